@@ -1,0 +1,63 @@
+# `make` builds build/bursar and the busted module. tests/tests.mk has test, lint and demo; tests/bench/bench.mk has bench.
+VERSION := 0.1.0
+BUILD ?= build
+
+PACKAGES := libuv libcurl libcjson libmicrohttpd gnutls openssl yaml-0.1 lua5.4
+# Recursively expanded: on a fresh machine the packages are installed after this file is read.
+PACKAGE_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+PACKAGE_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
+COMMON_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DBURSAR_VERSION='"$(VERSION)"' -I. -Icore $(PACKAGE_CFLAGS) $(WARNINGS)
+RELEASE_CFLAGS = $(COMMON_CFLAGS) -fPIC -fvisibility=hidden -fstack-protector-strong -D_FORTIFY_SOURCE=2 $(CFLAGS)
+RELEASE_LDFLAGS = -Wl,-z,relro,-z,now $(LDFLAGS)
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+MAIN := core/cli/main.c
+LIBRARY := $(filter-out $(MAIN),$(wildcard core/*/*.c lua/*.c webhook/*.c))
+
+.PHONY: all clean
+all: $(BUILD)/bursar
+
+$(BUILD)/release/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(RELEASE_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $< (sanitized)"
+	@$(CC) $(COMMON_CFLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+# An archive's members have no folder, so it is made anew: two folders may each have a file of one name.
+$(BUILD)/release/libbursar.a: $(LIBRARY:%.c=$(BUILD)/release/%.o)
+$(BUILD)/sanitized/libbursar.a: $(LIBRARY:%.c=$(BUILD)/sanitized/%.o)
+$(BUILD)/%/libbursar.a:
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/bursar: $(MAIN:%.c=$(BUILD)/release/%.o) $(BUILD)/release/libbursar.a
+	@echo "LD $@"
+	@$(CC) $(RELEASE_LDFLAGS) $^ $(PACKAGE_LIBS) -o $@
+
+$(BUILD)/sanitized/bursar: $(MAIN:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/sanitized/libbursar.a
+	@echo "LD $@"
+	@$(CC) $(SANITIZE) $^ $(PACKAGE_LIBS) -o $@
+
+TEST_SUPPORT := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard tests/support/*.c))
+$(BUILD)/sanitized/libsupport.a: $(TEST_SUPPORT)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libsupport.a $(BUILD)/sanitized/libbursar.a
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(CC) $(SANITIZE) $^ $(PACKAGE_LIBS) -lcmocka -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+.SECONDARY:
+-include lua/lua.mk tests/tests.mk tests/e2e/e2e.mk tests/bench/bench.mk
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,205 @@
+#include "base/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+/* cJSON's allocator is global, so it is pointed at the arena for the length of one parse. */
+static struct arena *parsing_into;
+
+static void *parse_alloc(size_t size) {
+    return arena_alloc(parsing_into, size);
+}
+
+static void parse_free(void *bytes) {
+    (void)bytes;
+}
+
+static const char NUL_ESCAPE[] = "\\u0000";
+enum { NUL_ESCAPE_LENGTH = sizeof NUL_ESCAPE - 1 };
+
+static const char *without_nul_escapes(struct arena *arena, const char *text, size_t length) {
+    if (!memmem(text, length, NUL_ESCAPE, NUL_ESCAPE_LENGTH))
+        return text;
+    char *copy = arena_strndup(arena, text, length);
+    for (size_t i = 0; copy && i + NUL_ESCAPE_LENGTH <= length; i++) {
+        if (memcmp(copy + i, NUL_ESCAPE, NUL_ESCAPE_LENGTH) == 0)
+            memcpy(copy + i + 2, (const char[]){'f', 'f', 'f', 'd'}, 4);
+        i += copy[i] == '\\';
+    }
+    return copy;
+}
+
+static bool tree_too_deep(const cJSON *tree, int room) {
+    for (const cJSON *child = tree->child; child; child = child->next)
+        if (room == 0 || (child->child && tree_too_deep(child, room - 1)))
+            return true;
+    return false;
+}
+
+/* cJSON does not say why it gave up, so count the brackets that were open when it did. */
+static bool text_too_deep(const char *text, const char *end) {
+    int depth = 0;
+    for (bool quoted = false; text < end; text++) {
+        if (*text == '"')
+            quoted = !quoted;
+        else if (quoted)
+            text += *text == '\\';
+        else
+            depth += (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
+    }
+    return depth > JSON_MAX_DEPTH;
+}
+
+const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err) {
+    if (length == 0 || memchr(text, '\0', length)) {
+        error_set(err, "not JSON: %s", length ? "it has a NUL byte" : "it is empty");
+        return NULL;
+    }
+    arena_reserve(arena, (size_t)min64((int64_t)length * 6, (int64_t)64 * 1024));
+    text = without_nul_escapes(arena, text, length);
+    const char *end = text;
+    parsing_into = arena;
+    cJSON_InitHooks(&(cJSON_Hooks){parse_alloc, parse_free});
+    const cJSON *tree = text ? cJSON_ParseWithLengthOpts(text, length, &end, false) : NULL;
+    cJSON_InitHooks(NULL);
+    while (tree && end < text + length && strchr(" \t\r\n", *end))
+        end++;
+    if (arena->failed)
+        error_no_memory(err);
+    else if (tree ? tree_too_deep(tree, JSON_MAX_DEPTH) : text_too_deep(text, end))
+        error_set(err, "JSON nested more than %d deep", JSON_MAX_DEPTH);
+    else if (!tree)
+        error_set(err, "not JSON: malformed or cut short at byte %td of %zu", end - text, length);
+    else if (end != text + length)
+        error_set(err, "not JSON: text follows the value at byte %td", end - text);
+    else
+        return tree;
+    return NULL;
+}
+
+static const cJSON *find_member(const cJSON *object, const char *key, size_t length) {
+    if (!object || !(object->type & cJSON_Object))
+        return NULL;
+    for (const cJSON *child = object->child; child; child = child->next)
+        if (child->string[0] == key[0] && strncmp(child->string, key, length) == 0 && !child->string[length])
+            return child;
+    return NULL;
+}
+
+const cJSON *json_get(const cJSON *object, const char *key) {
+    return find_member(object, key, strlen(key));
+}
+
+const cJSON *json_at(const cJSON *object, const char *path) {
+    for (;;) {
+        const char *end = strchrnul(path, '.');
+        object = find_member(object, path, (size_t)(end - path));
+        if (!*end)
+            return object;
+        path = end + 1;
+    }
+}
+
+const char *json_text(const cJSON *object, const char *path) {
+    return cJSON_GetStringValue(json_at(object, path));
+}
+
+bool json_true(const cJSON *object, const char *path) {
+    return cJSON_IsTrue(json_at(object, path));
+}
+
+const cJSON *json_list(const cJSON *object, const char *path) {
+    const cJSON *value = json_at(object, path);
+    return cJSON_IsArray(value) ? value : NULL;
+}
+
+const cJSON *json_map(const cJSON *object, const char *path) {
+    const cJSON *value = json_at(object, path);
+    return cJSON_IsObject(value) ? value : NULL;
+}
+
+int64_t json_integer(const cJSON *object, const char *path, int64_t fallback) {
+    const cJSON *value = json_at(object, path);
+    if (!value || !cJSON_IsNumber(value) || !(fabs(value->valuedouble) < 0x1p63))
+        return fallback;
+    return (int64_t)value->valuedouble;
+}
+
+size_t json_count(const cJSON *container) {
+    return (size_t)cJSON_GetArraySize(container);
+}
+
+void json_put_text(struct buf *out, const char *text) {
+    buf_putc(out, '"');
+    for (text = str_or(text, ""); *text;) {
+        const char *plain = text;
+        while (*text >= ' ' && *text < 0x7f && *text != '"' && *text != '\\')
+            text++;
+        buf_add(out, plain, (size_t)(text - plain));
+        if (!*text)
+            break;
+        size_t length = text_char_length(text);
+        unsigned char first = (unsigned char)text[0];
+        if (length == 0)
+            buf_puts(out, "\xef\xbf\xbd");
+        else if (first == 0xc2 && (unsigned char)text[1] < 0xa0) /* The C1 controls, which terminals obey. */
+            buf_printf(out, "\\u%04x", (unsigned char)text[1]);
+        else if (length > 1)
+            buf_add(out, text, length);
+        else if (first == '"' || first == '\\' || first == '\n')
+            buf_add(out, (const char[]){'\\', (char)(first == '\n' ? 'n' : first)}, 2);
+        else
+            buf_printf(out, "\\u%04x", first);
+        text += length ? length : 1;
+    }
+    buf_putc(out, '"');
+}
+
+void json_put_comma(struct buf *out) {
+    if (out->length && !strchr("{[", out->data[out->length - 1]))
+        buf_putc(out, ',');
+}
+
+void json_put_key(struct buf *out, const char *key) {
+    json_put_comma(out);
+    json_put_text(out, key);
+    buf_putc(out, ':');
+}
+
+void json_put_member(struct buf *out, const char *key, const char *text) {
+    if (!text)
+        return;
+    json_put_key(out, key);
+    json_put_text(out, text);
+}
+
+void json_put_integer(struct buf *out, const char *key, int64_t number) {
+    json_put_key(out, key);
+    buf_printf(out, "%" PRId64, number);
+}
+
+void json_put_tree(struct buf *out, const cJSON *tree) {
+    if (!tree || cJSON_IsNull(tree)) {
+        buf_puts(out, "null");
+    } else if (cJSON_IsBool(tree)) {
+        buf_puts(out, cJSON_IsTrue(tree) ? "true" : "false");
+    } else if (cJSON_IsNumber(tree)) {
+        buf_printf(out, "%.*g", tree->valuedouble == floor(tree->valuedouble) ? 17 : 15, tree->valuedouble);
+    } else if (cJSON_IsString(tree)) {
+        json_put_text(out, tree->valuestring);
+    } else {
+        bool object = cJSON_IsObject(tree);
+        buf_putc(out, object ? '{' : '[');
+        for (const cJSON *child = tree->child; child; child = child->next) {
+            if (object)
+                json_put_key(out, child->string);
+            else
+                json_put_comma(out);
+            json_put_tree(out, child);
+        }
+        buf_putc(out, object ? '}' : ']');
+    }
+}

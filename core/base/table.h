@@ -1,0 +1,9 @@
+/* table.h: uthash and utlist, set up so that running out of memory is an error and not an exit. */
+#pragma once
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+#include <utlist.h>
+
+/* After HASH_ADD*: false means there was no memory and the item is not in the table. */
+#define HASH_ADDED(item) ((item)->hh.tbl != NULL)

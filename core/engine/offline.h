@@ -1,0 +1,39 @@
+/* offline.h: the operator's engine on a cluster that exists only in memory, for busted and for tests.
+ * Objects are whole Kubernetes objects with `kind` and `metadata.name`: Namespace, Node, Pod, GPUClass, GPUBudget or
+ * HelmRelease. They need no uid, resourceVersion or creationTimestamp: classes are as old as the order they came in.
+ * Ownership: arguments are borrowed for the call, except the settings, which must outlive the cluster. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/clock.h"
+#include "engine/settings.h"
+#include "engine/verdict.h"
+#include "model/labels.h"
+
+struct offline;
+
+/* `files` is the policy, as in the ConfigMap. Fails, with file and line, if it does not load. */
+struct offline *offline_new(const struct settings *settings, struct labels files, int64_t unix_ms, struct error *err);
+void offline_free(struct offline *cluster); /* Accepts NULL. */
+
+void offline_set_time(struct offline *cluster, int64_t unix_ms); /* Forwards or backwards. */
+
+/* Stores or replaces an object with no admission, as if it had been there before bursar. */
+bool offline_put(struct offline *cluster, const cJSON *object, struct error *err);
+bool offline_remove(struct offline *cluster, const cJSON *object, struct error *err);
+
+struct submission {
+    const cJSON *object;
+    const cJSON *old_object; /* For an update; NULL for a create. */
+    const cJSON *user_info;  /* As in an AdmissionReview: {"username":, "groups":}. May be NULL. */
+    bool dry_run;
+};
+
+/* Judges the object as its webhook would, and stores it if it is admitted. The caller frees the verdict.
+ * False is a mistake in the question, such as a pod whose namespace does not exist, and never a refusal. */
+bool offline_submit(struct offline *cluster, const struct submission *submission, struct verdict *verdict,
+                    struct error *err);
+
+/* Appends, as JSON, the status that the operator would write: kind "GPUClass", or "GPUBudget" for any tenant, with or
+ * without a budget. */
+bool offline_status(struct offline *cluster, const char *kind, const char *name, struct buf *out, struct error *err);

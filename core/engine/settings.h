@@ -1,0 +1,24 @@
+/* settings.h: what the chart's values mean to the engine. Everything is borrowed, and outlives the engine. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "model/limit.h"
+
+#define POLICY_CONFIGMAP "bursar-policy"
+#define POLICY_LAST_GOOD_CONFIGMAP "bursar-policy-last-good"
+
+struct settings {
+    const char *namespace;        /* The operator's own: counted, but never judged. */
+    const char *policy_configmap; /* Only the one named POLICY_CONFIGMAP is created when it is absent. */
+    const cJSON *policy_settings; /* An object, or NULL. */
+    const char *time_zone;        /* Has passed time_zone_check. */
+    struct strings resource_prefixes;
+    enum enforcement enforcement; /* Caps every budget and every refusal from Lua. */
+    bool fail_open;               /* The webhooks' failurePolicy is Ignore. */
+    bool cozystack;
+    int64_t lost_grace_ms;
+};
+
+/* The chart's defaults. */
+struct settings settings_default(void);

@@ -1,0 +1,29 @@
+/* verdict.h: the answer to a review. {0} with an arena of its own; verdict_free releases it. */
+#pragma once
+
+#include "base/arena.h"
+
+enum outcome {
+    OUTCOME_BUSY, /* First, so that a verdict that no one filled in is not a yes. */
+    OUTCOME_ADMITTED,
+    OUTCOME_REFUSED,
+    OUTCOME_EXISTS,
+    OUTCOME_MALFORMED,
+};
+
+enum { VERDICT_MAX_WARNINGS = 16 };
+
+struct verdict {
+    enum outcome outcome;
+    const char *message; /* Why not; NULL when admitted. */
+    const char *warnings[VERDICT_MAX_WARNINGS];
+    size_t warning_count;
+    /* For the decision log, metrics and events: the first thing that was wrong, even if the request was admitted. */
+    const char *reason; /* A word such as OverBudget; NULL if nothing was. Static. */
+    const char *detail; /* Its text, which under Audit is in neither the message nor the warnings. */
+    const char *charge; /* What was asked, such as "h100=2 total=2". */
+    struct arena arena;
+};
+
+int verdict_code(const struct verdict *verdict); /* 200, 400, 403, 409 or 429. */
+void verdict_free(struct verdict *verdict);

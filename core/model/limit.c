@@ -1,0 +1,37 @@
+#include "model/limit.h"
+
+#include <stdlib.h>
+
+static const char *const names[] = {[ENFORCE_AUDIT] = "Audit", [ENFORCE_WARN] = "Warn", [ENFORCE_DENY] = "Deny"};
+
+const char *enforcement_name(enum enforcement enforcement) {
+    return names[enforcement];
+}
+
+bool enforcement_parse(const char *name, enum enforcement *enforcement) {
+    for (enum enforcement each = ENFORCE_AUDIT; each <= ENFORCE_DENY; each++) {
+        if (str_eq(name, names[each])) {
+            *enforcement = each;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int by_key(const void *a, const void *b) {
+    return strcmp(((const struct limit *)a)->key, ((const struct limit *)b)->key);
+}
+
+void limits_sort(struct limits *limits) {
+    if (limits->count > 1)
+        qsort(limits->items, limits->count, sizeof *limits->items, by_key);
+}
+
+bool limits_equal(struct limits a, struct limits b) {
+    if (a.count != b.count)
+        return false;
+    for (size_t i = 0; i < a.count; i++)
+        if (a.items[i].milli != b.items[i].milli || !str_eq(a.items[i].key, b.items[i].key))
+            return false;
+    return true;
+}

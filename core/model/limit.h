@@ -1,0 +1,25 @@
+/* limit.h: a tenant's limits as someone wrote them, and how firmly they hold. */
+#pragma once
+
+#include "base/util.h"
+
+/* From the mildest to the firmest, so that a cap is a minimum. */
+enum enforcement { ENFORCE_UNSET, ENFORCE_AUDIT, ENFORCE_WARN, ENFORCE_DENY };
+
+const char *enforcement_name(enum enforcement enforcement);              /* "Audit", "Warn", "Deny"; NULL if unset. */
+bool enforcement_parse(const char *name, enum enforcement *enforcement); /* False for any other name, and for NULL. */
+
+struct limit {
+    const char *key; /* As spelled; key_parse accepts it. */
+    int64_t milli;
+};
+
+struct limits {
+    struct limit *items;
+    size_t count;
+};
+
+enum { LIMITS_MAX = 256 }; /* Keys of one tenant. */
+
+void limits_sort(struct limits *limits); /* By spelling. */
+bool limits_equal(struct limits a, struct limits b);

@@ -1,0 +1,20 @@
+#include "sync/api.h"
+
+#include "base/json.h"
+
+bool api_failure(const struct api_response *response, struct error *err) {
+    if (response->status == 0)
+        return error_set(err, "%s", str_or(response->error, "no answer"));
+    struct arena arena = {0};
+    const char *message = json_text(json_parse(&arena, response->body, response->length, NULL), "message");
+    error_set(err, "%d: %.400s", response->status, str_or(message, response->body));
+    arena_free(&arena);
+    return false;
+}
+
+int64_t api_backoff_ms(int failures, int64_t retry_after_ms, uint64_t *random) {
+    if (retry_after_ms > 0)
+        return retry_after_ms;
+    int64_t longest = min64((int64_t)200 << max64(0, min64(failures - 1, 8)), (int64_t)5 * SECOND_MS);
+    return random_between(random, longest / 2, longest);
+}
