@@ -1,0 +1,37 @@
+#include "lua/embedded.h"
+
+#include "lua/policy.h"
+
+/* Paths start at the repository's root. The compiler does not report them as dependencies, so lua.mk does. */
+#define EMBED(folder, file)                                    \
+    __asm__(".pushsection .rodata\n"                           \
+            ".globl embedded_" #folder "_" #file "\n"          \
+            ".hidden embedded_" #folder "_" #file "\n"         \
+            "embedded_" #folder "_" #file ":\n"                \
+            ".incbin \"policies/" #folder "/" #file ".lua\"\n" \
+            ".byte 0\n"                                        \
+            ".popsection");                                    \
+    extern const char embedded_##folder##_##file[] __attribute__((visibility("hidden")))
+
+#define EMBED_FOLDER(folder)                              \
+    EMBED(folder, admission);                             \
+    EMBED(folder, budgets);                               \
+    EMBED(folder, messages);                              \
+    EMBED(folder, taints);                                \
+    static struct label folder##_files[] = {              \
+        {"admission.lua", embedded_##folder##_admission}, \
+        {"budgets.lua", embedded_##folder##_budgets},     \
+        {"messages.lua", embedded_##folder##_messages},   \
+        {"taints.lua", embedded_##folder##_taints},       \
+    }
+
+EMBED_FOLDER(default);
+EMBED_FOLDER(starter);
+
+struct labels embedded_shipped_files(void) {
+    return (struct labels){default_files, ARRAY_LEN(default_files)};
+}
+
+struct labels policy_starter_files(void) {
+    return (struct labels){starter_files, ARRAY_LEN(starter_files)};
+}

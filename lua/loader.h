@@ -1,0 +1,18 @@
+/* loader.h: compiles a policy's files, runs them, and finds the functions that bursar calls.
+ * Errors: raised in Lua, inside sandbox_run. */
+#pragma once
+
+#include <lua.h>
+
+#include "model/labels.h"
+
+/* Lua 5.4.4 can crash on far larger sources, and compiling counts against the cap on CPU time. */
+enum { LOADER_FILE_KIB = 128, LOADER_TOTAL_KIB = 512 };
+
+bool loader_is_script(const char *file_name);
+
+/* Sets the global `require`, and keeps no pointer into `files`. */
+void loader_load(lua_State *L, struct labels files);
+
+/* Pushes the policy's function, else the shipped one. `file` is such as "budgets.lua". */
+void loader_push_function(lua_State *L, const char *file, const char *name);

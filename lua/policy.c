@@ -1,0 +1,175 @@
+#include "lua/policy.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "lua/json_view.h"
+#include "lua/library.h"
+#include "lua/loader.h"
+#include "lua/push.h"
+#include "lua/results.h"
+#include "lua/sandbox.h"
+
+struct policy {
+    struct sandbox *sandbox;
+    int64_t spent_ns;
+};
+
+static void load_body(lua_State *L, void *context) {
+    const struct policy_source *source = context;
+    library_open(L);
+    if (cJSON_IsObject(source->settings))
+        json_view_push_whole(L, source->settings);
+    else
+        lua_newtable(L);
+    lua_pushboolean(L, source->cozystack);
+    lua_setfield(L, -2, "cozystack");
+    lua_setglobal(L, "settings");
+    loader_load(L, source->files);
+    lua_gc(L, LUA_GCCOLLECT);
+}
+
+struct policy *policy_load(const struct policy_source *source, struct error *err) {
+    struct policy *policy = calloc(1, sizeof *policy);
+    bool ok = (policy && (policy->sandbox = sandbox_new())) || error_no_memory(err);
+    if (ok && sandbox_run(policy->sandbox, load_body, (void *)source, err) &&
+        (sandbox_seal(policy->sandbox) || error_no_memory(err)))
+        return policy;
+    policy_free(policy);
+    return NULL;
+}
+
+void policy_free(struct policy *policy) {
+    if (!policy)
+        return;
+    sandbox_free(policy->sandbox);
+    free(policy);
+}
+
+struct policy_hash policy_hash_files(struct labels files) {
+    uint64_t sum = text_digest("", 0); /* A sum, so that the files' order plays no part. */
+    for (size_t i = 0; i < files.count; i++) {
+        const struct label *file = &files.items[i];
+        if (!loader_is_script(file->key))
+            continue;
+        uint64_t state = text_digest(file->key, strlen(file->key));
+        state = random_next(&state) ^ text_digest(file->value, strlen(file->value));
+        sum += random_next(&state);
+    }
+    struct policy_hash hash;
+    snprintf(hash.text, sizeof hash.text, "%016" PRIx64, sum);
+    return hash;
+}
+
+int64_t policy_spent_us(const struct policy *policy) {
+    return policy->spent_ns / 1000;
+}
+
+struct call {
+    const char *file, *function;
+    const struct value *arguments[3]; /* NULL is nil. */
+    sandbox_body *read_results;
+    void *out;
+};
+
+static void call_body(lua_State *L, void *context) {
+    const struct call *call = context;
+    loader_push_function(L, call->file, call->function);
+    sandbox_blame_function(L, -1);
+    int count = (int)ARRAY_LEN(call->arguments);
+    while (count > 0 && !call->arguments[count - 1])
+        count--;
+    for (int i = 0; i < count; i++)
+        push_value(L, call->arguments[i]);
+    lua_call(L, count, 2);
+    call->read_results(L, call->out);
+}
+
+static int64_t stopwatch_ns(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Lua's strings in the results stay valid until end_call, which must follow. */
+static bool begin_call(struct policy *policy, struct call *call, struct error *err) {
+    policy->spent_ns -= stopwatch_ns();
+    return sandbox_run(policy->sandbox, call_body, call, err);
+}
+
+static void end_call(struct policy *policy) {
+    sandbox_reset(policy->sandbox);
+    policy->spent_ns += stopwatch_ns();
+}
+
+static bool run_call(struct policy *policy, struct call *call, struct error *err) {
+    bool ok = begin_call(policy, call, err);
+    end_call(policy);
+    return ok;
+}
+
+bool policy_parent(struct policy *policy, const struct value *tenant, char parent[SUBDOMAIN_MAX + 1],
+                   struct error *err) {
+    if (run_call(policy, &(struct call){"budgets.lua", "parent", {tenant}, results_parent, parent}, err))
+        return true;
+    parent[0] = '\0';
+    return false;
+}
+
+static bool copy_limits(const struct limits_result *result, struct arena *arena, struct limits *limits) {
+    struct limit *items = ARENA_NEW(arena, struct limit, result->count);
+    if (!items)
+        return false;
+    for (size_t i = 0; i < result->count; i++) {
+        items[i] = (struct limit){arena_strdup(arena, result->items[i].key), result->items[i].milli};
+        if (!items[i].key)
+            return false;
+    }
+    *limits = (struct limits){items, result->count};
+    return true;
+}
+
+bool policy_limits(struct policy *policy, const struct value *tenant, const struct value *now, struct arena *arena,
+                   struct limits *limits, enum enforcement *enforcement, struct error *err) {
+    struct limits_result result;
+    *limits = (struct limits){0};
+    bool ok =
+        begin_call(policy, &(struct call){"budgets.lua", "limits", {tenant, now}, results_limits, &result}, err) &&
+        (copy_limits(&result, arena, limits) || error_no_memory(err));
+    end_call(policy);
+    *enforcement = ok ? result.enforcement : ENFORCE_UNSET;
+    return ok;
+}
+
+bool policy_tolerates(struct policy *policy, const struct value *class, const struct value *taint,
+                      const struct value *where, bool *tolerated, struct error *err) {
+    bool result = false;
+    struct call call = {"taints.lua", "tolerates", {class, taint, where}, results_tolerates, &result};
+    bool ok = run_call(policy, &call, err);
+    *tolerated = ok && result;
+    return ok;
+}
+
+static bool append(struct buf *text, const struct text_result *result, struct error *err) {
+    buf_puts(text, result->text);
+    return !text->failed || error_no_memory(err);
+}
+
+bool policy_message(struct policy *policy, const char *reason, const struct value *details, struct buf *text,
+                    struct error *err) {
+    struct text_result result;
+    return run_call(policy, &(struct call){"messages.lua", reason, {details}, results_message, &result}, err) &&
+           append(text, &result, err);
+}
+
+bool policy_review(struct policy *policy, const struct value *request, enum opinion *opinion, struct buf *text,
+                   struct error *err) {
+    struct text_result result;
+    bool ok = run_call(policy, &(struct call){"admission.lua", "review", {request}, results_review, &result}, err) &&
+              (result.opinion == OPINION_NONE || append(text, &result, err));
+    *opinion = ok ? result.opinion : OPINION_REFUSE;
+    return ok;
+}

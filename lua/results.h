@@ -1,0 +1,25 @@
+/* results.h: checks what a policy function returned, and turns it into C.
+ * Each reader is a sandbox_body that finds two results at stack indexes 1 and 2, and fills in the type it names.
+ * Errors: raised in Lua. */
+#pragma once
+
+#include <lua.h>
+
+#include "lua/policy.h"
+
+struct limits_result {
+    struct limit items[LIMITS_MAX]; /* Sorted. The keys are Lua's strings. */
+    size_t count;
+    enum enforcement enforcement;
+};
+
+struct text_result {
+    enum opinion opinion; /* Only from results_review. */
+    char text[POLICY_TEXT_MAX + 1];
+};
+
+void results_parent(lua_State *L, void *out);    /* char[SUBDOMAIN_MAX + 1] */
+void results_limits(lua_State *L, void *out);    /* struct limits_result */
+void results_tolerates(lua_State *L, void *out); /* bool */
+void results_message(lua_State *L, void *out);   /* struct text_result */
+void results_review(lua_State *L, void *out);    /* struct text_result */
