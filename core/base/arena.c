@@ -55,6 +55,14 @@ void *arena_array(struct arena *arena, size_t count, size_t size) {
     return bytes ? memset(bytes, 0, total) : NULL;
 }
 
+/* The capacity is the next power of two, so it need not be stored. */
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size) {
+    if (count & (count - 1))
+        return items;
+    void *larger = arena_array(arena, count ? count * 2 : 1, size);
+    return larger && count ? memcpy(larger, items, count * size) : larger;
+}
+
 char *arena_strndup(struct arena *arena, const char *text, size_t length) {
     char *copy = arena_alloc(arena, length + 1);
     if (copy) {

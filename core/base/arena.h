@@ -20,3 +20,7 @@ void arena_reserve(struct arena *arena, size_t size); /* A hint: about this much
 void arena_free(struct arena *arena);                 /* Leaves it as {0}. The arena may live in its own memory. */
 
 #define ARENA_NEW(arena, type, count) ((type *)arena_array(arena, count, sizeof(type)))
+
+/* Room for one more item in an array that was built only by this macro, starting from NULL. The array may move. */
+#define ARENA_GROW(arena, items, count) ((__typeof__(items))arena_grow(arena, items, count, sizeof *(items)))
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);

@@ -7,3 +7,15 @@
 
 /* After HASH_ADD*: false means there was no memory and the item is not in the table. */
 #define HASH_ADDED(item) ((item)->hh.tbl != NULL)
+
+/* Empties a table and passes each item to `destroy`. */
+#define HASH_FREE_ALL(head, destroy)                 \
+    do {                                             \
+        __typeof__(head) item_ = (head);             \
+        HASH_CLEAR(hh, head);                        \
+        while (item_) {                              \
+            __typeof__(head) next_ = item_->hh.next; \
+            destroy(item_);                          \
+            item_ = next_;                           \
+        }                                            \
+    } while (0)

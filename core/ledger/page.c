@@ -1,0 +1,68 @@
+#include "ledger/page.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+rv_t floors_get(const struct floors *floors, const char *resource) {
+    for (size_t i = 0; i < floors->count; i++)
+        if (str_eq(floors->items[i].resource, resource))
+            return floors->items[i].rv;
+    return 0;
+}
+
+void floors_raise(struct floors *floors, const char *resource, rv_t rv) {
+    size_t i = 0;
+    while (i < floors->count && !str_eq(floors->items[i].resource, resource))
+        i++;
+    if (rv == 0 || i == PAGE_MAX_FLOORS)
+        return;
+    if (i == floors->count) {
+        floors->items[floors->count++] = (struct floor){0};
+        snprintf(floors->items[i].resource, sizeof floors->items[i].resource, "%s", resource);
+    }
+    floors->items[i].rv = rv_max(floors->items[i].rv, rv);
+}
+
+/* Half the room is kept free, so that no floor of our own is ever lost for want of it. */
+static const char *read_floors(const char *text, struct floors *floors) {
+    if (*text++ != 'F')
+        return NULL;
+    while (*text == ' ') {
+        char resource[sizeof floors->items[0].resource], digits[sizeof(struct rv_text)];
+        int length = 0;
+        rv_t rv = 0;
+        if (floors->count == PAGE_MAX_FLOORS / 2 ||
+            sscanf(text + 1, "%63[a-z0-9.]=%39[0-9]%n", resource, digits, &length) != 2 || !rv_parse(digits, &rv))
+            return NULL;
+        floors_raise(floors, resource, rv);
+        text += 1 + length;
+    }
+    return *text == '\n' ? text + 1 : NULL;
+}
+
+enum seal page_read_head(const char *data, const char *uid, int64_t generation, struct floors *floors,
+                         const char **holds) {
+    floors->count = 0;
+    *holds = NULL;
+    char *end = NULL;
+    if (data[0] == 'v' && isdigit((unsigned char)data[1]) && strtol(data + 1, &end, 10) > PAGE_VERSION && *end == ' ')
+        return SEAL_LATER;
+    char seal[256];
+    snprintf(seal, sizeof seal, "v%d %.200s %" PRId64 "\n", PAGE_VERSION, uid, generation);
+    if (str_starts(data, seal))
+        *holds = read_floors(data + strlen(seal), floors);
+    return *holds ? SEAL_INTACT : SEAL_BROKEN;
+}
+
+void page_write_head(struct buf *out, const char *uid, int64_t generation, const struct floors *floors) {
+    buf_printf(out, "v%d %s %" PRId64 "\nF", PAGE_VERSION, uid, generation);
+    for (size_t i = 0; i < floors->count; i++)
+        buf_printf(out, " %s=%s", floors->items[i].resource, rv_format(floors->items[i].rv).text);
+    buf_putc(out, '\n');
+}
+
+void page_write_hold(struct buf *out, const struct hold *hold) {
+    buf_add(out, hold->line, hold->line_length);
+    buf_putc(out, '\n');
+}

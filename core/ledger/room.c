@@ -1,0 +1,53 @@
+#include "ledger/room.h"
+
+struct room_share {
+    UT_hash_handle hh;
+    struct fill fill;
+    char namespace[];
+};
+
+static struct room_share *find_share(const struct room *room, const struct hold *hold) {
+    struct room_share *share = NULL;
+    HASH_FIND_STR(room->shares, hold->subject.namespace, share);
+    return share;
+}
+
+bool room_has(const struct room *room, const struct hold *hold) {
+    const struct room_share *share = find_share(room, hold);
+    struct fill own = share ? share->fill : (struct fill){0};
+    bool crowded = room->all.holds >= ROOM_HOLDS / 2 || room->all.bytes >= ROOM_BYTES / 2;
+    return room->all.holds < ROOM_HOLDS && room->all.bytes + hold->line_length < ROOM_BYTES &&
+           own.holds < (crowded ? ROOM_NAMESPACE_HOLDS_WHEN_CROWDED : ROOM_NAMESPACE_HOLDS) &&
+           own.bytes + hold->line_length < ROOM_NAMESPACE_BYTES;
+}
+
+bool room_take(struct room *room, const struct hold *hold) {
+    struct room_share *share = find_share(room, hold);
+    if (!share) {
+        size_t length = strlen(hold->subject.namespace);
+        share = calloc(1, sizeof *share + length + 1);
+        if (!share)
+            return false;
+        memcpy(share->namespace, hold->subject.namespace, length + 1);
+        HASH_ADD(hh, room->shares, namespace, length, share);
+        if (!HASH_ADDED(share)) {
+            free(share);
+            return false;
+        }
+    }
+    share->fill = (struct fill){share->fill.holds + 1, share->fill.bytes + hold->line_length + 1};
+    room->all = (struct fill){room->all.holds + 1, room->all.bytes + hold->line_length + 1};
+    return true;
+}
+
+void room_give_back(struct room *room, const struct hold *hold) {
+    struct room_share *share = find_share(room, hold);
+    if (!share)
+        return;
+    share->fill = (struct fill){share->fill.holds - 1, share->fill.bytes - hold->line_length - 1};
+    room->all = (struct fill){room->all.holds - 1, room->all.bytes - hold->line_length - 1};
+    if (share->fill.holds == 0) {
+        HASH_DEL(room->shares, share);
+        free(share);
+    }
+}

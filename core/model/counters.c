@@ -1,0 +1,35 @@
+#include "model/counters.h"
+
+#include "base/table.h"
+
+struct counter {
+    UT_hash_handle hh;
+    uint32_t number;
+    char name[];
+};
+
+uint32_t counters_find(const struct counters *counters, const char *name) {
+    struct counter *counter = NULL;
+    HASH_FIND_STR(counters->by_name, name, counter);
+    return counter ? counter->number : NO_COUNTER;
+}
+
+uint32_t counters_add(struct counters *counters, const char *name) {
+    uint32_t known = counters_find(counters, name);
+    size_t length = strlen(name);
+    struct counter *counter = known ? NULL : calloc(1, sizeof *counter + length + 1);
+    if (!counter)
+        return known;
+    memcpy(counter->name, name, length + 1);
+    HASH_ADD(hh, counters->by_name, name, length, counter);
+    if (!HASH_ADDED(counter)) {
+        free(counter);
+        return NO_COUNTER;
+    }
+    return counter->number = ++counters->count;
+}
+
+void counters_free(struct counters *counters) {
+    HASH_FREE_ALL(counters->by_name, free);
+    *counters = (struct counters){0};
+}

@@ -1,0 +1,173 @@
+#include "model/facts.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/quantity.h"
+
+void facts_escape(struct buf *out, const char *word) {
+    while (*word) {
+        const char *plain = word;
+        while (*word > ' ' && *word < 0x7f && !strchr("%=,:@", *word))
+            word++;
+        buf_add(out, plain, (size_t)(word - plain));
+        if (*word)
+            buf_printf(out, "%%%02X", (unsigned char)*word++);
+    }
+}
+
+bool facts_unescape(char *word) {
+    char *out = word;
+    for (; *word; word++, out++) {
+        *out = *word;
+        if (*word != '%')
+            continue;
+        if (!isxdigit((unsigned char)word[1]) || !isxdigit((unsigned char)word[2]))
+            return false;
+        *out = (char)strtol((const char[]){word[1], word[2], '\0'}, NULL, 16);
+        if (!*out)
+            return false;
+        word += 2;
+    }
+    *out = '\0';
+    return true;
+}
+
+/* A term that only names nodes excludes no class, and then neither does the whole affinity. */
+static bool terms_matter(const struct affinity *affinity) {
+    for (size_t i = 0; i < affinity->term_count; i++) {
+        size_t on_name = 0;
+        for (size_t j = 0; j < affinity->terms[i].count; j++)
+            on_name += affinity->terms[i].items[j].on_name;
+        if (on_name && on_name == affinity->terms[i].count)
+            return false;
+    }
+    return true;
+}
+
+static void format_term(const struct term *term, size_t index, struct buf *out) {
+    for (size_t i = 0; i < term->count; i++) {
+        const struct requirement *requirement = &term->items[i];
+        if (requirement->on_name)
+            continue;
+        buf_printf(out, " @term%zu:", index);
+        facts_escape(out, requirement->key);
+        buf_printf(out, ":%s=", match_name(requirement->match));
+        for (size_t j = 0; j < requirement->values.count; j++) {
+            buf_puts(out, j ? "," : "");
+            facts_escape(out, requirement->values.items[j]);
+        }
+    }
+}
+
+void facts_format(const struct facts *facts, enum facts_detail detail, struct buf *out) {
+    for (size_t i = 0; i < facts->amounts.count; i++) {
+        buf_puts(out, i ? " " : "");
+        facts_escape(out, facts->amounts.items[i].name);
+        buf_putc(out, '=');
+        buf_puts(out, quantity_format(facts->amounts.items[i].milli).text);
+    }
+    if (detail == FACTS_AMOUNTS_ONLY) {
+        buf_puts(out, " @*");
+        return;
+    }
+    if (facts->node) {
+        buf_puts(out, " @node=");
+        facts_escape(out, facts->node);
+    }
+    const struct affinity *affinity = &facts->affinity;
+    for (size_t i = 0; i < affinity->selector.count; i++) {
+        buf_puts(out, " @select:");
+        facts_escape(out, affinity->selector.items[i].key);
+        buf_putc(out, '=');
+        facts_escape(out, affinity->selector.items[i].value);
+    }
+    if (detail == FACTS_ALL && terms_matter(affinity))
+        for (size_t i = 0; i < affinity->term_count; i++)
+            format_term(&affinity->terms[i], i, out);
+}
+
+struct parser {
+    struct arena *arena;
+    struct facts *facts;
+    const char *term_name; /* Of the last term; a term's requirements are written together. */
+};
+
+static bool parse_amount(struct parser *parser, char *name, const char *value) {
+    struct amount *amount = NULL;
+    if (facts_unescape(name) && parser->facts->amounts.count < AMOUNTS_MAX)
+        amount = amounts_slot(&parser->facts->amounts, name, parser->arena);
+    if (amount && str_eq(value, quantity_format(INT64_MAX).text)) {
+        amount->milli = INT64_MAX; /* What a sum that overflowed is written as. */
+        return true;
+    }
+    return amount && quantity_parse(value, ROUND_UP, &amount->milli, NULL);
+}
+
+static bool parse_select(struct parser *parser, char *key, char *value) {
+    struct labels *selector = &parser->facts->affinity.selector;
+    struct label *items = ARENA_GROW(parser->arena, selector->items, selector->count);
+    if (!items || !key || !facts_unescape(key) || !facts_unescape(value))
+        return false;
+    selector->items = items;
+    items[selector->count++] = (struct label){key, value};
+    return true;
+}
+
+static bool parse_requirement(struct parser *parser, const char *term_name, char *rest, char *values) {
+    struct affinity *affinity = &parser->facts->affinity;
+    if (!str_eq(term_name, parser->term_name)) {
+        struct term *terms = ARENA_GROW(parser->arena, affinity->terms, affinity->term_count);
+        if (!terms)
+            return false;
+        affinity->terms = terms;
+        terms[affinity->term_count++] = (struct term){0};
+        parser->term_name = term_name;
+    }
+    char *key = strsep(&rest, ":");
+    struct requirement requirement = {.key = key, .match = match_parse(rest)};
+    if (!rest || !facts_unescape(key))
+        return false;
+    for (char *value; (value = strsep(&values, ","));) {
+        requirement.values.items = ARENA_GROW(parser->arena, requirement.values.items, requirement.values.count);
+        if (!requirement.values.items || !facts_unescape(value))
+            return false;
+        requirement.values.items[requirement.values.count++] = value;
+    }
+    struct term *term = &affinity->terms[affinity->term_count - 1];
+    term->items = ARENA_GROW(parser->arena, term->items, term->count);
+    if (term->items)
+        term->items[term->count++] = requirement;
+    return term->items != NULL;
+}
+
+static bool parse_field(struct parser *parser, char *field) {
+    if (str_eq(field, "@*"))
+        return true;
+    char *value = field, *rest = strsep(&value, "=");
+    if (!value)
+        return false;
+    if (*field != '@')
+        return parse_amount(parser, field, value);
+    const char *name = strsep(&rest, ":");
+    if (str_eq(name, "@node")) {
+        parser->facts->node = value;
+        return facts_unescape(value);
+    }
+    if (str_eq(name, "@select"))
+        return parse_select(parser, rest, value);
+    return !str_starts(name, "@term") || parse_requirement(parser, name, rest, value);
+}
+
+bool facts_parse(const char *text, struct arena *arena, struct facts *facts, struct error *err) {
+    *facts = (struct facts){0};
+    struct parser parser = {.arena = arena, .facts = facts};
+    char *rest = arena_strdup(arena, text);
+    for (char *field; (field = strsep(&rest, " "));)
+        if (*field && !parse_field(&parser, field) && !arena->failed)
+            return error_set(err, "malformed facts \"%.200s\"", text);
+    if (arena->failed)
+        return error_no_memory(err);
+    labels_sort(&facts->affinity.selector);
+    return true;
+}

@@ -1,0 +1,29 @@
+/* facts.h: everything that an object's price depends on, apart from the config.
+ * The cache and the ledger keep facts as the same line of text, so a hold and its pod are priced alike:
+ *
+ *     nvidia.com/gpu=2 @node=gpu-17 @select:pool=a @term0:zone:In=east,west
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "model/affinity.h"
+#include "model/amounts.h"
+
+struct facts {
+    struct amounts amounts;
+    const char *node; /* NULL until it has one. */
+    struct affinity affinity;
+};
+
+/* Leaving facts out can only raise a price, so a line that is too long is written with less detail. */
+enum facts_detail { FACTS_ALL, FACTS_WITHOUT_TERMS, FACTS_AMOUNTS_ONLY };
+
+void facts_format(const struct facts *facts, enum facts_detail detail, struct buf *out);
+
+/* The result lives in the arena. An @ fact of a later release is skipped. */
+bool facts_parse(const char *text, struct arena *arena, struct facts *facts, struct error *err);
+
+/* Appends a word with %XX for each space, %, =, comma, colon, @ and non-printing byte; and undoes that in place. */
+void facts_escape(struct buf *out, const char *word);
+bool facts_unescape(char *word);

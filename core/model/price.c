@@ -1,0 +1,36 @@
+#include "model/price.h"
+
+#include "base/quantity.h"
+#include "model/key.h"
+
+int64_t price_weight(const struct tariff *tariff, const char *resource, const struct facts *facts,
+                     const struct labels *node_labels) {
+    int64_t charged = -1, any = 0;
+    for (size_t i = 0; i < tariff->classes.count; i++) {
+        const struct class *class = tariff->classes.items[i];
+        if (!class->conflict && str_eq(class->resource, resource))
+            any = max64(any, class->weight);
+        if (class_charges(class, resource, facts, node_labels))
+            charged = max64(charged, class->weight);
+    }
+    return charged >= 0 ? charged : any;
+}
+
+static bool add(const struct tariff *tariff, const char *key, int64_t milli, struct tally *price) {
+    return tally_add(price, counters_find(&tariff->counters, key), SHARE_ALL, milli);
+}
+
+bool price_facts(const struct tariff *tariff, const struct facts *facts, const struct labels *node_labels,
+                 struct tally *price) {
+    bool ok = true;
+    for (size_t i = 0; i < facts->amounts.count; i++) {
+        struct amount amount = facts->amounts.items[i];
+        int64_t weight = price_weight(tariff, amount.name, facts, node_labels);
+        ok &= add(tariff, amount.name, amount.milli, price);
+        ok &= add(tariff, KEY_TOTAL_NAME, quantity_multiply(amount.milli, weight), price);
+        for (size_t j = 0; j < tariff->classes.count; j++)
+            if (class_charges(tariff->classes.items[j], amount.name, facts, node_labels))
+                ok &= add(tariff, tariff->classes.items[j]->name, amount.milli, price);
+    }
+    return ok;
+}

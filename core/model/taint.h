@@ -1,0 +1,24 @@
+/* taint.h: taints, and the scheduler's rule for whether a pod tolerates one. Absent strings are "". All borrowed.
+ * What a class tolerates is not decided here, but by taints.lua. */
+#pragma once
+
+#include "base/util.h"
+
+struct taint {
+    const char *key, *value, *effect;
+};
+
+struct toleration {
+    const char *key, *value, *effect;
+    bool exists; /* The operator is Exists, not Equal. */
+    bool has_seconds;
+    int64_t seconds;
+};
+
+struct tolerations {
+    struct toleration *items;
+    size_t count;
+};
+
+bool taint_repels(const struct taint *taint); /* NoSchedule or NoExecute. */
+bool tolerations_match(struct tolerations tolerations, const struct taint *taint);

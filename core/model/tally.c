@@ -1,0 +1,67 @@
+#include "model/tally.h"
+
+#include <stdlib.h>
+
+#include "model/counters.h"
+
+static struct tally_item *find(const struct tally *tally, uint32_t counter, enum share share) {
+    for (uint32_t i = 0; i < tally->count; i++)
+        if (tally->items[i].counter == counter && tally->items[i].share == share)
+            return &tally->items[i];
+    return NULL;
+}
+
+static bool add(struct tally *tally, uint32_t counter, enum share share, __int128 milli) {
+    if (milli == 0 || counter == NO_COUNTER)
+        return true;
+    struct tally_item *item = find(tally, counter, share);
+    if (item) {
+        item->milli += milli;
+        if (item->milli == 0)
+            *item = tally->items[--tally->count];
+        return true;
+    }
+    if (tally->count == tally->capacity) {
+        uint32_t capacity = tally->capacity ? tally->capacity * 2 : 3; /* A class, its resource name and the total. */
+        struct tally_item *items = reallocarray(tally->items, capacity, sizeof *items);
+        if (!items)
+            return false;
+        tally->items = items;
+        tally->capacity = capacity;
+    }
+    tally->items[tally->count++] = (struct tally_item){counter, share, milli};
+    return true;
+}
+
+int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share) {
+    const struct tally_item *item = find(tally, counter, share);
+    if (!item)
+        return 0;
+    return item->milli > INT64_MAX ? INT64_MAX : item->milli < -INT64_MAX ? -INT64_MAX : (int64_t)item->milli;
+}
+
+bool tally_add(struct tally *tally, uint32_t counter, enum share share, int64_t milli) {
+    return add(tally, counter, share, milli);
+}
+
+bool tally_merge(struct tally *tally, const struct tally *other, int sign) {
+    for (uint32_t i = 0; i < other->count; i++)
+        if (!add(tally, other->items[i].counter, other->items[i].share, other->items[i].milli * sign))
+            return false;
+    return true;
+}
+
+bool tally_raise(struct tally *tally, const struct tally *other) {
+    for (uint32_t i = 0; i < other->count; i++) {
+        const struct tally_item *theirs = &other->items[i], *ours = find(tally, theirs->counter, theirs->share);
+        __int128 gap = theirs->milli - (ours ? ours->milli : 0);
+        if (gap > 0 && !add(tally, theirs->counter, theirs->share, gap))
+            return false;
+    }
+    return true;
+}
+
+void tally_free(struct tally *tally) {
+    free(tally->items);
+    *tally = (struct tally){0};
+}

@@ -1,0 +1,26 @@
+/* tally.h: milli-units by counter: one object's price, or the use of a whole subtree. {0} is empty.
+ * Invariant: sums are exact in 128 bits, so taking away what was added always restores the tally.
+ * Errors:    false means out of memory, and the tally may hold part of the change. */
+#pragma once
+
+#include "base/util.h"
+
+/* Beside each counter's use, a tally keeps how much of that may soon be gone. */
+enum share { SHARE_ALL, SHARE_TERMINATING, SHARE_HELD };
+
+struct tally_item {
+    uint32_t counter;
+    enum share share;
+    __int128 __attribute__((aligned(8))) milli;
+};
+
+struct tally {
+    struct tally_item *items; /* None is 0. */
+    uint32_t count, capacity;
+};
+
+int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share);       /* Stops at INT64_MAX. */
+bool tally_add(struct tally *tally, uint32_t counter, enum share share, int64_t milli); /* Ignores NO_COUNTER. */
+bool tally_merge(struct tally *tally, const struct tally *other, int sign);             /* sign is 1 or -1. */
+bool tally_raise(struct tally *tally, const struct tally *other); /* Each item becomes the larger of the two. */
+void tally_free(struct tally *tally);

@@ -1,0 +1,56 @@
+/* tree.h: the tenant tree and its running sums. Pure. A branch is embedded in its owner and starts from tree_init.
+ * Invariants: (T1) a branch's lineage is itself and its ancestors, each once, even where parents form a cycle;
+ *             (T2) `used` is the sum of `own` over the branches that have it in their lineage.
+ * Errors:     false means out of memory: the shape is right, but the sums must be cleared and counted again. */
+#pragma once
+
+#include "model/limit.h"
+#include "model/tally.h"
+
+enum { TREE_MAX_DEPTH = 64 }; /* Deeper tenants are counted, but their requests are refused. */
+
+/* A limit in force. */
+struct bound {
+    const char *key; /* As its budget spells it. */
+    uint32_t counter;
+    int64_t milli;
+};
+
+struct branch {
+    const char *name;
+    struct branch *parent, *children, *prev, *next;
+    size_t depth; /* The length of its lineage. */
+    bool in_cycle;
+    struct tally own, used;
+    struct bound *bounds;
+    size_t bound_count;
+    enum enforcement enforcement;
+};
+
+void tree_init(struct branch *branch, const char *name);
+void tree_clear_sums(struct branch *branch);
+bool tree_set_parent(struct branch *branch, struct branch *parent); /* parent may be NULL. Costs the subtree's size. */
+bool tree_charge(struct branch *branch, const struct tally *change);
+
+/* From a branch up, the nearest first. */
+#define TREE_EACH_UP(at, from) \
+    for (struct branch *at = (from), *at##_top = tree_top(at); at; at = at == at##_top ? NULL : at->parent)
+struct branch *tree_top(struct branch *branch); /* The last of its lineage. */
+
+/* A branch and all below it, parents first. */
+#define TREE_EACH_DOWN(at, root) for (struct branch *at = (root); at; at = tree_next_down(root, at))
+struct branch *tree_next_down(const struct branch *root, struct branch *at);
+
+struct excess {
+    const struct branch *branch; /* NULL if there is none. */
+    const struct bound *bound;
+    bool lasting; /* It would be exceeded even without what is terminating or held. */
+};
+
+/* The nearest limit that `raise` would take its counter past, among the firmest that it would. A counter that is not
+ * raised exceeds nothing, however high it stands. */
+struct excess tree_excess(struct branch *branch, const struct tally *raise);
+
+/* How many whole times `unit` still fits the limits of the lineage that are at least as firm as `least`.
+ * INT64_MAX if none of them limits it. */
+int64_t tree_room(struct branch *branch, const struct tally *unit, enum enforcement least);
