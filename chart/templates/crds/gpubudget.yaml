@@ -1,0 +1,91 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  {{- include "bursar.crdMetadata" (list . "gpubudgets.bursar.dev") | nindent 2 }}
+spec:
+  group: bursar.dev
+  scope: Cluster
+  names:
+    kind: GPUBudget
+    listKind: GPUBudgetList
+    plural: gpubudgets
+    singular: gpubudget
+    categories: [bursar]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Parent, type: string, jsonPath: .spec.parent}
+        - {name: Enforcement, type: string, jsonPath: .spec.enforcement}
+        - {name: Used, type: string, jsonPath: .status.summary}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Over, type: string, jsonPath: '.status.conditions[?(@.type=="OverBudget")].status'}
+        - {name: Misconfigured, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Misconfigured")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A GPUBudget limits the tenant of its name: the namespace of that name, if there is one, together with every
+            tenant below it. A request must fit the limits of its own tenant and of every ancestor.
+          type: object
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: The tenant's place in the tree, and its limits before the Lua policy has seen them.
+              type: object
+              default: {}
+              properties:
+                parent:
+                  description: >-
+                    The tenant above this one: a namespace or another GPUBudget. When unset, the shipped policy takes the
+                    namespace's label bursar.dev/parent.
+                  type: string
+                  maxLength: 253
+                  pattern: '^{{ include "bursar.subdomainPattern" . }}$'
+                enforcement:
+                  description: >-
+                    What happens to a request that does not fit. Deny refuses it, Warn admits it with a warning, and Audit
+                    admits it and only records that.
+                  type: string
+                  enum: [Deny, Warn, Audit]
+                  default: Deny
+                limits:
+                  description: >-
+                    The most that the tenant's whole subtree may use, as quantities such as 8, 1.5 or 500m. A key is the
+                    name of a GPUClass; total, for all classes by weight; a resource name such as nvidia.com/gpu; or
+                    NAME.deviceclass.resource.k8s.io/devices. A limit of 0 forbids, and a missing key does not limit.
+                    Lowering a limit below use evicts nothing.
+                  type: object
+                  maxProperties: 256
+                  additionalProperties:
+                    {{- include "bursar.numberOrString" . | nindent 20 }}
+                    pattern: {{ include "bursar.quantityPattern" . }}
+            status:
+              description: What bursar enforces and counts. It is a report, and no decision reads it.
+              type: object
+              properties:
+                observedGeneration:
+                  description: The metadata.generation that this status describes.
+                  type: integer
+                  format: int64
+                limits:
+                  description: The limits in force, after the Lua policy.
+                  type: object
+                  additionalProperties: {type: string}
+                used:
+                  description: What the tenant's subtree uses of each limit.
+                  type: object
+                  additionalProperties: {type: string}
+                summary:
+                  description: Use and limits in one line, such as "h100 5/8, total 7/12".
+                  type: string
+                conditions:
+                  description: >-
+                    Ready: the limits are in force. OverBudget: use is above a limit. Misconfigured: a key or the parent
+                    names nothing, or the policy fails for this tenant.
+                  {{- include "bursar.conditions" . | nindent 18 }}

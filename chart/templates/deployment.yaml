@@ -1,0 +1,122 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "bursar.metadata" (list . "bursar") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      {{- include "bursar.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "bursar.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+      {{- with .Values.clientCA }}
+      {{- $_ := set $annotations "checksum/client-ca" (sha256sum .) }}
+      {{- end }}
+      {{- with $annotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: bursar
+      enableServiceLinks: false
+      # A replica drains for at most 15 seconds.
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: bursar
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - serve
+            - --namespace={{ .Release.Namespace }}
+            - --listen=:9443
+            - --metrics-listen=:8080
+            - --service=bursar
+            - --webhook-configuration=bursar
+            - --certificates={{ if .Values.certificates.certManager.enabled }}external{{ else }}self{{ end }}
+            - --certificate-lifetime={{ .Values.certificates.lifetime }}
+            {{- if .Values.clientCA }}
+            - --client-ca=/etc/bursar/client-ca/ca.crt
+            {{- end }}
+            - --policy-configmap={{ include "bursar.policyConfigMap" . }}
+            {{- /* The kubelet would expand $(NAME) and $$ in an argument, so a dollar goes as its JSON escape. */}}
+            - {{ printf "--policy-settings=%s" (.Values.policy.settings | default dict | toJson | replace "$" "\\u0024") | quote }}
+            - --time-zone={{ .Values.timeZone }}
+            - --enforcement={{ .Values.enforcement }}
+            - --failure-policy={{ .Values.failurePolicy }}
+            {{- range .Values.resourcePrefixes }}
+            - --resource-prefix={{ . }}
+            {{- end }}
+            {{- if .Values.cozystack.enabled }}
+            - --cozystack
+            {{- end }}
+            - --lost-grace={{ .Values.lostGrace }}
+            - --log-level={{ .Values.logLevel }}
+          ports:
+            - name: webhook
+              containerPort: 9443
+            - name: metrics
+              containerPort: 8080
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 2
+            failureThreshold: 2
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- if .Values.clientCA }}
+          volumeMounts:
+            - name: client-ca
+              mountPath: /etc/bursar/client-ca
+              readOnly: true
+      volumes:
+        - name: client-ca
+          configMap:
+            name: bursar-client-ca
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "bursar.selector" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $field }}
+      {{- dict $field . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}

@@ -1,0 +1,127 @@
+{{- /* RBAC cannot limit `create` to a name. It can limit `list` and `watch`, for a client that selects by that name. */ -}}
+{{- $ownCertificates := not .Values.certificates.certManager.enabled -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "bursar.metadata" (list . "bursar") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces, nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [gpu.cozystack.io]
+    resources: [gpuclasses]
+    verbs: [list, watch]
+  - apiGroups: [gpu.cozystack.io]
+    resources: [gpuclasses/status]
+    verbs: [update]
+  - apiGroups: [bursar.dev]
+    resources: [gpubudgets]
+    verbs: [list, watch]
+  - apiGroups: [bursar.dev]
+    resources: [gpubudgets/status]
+    verbs: [update]
+  - apiGroups: [bursar.dev]
+    resources: [gpuledgers]
+    verbs: [create, list, watch]
+  - apiGroups: [bursar.dev]
+    resources: [gpuledgers]
+    resourceNames: [cluster]
+    verbs: [get, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    resourceNames: [bursar]
+    verbs: [list, watch{{ if $ownCertificates }}, patch{{ end }}]
+  {{- if .Values.cozystack.enabled }}
+  - apiGroups: [helm.toolkit.fluxcd.io]
+    resources: [helmreleases]
+    verbs: [list, watch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bursar
+subjects:
+  {{- include "bursar.subject" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "bursar.metadata" (list . "bursar") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [bursar-policy-last-good]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [bursar-ledger-origin]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [bursar-tls]
+    verbs: [list, watch{{ if $ownCertificates }}, update{{ end }}]
+  {{- if $ownCertificates }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  {{- end }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [bursar]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "bursar.metadata" (list . "bursar") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: bursar
+subjects:
+  {{- include "bursar.subject" . | nindent 2 }}
+---
+# Classes are the catalogue that tenants choose from.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-class-reader") | nindent 2 }}
+rules:
+  - apiGroups: [gpu.cozystack.io]
+    resources: [gpuclasses]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-class-reader") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bursar-class-reader
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated

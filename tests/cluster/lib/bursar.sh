@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# The chart, and replicas of bursar that run as local processes in place of its pods.
+
+readonly NAMESPACE=bursar-system
+
+crds_are_served() {
+  api /apis/bursar.dev/v1alpha1/gpubudgets && api /apis/bursar.dev/v1alpha1/gpuledgers &&
+    api /apis/gpu.cozystack.io/v1alpha1/gpuclasses
+}
+
+# install_chart HELM_OPTION...
+install_chart() {
+  local address token
+  # Helm's variables would override the kubeconfig's server and credentials.
+  unset "${!HELM_KUBE@}"
+  # The Deployment gets no pods: they could not run, and would take room on the Nodes of a test.
+  helm install bursar "$ROOT/chart" --kubeconfig "$DIR/kubeconfig" --namespace "$NAMESPACE" --create-namespace "$@" \
+    --set replicas=0 --set service.port="$(port webhook)" >"$DIR/helm.log" 2>&1 || die "helm: $(<"$DIR/helm.log")"
+  await kube-apiserver "the CRDs" crds_are_served
+  address=$(api "/api/v1/namespaces/$NAMESPACE/services/bursar" | jq -er .spec.clusterIP)
+  printf %s "$address:$(port webhook)" >"$DIR/webhook"
+  token=$(api "/api/v1/namespaces/$NAMESPACE/serviceaccounts/bursar/token" '{"spec": {"expirationSeconds": 31536000}}' |
+    jq -er .status.token)
+  write_kubeconfig bursar.kubeconfig "$token"
+  read_deployment
+}
+
+# Saves the arguments that a new pod would get, and the file that it would mount.
+read_deployment() {
+  local arguments
+  arguments=$(api "/apis/apps/v1/namespaces/$NAMESPACE/deployments/bursar" |
+    jq -er '.spec.template.spec.containers[0].args[]') || return
+  echo "$arguments" >"$DIR/bursar.args"
+  if grep -q '^--client-ca=' "$DIR/bursar.args"; then
+    api "/api/v1/namespaces/$NAMESPACE/configmaps/bursar-client-ca" | jq -er '.data["ca.crt"]' >"$DIR/client-ca.crt"
+  fi
+}
+
+require_binary() {
+  [[ -f $1 && -x $1 ]] || die "$1 is not a program; run make, or name one in BURSAR"
+}
+
+# start_replica BINARY I
+start_replica() {
+  local name=bursar-$2 argument arguments=()
+  while IFS= read -r argument; do
+    case $argument in
+      --listen=* | --metrics-listen=*) ;;
+      --client-ca=*) arguments+=(--client-ca="$DIR/client-ca.crt") ;;
+      *) arguments+=("$argument") ;;
+    esac
+  done <"$DIR/bursar.args"
+  printf %s "127.0.0.1:$(port metrics "$2")" >"$DIR/$name.metrics"
+  spawn "$name" "$1" "${arguments[@]}" --kubeconfig="$DIR/bursar.kubeconfig" --identity="$name" \
+    --listen="$(<"$DIR/webhook")" --reuse-port --metrics-listen="$(<"$DIR/$name.metrics")"
+}
+
+await_replica() { await "bursar-$1" "replica $1" fetch "http://$(<"$DIR/bursar-$1.metrics")/readyz"; }
+
+# answers PATTERN PATH JSON: does a dry run of this create get such an answer?
+answers() {
+  local answer
+  answer=$(api "$2?dryRun=All" "$3" 2>&1) || true
+  echo "$answer"
+  [[ $answer =~ $1 ]]
+}
+
+# Only bursar refuses a malformed key, so the refusal proves the way from the API server even where webhooks fail open.
+# The pod shows that reviews get a verdict, which may be a refusal under the caller's own policy.
+webhooks_are_live() {
+  local prefix pod
+  api /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/bursar |
+    jq -r 'if all(.webhooks[]; .clientConfig.caBundle) then empty else "a caBundle is missing" | halt_error end' || return
+  answers 'denied the request.*not a key' /apis/bursar.dev/v1alpha1/gpubudgets \
+    '{"apiVersion": "bursar.dev/v1alpha1", "kind": "GPUBudget", "metadata": {"name": "sandbox-probe"},
+      "spec": {"limits": {"not a key": 1}}}' || return
+  prefix=$(sed -n '/^--resource-prefix=/ { s///p; q }' "$DIR/bursar.args")
+  pod=$(jq -n --arg resource "${prefix}probe" '{metadata: {name: "sandbox-probe"},
+    spec: {containers: [{name: "probe", image: "probe", resources: {limits: {($resource): 1}}}]}}')
+  answers '"kind": ?"Pod"|"code": ?403' /api/v1/namespaces/default/pods "$pod"
+}
+
+await_webhooks() { await "bursar-$1" "the webhooks" webhooks_are_live; }
