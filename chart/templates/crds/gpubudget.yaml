@@ -63,6 +63,8 @@ spec:
                   type: object
                   maxProperties: 256
                   additionalProperties:
+                    # Or the server would drop a key with no value in silence. Kept, it is refused by the webhook.
+                    nullable: true
                     {{- include "bursar.numberOrString" . | nindent 20 }}
                     pattern: {{ include "bursar.quantityPattern" . }}
             status:

@@ -109,9 +109,11 @@ spec:
                   {{- include "bursar.numberOrString" . | nindent 18 }}
                   maximum: 1000000000
                   pattern: '^\+?(([0-9]{1,9}(\.[0-9]{0,3}0*)?|\.[0-9]{1,3}0*)(k|Ki|M|Mi|[eE]\+?[0-6])?|[0-9]{1,12}(\.0*)?(m|[eE]-[1-3]))$'
-                  # The server tests an integer against the factor cut down to an integer, which 0.001 does not survive.
+                  # The server divides in floating point and forgives only a quotient a little above a whole number, so
+                  # 1.001 needs the second factor. For an integer it cuts the factor to an integer, hence the third.
                   anyOf:
                     - multipleOf: 0.001
+                    - multipleOf: 0.000999999999999
                     - multipleOf: 1
                 onCordon:
                   description: Whether an idle claim leaves a cordoned node (Move) or remains on it (Stay).

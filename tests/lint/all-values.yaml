@@ -1,0 +1,27 @@
+# Turns on every optional part of the chart.
+cozystack: {enabled: true}
+policy:
+  files:
+    budgets.lua: |
+      return {}
+  settings: {price: $(HOME) $$5}
+certificates:
+  certManager: {enabled: true}
+clientCA: |
+  -----BEGIN CERTIFICATE-----
+  -----END CERTIFICATE-----
+networkPolicy:
+  enabled: true
+  webhookFrom: [{ipBlock: {cidr: 10.0.0.0/28}}]
+  metricsFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
+imagePullSecrets: [{name: pull}]
+priorityClassName: system-cluster-critical
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: [{operator: Exists}]
+affinity:
+  podAntiAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app.kubernetes.io/name: bursar}}}
+topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]
+podAnnotations: {prometheus.io/scrape: "true"}
+podLabels: {team: platform}

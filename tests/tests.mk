@@ -1,0 +1,42 @@
+# `make test`, `make lint` and `make demo` first install what the machine lacks, and only then start the make that builds.
+
+# One goal at a time, so that two of them never install or build at once. The makes that they start are parallel.
+ifneq ($(and $(filter test lint demo packages,$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS))),)
+ifeq ($(MAKELEVEL),0)
+.NOTPARALLEL:
+endif
+endif
+
+# As many jobs as there are cores, unless the caller chose.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
+
+.PHONY: test test-programs lint demo packages tidy
+
+packages:
+	@.ci/packages build test lint
+
+test: packages
+	+@BUILD='$(BUILD)' MAKE='$(MAKE)' JOBS='$(JOBS)' .ci/suites $(UNIT_TESTS)
+
+test-programs: all $(UNIT_TESTS)
+
+lint:
+	@.ci/packages build test lint
+	+@BUILD='$(BUILD)' MAKE='$(MAKE)' JOBS='$(JOBS)' tests/lint/run $(CHECKS)
+
+demo:
+	@.ci/packages build
+	@$(MAKE) --no-print-directory $(JOBS) $(BUILD)/bursar
+	@BURSAR='$(BUILD)/bursar' tests/cluster/demo $(if $(KEEP),--keep)
+
+# clang-tidy is slow, so a file is checked again only when it, or a header that it includes, has changed.
+TIDY_SOURCES = $(shell find core lua webhook tests -name '*.c')
+tidy: $(TIDY_SOURCES:%.c=$(BUILD)/tidy/%.ok)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@$(CC) $(COMMON_CFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang-tidy --quiet $< -- $(COMMON_CFLAGS) -fno-caret-diagnostics
+	@touch $@
