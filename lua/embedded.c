@@ -2,16 +2,7 @@
 
 #include "lua/policy.h"
 
-/* Paths start at the repository's root. The compiler does not report them as dependencies, so lua.mk does. */
-#define EMBED(folder, file)                                    \
-    __asm__(".pushsection .rodata\n"                           \
-            ".globl embedded_" #folder "_" #file "\n"          \
-            ".hidden embedded_" #folder "_" #file "\n"         \
-            "embedded_" #folder "_" #file ":\n"                \
-            ".incbin \"policies/" #folder "/" #file ".lua\"\n" \
-            ".byte 0\n"                                        \
-            ".popsection");                                    \
-    extern const char embedded_##folder##_##file[] __attribute__((visibility("hidden")))
+#define EMBED(folder, file) EMBED_FILE(embedded_##folder##_##file, "policies/" #folder "/" #file ".lua")
 
 #define EMBED_FOLDER(folder)                              \
     EMBED(folder, admission);                             \

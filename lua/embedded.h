@@ -1,6 +1,18 @@
-/* embedded.h: the files of policies/default, built into the binary. */
+/* embedded.h: Lua files that are built into the binary. */
 #pragma once
 
 #include "model/labels.h"
 
-struct labels embedded_shipped_files(void); /* Static. These four names are the files that bursar calls. */
+/* Defines `symbol` as the file's text. The path starts at the repository's root. The compiler does not report it as a
+ * dependency, so lua.mk must. */
+#define EMBED_FILE(symbol, path)                  \
+    __asm__(".pushsection .rodata\n"              \
+            ".globl " #symbol "\n"                \
+            ".hidden " #symbol "\n" #symbol ":\n" \
+            ".incbin \"" path "\"\n"              \
+            ".byte 0\n"                           \
+            ".popsection");                       \
+    extern const char symbol[] __attribute__((visibility("hidden")))
+
+/* The files of policies/default. Static. These four names are the files that bursar calls. */
+struct labels embedded_shipped_files(void);

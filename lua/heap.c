@@ -6,13 +6,13 @@
 enum {
     HEAP_BYTES = HEAP_MIB << 20,
     GRAIN = 16,
-    SMALL_BITS = 8, /* Up to 2^8 bytes there is a class for every GRAIN; above, four for every doubling. */
-    SMALL_CLASSES = (1 << SMALL_BITS) / GRAIN,
-    CLASSES = SMALL_CLASSES + 4 * (24 - SMALL_BITS),
+    SMALL_BITS = 8, /* Up to 2^8 bytes there is a bin for every GRAIN; above, four for every doubling. */
+    SMALL_BINS = (1 << SMALL_BITS) / GRAIN,
+    BINS = SMALL_BINS + 4 * (24 - SMALL_BITS),
     CHUNK = 64 << 10,    /* A multiple of every page size. Calls keep at least this much resident between them. */
     GAP_GRAINS_MIN = 64, /* A shorter stretch of free memory is quicker to copy than to skip. */
 };
-_Static_assert(HEAP_BYTES <= 1 << 24, "the largest class must hold the whole heap");
+_Static_assert(HEAP_BYTES <= 1 << 24, "the largest bin must hold the whole heap");
 
 struct span {
     uint32_t start, length;
@@ -21,24 +21,24 @@ struct span {
 struct heap {
     char *base;
     size_t top; /* Nothing above this offset has been handed out. */
-    void *free_blocks[CLASSES];
+    void *free_blocks[BINS];
 
     size_t saved_top, span_count;
     struct span *spans; /* What was in use at heap_save. */
     char *saved;        /* Their bytes, back to back. */
 };
 
-static size_t class_of(size_t size) {
+static size_t bin_of(size_t size) {
     if (size <= 1 << SMALL_BITS)
         return (size - 1) / GRAIN;
     size_t bits = 63 - (size_t)__builtin_clzll(size - 1);
-    return SMALL_CLASSES + 4 * (bits - SMALL_BITS) + ((size - 1) >> (bits - 2) & 3);
+    return SMALL_BINS + 4 * (bits - SMALL_BITS) + ((size - 1) >> (bits - 2) & 3);
 }
 
-static size_t class_size(size_t class) {
-    if (class < SMALL_CLASSES)
-        return (class + 1) * GRAIN;
-    size_t step = class - SMALL_CLASSES;
+static size_t bin_size(size_t bin) {
+    if (bin < SMALL_BINS)
+        return (bin + 1) * GRAIN;
+    size_t step = bin - SMALL_BINS;
     return (5 + step % 4) << (SMALL_BITS - 2 + step / 4);
 }
 
@@ -67,13 +67,13 @@ void heap_free(struct heap *heap) {
 static void *take(struct heap *heap, size_t size) {
     if (size > HEAP_BYTES)
         return NULL;
-    size_t class = class_of(size);
-    void *block = heap->free_blocks[class];
+    size_t bin = bin_of(size);
+    void *block = heap->free_blocks[bin];
     if (block) {
-        heap->free_blocks[class] = *(void **)block;
-    } else if (class_size(class) <= HEAP_BYTES - heap->top) {
+        heap->free_blocks[bin] = *(void **)block;
+    } else if (bin_size(bin) <= HEAP_BYTES - heap->top) {
         block = heap->base + heap->top;
-        heap->top += class_size(class);
+        heap->top += bin_size(bin);
     }
     return block;
 }
@@ -81,7 +81,7 @@ static void *take(struct heap *heap, size_t size) {
 void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_size) {
     void *moved = NULL;
     if (new_size > 0) {
-        if (block && class_of(new_size) == class_of(old_size))
+        if (block && bin_of(new_size) == bin_of(old_size))
             return block;
         moved = take(heap, new_size);
         if (!moved || !block)
@@ -89,7 +89,7 @@ void *heap_resize(struct heap *heap, void *block, size_t old_size, size_t new_si
         memcpy(moved, block, old_size < new_size ? old_size : new_size);
     }
     if (block) {
-        void **list = &heap->free_blocks[class_of(old_size)];
+        void **list = &heap->free_blocks[bin_of(old_size)];
         *(void **)block = *list;
         *list = block;
     }
@@ -106,9 +106,9 @@ static void release(struct heap *heap, size_t from, size_t to) {
 
 /* Leaves out what loading threw away, so that a call's cost follows what the policy keeps. Returns the bytes kept. */
 static size_t find_spans(struct heap *heap, bool *is_free) {
-    for (size_t class = 0; class < CLASSES; class ++)
-        for (char *block = heap->free_blocks[class]; block; block = *(void **)block)
-            memset(is_free + (block - heap->base) / GRAIN, true, class_size(class) / GRAIN);
+    for (size_t bin = 0; bin < BINS; bin++)
+        for (char *block = heap->free_blocks[bin]; block; block = *(void **)block)
+            memset(is_free + (block - heap->base) / GRAIN, true, bin_size(bin) / GRAIN);
 
     struct span *last = NULL;
     size_t bytes = 0;

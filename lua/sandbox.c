@@ -20,7 +20,7 @@ struct sandbox {
     void *context;
     const char *blamed_file;
     int blamed_line;
-    volatile sig_atomic_t breach, is_overdue;
+    volatile sig_atomic_t breach, is_overdue, is_allocating;
     sigjmp_buf escape;
 };
 
@@ -44,16 +44,19 @@ static void stop_soon(struct sandbox *sandbox, enum breach breach) {
 
 static void on_overdue(void *context) {
     struct sandbox *sandbox = context;
-    /* A whole tick with no step, call or return: one C function is looping, and leaves the stack alone meanwhile. */
-    if (sandbox->is_overdue)
+    /* No step, call or return since last time: one C function is looping, and leaves the stack alone meanwhile.
+     * An allocation always ends, and may be moving the stack, which then cannot be read. */
+    if (sandbox->is_overdue && !sandbox->is_allocating)
         siglongjmp(sandbox->escape, 1);
-    sandbox->is_overdue = true;
+    sandbox->is_overdue = !sandbox->is_allocating;
     stop_soon(sandbox, BREACH_TIME);
 }
 
 static void *allocate(void *context, void *block, size_t old_size, size_t new_size) {
     struct sandbox *sandbox = context;
+    sandbox->is_allocating = true;
     void *result = heap_resize(sandbox->heap, block, old_size, new_size);
+    sandbox->is_allocating = false;
     if (!result && new_size > 0)
         stop_soon(sandbox, BREACH_MEMORY);
     return result;

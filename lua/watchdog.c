@@ -10,14 +10,16 @@
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
 
-enum { MS_NS = 1000 * 1000, TICK_NS = 10 * MS_NS };
+#define WATCHDOG_SIGNAL SIGVTALRM
+
+enum { MS_NS = 1000 * 1000, TICK_NS = 5 * MS_NS };
 
 static timer_t timer;
 static bool has_timer;
 
 /* Shared with the signal handler. */
 static volatile struct {
-    sig_atomic_t armed, watching;
+    sig_atomic_t armed, watching, ticking;
     int64_t deadline_ms; /* 0 until the first tick. */
     void (*overdue)(void *context);
     void *context;
@@ -40,14 +42,20 @@ static int64_t cpu_ms(void) {
 
 static void on_tick(int signal) {
     (void)signal;
+    if (dog.ticking) /* The signal is not blocked meanwhile, so that `overdue` can jump out cheaply. */
+        return;
+    dog.ticking = true;
     int saved_errno = errno;
-    if (!dog.watching)
+    if (!dog.watching) {
         set_period(0);
-    else if (dog.deadline_ms == 0)
+    } else if (dog.deadline_ms == 0) {
         dog.deadline_ms = cpu_ms() + WATCHDOG_ALLOWANCE_MS;
-    else if (cpu_ms() >= dog.deadline_ms)
+    } else if (cpu_ms() >= dog.deadline_ms) {
+        dog.deadline_ms = cpu_ms() + WATCHDOG_REPEAT_MS;
         dog.overdue(dog.context);
+    }
     errno = saved_errno;
+    dog.ticking = false;
 }
 
 /* A child process inherits no timer. */
@@ -58,12 +66,12 @@ static void forget_timer(void) {
 
 static bool create_timer(void) {
     struct sigaction action = {.sa_handler = on_tick, .sa_flags = SA_RESTART | SA_NODEFER};
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WATCHDOG_SIGNAL};
     event.sigev_notify_thread_id = gettid();
     sigset_t ours;
     sigemptyset(&ours);
-    sigaddset(&ours, SIGVTALRM);
-    has_timer = sigaction(SIGVTALRM, &action, NULL) == 0 && pthread_sigmask(SIG_UNBLOCK, &ours, NULL) == 0 &&
+    sigaddset(&ours, WATCHDOG_SIGNAL);
+    has_timer = sigaction(WATCHDOG_SIGNAL, &action, NULL) == 0 && pthread_sigmask(SIG_UNBLOCK, &ours, NULL) == 0 &&
                 pthread_atfork(NULL, NULL, forget_timer) == 0 &&
                 timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0;
     return has_timer;
@@ -82,4 +90,5 @@ bool watchdog_start(void (*overdue)(void *context), void *context, struct error 
 
 void watchdog_stop(void) {
     dog.watching = false;
+    dog.ticking = false;
 }

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 
-enum { WATCHDOG_ALLOWANCE_MS = 40 };
+enum { WATCHDOG_ALLOWANCE_MS = 40, WATCHDOG_REPEAT_MS = 5 }; /* Of CPU time. */
 
-/* Until watchdog_stop, `overdue` runs in a signal handler at every tick after the allowance, which counts from the
- * first tick. It may leave with siglongjmp, and no signal mask then needs restoring. */
+/* Until watchdog_stop, `overdue` runs in a signal handler after the allowance, which counts from the first tick, and
+ * then again and again. It may leave with siglongjmp, and no signal mask then needs restoring. */
 bool watchdog_start(void (*overdue)(void *context), void *context, struct error *err);
 void watchdog_stop(void);

@@ -1,0 +1,203 @@
+-- Kubernetes objects as Lua tables, and their JSON.
+local check = require("bursar.options")
+local dkjson = require("dkjson") -- One of busted's own dependencies.
+
+local objects = { null = dkjson.null }
+
+---@alias bursar.Amounts table<string, number|string> quantities by resource name or budget key
+
+-- An empty JSON array. A plain `{}` is an empty object.
+---@return table
+function objects.array()
+  return setmetatable({}, { __jsontype = "array" })
+end
+
+---@param value any
+---@return any
+local function with_empty_objects(value)
+  if type(value) ~= "table" or getmetatable(value) then
+    return value
+  end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = with_empty_objects(item)
+  end
+  return next(copy) and copy or setmetatable(copy, { __jsontype = "object" })
+end
+
+---@param value table
+---@return string
+function objects.encode(value)
+  return dkjson.encode(with_empty_objects(value))
+end
+
+---@param text string
+---@return table
+function objects.decode(text)
+  return assert(dkjson.decode(text, 1, nil, nil))
+end
+
+---@param list table?
+---@return table?
+local function unless_empty(list)
+  return list and next(list) and list or nil
+end
+
+-- As the API server stores them: strings.
+---@param amounts bursar.Amounts
+---@return table<string, string>
+function objects.quantities(amounts)
+  local texts = {}
+  for name, amount in pairs(amounts) do
+    texts[name] = tostring(amount)
+  end
+  return texts
+end
+
+---@class bursar.PodOptions
+---@field name? string pod-1, pod-2 and so on by default
+---@field labels? table<string, string>
+---@field annotations? table<string, string>
+---@field node? string spec.nodeName
+---@field node_selector? table<string, string>
+---@field tolerations? table[]
+
+local POD_OPTIONS = {
+  name = "string",
+  labels = "table",
+  annotations = "table",
+  node = "string",
+  node_selector = "table",
+  tolerations = "table",
+}
+local pods_made = 0
+
+-- A pod with one container. It is a plain table, which a spec may change further.
+---@param namespace string
+---@param resources bursar.Amounts
+---@param options? bursar.PodOptions
+---@return table
+function objects.pod(namespace, resources, options)
+  options = check(options, POD_OPTIONS)
+  pods_made = pods_made + 1
+  local amounts = { requests = objects.quantities(resources), limits = objects.quantities(resources) }
+  return {
+    apiVersion = "v1",
+    kind = "Pod",
+    metadata = {
+      namespace = namespace,
+      name = options.name or ("pod-%d"):format(pods_made),
+      labels = options.labels,
+      annotations = options.annotations,
+    },
+    spec = {
+      containers = { { name = "main", image = "busybox", resources = amounts } },
+      nodeName = options.node,
+      nodeSelector = options.node_selector,
+      tolerations = unless_empty(options.tolerations),
+    },
+  }
+end
+
+---@class bursar.NodeOptions
+---@field labels? table<string, string>
+---@field taints? { key: string, value: string?, effect: string }[]
+---@field ready? boolean true by default
+---@field unschedulable? boolean
+
+---@param name string
+---@param allocatable bursar.Amounts
+---@param options bursar.NodeOptions
+---@return table
+function objects.node(name, allocatable, options)
+  return {
+    apiVersion = "v1",
+    kind = "Node",
+    metadata = { name = name, labels = options.labels },
+    spec = { taints = unless_empty(options.taints), unschedulable = options.unschedulable },
+    status = {
+      allocatable = objects.quantities(allocatable),
+      conditions = { { type = "Ready", status = options.ready == false and "False" or "True" } },
+    },
+  }
+end
+
+---@class bursar.ClassOptions
+---@field vendor? string
+---@field model? string
+---@field mode? "passthrough"|"vgpu"
+---@field profile? string
+---@field weight? number
+---@field node_selector? table<string, string>
+---@field tolerations? table[]
+
+---@param name string
+---@param resource string
+---@param options bursar.ClassOptions
+---@return table
+function objects.class(name, resource, options)
+  return {
+    apiVersion = "gpu.cozystack.io/v1alpha1",
+    kind = "GPUClass",
+    metadata = { name = name },
+    spec = {
+      source = { devicePlugin = { resourceName = resource } },
+      vendor = options.vendor,
+      model = options.model,
+      mode = options.mode,
+      profile = options.profile,
+      weight = options.weight and tostring(options.weight),
+      nodeSelector = options.node_selector,
+      tolerations = unless_empty(options.tolerations),
+    },
+  }
+end
+
+---@class bursar.TenantOptions
+---@field labels? table<string, string>
+---@field annotations? table<string, string>
+---@field limits? bursar.Amounts
+---@field parent? string
+---@field enforcement? bursar.Enforcement
+
+---@param name string
+---@param options bursar.TenantOptions
+---@return table
+function objects.namespace(name, options)
+  return {
+    apiVersion = "v1",
+    kind = "Namespace",
+    metadata = { name = name, labels = options.labels, annotations = options.annotations },
+  }
+end
+
+---@param name string
+---@param options bursar.TenantOptions
+---@return table
+function objects.budget(name, options)
+  return {
+    apiVersion = "bursar.dev/v1alpha1",
+    kind = "GPUBudget",
+    metadata = { name = name, labels = options.labels, annotations = options.annotations },
+    spec = {
+      parent = options.parent,
+      enforcement = options.enforcement,
+      limits = options.limits and objects.quantities(options.limits),
+    },
+  }
+end
+
+---@param namespace string
+---@param name string
+---@param quotas bursar.Amounts
+---@return table
+function objects.release(namespace, name, quotas)
+  return {
+    apiVersion = "helm.toolkit.fluxcd.io/v2",
+    kind = "HelmRelease",
+    metadata = { namespace = namespace, name = name },
+    spec = { values = { resourceQuotas = objects.quantities(quotas) } },
+  }
+end
+
+return objects

@@ -1,0 +1,196 @@
+#include "lua/busted/cluster.h"
+
+#include <lauxlib.h>
+
+#include "base/json.h"
+#include "engine/offline.h"
+
+#define CLUSTER "bursar.cluster"
+
+struct cluster {
+    struct offline *offline;
+    struct settings settings;
+    struct arena arena; /* What the settings borrow. */
+
+    /* Of the latest method call. */
+    struct arena scratch;
+    struct buf answer;
+    struct error err;
+};
+
+static struct cluster *begin(lua_State *L) {
+    struct cluster *cluster = luaL_checkudata(L, 1, CLUSTER);
+    luaL_argcheck(L, cluster->offline, 1, "the cluster is closed");
+    arena_free(&cluster->scratch);
+    buf_clear(&cluster->answer);
+    return cluster;
+}
+
+static int finish(lua_State *L, struct cluster *cluster, bool ok) {
+    if (ok && (!cluster->answer.failed || error_no_memory(&cluster->err))) {
+        lua_pushstring(L, buf_text(&cluster->answer));
+        return 1;
+    }
+    lua_pushnil(L);
+    lua_pushstring(L, cluster->err.text);
+    return 2;
+}
+
+static const cJSON *check_json(lua_State *L, int index, struct arena *arena) {
+    struct error err;
+    size_t length;
+    const char *text = luaL_checklstring(L, index, &length);
+    const cJSON *json = json_parse(arena, text, length, &err);
+    luaL_argcheck(L, json, index, err.text);
+    return json;
+}
+
+static bool read_time(const char *text, int64_t *unix_ms, struct error *err) {
+    return timestamp_parse(text, unix_ms) ||
+           error_set(err, "want a time such as 2027-03-01T20:00:00Z, got \"%s\"", str_or(text, ""));
+}
+
+static int cluster_at(lua_State *L) {
+    struct cluster *cluster = begin(L);
+    int64_t unix_ms;
+    bool ok = read_time(luaL_checkstring(L, 2), &unix_ms, &cluster->err);
+    if (ok)
+        offline_set_time(cluster->offline, unix_ms);
+    return finish(L, cluster, ok);
+}
+
+static int cluster_put(lua_State *L) {
+    struct cluster *cluster = begin(L);
+    return finish(L, cluster, offline_put(cluster->offline, check_json(L, 2, &cluster->scratch), &cluster->err));
+}
+
+static int cluster_remove(lua_State *L) {
+    struct cluster *cluster = begin(L);
+    return finish(L, cluster, offline_remove(cluster->offline, check_json(L, 2, &cluster->scratch), &cluster->err));
+}
+
+static void put_verdict(struct buf *out, const struct verdict *verdict) {
+    buf_printf(out, "{\"admitted\":%s", verdict->outcome == OUTCOME_ADMITTED ? "true" : "false");
+    json_put_integer(out, "code", verdict_code(verdict));
+    json_put_member(out, "message", verdict->message);
+    json_put_member(out, "reason", verdict->reason);
+    json_put_member(out, "detail", verdict->detail);
+    json_put_member(out, "charge", verdict->charge);
+    json_put_key(out, "warnings");
+    buf_putc(out, '[');
+    for (size_t i = 0; i < verdict->warning_count; i++) {
+        json_put_comma(out);
+        json_put_text(out, verdict->warnings[i]);
+    }
+    buf_puts(out, "]}");
+}
+
+/* The argument has the fields of an AdmissionReview's request. */
+static int cluster_submit(lua_State *L) {
+    struct cluster *cluster = begin(L);
+    const cJSON *request = check_json(L, 2, &cluster->scratch);
+    struct submission submission = {
+        .object = json_get(request, "object"),
+        .old_object = json_get(request, "oldObject"),
+        .user_info = json_get(request, "userInfo"),
+        .dry_run = json_true(request, "dryRun"),
+    };
+    struct verdict verdict = {0};
+    bool ok = offline_submit(cluster->offline, &submission, &verdict, &cluster->err);
+    if (ok)
+        put_verdict(&cluster->answer, &verdict);
+    verdict_free(&verdict);
+    return finish(L, cluster, ok);
+}
+
+static int cluster_status(lua_State *L) {
+    struct cluster *cluster = begin(L);
+    const char *kind = luaL_checkstring(L, 2), *name = luaL_checkstring(L, 3);
+    return finish(L, cluster, offline_status(cluster->offline, kind, name, &cluster->answer, &cluster->err));
+}
+
+static int cluster_close(lua_State *L) {
+    struct cluster *cluster = luaL_checkudata(L, 1, CLUSTER);
+    offline_free(cluster->offline);
+    cluster->offline = NULL;
+    arena_free(&cluster->arena);
+    arena_free(&cluster->scratch);
+    buf_free(&cluster->answer);
+    return 0;
+}
+
+static bool read_prefixes(struct cluster *cluster, const cJSON *list) {
+    struct strings prefixes = {.items = ARENA_NEW(&cluster->arena, const char *, json_count(list))};
+    if (!prefixes.items)
+        return error_no_memory(&cluster->err);
+    for (const cJSON *item = list->child; item; item = item->next) {
+        if (!cJSON_IsString(item))
+            return error_set(&cluster->err, "resource_prefixes must be a list of strings");
+        prefixes.items[prefixes.count++] = item->valuestring;
+    }
+    cluster->settings.resource_prefixes = prefixes;
+    return true;
+}
+
+static bool read_settings(struct cluster *cluster, const cJSON *options) {
+    struct settings *settings = &cluster->settings;
+    *settings = settings_default();
+    settings->policy_settings = json_map(options, "settings");
+    settings->cozystack = json_true(options, "cozystack");
+    settings->time_zone = str_or(json_text(options, "time_zone"), settings->time_zone);
+
+    const char *enforcement = json_text(options, "enforcement");
+    if (enforcement && !enforcement_parse(enforcement, &settings->enforcement))
+        return error_set(&cluster->err, "enforcement must be Deny, Warn or Audit, not \"%s\"", enforcement);
+    const cJSON *prefixes = json_get(options, "resource_prefixes");
+    return time_zone_check(settings->time_zone, &cluster->err) && (!prefixes || read_prefixes(cluster, prefixes));
+}
+
+/* The texts are borrowed from the table. */
+static bool read_files(lua_State *L, int table, struct cluster *cluster, struct labels *files) {
+    size_t count = 0;
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
+        count++;
+    *files = (struct labels){.items = ARENA_NEW(&cluster->scratch, struct label, count)};
+    if (!files->items)
+        return error_no_memory(&cluster->err);
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+        if (lua_type(L, -2) != LUA_TSTRING || lua_type(L, -1) != LUA_TSTRING)
+            return error_set(&cluster->err, "files must map names to texts");
+        struct label file = {lua_tostring(L, -2), lua_tostring(L, -1)};
+        if (strlen(file.value) != lua_rawlen(L, -1))
+            return error_set(&cluster->err, "%s:1: the file has a NUL byte; save it as UTF-8", file.key);
+        files->items[files->count++] = file;
+    }
+    labels_sort(files);
+    return true;
+}
+
+int cluster_open(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"at", cluster_at},
+        {"put", cluster_put},
+        {"remove", cluster_remove},
+        {"submit", cluster_submit},
+        {"status", cluster_status},
+        {"__gc", cluster_close},
+        {0},
+    };
+    luaL_checktype(L, 2, LUA_TTABLE);
+    struct cluster *cluster = lua_newuserdatauv(L, sizeof *cluster, 0);
+    *cluster = (struct cluster){0};
+    if (luaL_newmetatable(L, CLUSTER)) {
+        luaL_setfuncs(L, methods, 0);
+        lua_pushvalue(L, -1);
+        lua_setfield(L, -2, "__index");
+    }
+    lua_setmetatable(L, -2);
+
+    const cJSON *options = check_json(L, 1, &cluster->arena);
+    struct labels files;
+    int64_t unix_ms;
+    if (read_settings(cluster, options) && read_time(json_text(options, "at"), &unix_ms, &cluster->err) &&
+        read_files(L, 2, cluster, &files))
+        cluster->offline = offline_new(&cluster->settings, files, unix_ms, &cluster->err);
+    return cluster->offline ? 1 : finish(L, cluster, false);
+}

@@ -1,0 +1,90 @@
+---@meta
+-- What a policy's functions are given, for lua-language-server. docs/lua.md explains each field.
+-- luacheck: globals settings json, no unused args
+
+---@alias bursar.Enforcement "Deny"|"Warn"|"Audit"
+---@alias bursar.Opinion "warn"|"refuse"
+
+---@class bursar.Budget
+---@field parent string?
+---@field enforcement bursar.Enforcement
+---@field limits table<string, number>
+
+---@class bursar.Tenant
+---@field name string
+---@field labels table<string, string> its namespace's, overlaid with its GPUBudget's
+---@field annotations table<string, string> likewise
+---@field parent bursar.Tenant? not in `parent`; nil at a root, and for a parent that does not exist
+---@field budget bursar.Budget? its GPUBudget's spec
+---@field release table<string, number>? the GPU quotas of its Cozystack HelmRelease
+
+---The second result of `limits`.
+---@class bursar.LimitOptions
+---@field enforcement bursar.Enforcement?
+
+---In the configured time zone.
+---@class bursar.Time
+---@field unix integer seconds
+---@field year integer
+---@field month integer 1 to 12
+---@field day integer 1 to 31
+---@field weekday integer 1 is Monday and 7 is Sunday
+---@field hour integer 0 to 23
+---@field minute integer 0 to 59
+
+---An absent string is "".
+---@class bursar.Toleration
+---@field key string
+---@field operator "Equal"|"Exists"
+---@field value string
+---@field effect string
+
+---@class bursar.Class
+---@field name string
+---@field vendor string?
+---@field model string?
+---@field mode "passthrough"|"vgpu"
+---@field profile string?
+---@field resource string?
+---@field weight number
+---@field nodeSelector table<string, string>
+---@field tolerations bursar.Toleration[]
+
+---An absent string is "".
+---@class bursar.Taint
+---@field key string
+---@field value string
+---@field effect string
+
+---@class bursar.Place
+---@field kind "node"|"device"
+---@field name string
+---@field labels table<string, string>? a node's
+
+---@class bursar.Request
+---@field kind string
+---@field namespace string
+---@field name string
+---@field operation "CREATE"|"UPDATE"
+---@field dry_run boolean
+---@field user string
+---@field groups string[]
+---@field tenant bursar.Tenant
+---@field charge table<string, number> by class name, "total" and resource name
+---@field usage table<string, number> the same for the tenant's subtree; advice only, as requests may race
+---@field now bursar.Time
+---@field object table the whole object, converted only as far as it is read
+
+---The chart's policy.settings, and `cozystack`.
+---@type { cozystack: boolean, [string]: any }
+settings = {}
+
+json = {}
+
+---JSON's null: an empty table, equal only to itself.
+json.null = {}
+
+---As `type`, but "object", "array" or "null" for a table that came from JSON.
+---@param value any
+---@return string
+function json.type(value) end
