@@ -12,7 +12,7 @@
             ".incbin \"" path "\"\n"              \
             ".byte 0\n"                           \
             ".popsection");                       \
-    extern const char symbol[] __attribute__((visibility("hidden")))
+    extern const char(symbol)[] __attribute__((visibility("hidden")))
 
 /* The files of policies/default. Static. These four names are the files that bursar calls. */
 struct labels embedded_shipped_files(void);

@@ -34,9 +34,10 @@ static void load_body(lua_State *L, void *context) {
 
 struct policy *policy_load(const struct policy_source *source, struct error *err) {
     struct policy *policy = calloc(1, sizeof *policy);
-    bool ok = (policy && (policy->sandbox = sandbox_new())) || error_no_memory(err);
-    if (ok && sandbox_run(policy->sandbox, load_body, (void *)source, err) &&
-        (sandbox_seal(policy->sandbox) || error_no_memory(err)))
+    if (!policy || !(policy->sandbox = sandbox_new()))
+        error_no_memory(err);
+    else if (sandbox_run(policy->sandbox, load_body, (void *)source, err) &&
+             (sandbox_seal(policy->sandbox) || error_no_memory(err)))
         return policy;
     policy_free(policy);
     return NULL;
