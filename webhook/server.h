@@ -1,10 +1,12 @@
 /* server.h: an HTTP/1.1 server on the libuv loop, with or without TLS. It knows nothing of what it serves.
- * Rules:     (S1) every call given to the handler is answered exactly once, then or from any later callback of the
- * loop; (S2) a call is valid until it is answered or the server is freed, even if its client has gone; (S3) the handler
- * never runs inside a function of this header; (S4) the loop's check handles run after the handler and before the loop
- * sleeps, and an answer is written before the loop sleeps. Ownership: options, certificates and answers are copied.
- * Limits:    a request past one is refused without the handler, in plain text: 413 for its body, 503 for buffered bytes
- *            or connections. A client past a deadline is cut off. */
+ * Rules:     (S1) the owner answers every call once, in the handler or from any later callback of the loop;
+ *            (S2) a call is valid until it is answered or the server is freed, even if its client has gone;
+ *            (S3) the handler never runs inside a function of this header;
+ *            (S4) the loop's check handles run after the handler and before the loop sleeps, and an answer is
+ *                 written before the loop sleeps.
+ * Ownership: options, certificates and answers are copied.
+ * Limits:    a request past one is refused without the handler, in plain text: 413 for its body, 503 for buffered
+ *            bytes or connections. A client past a deadline is cut off. */
 #pragma once
 
 #include <uv.h>
@@ -66,7 +68,7 @@ void server_answer(struct server_call *call, int status, const char *content_typ
  * 1. server_drain: every answer now says `Connection: close`, so clients give up their connections themselves.
  * 2. server_close, once no one is sent here any more: takes the connections that wait, and closes the listener.
  * 3. server_free, once server_finished: no request is under way, and either no connection is left or none was used for
- *    quiet_ms. The loop turns when that becomes true. */
+ *    quiet_ms. From server_close on, the loop turns 20 times in quiet_ms, so ask from a check handle. */
 void server_drain(struct server *server);
 void server_close(struct server *server);
 bool server_finished(const struct server *server);

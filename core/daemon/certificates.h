@@ -1,9 +1,9 @@
 /* certificates.h: keeps the webhook's certificate in a Secret, and its CA in the webhook configurations.
- * Every replica runs this, with no leader. docs/certificates.md describes the protocol. No I/O of its own, and no
- * clock. Invariants: (C1) a replica gives up a valid certificate only for one whose CA the configurations show; (C2)
- * every write names the resourceVersion that it was decided on; (C3) nothing is written while the Secret is sound, no
- * rotation is due and the configurations agree. Ownership:  the options' strings are copied. Errors are logged and
- * tried again. */
+ * Every replica runs this, with no leader; docs/certificates.md has the protocol. No I/O of its own, and no clock.
+ * Invariants: (C1) a replica gives up a valid certificate only for one whose CA the configurations show;
+ *             (C2) every write names the resourceVersion that it was decided on;
+ *             (C3) nothing is written while the Secret is sound, no rotation is due and the configurations agree.
+ * Ownership:  the options' strings are copied. Errors are logged and tried again. */
 #pragma once
 
 #include "sync/api.h"

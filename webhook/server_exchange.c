@@ -1,0 +1,345 @@
+/* The connections of a server, and the way of a request from its first line to its answer. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/table.h"
+#include "webhook/server_private.h"
+#include "webhook/server_socket.h"
+#include "webhook/server_tls.h"
+
+enum { LINGER_MS = SECOND_MS };
+
+enum phase {
+    UNUSED,    /* Open, perhaps still in the handshake. */
+    IDLE,      /* Between requests. */
+    RECEIVING, /* From the request's first line. */
+    WAITING,   /* The owner has the call. */
+    SENDING,   /* There is an answer, or there was no memory for one. */
+};
+
+enum refusal { NOT_REFUSED, BODY_TOO_LARGE, TOO_MANY_BYTES, TOO_MANY_CONNECTIONS, NO_MEMORY };
+
+struct connection {
+    struct server *server;
+    struct MHD_Connection *handle;
+    struct server_tls_pair *pair;
+    int fd;
+    enum phase phase;
+    int64_t deadline;
+    bool surplus; /* Past the limit: it is here only to be told so. */
+    bool suspended;
+
+    struct instant arrived;
+    struct call *call;
+    uint64_t handed_in_turn;
+    enum refusal refusal; /* Once set, the rest of the body is discarded and the connection ends with the answer. */
+    struct MHD_Response *response;
+    int status;
+
+    struct connection *prev, *next;
+};
+
+/* Apart from its connection, which may close first. */
+struct call {
+    struct server_call public;
+    struct server *server;
+    struct connection *connection;
+    struct buf body;
+    struct call *prev, *next;
+    char texts[];
+};
+
+static void enter(struct connection *connection, enum phase phase, int64_t now_ms) {
+    struct server *server = connection->server;
+    server->unused_count -= connection->phase == UNUSED;
+    server->busy_count -= connection->phase >= RECEIVING;
+    server->busy_count += phase >= RECEIVING;
+    connection->phase = phase;
+    int64_t allowed_ms = phase == IDLE ? server->limits.idle_ms : server->limits.transfer_ms;
+    connection->deadline = phase == WAITING ? NEVER : now_ms + allowed_ms;
+}
+
+static int64_t loop_now(const struct server *server) {
+    return (int64_t)uv_now(server->loop);
+}
+
+static const char *copy_text(char **next, const char *text) {
+    if (!text)
+        return NULL;
+    char *copy = *next;
+    *next = stpcpy(copy, text) + 1;
+    return copy;
+}
+
+static struct call *call_new(struct connection *connection, const char *method, const char *path) {
+    const char *timeout = MHD_lookup_connection_value(connection->handle, MHD_GET_ARGUMENT_KIND, "timeout");
+    const char *type = MHD_lookup_connection_value(connection->handle, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_TYPE);
+    size_t size = strlen(method) + strlen(path) + strlen(str_or(timeout, "")) + strlen(str_or(type, "")) + 4;
+    struct call *call = malloc(sizeof *call + size);
+    if (!call)
+        return NULL;
+    *call = (struct call){.server = connection->server, .connection = connection};
+    char *next = call->texts;
+    call->public.method = copy_text(&next, method);
+    call->public.path = copy_text(&next, path);
+    call->public.timeout = copy_text(&next, timeout);
+    call->public.content_type = copy_text(&next, type);
+    call->public.arrived = connection->arrived;
+    return call;
+}
+
+static void call_free(struct call *call) {
+    if (!call)
+        return;
+    if (call->connection)
+        call->connection->call = NULL;
+    call->server->buffered_bytes -= call->body.length;
+    buf_free(&call->body);
+    free(call);
+}
+
+static void resume(struct connection *connection) {
+    if (connection->suspended)
+        MHD_resume_connection(connection->handle);
+    connection->suspended = false;
+}
+
+static void set_answer(struct connection *connection, int status, const char *type, const char *body, size_t length) {
+    struct MHD_Response *response = MHD_create_response_from_buffer(length, (void *)body, MHD_RESPMEM_MUST_COPY);
+    if (response && type && MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type) != MHD_YES) {
+        MHD_destroy_response(response);
+        response = NULL;
+    }
+    connection->response = response;
+    connection->status = status;
+    enter(connection, SENDING, loop_now(connection->server));
+    server_progress(connection->server, length);
+}
+
+void server_answer(struct server_call *public, int status, const char *content_type, const char *body, size_t length) {
+    struct call *call = CONTAINER_OF(public, struct call, public);
+    if (call->connection) {
+        set_answer(call->connection, status, content_type, body, length);
+        resume(call->connection);
+    }
+    server_wake(call->server);
+    DL_DELETE(call->server->unanswered, call);
+    call_free(call);
+}
+
+static enum MHD_Result send_answer(struct connection *connection) {
+    struct MHD_Response *response = connection->response;
+    if (!response)
+        return MHD_NO;
+    connection->response = NULL;
+    if (connection->server->draining || connection->refusal)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    enum MHD_Result result = MHD_queue_response(connection->handle, (unsigned)connection->status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result send_refusal(struct connection *connection) {
+    const struct server_limits *limits = &connection->server->limits;
+    char text[128] = "the server is out of memory";
+    if (connection->refusal == BODY_TOO_LARGE)
+        snprintf(text, sizeof text, "the body is larger than the limit of %zu bytes", limits->body_bytes);
+    else if (connection->refusal == TOO_MANY_BYTES)
+        snprintf(text, sizeof text, "the bodies under way exceed the limit of %zu bytes", limits->buffered_bytes);
+    else if (connection->refusal == TOO_MANY_CONNECTIONS)
+        snprintf(text, sizeof text, "the limit of %zu connections is reached", limits->connections);
+    server_complain(connection->server, text);
+    int status = connection->refusal == BODY_TOO_LARGE ? 413 : 503;
+    set_answer(connection, status, "text/plain; charset=utf-8", text, strlen(text));
+    return send_answer(connection);
+}
+
+static enum refusal check_room(const struct server *server, size_t have, unsigned long long more) {
+    if (more > server->limits.body_bytes - have)
+        return BODY_TOO_LARGE;
+    return more > server->limits.buffered_bytes - server->buffered_bytes ? TOO_MANY_BYTES : NOT_REFUSED;
+}
+
+static enum MHD_Result take_head(struct connection *connection, const char *method, const char *path) {
+    const char *length = MHD_lookup_connection_value(connection->handle, MHD_HEADER_KIND, "Content-Length");
+    /* Room is checked here but taken only as bytes come, so that promising a body keeps no one else out. */
+    connection->refusal = connection->surplus
+                              ? TOO_MANY_CONNECTIONS
+                              : check_room(connection->server, 0, strtoull(str_or(length, ""), NULL, 10));
+    if (!connection->refusal && !(connection->call = call_new(connection, method, path)))
+        connection->refusal = NO_MEMORY;
+    return connection->refusal ? send_refusal(connection) : MHD_YES;
+}
+
+/* libmicrohttpd takes no answer in the middle of a body, so a refusal made here waits for its end. */
+static void take_body(struct connection *connection, const char *bytes, size_t length) {
+    if (connection->refusal)
+        return;
+    struct buf *body = &connection->call->body;
+    connection->refusal = check_room(connection->server, body->length, length);
+    if (!connection->refusal) {
+        buf_add(body, bytes, length);
+        connection->refusal = body->failed ? NO_MEMORY : NOT_REFUSED;
+    }
+    if (connection->refusal)
+        call_free(connection->call);
+    else
+        connection->server->buffered_bytes += length;
+}
+
+static enum MHD_Result hand_over(struct connection *connection) {
+    struct server *server = connection->server;
+    struct call *call = connection->call;
+    call->public.body = buf_text(&call->body);
+    call->public.length = call->body.length;
+    DL_APPEND(server->unanswered, call);
+    enter(connection, WAITING, loop_now(server));
+    connection->handed_in_turn = server->turn;
+    server->handle(server->context, &call->public);
+    if (connection->phase == SENDING)
+        return send_answer(connection);
+    server->left_waiting = true;
+    return MHD_YES;
+}
+
+/* The daemon asks again on every run until the connection is suspended. Most answers come within one turn of the loop,
+ * and so save the system calls of suspending and resuming. */
+static enum MHD_Result keep_waiting(struct connection *connection) {
+    if (connection->handed_in_turn != connection->server->turn && !connection->suspended) {
+        MHD_suspend_connection(connection->handle);
+        connection->suspended = true;
+    }
+    return MHD_YES;
+}
+
+enum MHD_Result exchange_advance(void *closure, struct MHD_Connection *handle, const char *path, const char *method,
+                                 const char *version, const char *bytes, size_t *length, void **context) {
+    (void)handle;
+    (void)version;
+    struct connection *connection = *context;
+    if (!connection)
+        return MHD_NO;
+    if (connection->phase == WAITING)
+        return keep_waiting(connection);
+    server_progress(closure, 0);
+    if (connection->phase == SENDING)
+        return send_answer(connection);
+    if (!connection->call && !connection->refusal)
+        return take_head(connection, method, path);
+    if (*length) {
+        take_body(connection, bytes, *length);
+        *length = 0;
+        return MHD_YES;
+    }
+    return connection->refusal ? send_refusal(connection) : hand_over(connection);
+}
+
+void *exchange_begin(void *closure, const char *uri, struct MHD_Connection *handle) {
+    (void)uri;
+    struct connection *connection = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (connection) {
+        connection->arrived = clock_now();
+        enter(connection, RECEIVING, loop_now(closure));
+        server_progress(closure, 0);
+    }
+    return connection;
+}
+
+static void forget_request(struct connection *connection) {
+    if (connection->phase == WAITING)
+        connection->call->connection = NULL; /* The owner still has it (S2). */
+    else
+        call_free(connection->call);
+    connection->call = NULL;
+    if (connection->response)
+        MHD_destroy_response(connection->response);
+    connection->response = NULL;
+    enter(connection, IDLE, loop_now(connection->server));
+}
+
+void exchange_end(void *closure, struct MHD_Connection *handle, void **context, enum MHD_RequestTerminationCode code) {
+    (void)handle;
+    (void)code;
+    struct server *server = closure;
+    if (*context)
+        forget_request(*context);
+    server->used_at = loop_now(server);
+    server_progress(server, 0);
+}
+
+static gnutls_session_t session_of(struct MHD_Connection *handle) {
+    return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+}
+
+/* The daemon then finds the socket at its end, and closes the connection in its own time. */
+static void cut_off(int fd) {
+    shutdown(fd, SHUT_RDWR);
+}
+
+static struct connection *connection_new(struct server *server, struct MHD_Connection *handle) {
+    int fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct connection *connection = calloc(1, sizeof *connection);
+    if (!connection || (server->tls && !(connection->pair = server_tls_attach(server->tls, session_of(handle))))) {
+        free(connection);
+        cut_off(fd);
+        return NULL;
+    }
+    connection->server = server;
+    connection->handle = handle;
+    connection->fd = fd;
+    connection->surplus = server->connection_count >= server->limits.connections;
+    server->used_at = loop_now(server);
+    connection->deadline = server->used_at + server->limits.transfer_ms;
+    DL_APPEND(server->connections, connection);
+    server->unused_count++;
+    if (++server->connection_count > server->connection_peak)
+        server->connection_peak = server->connection_count;
+    return connection;
+}
+
+static void connection_free(struct connection *connection) {
+    if (!connection)
+        return;
+    struct server *server = connection->server;
+    forget_request(connection);
+    if (connection->refusal)
+        linger_start(&server->lingering, server->loop, connection->fd, loop_now(server) + LINGER_MS);
+    server_tls_detach(connection->pair);
+    DL_DELETE(server->connections, connection);
+    server->connection_count--;
+    free(connection);
+}
+
+void exchange_connection(void *closure, struct MHD_Connection *handle, void **context,
+                         enum MHD_ConnectionNotificationCode code) {
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        *context = connection_new(closure, handle);
+    else
+        connection_free(*context);
+}
+
+/* libmicrohttpd's own timeout measures only silence, which a client that drips bytes never reaches. */
+void exchange_enforce_deadlines(struct server *server, int64_t now_ms) {
+    struct connection *connection;
+    DL_FOREACH (server->connections, connection) {
+        if (now_ms < connection->deadline)
+            continue;
+        if (connection->phase == UNUSED && !connection->surplus &&
+            (!server->tls || server_tls_established(session_of(connection->handle)))) {
+            /* Go's client keeps a connection that it dialled and then did not need, like any idle one. */
+            enter(connection, IDLE, now_ms);
+            continue;
+        }
+        if (connection->phase != IDLE)
+            server_complain(server,
+                            connection->phase == UNUSED ? "a handshake took too long" : "a client was too slow");
+        connection->deadline = NEVER;
+        cut_off(connection->fd);
+    }
+}
+
+void exchange_abandon_all(struct server *server) {
+    while (server->unanswered)
+        server_answer(&server->unanswered->public, 503, NULL, "", 0);
+}
