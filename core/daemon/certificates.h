@@ -14,7 +14,7 @@ struct certificates_options {
     const char *service;       /* The certificate is for SERVICE.NAMESPACE.svc. */
     const char *configuration; /* The name of the validating and the mutating one. Either may be absent. */
     bool external;             /* Someone else writes the Secret and the caBundles: only read the Secret. */
-    int64_t lifetime_ms;       /* 0 means 365 days. */
+    int64_t lifetime_ms;       /* 0 means 365 days, and less than 10 s means 10 s. */
     uint64_t seed;
     void *context;
     /* The PEM pair to serve from now on, borrowed for the call. Runs inside certificates_step. After false it is

@@ -2,7 +2,8 @@
  * No I/O of its own, and no clock.
  * Limits:    one event a minute for an object and reason; in a namespace 5 at once, then one every 10 s; overall 50 at
  *            once, then 5 a second, of which the last 25 are kept for namespaces that have been quiet. Cluster-scoped
- *            objects count as one namespace for each kind. At most 2 requests are in flight.
+ *            objects count as one namespace for each kind, but a Namespace counts as itself.
+ *            At most 2 requests are in flight and 64 wait.
  * Ownership: everything is copied. A write that fails is logged at debug level and dropped. */
 #pragma once
 
