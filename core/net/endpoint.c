@@ -1,0 +1,142 @@
+#include "net/endpoint.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "net/proxy.h"
+
+enum { KEEPALIVE_S = 5, UNACKNOWLEDGED_MS = 15 * SECOND_MS, CONNECT_MS = 10 * SECOND_MS, OLDEST_CONNECTION_S = 86400 };
+
+/* libcurl only reads these lists, so they can live in an arena and share a tail. A failure shows in the arena. */
+static struct curl_slist *prepend(struct arena *arena, char *line, struct curl_slist *rest) {
+    struct curl_slist *node = ARENA_NEW(arena, struct curl_slist, 1);
+    if (node) {
+        node->data = line;
+        node->next = rest;
+    }
+    return node;
+}
+
+static bool add_header(struct endpoint *endpoint, const char *name, const char *value, struct error *err) {
+    if (value && strpbrk(value, "\r\n"))
+        return error_set(err, "the value for %s has a line break", name);
+    if (value)
+        endpoint->headers =
+            prepend(&endpoint->arena, arena_printf(&endpoint->arena, "%s: %s", name, value), endpoint->headers);
+    return true;
+}
+
+static const char *url_part(struct arena *arena, CURLU *url, CURLUPart which) {
+    char *part = NULL;
+    curl_url_get(url, which, &part, which == CURLUPART_PORT ? CURLU_DEFAULT_PORT : 0);
+    const char *copy = arena_strdup(arena, part);
+    curl_free(part);
+    return copy;
+}
+
+static bool locate(struct endpoint *endpoint, CURLU *url, struct error *err) {
+    const struct kubeconfig *config = endpoint->config;
+    struct arena *arena = &endpoint->arena;
+    if (curl_url_set(url, CURLUPART_URL, config->server, 0) != CURLUE_OK)
+        return error_set(err, "the server \"%.200s\" is not a URL", config->server);
+    const char *host = url_part(arena, url, CURLUPART_HOST), *port = url_part(arena, url, CURLUPART_PORT);
+    const char *path = url_part(arena, url, CURLUPART_PATH), *name = config->tls_server_name;
+    const char *bare = host && *host == '[' ? arena_strndup(arena, host + 1, strlen(host) - 2) : host;
+    if (!bare || !port || !path)
+        return error_no_memory(err);
+    bool https = str_starts(config->server, "https://");
+    endpoint->authority = arena_printf(arena, "%s:%s", host, port);
+    endpoint->proxy =
+        arena_strdup(arena, str_or(config->proxy_url, str_or(proxy_from_environment(https, bare, port), "")));
+    endpoint->base_url = config->server;
+    if (!name || !https)
+        return true;
+    if (strpbrk(name, "/@?#[] \r\n"))
+        return error_set(err, "tls-server-name \"%.200s\" is not a host name", name);
+    bool ipv6 = strchr(name, ':') != NULL;
+    endpoint->base_url = arena_printf(arena, "https://%s%s%s:%s%s", ipv6 ? "[" : "", name, ipv6 ? "]" : "", port,
+                                      str_eq(path, "/") ? "" : path);
+    endpoint->connect_to = prepend(arena, arena_printf(arena, "::%s:%s", host, port), NULL);
+    return add_header(endpoint, "Host", endpoint->authority, err);
+}
+
+bool endpoint_init(struct endpoint *endpoint, const struct kubeconfig *config, struct error *err) {
+    *endpoint = (struct endpoint){.config = config};
+    CURLU *url = curl_url();
+    bool ok = url ? locate(endpoint, url, err) : error_no_memory(err);
+    curl_url_cleanup(url);
+    /* An empty value removes a header. With Expect, a large write would wait a round trip before its body. */
+    ok = ok && add_header(endpoint, "Expect", "", err) &&
+         add_header(endpoint, "Impersonate-User", config->as_user, err) &&
+         add_header(endpoint, "Impersonate-Uid", config->as_uid, err);
+    for (size_t i = 0; ok && i < config->as_groups.count; i++)
+        ok = add_header(endpoint, "Impersonate-Group", config->as_groups.items[i], err);
+    return ok && (!endpoint->arena.failed || error_no_memory(err));
+}
+
+void endpoint_free(struct endpoint *endpoint) {
+    arena_free(&endpoint->arena);
+}
+
+/* Left to itself, Linux sends nine keepalives, and resends data for a quarter of an hour. */
+static int limit_silence(void *context, curl_socket_t fd, curlsocktype purpose) {
+    (void)context;
+    (void)purpose;
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){UNACKNOWLEDGED_MS}, sizeof(unsigned));
+    return CURL_SOCKOPT_OK;
+}
+
+#define SET(option, value) (curl_easy_setopt(handle, CURLOPT_##option, value) == CURLE_OK)
+
+static bool set_pem(CURL *handle, CURLoption option, const char *pem) {
+    struct curl_blob blob = {(void *)pem, strlen(pem), CURL_BLOB_COPY};
+    return curl_easy_setopt(handle, option, &blob) == CURLE_OK;
+}
+
+static bool set_tls(CURL *handle, const struct kubeconfig *config, const struct credentials *credentials) {
+    bool ok = SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    if (config->ca || config->insecure)
+        ok = ok && SET(CAINFO, NULL) && SET(CAPATH, NULL);
+    if (config->ca)
+        ok = ok && set_pem(handle, CURLOPT_CAINFO_BLOB, config->ca);
+    if (config->insecure)
+        ok = ok && SET(SSL_VERIFYPEER, 0L) && SET(SSL_VERIFYHOST, 0L);
+    if (credentials->certificate)
+        ok = ok && set_pem(handle, CURLOPT_SSLCERT_BLOB, credentials->certificate) &&
+             set_pem(handle, CURLOPT_SSLKEY_BLOB, credentials->key);
+    return ok;
+}
+
+/* HTTP/1.1, because under HTTP/2 every stream shares one connection, and a retry reuses it when it is dead. */
+CURL *endpoint_new_handle(const struct endpoint *endpoint, const struct credentials *credentials) {
+    CURL *handle = curl_easy_init();
+    if (handle && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(NOSIGNAL, 1L) && SET(PATH_AS_IS, 1L) &&
+        SET(USERAGENT, "bursar/" BURSAR_VERSION) && SET(TCP_NODELAY, 1L) && SET(TCP_KEEPALIVE, 1L) &&
+        SET(TCP_KEEPIDLE, (long)KEEPALIVE_S) && SET(TCP_KEEPINTVL, (long)KEEPALIVE_S) &&
+        SET(SOCKOPTFUNCTION, limit_silence) && SET(CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
+        SET(MAXAGE_CONN, (long)OLDEST_CONNECTION_S) && SET(PROXY, endpoint->proxy) && SET(NOPROXY, "") &&
+        SET(SUPPRESS_CONNECT_HEADERS, 1L) && SET(CONNECT_TO, endpoint->connect_to) &&
+        set_tls(handle, endpoint->config, credentials))
+        return handle;
+    curl_easy_cleanup(handle);
+    return NULL;
+}
+
+bool endpoint_prepare(const struct endpoint *endpoint, CURL *handle, const struct api_request *request,
+                      const char *token, struct arena *arena) {
+    static const char JSON[] = "application/json";
+    bool has_body = request->body || !(str_eq(request->method, "GET") || str_eq(request->method, "DELETE"));
+    struct curl_slist *headers = endpoint->headers;
+    headers = prepend(arena, arena_printf(arena, "Accept: %s", str_or(request->accept, JSON)), headers);
+    if (has_body)
+        headers = prepend(arena, arena_printf(arena, "Content-Type: %s", str_or(request->content_type, JSON)), headers);
+    if (token)
+        headers = prepend(arena, arena_printf(arena, "Authorization: Bearer %s", token), headers);
+    const char *url = arena_printf(arena, "%s%s", endpoint->base_url, request->path);
+    if (arena->failed || !SET(URL, url) || !SET(HTTPHEADER, headers) || !SET(CUSTOMREQUEST, request->method))
+        return false;
+    if (!has_body)
+        return SET(POSTFIELDS, NULL) && SET(HTTPGET, 1L);
+    return SET(POSTFIELDSIZE_LARGE, (curl_off_t)(request->body ? request->length : 0)) &&
+           SET(POSTFIELDS, str_or(request->body, ""));
+}

@@ -1,0 +1,27 @@
+/* endpoint.h: turns a kubeconfig and a request into libcurl's options. Ownership: the config is borrowed. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "net/credentials.h"
+#include "sync/api.h"
+
+struct endpoint {
+    const struct kubeconfig *config;
+    struct arena arena;
+    const char *authority; /* host:port, for errors. */
+    const char *base_url;  /* With tls-server-name as its host, if that is set; `connect_to` then has the real one. */
+    const char *proxy;     /* "" for none. */
+    struct curl_slist *connect_to;
+    struct curl_slist *headers; /* Those of every request. */
+};
+
+bool endpoint_init(struct endpoint *endpoint, const struct kubeconfig *config, struct error *err);
+void endpoint_free(struct endpoint *endpoint); /* Also after a failure. */
+
+/* A handle with all that does not depend on the request, or NULL. */
+CURL *endpoint_new_handle(const struct endpoint *endpoint, const struct credentials *credentials);
+
+/* The request's body and the arena must last as long as the transfer. False when out of memory. */
+bool endpoint_prepare(const struct endpoint *endpoint, CURL *handle, const struct api_request *request,
+                      const char *token, struct arena *arena);
