@@ -19,24 +19,20 @@ describe("a function that the sandbox lacks", function()
   end)
 
   it("keeps the policy from loading if the file calls it at once", function()
-    assert.has_error(function()
-      cluster_with("budgets.lua", "\nprint('hello')\nreturn {}")
-    end, "budgets.lua:2: attempt to call a nil value (global 'print')")
+    local _, why = pcall(cluster_with, "budgets.lua", "\nprint('hello')\nreturn {}")
+    assert.equal("budgets.lua:2: attempt to call a nil value (global 'print')", why)
   end)
 end)
 
 describe("an error for one tenant", function()
   for _, name in ipairs({ "limits", "parent" }) do
     it("in " .. name .. " refuses its subtree with file and line, and no other tenant", function()
-      local cluster = cluster_with(
-        "budgets.lua",
-        ([[
-        return { NAME = function(tenant, now)
+      local script = [[
+        return { %s = function(tenant, now)
           if tenant.name == "speech" then error("no such team") end
-          return require("default.budgets").NAME(tenant, now)
-        end }]]):gsub("NAME", name),
-        nil
-      )
+          return require("default.budgets").%s(tenant, now)
+        end }]]
+      local cluster = cluster_with("budgets.lua", script:format(name, name))
       cluster:tenant("speech"):tenant("dictation", { parent = "speech" })
 
       assert.refused(cluster:submit(gpus("speech", 1)), "budgets.lua:2: no such team")

@@ -34,7 +34,7 @@ end
 ---@param text string
 ---@return table
 function objects.decode(text)
-  return assert(dkjson.decode(text, 1, nil, nil))
+  return (assert(dkjson.decode(text, 1, nil, nil)))
 end
 
 ---@param list table?
