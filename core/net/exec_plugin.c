@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -11,18 +10,20 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "net/base64.h"
 
 enum { MAX_OUTPUT = 1 << 20, PATIENCE_MS = MINUTE_MS };
 
-static void put_cluster(struct buf *out, const struct kubeconfig *config, struct arena *arena) {
+static void put_cluster(struct buf *out, const struct kubeconfig *config) {
     buf_puts(out, ",\"cluster\":{");
     json_put_member(out, "server", config->server);
     json_put_member(out, "tls-server-name", config->tls_server_name);
     json_put_member(out, "proxy-url", config->proxy_url);
-    unsigned char *ca = config->ca ? arena_alloc(arena, strlen(config->ca) / 3 * 4 + 5) : NULL;
-    if (ca)
-        EVP_EncodeBlock(ca, (const unsigned char *)config->ca, (int)strlen(config->ca));
-    json_put_member(out, "certificate-authority-data", (const char *)ca);
+    if (config->ca) {
+        buf_puts(out, ",\"certificate-authority-data\":\"");
+        base64_encode(out, config->ca, strlen(config->ca));
+        buf_putc(out, '"');
+    }
     if (config->insecure)
         buf_puts(out, ",\"insecure-skip-tls-verify\":true");
     if (config->exec->cluster_config)
@@ -36,7 +37,7 @@ static const char *exec_info(const struct kubeconfig *config, bool interactive, 
     json_put_member(&out, "apiVersion", config->exec->api_version);
     buf_printf(&out, ",\"spec\":{\"interactive\":%s", interactive ? "true" : "false");
     if (config->exec->wants_cluster)
-        put_cluster(&out, config, arena);
+        put_cluster(&out, config);
     buf_puts(&out, "}}");
     const char *info = out.failed ? NULL : arena_strdup(arena, out.data);
     buf_free(&out);

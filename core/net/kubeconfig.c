@@ -1,13 +1,13 @@
 #include "net/kubeconfig.h"
 
 #include <errno.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "codec/yaml.h"
+#include "net/base64.h"
 
 enum { MAX_FILE = 16 << 20 };
 static const char SERVICE_ACCOUNT[] = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -55,18 +55,14 @@ static bool keep_file(struct loader *loader, const char *path, const char **out)
 }
 
 static bool keep_base64(struct loader *loader, const char *text, const char **out) {
-    size_t length = strlen(text);
-    unsigned char *bytes = arena_array(&loader->config->arena, length + 1, 1);
-    EVP_ENCODE_CTX *decoder = bytes ? EVP_ENCODE_CTX_new() : NULL;
-    if (!decoder)
+    char *joined = arena_array(&loader->scratch, strlen(text) + 1, 1);
+    for (char *end = joined; end && *text; text++)
+        if (*text != '\n' && *text != '\r')
+            *end++ = *text;
+    *out = joined ? base64_text(&loader->config->arena, joined) : NULL;
+    if (!*out)
         return error_no_memory(loader->err);
-    int most = 0, rest = 0;
-    EVP_DecodeInit(decoder);
-    bool ok = EVP_DecodeUpdate(decoder, bytes, &most, (const unsigned char *)text, (int)length) >= 0 &&
-              EVP_DecodeFinal(decoder, bytes + most, &rest) == 1 && most + rest > 0;
-    EVP_ENCODE_CTX_free(decoder);
-    *out = (const char *)bytes;
-    return ok || error_set(loader->err, "not base64");
+    return **out || error_set(loader->err, "not base64");
 }
 
 /* The setting KEY-data, or the file that the setting KEY names. */
