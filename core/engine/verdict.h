@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "model/limit.h"
 
 enum outcome {
     OUTCOME_BUSY, /* First, so that a verdict that no one filled in is not a yes. */
@@ -27,3 +28,13 @@ struct verdict {
 
 int verdict_code(const struct verdict *verdict); /* 200, 400, 403, 409 or 429. */
 void verdict_free(struct verdict *verdict);
+
+/* The rest build a verdict, which starts as admitted. Texts are copied; `reason` is static. */
+
+void verdict_deny(struct verdict *verdict, enum outcome outcome, const char *reason, const char *text);
+
+/* Refuses, warns or only records, as the enforcement says. */
+void verdict_object(struct verdict *verdict, enum enforcement enforcement, const char *reason, const char *text);
+
+/* A warning that is no objection, and so is not recorded. */
+void verdict_inform(struct verdict *verdict, const char *text);

@@ -238,6 +238,10 @@ bool ledger_in_force(struct ledger *ledger, const char *resource, rv_t rv) {
     return covered;
 }
 
+struct hold *ledger_holds(const struct ledger *ledger) {
+    return ledger->holds;
+}
+
 struct ledger_state ledger_state(const struct ledger *ledger) {
     struct ledger_state state = {
         .read = ledger->copy.known,

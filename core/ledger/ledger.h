@@ -115,6 +115,9 @@ rv_t ledger_floor(const struct ledger *ledger, const char *resource, bool bases)
 /* Whether every later yes, of any replica, knows this change of a config kind. If not, a write will see to it. */
 bool ledger_in_force(struct ledger *ledger, const char *resource, rv_t rv);
 
+/* The holds of the stored ledger, linked by hh.next. */
+struct hold *ledger_holds(const struct ledger *ledger);
+
 struct ledger_state {
     bool read, sealed, later_format;
     bool behind; /* A cache is not live, or is behind its floor. */

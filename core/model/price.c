@@ -34,3 +34,8 @@ bool price_facts(const struct tariff *tariff, const struct facts *facts, const s
     }
     return ok;
 }
+
+bool price_class(const struct tariff *tariff, const struct class *class, int64_t milli, struct tally *price) {
+    return add(tariff, class->name, milli, price) && add(tariff, class->resource, milli, price) &&
+           add(tariff, KEY_TOTAL_NAME, quantity_multiply(milli, class->weight), price);
+}

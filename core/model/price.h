@@ -18,3 +18,6 @@ bool price_facts(const struct tariff *tariff, const struct facts *facts, const s
  * there is none, among all with that resource name. */
 int64_t price_weight(const struct tariff *tariff, const char *resource, const struct facts *facts,
                      const struct labels *node_labels);
+
+/* Adds what `milli` of a class with a device plugin source cost. */
+bool price_class(const struct tariff *tariff, const struct class *class, int64_t milli, struct tally *price);

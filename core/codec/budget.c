@@ -1,0 +1,92 @@
+#include "codec/budget.h"
+
+#include "model/key.h"
+
+static bool add_limit(const cJSON *item, struct arena *arena, struct limits *limits, struct error *err) {
+    struct key key;
+    struct limit limit;
+    if (!key_parse(item->string, &key, err))
+        return false;
+    if (!decode_quantity(item, ROUND_DOWN, &limit.milli, err))
+        return error_wrap(err, "%s", item->string);
+    if (limits->count == LIMITS_MAX)
+        return error_set(err, "more than %d keys", LIMITS_MAX);
+    limit.key = arena_strdup(arena, item->string);
+    struct limit *items = ARENA_GROW(arena, limits->items, limits->count);
+    if (items && limit.key) {
+        limits->items = items;
+        items[limits->count++] = limit;
+    }
+    return true;
+}
+
+static void keep_first(const char **text, const char *field, const char *cause, struct arena *arena) {
+    if (!*text)
+        *text = arena_printf(arena, "%s: %s", field, cause);
+}
+
+bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budget) {
+    const cJSON *item, *spec = json_get(object, "spec");
+    *budget = (struct budget){.parent = decode_text(spec, "parent", NULL, arena), .enforcement = ENFORCE_DENY};
+    const char *enforcement = json_text(spec, "enforcement");
+    if (enforcement && !enforcement_parse(enforcement, &budget->enforcement))
+        keep_first(&budget->flaw, "spec.enforcement", "want Deny, Warn or Audit", arena);
+    if (budget->parent && !name_is_subdomain(budget->parent)) {
+        keep_first(&budget->flaw, "spec.parent", "want the name of a namespace or a GPUBudget", arena);
+        budget->parent = NULL;
+    }
+    struct error err;
+    cJSON_ArrayForEach (item, json_map(spec, "limits"))
+        if (!add_limit(item, arena, &budget->limits, &err))
+            keep_first(&budget->flaw, "spec.limits", err.text, arena);
+    limits_sort(&budget->limits);
+    return !arena->failed;
+}
+
+#define TENANT_PREFIX "tenant-"
+#define QUOTAS "spec.values.resourceQuotas"
+
+const char *release_tenant(const char *namespace, const char *name, struct arena *arena) {
+    if (!str_starts(namespace, TENANT_PREFIX) || !str_starts(name, TENANT_PREFIX))
+        return NULL;
+    if (str_eq(namespace, TENANT_PREFIX "root"))
+        return arena_strdup(arena, name);
+    return arena_printf(arena, "%s-%s", namespace, name + strlen(TENANT_PREFIX));
+}
+
+static bool mentions_gpus(const cJSON *value) {
+    if (cJSON_IsString(value))
+        return key_mentioned(value->valuestring);
+    for (const cJSON *child = value->child; child; child = child->next)
+        if ((child->string && key_mentioned(child->string)) || mentions_gpus(child))
+            return true;
+    return false;
+}
+
+/* cpu, count/pods and storage classes stand in the same map. */
+static bool counts_gpus(const char *spelling, struct strings resource_prefixes) {
+    struct key key;
+    return strchr(spelling, '/') && key_parse(spelling, &key, NULL) &&
+           (key.type != KEY_RESOURCE || resource_is_guarded(key.name, resource_prefixes));
+}
+
+bool release_decode(const cJSON *object, struct strings resource_prefixes, struct arena *arena,
+                    struct release *release) {
+    *release = (struct release){0};
+    const cJSON *item, *quotas = json_at(object, QUOTAS);
+    if (quotas && !cJSON_IsObject(quotas) && mentions_gpus(quotas))
+        keep_first(&release->flaw, QUOTAS, "want a map of keys to quantities", arena);
+    cJSON_ArrayForEach (item, json_map(object, QUOTAS)) {
+        struct error err;
+        bool named = key_mentioned(item->string);
+        if (named || counts_gpus(item->string, resource_prefixes)) {
+            if (!add_limit(item, arena, &release->limits, &err))
+                keep_first(named || mentions_gpus(item) ? &release->flaw : &release->ignored, QUOTAS, err.text, arena);
+        } else if (mentions_gpus(item)) {
+            error_set(&err, "%.128s: a GPU key belongs directly in the map, not in a value", item->string);
+            keep_first(&release->flaw, QUOTAS, err.text, arena);
+        }
+    }
+    limits_sort(&release->limits);
+    return !arena->failed;
+}

@@ -1,0 +1,26 @@
+#include "codec/class.h"
+
+bool class_decode(const cJSON *object, struct arena *arena, struct class *class, const char **flaw) {
+    const cJSON *spec = json_get(object, "spec"), *weight = json_get(spec, "weight");
+    *flaw = NULL;
+    *class = (struct class){
+        .name = decode_text(object, "metadata.name", "", arena),
+        .created_ms = decode_time(object, "metadata.creationTimestamp"),
+        .vendor = decode_text(spec, "vendor", NULL, arena),
+        .model = decode_text(spec, "model", NULL, arena),
+        .profile = decode_text(spec, "profile", NULL, arena),
+        .vgpu = str_eq(json_text(spec, "mode"), "vgpu"),
+        .max_count = max64(0, json_integer(spec, "maxCount", 0)),
+        .weight = MILLI,
+        .node_selector = decode_labels(json_map(spec, "nodeSelector"), arena),
+        .tolerations = decode_tolerations(json_list(spec, "tolerations"), arena),
+        .resource = decode_text(spec, "source.devicePlugin.resourceName", NULL, arena),
+        .device_class = decode_text(spec, "source.dra.deviceClassName", NULL, arena),
+    };
+    struct error err;
+    if (weight && !decode_quantity(weight, ROUND_UP, &class->weight, &err)) {
+        class->weight = INT64_MAX;
+        *flaw = arena_printf(arena, "spec.weight: %s", err.text);
+    }
+    return !arena->failed;
+}

@@ -1,0 +1,30 @@
+/* fields.h: decoders for the parts that many kinds share.
+ * Ownership: results are copied into the arena, unless a comment says that they borrow from the JSON.
+ * Errors:    running out of memory shows as arena->failed, which the caller checks before using a result. */
+#pragma once
+
+#include "base/json.h"
+#include "base/quantity.h"
+#include "base/rv.h"
+#include "model/labels.h"
+#include "model/taint.h"
+
+/* Borrows. */
+struct meta {
+    const char *name, *namespace, *uid; /* "" if absent. */
+    rv_t rv;                            /* 0 if absent. */
+    int64_t generation, created_ms;
+};
+
+struct meta decode_meta(const cJSON *object);
+
+/* A map of strings. kubectl's copy of the whole object, its last-applied-configuration, is left out. */
+struct labels decode_labels(const cJSON *map, struct arena *arena);
+
+struct tolerations decode_tolerations(const cJSON *list, struct arena *arena);
+
+/* A string or a number. */
+bool decode_quantity(const cJSON *value, enum rounding rounding, int64_t *milli, struct error *err);
+
+const char *decode_text(const cJSON *object, const char *path, const char *fallback, struct arena *arena);
+int64_t decode_time(const cJSON *object, const char *path); /* Unix ms; 0 if absent. */

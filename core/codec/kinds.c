@@ -1,0 +1,54 @@
+#include "codec/kinds.h"
+
+#include <ctype.h>
+
+#define FLUX_HELM "helm.toolkit.fluxcd.io/"
+
+const struct kind_info kind_info[KIND_COUNT] = {
+    [KIND_POD] = {"Pod", "pods", {"v1"}, .charged = true},
+    [KIND_NAMESPACE] = {"Namespace", "namespaces", {"v1"}, .charged = false},
+    [KIND_NODE] = {"Node", "nodes", {"v1"}, .charged = false},
+    [KIND_CLASS] = {"GPUClass", "gpuclasses", {GPU_API}, .charged = false},
+    [KIND_BUDGET] = {"GPUBudget", "gpubudgets", {BURSAR_API}, .charged = false},
+    [KIND_RELEASE] = {"HelmRelease",
+                      "helmreleases",
+                      {FLUX_HELM "v2", FLUX_HELM "v2beta2", FLUX_HELM "v2beta1"},
+                      .optional = true},
+    [KIND_CONFIGMAP] = {"ConfigMap", "configmaps", {"v1"}, .charged = false},
+};
+
+enum kind kind_named(const char *name) {
+    enum kind kind = 0;
+    while (kind < KIND_COUNT && !str_eq(kind_info[kind].name, name))
+        kind++;
+    return kind;
+}
+
+enum kind kind_of_resource(const char *resource) {
+    enum kind kind = 0;
+    while (kind < KIND_COUNT && !str_eq(kind_info[kind].resource, resource))
+        kind++;
+    return kind;
+}
+
+static void put_segment(struct buf *out, const char *text) {
+    buf_putc(out, '/');
+    for (const char *at = text; *at; at++) {
+        if (isalnum((unsigned char)*at) || *at == '-' || (*at == '.' && *text != '.'))
+            buf_putc(out, *at);
+        else
+            buf_printf(out, "%%%02X", (unsigned char)*at);
+    }
+}
+
+void kind_path(struct buf *out, const char *api_version, const char *resource, const char *namespace,
+               const char *name) {
+    buf_printf(out, "/%s/%s", strchr(api_version, '/') ? "apis" : "api", api_version);
+    if (namespace) {
+        buf_puts(out, "/namespaces");
+        put_segment(out, namespace);
+    }
+    put_segment(out, resource);
+    if (name)
+        put_segment(out, name);
+}

@@ -1,0 +1,27 @@
+/* kinds.h: the kinds that the engine knows, and where the API server keeps them. */
+#pragma once
+
+#include "base/buf.h"
+
+#define BURSAR_API "bursar.dev/v1alpha1"
+#define GPU_API "gpu.cozystack.io/v1alpha1"
+
+enum kind { KIND_POD, KIND_NAMESPACE, KIND_NODE, KIND_CLASS, KIND_BUDGET, KIND_RELEASE, KIND_CONFIGMAP, KIND_COUNT };
+
+enum { KIND_MAX_VERSIONS = 3 };
+
+struct kind_info {
+    const char *name, *resource;
+    const char *versions[KIND_MAX_VERSIONS]; /* apiVersions, the preferred first. */
+    bool charged;                            /* Otherwise it is config. */
+    bool optional;                           /* Its CRD is someone else's, and may come and go. */
+};
+
+extern const struct kind_info kind_info[KIND_COUNT];
+
+/* Both return KIND_COUNT for any other. */
+enum kind kind_named(const char *name);
+enum kind kind_of_resource(const char *resource);
+
+/* Appends a collection's path, or with `name` an object's. `namespace` and `name` may be NULL, and are escaped. */
+void kind_path(struct buf *out, const char *api_version, const char *resource, const char *namespace, const char *name);

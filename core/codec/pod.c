@@ -1,0 +1,141 @@
+#include "codec/pod.h"
+
+#include "base/clock.h"
+#include "model/key.h"
+
+struct reckoning {
+    struct arena *arena;
+    struct pod *pod;
+};
+
+static void note_flaw(struct reckoning *reckoning, const char *name, const char *cause) {
+    if (!reckoning->pod->flaw)
+        reckoning->pod->flaw = arena_printf(reckoning->arena, "%.320s: %s", name, cause);
+}
+
+static struct amount *slot(struct reckoning *reckoning, struct amounts *amounts, const char *name) {
+    if (amounts->count < AMOUNTS_MAX || amounts_find(*amounts, name))
+        return amounts_slot(amounts, name, reckoning->arena);
+    note_flaw(reckoning, name, "the pod asks for more than 256 kinds of device");
+    return NULL;
+}
+
+/* Adds the devices of a resource list to `sum`, but for those that `unless` has. */
+static void add_list(struct reckoning *reckoning, const cJSON *list, const cJSON *unless, struct amounts *sum) {
+    const cJSON *item;
+    size_t devices = 0;
+    cJSON_ArrayForEach (item, list) {
+        if (!resource_is_device(item->string))
+            continue;
+        if (++devices > AMOUNTS_MAX) {
+            note_flaw(reckoning, item->string, "the pod asks for more than 256 kinds of device");
+            return;
+        }
+        int64_t milli = 0;
+        struct error err;
+        if (json_get(unless, item->string))
+            continue;
+        if (!decode_quantity(item, ROUND_UP, &milli, &err)) {
+            note_flaw(reckoning, item->string, err.text);
+            milli = INT64_MAX;
+        }
+        struct amount *amount = milli ? slot(reckoning, sum, item->string) : NULL;
+        if (amount)
+            amount->milli = quantity_add(amount->milli, milli);
+    }
+}
+
+/* A missing request takes the limit. */
+static void add_container(struct reckoning *reckoning, const cJSON *container, struct amounts *sum) {
+    const cJSON *resources = json_get(container, "resources"), *requests = json_map(resources, "requests");
+    add_list(reckoning, requests, NULL, sum);
+    add_list(reckoning, json_map(resources, "limits"), requests, sum);
+}
+
+/* Each of `more`, on top of what `base` has of it, is the least that `peak` must be. */
+static void raise_peak(struct reckoning *reckoning, struct amounts *peak, struct amounts more, struct amounts base) {
+    for (size_t i = 0; i < more.count; i++) {
+        struct amount *amount = slot(reckoning, peak, more.items[i].name);
+        if (amount)
+            amount->milli = max64(amount->milli, quantity_add(more.items[i].milli, amounts_get(base, amount->name)));
+    }
+}
+
+static void reckon(struct reckoning *reckoning, const cJSON *spec) {
+    struct amounts *peak = &reckoning->pod->facts.amounts, running = {0};
+    const cJSON *container;
+    cJSON_ArrayForEach (container, json_list(spec, "initContainers")) {
+        struct amounts own = {0};
+        bool sidecar = str_eq(json_text(container, "restartPolicy"), "Always");
+        add_container(reckoning, container, sidecar ? &running : &own);
+        raise_peak(reckoning, peak, own, running);
+    }
+    cJSON_ArrayForEach (container, json_list(spec, "containers"))
+        add_container(reckoning, container, &running);
+    raise_peak(reckoning, peak, running, (struct amounts){0});
+    add_list(reckoning, json_map(spec, "overhead"), NULL, peak);
+}
+
+static void add_requirements(const cJSON *list, bool on_name, struct arena *arena, struct term *term) {
+    const cJSON *item, *value;
+    cJSON_ArrayForEach (item, list) {
+        const cJSON *values = json_list(item, "values");
+        struct requirement requirement = {
+            .key = str_or(json_text(item, "key"), ""),
+            .match = match_parse(json_text(item, "operator")),
+            .values = {ARENA_NEW(arena, const char *, json_count(values)), 0},
+            .on_name = on_name,
+        };
+        term->items = ARENA_GROW(arena, term->items, term->count);
+        if (!term->items || !requirement.values.items) {
+            *term = (struct term){0};
+            return;
+        }
+        cJSON_ArrayForEach (value, values)
+            requirement.values.items[requirement.values.count++] = str_or(cJSON_GetStringValue(value), "");
+        term->items[term->count++] = requirement;
+    }
+}
+
+static struct affinity decode_affinity(const cJSON *spec, struct arena *arena) {
+    const cJSON *item,
+        *terms =
+            json_list(spec, "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms");
+    struct affinity affinity = {
+        .selector = decode_labels(json_map(spec, "nodeSelector"), arena),
+        .terms = ARENA_NEW(arena, struct term, json_count(terms)),
+    };
+    cJSON_ArrayForEach (item, terms) {
+        if (!affinity.terms)
+            break;
+        struct term *term = &affinity.terms[affinity.term_count++];
+        add_requirements(json_list(item, "matchExpressions"), false, arena, term);
+        add_requirements(json_list(item, "matchFields"), true, arena, term);
+    }
+    return affinity;
+}
+
+bool pod_is_gated(const cJSON *object) {
+    return json_count(json_list(object, "spec.schedulingGates")) > 0;
+}
+
+bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
+    *pod = (struct pod){0};
+    const cJSON *spec = json_get(object, "spec");
+    reckon(&(struct reckoning){arena, pod}, spec);
+    if (pod->facts.amounts.count == 0)
+        return !arena->failed;
+    pod->facts.node = decode_text(spec, "nodeName", NULL, arena);
+    pod->facts.affinity = decode_affinity(spec, arena);
+    pod->gated = pod_is_gated(object);
+    const char *phase = json_text(object, "status.phase");
+    pod->finished = str_eq(phase, "Succeeded") || str_eq(phase, "Failed");
+    int64_t deleted_ms = decode_time(object, "metadata.deletionTimestamp");
+    int64_t grace = max64(0, min64(json_integer(object, "metadata.deletionGracePeriodSeconds", 0), INT32_MAX));
+    pod->overdue_ms = deleted_ms ? deleted_ms + grace * SECOND_MS : 0;
+    return !arena->failed;
+}
+
+bool pod_is_charged(const struct pod *pod, int64_t unix_ms) {
+    return !pod->gated && !pod->finished && (!pod->overdue_ms || unix_ms <= pod->overdue_ms);
+}

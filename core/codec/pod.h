@@ -1,0 +1,20 @@
+/* pod.h: what a pod asks for, reckoned as the scheduler does, and whether it is charged. */
+#pragma once
+
+#include "codec/fields.h"
+#include "model/facts.h"
+
+/* Borrows from the JSON and from the arena. */
+struct pod {
+    struct facts facts; /* With no amounts it has no devices, and nothing else here is filled in. */
+    bool gated, finished;
+    int64_t overdue_ms; /* When its deletion is overdue by its grace period, in Unix ms; 0 unless it is terminating. */
+    /* Why the amounts cannot be right; they are then as high as can be. A stored pod must never fail its watch. */
+    const char *flaw;
+};
+
+/* False only when out of memory. */
+bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod);
+
+bool pod_is_gated(const cJSON *object);
+bool pod_is_charged(const struct pod *pod, int64_t unix_ms);

@@ -1,0 +1,311 @@
+#include "engine/accounts.h"
+
+#include "codec/pod.h"
+#include "engine/hosts.h"
+#include "engine/rules.h"
+
+/* A deleted uid, kept for a hold that this replica learns of only after the deletion. */
+struct tombstone {
+    UT_hash_handle hh;
+    int64_t forget_at_ms;
+    char uid[];
+};
+
+struct account_key {
+    char text[SUBDOMAIN_MAX + 2];
+};
+
+static struct account_key account_key(enum kind kind, const char *name) {
+    struct account_key key = {{(char)('a' + kind)}};
+    memcpy(key.text + 1, name, strnlen(name, SUBDOMAIN_MAX));
+    return key;
+}
+
+struct account *accounts_find(const struct tenant *tenant, enum kind kind, const char *name) {
+    struct account *account = NULL;
+    if (tenant && tenant->accounts) {
+        struct account_key key = account_key(kind, name);
+        HASH_FIND_STR(tenant->accounts, key.text, account);
+    }
+    return account;
+}
+
+static struct account *open_account(struct engine *engine, enum kind kind, const char *namespace, const char *name) {
+    struct tenant *tenant = tenants_get(engine, namespace);
+    struct account *account = accounts_find(tenant, kind, name);
+    if (account || !tenant)
+        return account;
+    struct account_key key = account_key(kind, name);
+    size_t length = strlen(key.text);
+    account = calloc(1, sizeof *account + length + 1);
+    if (!account)
+        return NULL;
+    memcpy(account->key, key.text, length);
+    account->tenant = tenant;
+    HASH_ADD(hh, tenant->accounts, key, length, account);
+    if (HASH_ADDED(account))
+        return account;
+    free(account);
+    return NULL;
+}
+
+static void free_account(struct account *account) {
+    tally_free(&account->charge);
+    free(account->object);
+    free(account);
+}
+
+void accounts_free(struct engine *engine) {
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        HASH_FREE_ALL(tenant->accounts, free_account);
+    accounts_forget_deletions(engine);
+}
+
+void accounts_forget_deletions(struct engine *engine) {
+    HASH_FREE_ALL(engine->tombstones, free);
+}
+
+bool accounts_price(const struct engine *engine, const char *text, struct tally *price) {
+    struct arena arena = {0};
+    struct facts facts;
+    bool ok = facts_parse(text, &arena, &facts, NULL) &&
+              price_facts(&engine->tariff, &facts, hosts_labels(engine, facts.node), price);
+    arena_free(&arena);
+    return ok;
+}
+
+bool account_raise(const struct account *account, const struct tally *price, struct tally *raise) {
+    bool ok = true;
+    for (uint32_t i = 0; i < price->count; i++) {
+        uint32_t counter = price->items[i].counter;
+        int64_t charged = account ? tally_get(&account->charge, counter, SHARE_ALL) : 0;
+        ok &= tally_add(raise, counter, SHARE_ALL, max64(0, tally_get(price, counter, SHARE_ALL) - charged));
+    }
+    return ok;
+}
+
+static bool reckon(const struct engine *engine, const struct account *account, struct tally *charge) {
+    const struct stored *object = account->object;
+    struct tally stored = {0}, held = {0};
+    bool ok = !object || !object->charged || accounts_price(engine, object->facts, &stored);
+    ok = ok && tally_raise(charge, &stored);
+    for (const struct hold *hold = account->holds; ok && hold; hold = hold->sibling) {
+        held.count = 0;
+        ok = accounts_price(engine, hold->facts, &held) && tally_raise(charge, &held);
+    }
+    for (uint32_t i = 0, count = charge->count; ok && i < count; i++) {
+        uint32_t counter = charge->items[i].counter;
+        int64_t of_object = tally_get(&stored, counter, SHARE_ALL);
+        ok = tally_add(charge, counter, SHARE_HELD, tally_get(charge, counter, SHARE_ALL) - of_object) &&
+             tally_add(charge, counter, SHARE_TERMINATING, object && object->overdue_ms ? of_object : 0);
+    }
+    tally_free(&stored);
+    tally_free(&held);
+    return ok;
+}
+
+void account_recharge(struct engine *engine, struct account *account) {
+    if (engine->recount)
+        return;
+    struct tally charge = {0}, change = {0};
+    engine->recount = !reckon(engine, account, &charge) || !tally_merge(&change, &charge, 1) ||
+                      !tally_merge(&change, &account->charge, -1) || !tree_charge(&account->tenant->branch, &change);
+    if (change.count)
+        tenant_mark_lineage(engine, account->tenant);
+    tally_free(&account->charge);
+    tally_free(&change);
+    account->charge = charge;
+}
+
+static void recharge_or_close(struct engine *engine, struct account *account) {
+    account_recharge(engine, account);
+    if (account->object || account->holds)
+        return;
+    struct tenant *tenant = account->tenant;
+    HASH_DEL(tenant->accounts, account);
+    free_account(account);
+    if (!tenant->accounts && !tenant_exists(tenant))
+        rules_mark_tenant(engine, tenant);
+}
+
+void accounts_recharge_held(struct engine *engine) {
+    for (struct hold *hold = engine->ledger ? ledger_holds(engine->ledger) : NULL; hold; hold = hold->hh.next)
+        if (hold->account)
+            account_recharge(engine, hold->account);
+}
+
+bool accounts_recount(struct engine *engine) {
+    if (!engine->recount)
+        return true;
+    engine->recount = false;
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
+        tree_clear_sums(&tenant->branch);
+        tenant_mark_status(engine, tenant);
+    }
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
+        for (struct account *account = tenant->accounts; account; account = account->hh.next) {
+            tally_free(&account->charge);
+            account_recharge(engine, account);
+        }
+    }
+    return !engine->recount;
+}
+
+bool accounts_add_hold(void *engine, struct hold *hold) {
+    const struct hold_subject *subject = &hold->subject;
+    struct account *account =
+        open_account(engine, kind_of_resource(subject->resource), subject->namespace, subject->name);
+    if (!account)
+        return false;
+    hold->account = account;
+    LL_PREPEND2(account->holds, hold, sibling);
+    account_recharge(engine, account);
+    return true;
+}
+
+void accounts_remove_hold(void *engine, struct hold *hold) {
+    struct account *account = hold->account;
+    LL_DELETE2(account->holds, hold, sibling);
+    hold->account = NULL;
+    recharge_or_close(engine, account);
+}
+
+static struct tombstone *find_tombstone(const struct engine *engine, const char *uid) {
+    struct tombstone *tombstone = NULL;
+    HASH_FIND_STR(engine->tombstones, uid, tombstone);
+    return tombstone;
+}
+
+enum sighting accounts_look(void *engine, const struct hold *hold, rv_t *rv) {
+    const struct stored *object = ((const struct account *)hold->account)->object;
+    if (object && str_eq(object->uid, hold->subject.uid)) {
+        *rv = object->rv;
+        return SIGHTED_OBJECT;
+    }
+    return find_tombstone(engine, hold->subject.uid) ? SIGHTED_DELETION : SIGHTED_NOTHING;
+}
+
+/* Without memory for it, the hold expires instead. */
+static void bury(struct engine *engine, const char *uid, struct instant now) {
+    size_t length = strlen(uid);
+    struct tombstone *tombstone = find_tombstone(engine, uid) ? NULL : calloc(1, sizeof *tombstone + length + 1);
+    if (!tombstone)
+        return;
+    memcpy(tombstone->uid, uid, length + 1);
+    tombstone->forget_at_ms = now.ms + MINUTE_MS;
+    HASH_ADD(hh, engine->tombstones, uid, length, tombstone);
+    if (!HASH_ADDED(tombstone))
+        free(tombstone);
+}
+
+/* `object` and `host` may be NULL. The account may be freed. */
+static void set_object(struct engine *engine, struct account *account, struct stored *object, struct host *host,
+                       struct instant now) {
+    struct stored *old = account->object;
+    if (old && (!object || !str_eq(old->uid, object->uid)))
+        bury(engine, old->uid, now);
+    if (old && old->overdue_ms)
+        DL_DELETE2(engine->terminating, account, terminating_prev, terminating_next);
+    if (object && object->overdue_ms) {
+        DL_APPEND2(engine->terminating, account, terminating_prev, terminating_next);
+        engine->next_overdue_ms = min64(engine->next_overdue_ms, object->overdue_ms);
+    }
+    bool same = old && object && old->charged == object->charged && old->overdue_ms == object->overdue_ms &&
+                str_eq(old->facts, object->facts);
+    engine->objects[account_kind(account)] += (size_t)((object != NULL) - (old != NULL));
+    account->object = object;
+    free(old);
+    if (!same || host != account->host)
+        hosts_place(engine, account, host);
+    if (!same)
+        recharge_or_close(engine, account);
+}
+
+static enum intake remove_pod(struct engine *engine, const struct arrival *arrival) {
+    struct account *account =
+        accounts_find(tenants_find(engine, arrival->meta.namespace), KIND_POD, arrival->meta.name);
+    if (account)
+        set_object(engine, account, NULL, NULL, arrival->now);
+    return INTAKE_SAME;
+}
+
+static struct stored *new_stored(const struct arrival *arrival, const struct pod *pod) {
+    struct buf facts = {0};
+    facts_format(&pod->facts, FACTS_ALL, &facts);
+    size_t uid_size = strlen(arrival->meta.uid) + 1;
+    struct stored *object = facts.failed ? NULL : malloc(sizeof *object + uid_size + facts.length + 1);
+    if (object) {
+        object->rv = arrival->meta.rv;
+        object->listing = arrival->listing;
+        object->charged = pod_is_charged(pod, arrival->now.unix_ms);
+        object->overdue_ms = object->charged ? pod->overdue_ms : 0;
+        memcpy(object->uid, arrival->meta.uid, uid_size);
+        object->facts = memcpy(object->uid + uid_size, buf_text(&facts), facts.length + 1);
+    }
+    buf_free(&facts);
+    return object;
+}
+
+/* Gated and finished pods are kept too: a hold settles on them. */
+static enum intake keep_pod(struct engine *engine, const struct arrival *arrival, const struct pod *pod) {
+    bool placed = pod->facts.node && !pod->finished;
+    struct host *host = placed ? hosts_get(engine, pod->facts.node) : NULL;
+    struct stored *object = placed && !host ? NULL : new_stored(arrival, pod);
+    struct account *account =
+        object ? open_account(engine, KIND_POD, arrival->meta.namespace, arrival->meta.name) : NULL;
+    if (!account) {
+        free(object);
+        return INTAKE_NO_MEMORY;
+    }
+    set_object(engine, account, object, host, arrival->now);
+    return INTAKE_SAME;
+}
+
+static enum intake put_pod(struct engine *engine, const struct arrival *arrival) {
+    struct arena arena = {0};
+    struct pod pod;
+    enum intake intake = INTAKE_NO_MEMORY;
+    if (pod_decode(arrival->object, &arena, &pod))
+        intake = pod.facts.amounts.count ? keep_pod(engine, arrival, &pod) : remove_pod(engine, arrival);
+    arena_free(&arena);
+    return intake;
+}
+
+static void sweep_pods(struct engine *engine, uint32_t listing, struct instant now) {
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
+        struct account *account, *next;
+        HASH_ITER (hh, tenant->accounts, account, next)
+            if (account_kind(account) == KIND_POD && account->object && account->object->listing != listing)
+                set_object(engine, account, NULL, NULL, now);
+    }
+}
+
+const struct intake_ops pod_intake = {put_pod, remove_pod, sweep_pods};
+
+static void end_overdue(struct engine *engine, int64_t unix_ms) {
+    engine->next_overdue_ms = NEVER;
+    struct account *account, *next;
+    DL_FOREACH_SAFE2 (engine->terminating, account, next, terminating_next) {
+        if (unix_ms <= account->object->overdue_ms) {
+            engine->next_overdue_ms = min64(engine->next_overdue_ms, account->object->overdue_ms);
+            continue;
+        }
+        DL_DELETE2(engine->terminating, account, terminating_prev, terminating_next);
+        account->object->overdue_ms = 0;
+        account->object->charged = false;
+        account_recharge(engine, account);
+    }
+}
+
+int64_t accounts_step(struct engine *engine, struct instant now) {
+    struct tombstone *tombstone, *next;
+    HASH_ITER (hh, engine->tombstones, tombstone, next) {
+        if (tombstone->forget_at_ms > now.ms)
+            break;
+        HASH_DEL(engine->tombstones, tombstone);
+        free(tombstone);
+    }
+    if (now.unix_ms > engine->next_overdue_ms)
+        end_overdue(engine, now.unix_ms);
+    return engine->next_overdue_ms == NEVER ? NEVER : now.ms + engine->next_overdue_ms - now.unix_ms + 1;
+}

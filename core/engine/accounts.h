@@ -1,0 +1,58 @@
+/* accounts.h: what each name is charged. An account is one (kind, namespace, name), with its cached object and its
+ * holds. Invariant: for each counter, an account is charged the largest price among those (L8), and the tree's sums are
+ * the sum of the accounts' charges, unless engine->recount is set. */
+#pragma once
+
+#include "engine/tenants.h"
+
+/* What is kept of a stored object that has devices. */
+struct stored {
+    rv_t rv;
+    int64_t overdue_ms; /* 0 unless it is terminating and still charged. */
+    uint32_t listing;
+    bool charged;
+    const char *facts;
+    char uid[];
+};
+
+struct account {
+    UT_hash_handle hh;
+    struct tenant *tenant;
+    struct stored *object;
+    struct hold *holds;
+    struct tally charge;
+    struct host *host; /* Where its object takes units. */
+    struct account *host_prev, *host_next, *terminating_prev, *terminating_next;
+    char key[]; /* The kind as one letter, then the name. */
+};
+
+extern const struct intake_ops pod_intake;
+
+static inline const char *account_name(const struct account *account) {
+    return account->key + 1;
+}
+
+static inline enum kind account_kind(const struct account *account) {
+    return (enum kind)(account->key[0] - 'a');
+}
+
+struct account *accounts_find(const struct tenant *tenant, enum kind kind, const char *name);
+void accounts_free(struct engine *engine);
+
+/* For the ledger. */
+bool accounts_add_hold(void *engine, struct hold *hold);
+void accounts_remove_hold(void *engine, struct hold *hold);
+enum sighting accounts_look(void *engine, const struct hold *hold, rv_t *rv);
+
+/* The price of a line of facts, and by how much a price would raise an account, which may be NULL. */
+bool accounts_price(const struct engine *engine, const char *facts, struct tally *price);
+bool account_raise(const struct account *account, const struct tally *price, struct tally *raise);
+
+void account_recharge(struct engine *engine, struct account *account);
+void accounts_recharge_held(struct engine *engine); /* Every account that has a hold. */
+bool accounts_recount(struct engine *engine);       /* If engine->recount is set. False when out of memory. */
+
+void accounts_forget_deletions(struct engine *engine);
+
+/* Ends the charge of overdue pods and forgets old deletions. Returns the next wake-up. */
+int64_t accounts_step(struct engine *engine, struct instant now);

@@ -1,0 +1,34 @@
+/* classes.h: the cached GPUClasses, and what their nodes have free. */
+#pragma once
+
+#include "codec/status.h"
+#include "engine/report.h"
+#include "engine/state.h"
+
+/* Lives in its own arena. engine->tariff.classes points at `class`. */
+struct class_record {
+    struct class class;
+    struct arena arena;
+    const char *uid, *flaw;
+    uint32_t listing;
+    int64_t generation;
+    rv_t rv, changed_at;
+    struct published published;
+    struct chore chore;
+    struct offer *offers;  /* One for each node that serves it. */
+    int64_t recheck_at_ms; /* When its status may change with no event. */
+};
+
+extern const struct intake_ops class_intake;
+
+static inline struct class_record *class_record_of(const struct class *class) {
+    return (struct class_record *)class;
+}
+
+void classes_free(struct engine *engine);
+int64_t classes_step(struct engine *engine, struct instant now);
+
+struct capacity class_capacity(const struct class_record *record);
+
+/* Whether a serving node has been not Ready or short for the grace. Sets recheck_at_ms. */
+bool class_lost_capacity(const struct engine *engine, struct class_record *record, struct instant now);

@@ -1,0 +1,164 @@
+#include "engine/hosts.h"
+#include "engine/policies.h"
+#include "engine/reviews.h"
+#include "engine/rules.h"
+
+/* Work that can wait is cut into slices, so that the loop keeps turning under a slow policy or a large change. */
+enum { SLICE_POLICY_US = 2000, SLICE_ITEMS = 1024, RETRY_MS = 100 };
+
+static const struct intake_ops *const intake[KIND_COUNT] = {
+    [KIND_POD] = &pod_intake,
+    [KIND_NAMESPACE] = &namespace_intake,
+    [KIND_NODE] = &node_intake,
+    [KIND_CLASS] = &class_intake,
+    [KIND_BUDGET] = &budget_intake,
+    [KIND_RELEASE] = &release_intake,
+    [KIND_CONFIGMAP] = &configmap_intake,
+};
+
+static const char *unready(void *context) {
+    const struct engine *engine = context;
+    return !engine->policy || engine->parents_due ? "the policy is being applied to the tenants" : NULL;
+}
+
+struct engine *engine_new(const struct settings *settings, const struct ledger_store *store, uint64_t seed,
+                          struct error *err) {
+    struct engine *engine = calloc(1, sizeof *engine);
+    if (!engine) {
+        error_no_memory(err);
+        return NULL;
+    }
+    engine->settings = settings;
+    engine->next_overdue_ms = NEVER;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (kind != KIND_RELEASE || settings->cozystack)
+            engine->caches[kind] = (struct ledger_kind){kind_info[kind].resource, .config = !kind_info[kind].charged};
+    struct ledger_owner owner = {engine,        engine->caches,    KIND_COUNT,
+                                 unready,       accounts_add_hold, accounts_remove_hold,
+                                 accounts_look, review_pod_judge,  review_pod_answer};
+    engine->ledger = store ? ledger_new(&owner, store, seed) : NULL;
+    if (store && !engine->ledger ? error_no_memory(err) : policies_init(engine, err))
+        return engine;
+    engine_free(engine);
+    return NULL;
+}
+
+void engine_free(struct engine *engine) {
+    if (!engine)
+        return;
+    ledger_free(engine->ledger);
+    accounts_free(engine);
+    classes_free(engine);
+    hosts_free(engine);
+    tenants_free(engine);
+    counters_free(&engine->tariff.counters);
+    policies_free(engine);
+    free(engine);
+}
+
+struct ledger *engine_ledger(struct engine *engine) {
+    return engine->ledger;
+}
+
+bool engine_watches(const struct engine *engine, enum kind kind) {
+    return engine->caches[kind].resource != NULL;
+}
+
+bool engine_take(struct engine *engine, enum kind kind, struct arrival *arrival, bool removed) {
+    struct ledger_kind *cache = &engine->caches[kind];
+    arrival->listing = engine->listings[kind];
+    enum intake result = (removed ? intake[kind]->remove : intake[kind]->put)(engine, arrival);
+    cache->highest = rv_max(cache->highest, arrival->meta.rv);
+    if (result == INTAKE_CONFIG_CHANGED) {
+        cache->changed = rv_max(cache->changed, arrival->meta.rv);
+        engine->revision++;
+    }
+    return result != INTAKE_NO_MEMORY;
+}
+
+bool engine_put(struct engine *engine, enum kind kind, const cJSON *object, struct instant now, struct error *err) {
+    return engine_take(engine, kind, &(struct arrival){decode_meta(object), object, 0, now}, false) ||
+           error_no_memory(err);
+}
+
+void engine_remove(struct engine *engine, enum kind kind, const cJSON *object, struct instant now) {
+    engine_take(engine, kind, &(struct arrival){decode_meta(object), object, 0, now}, true);
+}
+
+void engine_list_begin(struct engine *engine, enum kind kind) {
+    engine->listings[kind]++;
+    engine->caches[kind].live = false;
+}
+
+void engine_list_end(struct engine *engine, enum kind kind, struct instant now) {
+    intake[kind]->sweep(engine, engine->listings[kind], now);
+    engine->caches[kind].changed = engine->caches[kind].highest;
+    engine->revision++;
+}
+
+void engine_set_cache(struct engine *engine, enum kind kind, bool live, rv_t position) {
+    struct ledger_kind *cache = &engine->caches[kind];
+    if (position < cache->position) { /* etcd was restored, and what was learned of its old history misleads. */
+        cache->highest = cache->changed = 0;
+        accounts_forget_deletions(engine);
+    }
+    cache->live = live;
+    cache->position = position;
+}
+
+bool engine_caches_live(const struct engine *engine) {
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (engine_watches(engine, kind) && !engine->caches[kind].live)
+            return false;
+    return true;
+}
+
+bool engine_settled(const struct engine *engine) {
+    return engine_caches_live(engine) && engine->policy && !engine->parents_due && !engine->hosts_due &&
+           !engine->recount;
+}
+
+static int64_t work(struct engine *engine, struct instant now) {
+    if (now.unix_ms / MINUTE_MS != engine->minute) {
+        engine->minute = now.unix_ms / MINUTE_MS;
+        rules_mark_all_limits(engine);
+    }
+    int64_t until_us = policy_spent_us(engine->policy) + SLICE_POLICY_US;
+    bool progress = true;
+    for (int done = 0; progress && done < SLICE_ITEMS && policy_spent_us(engine->policy) < until_us; done++)
+        progress = engine->parents_due || !engine->hosts_due ? rules_work(engine, now) : hosts_work(engine, now);
+    if (progress)
+        return now.ms;
+    if (!accounts_recount(engine) || engine->parents_due || engine->hosts_due || engine->limits_due)
+        return now.ms + RETRY_MS;
+    return now.ms + MINUTE_MS - now.unix_ms % MINUTE_MS;
+}
+
+int64_t engine_step(struct engine *engine, struct instant now) {
+    int64_t wake = min64(accounts_step(engine, now), classes_step(engine, now));
+    if (engine->policy && engine_caches_live(engine))
+        wake = min64(wake, work(engine, now));
+    if (engine->ledger)
+        wake = min64(wake, ledger_step(engine->ledger, now));
+    /* Releasing a hold can leave a tenant with nothing, which then waits to be freed. */
+    return engine->parents_due && engine->policy && engine_caches_live(engine) ? min64(wake, now.ms + 1) : wake;
+}
+
+bool engine_reviews(enum kind kind) {
+    return kind == KIND_POD || kind == KIND_BUDGET || kind == KIND_CLASS || kind == KIND_CONFIGMAP;
+}
+
+void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now) {
+    review->verdict = (struct verdict){.outcome = OUTCOME_ADMITTED};
+    if (kind == KIND_POD) {
+        review_pod(engine, review, now);
+        return;
+    }
+    if (kind == KIND_BUDGET)
+        review_budget(engine, review);
+    else if (kind == KIND_CLASS)
+        review_class(engine, review);
+    else if (kind == KIND_CONFIGMAP)
+        review_policy(engine, review, now);
+    review->done(review, now);
+}

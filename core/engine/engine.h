@@ -1,0 +1,53 @@
+/* engine.h: objects and the time go in; verdicts and wanted writes come out. No I/O and no clock.
+ * Ownership: objects are borrowed for the call, and the settings for the engine's life.
+ * Errors:    a put that fails has run out of memory, and its kind must be listed again. */
+#pragma once
+
+#include "codec/kinds.h"
+#include "engine/settings.h"
+#include "engine/verdict.h"
+#include "ledger/ledger.h"
+
+struct engine;
+
+/* Without a store there is no ledger, and reviews are answered at once from the cache alone. */
+struct engine *engine_new(const struct settings *settings, const struct ledger_store *store, uint64_t seed,
+                          struct error *err);
+void engine_free(struct engine *engine); /* Accepts NULL. No review may be waiting: see ledger_abandon. */
+struct ledger *engine_ledger(struct engine *engine);
+
+/* The cache, fed as sync/watch.h describes. ConfigMaps are those of the operator's own namespace. */
+bool engine_watches(const struct engine *engine, enum kind kind);
+bool engine_put(struct engine *engine, enum kind kind, const cJSON *object, struct instant now, struct error *err);
+void engine_remove(struct engine *engine, enum kind kind, const cJSON *object, struct instant now);
+void engine_list_begin(struct engine *engine, enum kind kind);
+void engine_list_end(struct engine *engine, enum kind kind, struct instant now);
+void engine_set_cache(struct engine *engine, enum kind kind, bool live, rv_t position);
+
+/* Call after every turn of the loop. Answers reviews, and returns when (instant.ms) to be called at the latest. */
+int64_t engine_step(struct engine *engine, struct instant now);
+
+/* The caller fills in all but the verdict, and keeps it and what it points to until `done`. It frees the verdict. */
+struct review {
+    const char *namespace, *name; /* "" if it has none. */
+    const cJSON *object;
+    const cJSON *old_object; /* NULL for a create. */
+    const cJSON *user_info;
+    bool dry_run;
+    int64_t deadline_ms;
+    void (*done)(struct review *review, struct instant now); /* Runs once, perhaps before engine_review returns. */
+    struct verdict verdict;
+};
+
+bool engine_reviews(enum kind kind);
+void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now);
+
+/* A write that the holder of the Lease should make. It needs no answer: until its effect shows in the cache, it is
+ * wanted again each second. */
+struct write {
+    const char *method;
+    struct buf path, body;
+};
+
+/* Overwrites *write and returns true, or lowers *wake to when one may be wanted and returns false. */
+bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake, struct instant now);

@@ -1,0 +1,102 @@
+#include "engine/fit.h"
+
+#include "engine/hosts.h"
+#include "engine/views.h"
+
+enum { MAX_NODES_SEARCHED = 2048 };
+
+/* How near the pod came, over the nodes searched so far. */
+struct search {
+    const struct facts *facts;
+    struct tolerations tolerations;
+    size_t searched;
+    enum obstacle obstacle;
+    const struct amount *amount;
+    const struct taint *taint;
+    int64_t most; /* Of the nodes with that obstacle: the most allocatable, or for busy ones the most free. */
+};
+
+static const struct offer *offer_of(const struct host *host, const char *resource) {
+    for (size_t i = 0; i < host->offer_count; i++)
+        if (str_eq(host->offers[i].class->class.resource, resource))
+            return &host->offers[i];
+    return NULL;
+}
+
+static bool fits_host(struct search *search, const struct host *host) {
+    struct search here = {.obstacle = OBSTACLE_NONE};
+    for (size_t i = 0; i < search->facts->amounts.count; i++) {
+        const struct amount *amount = &search->facts->amounts.items[i];
+        const struct offer *offer = offer_of(host, amount->name);
+        const struct taint *taint = NULL;
+        enum obstacle obstacle = node_obstacle(&host->node, search->facts, search->tolerations, amount, &taint);
+        if (obstacle == OBSTACLE_NONE && offer && offer_free(offer) < amount->milli)
+            obstacle = OBSTACLE_BUSY;
+        if (obstacle < here.obstacle) {
+            here = (struct search){.obstacle = obstacle, .amount = amount, .taint = taint};
+            here.most = offer && obstacle == OBSTACLE_BUSY ? offer_free(offer)
+                                                           : amounts_get(host->node.allocatable, amount->name);
+        }
+    }
+    if (here.obstacle > search->obstacle || (here.obstacle == search->obstacle && here.most > search->most)) {
+        search->obstacle = here.obstacle;
+        search->amount = here.amount;
+        search->taint = here.taint;
+        search->most = here.most;
+    }
+    return here.obstacle == OBSTACLE_NONE;
+}
+
+/* Whether the search is over. The node that fits goes first in its class, where the next search will likely end. */
+static bool search_class(struct search *search, struct class_record *class) {
+    for (struct offer *offer = class->offers; offer; offer = offer->next) {
+        if (++search->searched > MAX_NODES_SEARCHED)
+            return true;
+        if (fits_host(search, offer->host)) {
+            DL_DELETE(class->offers, offer);
+            DL_PREPEND(class->offers, offer);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The class that an amount is charged to, if there is just one; *count is how many there are. */
+static const struct class *class_of(const struct engine *engine, const struct facts *facts, const struct amount *amount,
+                                    size_t *count) {
+    const struct class *found = NULL;
+    *count = 0;
+    for (size_t i = 0; i < engine->tariff.classes.count; i++)
+        if (class_charges(engine->tariff.classes.items[i], amount->name, facts, hosts_labels(engine, facts->node)))
+            found = ++*count == 1 ? engine->tariff.classes.items[i] : NULL;
+    return found;
+}
+
+void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text) {
+    const struct facts *facts = asked->facts;
+    struct search search = {.facts = facts};
+    size_t classes = 0;
+    for (size_t i = 0; i < facts->amounts.count && !classes; i++) {
+        search.amount = &facts->amounts.items[i];
+        class_of(engine, facts, search.amount, &classes);
+    }
+    if (!classes || !engine_settled(engine))
+        return;
+    struct arena arena = {0};
+    search.tolerations = decode_tolerations(json_list(asked->review->object, "spec.tolerations"), &arena);
+    const char *resource = search.amount->name;
+    bool over = arena.failed;
+    for (size_t i = 0; i < engine->tariff.classes.count && !over; i++)
+        if (class_charges(engine->tariff.classes.items[i], resource, facts, hosts_labels(engine, facts->node)))
+            over = search_class(&search, class_record_of(engine->tariff.classes.items[i]));
+    if (!over) {
+        const struct class *class = class_of(engine, facts, search.amount, &classes);
+        explain(engine, asked, "no_node_fits",
+                VALUE_TABLE(NULL, VALUE_TEXT("cause", obstacle_name(search.obstacle)),
+                            VALUE_TEXT("class", class ? class->name : NULL),
+                            VALUE_TEXT("resource", search.amount->name), VALUE_AMOUNT("count", search.amount->milli),
+                            VALUE_AMOUNT("most", search.most), view_taint(search.taint, &arena)),
+                text);
+    }
+    arena_free(&arena);
+}

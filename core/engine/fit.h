@@ -1,0 +1,7 @@
+/* fit.h: whether any node could take a pod now. Only ever advice: an autoscaler may add one. */
+#pragma once
+
+#include "engine/explain.h"
+
+/* Appends why no node fits. Appends nothing if one does, if the pod asks for no class, or if the search is too long. */
+void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text);

@@ -1,0 +1,247 @@
+#include "engine/hosts.h"
+
+#include "codec/node.h"
+#include "engine/views.h"
+
+static struct host *find_host(const struct engine *engine, const char *name) {
+    struct host *host = NULL;
+    if (name)
+        HASH_FIND_STR(engine->hosts, name, host);
+    return host;
+}
+
+static void mark(struct engine *engine, struct host *host, bool needs_offers) {
+    host->needs_offers |= needs_offers;
+    if (!host->due)
+        DL_APPEND(engine->hosts_due, host);
+    host->due = true;
+}
+
+struct host *hosts_get(struct engine *engine, const char *name) {
+    struct host *host = find_host(engine, name);
+    if (host)
+        return host;
+    size_t length = strlen(name);
+    host = calloc(1, sizeof *host + length + 1);
+    if (!host)
+        return NULL;
+    memcpy(host->name, name, length + 1);
+    HASH_ADD(hh, engine->hosts, name, length, host);
+    if (HASH_ADDED(host))
+        return host;
+    free(host);
+    return NULL;
+}
+
+static void free_host(struct host *host) {
+    arena_free(&host->arena);
+    free(host->taint_error);
+    free(host->offers);
+    free(host);
+}
+
+void hosts_free(struct engine *engine) {
+    HASH_FREE_ALL(engine->hosts, free_host);
+}
+
+const struct labels *hosts_labels(const struct engine *engine, const char *name) {
+    const struct host *host = find_host(engine, name);
+    return host && host->known ? &host->node.labels : NULL;
+}
+
+void hosts_place(struct engine *engine, struct account *account, struct host *host) {
+    if (account->host) {
+        DL_DELETE2(account->host->accounts, account, host_prev, host_next);
+        mark(engine, account->host, false);
+    }
+    account->host = host;
+    if (host) {
+        DL_APPEND2(host->accounts, account, host_prev, host_next);
+        mark(engine, host, false);
+    }
+}
+
+static void withdraw(struct engine *engine, struct host *host) {
+    for (size_t i = 0; i < host->offer_count; i++) {
+        struct offer *offer = &host->offers[i];
+        if (!offer->class)
+            continue;
+        DL_DELETE(offer->class->offers, offer);
+        chores_mark(&engine->chores, &offer->class->chore);
+        offer->class = NULL;
+    }
+    mark(engine, host, true);
+}
+
+void hosts_withdraw_offers(struct engine *engine) {
+    for (struct host *host = engine->hosts; host; host = host->hh.next)
+        withdraw(engine, host);
+}
+
+/* `node` is NULL for one that is gone. Takes the arena, and leaves the old one in its place. */
+static enum intake set_node(struct engine *engine, struct host *host, const struct node *node, struct arena *arena) {
+    bool relabelled = host->known != (node != NULL) || (node && !labels_equal(host->node.labels, node->labels));
+    engine->objects[KIND_NODE] += (size_t)((node != NULL) - host->known);
+    struct arena old = host->arena;
+    host->arena = *arena;
+    *arena = old;
+    host->known = node != NULL;
+    host->node = node ? *node : (struct node){0};
+    withdraw(engine, host);
+    engine->revision++;
+    if (!relabelled)
+        return INTAKE_SAME;
+    for (struct account *account = host->accounts; account; account = account->host_next)
+        account_recharge(engine, account);
+    accounts_recharge_held(engine);
+    return INTAKE_CONFIG_CHANGED;
+}
+
+static enum intake put_node(struct engine *engine, const struct arrival *arrival) {
+    struct arena arena = {0};
+    struct node node;
+    struct host *host = node_decode(arrival->object, &arena, &node) ? hosts_get(engine, node.name) : NULL;
+    enum intake intake = host ? INTAKE_SAME : INTAKE_NO_MEMORY;
+    if (host)
+        host->listing = arrival->listing;
+    if (host && !(host->known && node_equal(&host->node, &node)))
+        intake = set_node(engine, host, &node, &arena);
+    arena_free(&arena);
+    return intake;
+}
+
+static enum intake forget_node(struct engine *engine, struct host *host) {
+    struct arena arena = {0};
+    enum intake intake = host ? set_node(engine, host, NULL, &arena) : INTAKE_SAME;
+    arena_free(&arena);
+    return intake;
+}
+
+static enum intake remove_node(struct engine *engine, const struct arrival *arrival) {
+    return forget_node(engine, find_host(engine, arrival->meta.name));
+}
+
+static void sweep_nodes(struct engine *engine, uint32_t listing, struct instant now) {
+    (void)now;
+    for (struct host *host = engine->hosts; host; host = host->hh.next)
+        if (host->known && host->listing != listing)
+            forget_node(engine, host);
+}
+
+const struct intake_ops node_intake = {put_node, remove_node, sweep_nodes};
+
+/* A taint for which the script fails blocks. */
+static bool tolerates(struct engine *engine, struct host *host, const struct class *class, const struct taint *taint) {
+    struct arena arena = {0};
+    struct value of_class = view_class(class, &arena), of_taint = view_taint(taint, &arena);
+    struct value where = VALUE_TABLE(NULL, VALUE_TEXT("kind", "node"), VALUE_TEXT("name", host->name),
+                                     VALUE_LABELS("labels", host->node.labels));
+    bool tolerated = false;
+    struct error err;
+    if (arena.failed ? error_no_memory(&err)
+                     : policy_tolerates(engine->policy, &of_class, &of_taint, &where, &tolerated, &err)) {
+        arena_free(&arena);
+        return tolerated;
+    }
+    engine->policy_errors++;
+    if (!host->taint_error)
+        host->taint_error = strdup(err.text);
+    arena_free(&arena);
+    return false;
+}
+
+static bool is_eligible(struct engine *engine, struct host *host, const struct class *class) {
+    bool eligible = host->node.ready && !host->node.unschedulable;
+    for (size_t i = 0; eligible && i < host->node.taint_count; i++)
+        eligible = tolerates(engine, host, class, &host->node.taints[i]);
+    return eligible;
+}
+
+static struct offer new_offer(struct engine *engine, struct host *host, const struct class *class) {
+    struct offer offer = {
+        .host = host,
+        .class = class_record_of(class),
+        .resource = counters_find(&engine->tariff.counters, class->resource),
+        .eligible = is_eligible(engine, host, class),
+        .allocatable = amounts_get(host->node.allocatable, class->resource),
+    };
+    for (size_t i = 0; i < host->offer_count; i++)
+        if (host->offers[i].resource == offer.resource)
+            offer.short_since_ms = host->offers[i].short_since_ms;
+    return offer;
+}
+
+/* A class with no selector serves every node, but one that lacks its resource matters only if a pod uses it there. */
+static bool has_to_offer(const struct host *host, const struct class *class) {
+    return host->known && class_serves(class, host->node.labels) &&
+           (host->accounts || amounts_find(host->node.allocatable, class->resource));
+}
+
+static bool make_offers(struct engine *engine, struct host *host) {
+    struct classes classes = engine->tariff.classes;
+    size_t count = 0, made = 0;
+    for (size_t i = 0; i < classes.count; i++)
+        count += has_to_offer(host, classes.items[i]);
+    struct offer *offers = count ? calloc(count, sizeof *offers) : NULL;
+    if (count && !offers)
+        return false;
+    withdraw(engine, host);
+    free(host->taint_error);
+    host->taint_error = NULL;
+    for (size_t i = 0; i < classes.count && made < count; i++) {
+        if (!has_to_offer(host, classes.items[i]))
+            continue;
+        struct offer *offer = &offers[made++];
+        *offer = new_offer(engine, host, classes.items[i]);
+        DL_APPEND(offer->class->offers, offer);
+    }
+    free(host->offers);
+    host->offers = offers;
+    host->offer_count = made;
+    host->needs_offers = false;
+    return true;
+}
+
+static bool count_use(struct engine *engine, struct host *host, struct instant now) {
+    struct arena arena = {0};
+    bool ok = true;
+    for (size_t i = 0; i < host->offer_count; i++)
+        host->offers[i].used = 0;
+    for (const struct account *account = host->accounts; ok && account; account = account->host_next) {
+        struct facts facts;
+        ok = facts_parse(account->object->facts, &arena, &facts, NULL);
+        for (size_t i = 0; ok && i < host->offer_count; i++) {
+            struct offer *offer = &host->offers[i];
+            offer->used = quantity_add(offer->used, amounts_get(facts.amounts, offer->class->class.resource));
+        }
+    }
+    for (size_t i = 0; ok && i < host->offer_count; i++) {
+        struct offer *offer = &host->offers[i];
+        bool is_short = offer->used > offer->allocatable;
+        offer->short_since_ms = !is_short ? 0 : offer->short_since_ms ? offer->short_since_ms : now.ms;
+        chores_mark(&engine->chores, &offer->class->chore);
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+static bool lacks_an_offer(const struct engine *engine, const struct host *host) {
+    size_t count = 0;
+    for (size_t i = 0; i < engine->tariff.classes.count; i++)
+        count += has_to_offer(host, engine->tariff.classes.items[i]);
+    return count > host->offer_count;
+}
+
+bool hosts_work(struct engine *engine, struct instant now) {
+    struct host *host = engine->hosts_due;
+    if (!host || ((host->needs_offers || lacks_an_offer(engine, host)) && !make_offers(engine, host)) ||
+        !count_use(engine, host, now))
+        return false;
+    DL_DELETE(engine->hosts_due, host);
+    host->due = false;
+    if (!host->known && !host->accounts) {
+        HASH_DEL(engine->hosts, host);
+        free_host(host);
+    }
+    return true;
+}

@@ -1,0 +1,210 @@
+#include "engine/rules.h"
+
+#include "base/log.h"
+#include "engine/accounts.h"
+#include "engine/views.h"
+#include "model/key.h"
+
+enum { TRIAL_CPU_US = 500 * 1000 };
+
+static void set_due(struct engine *engine, struct tenant *tenant, int due) {
+    struct tenant **lists[] = {[DUE_LIMITS] = &engine->limits_due, [DUE_PARENT] = &engine->parents_due};
+    if (tenant->due != DUE_NOTHING)
+        DL_DELETE(*lists[tenant->due], tenant);
+    tenant->due = due;
+    if (due != DUE_NOTHING)
+        DL_APPEND(*lists[due], tenant);
+}
+
+void rules_mark_tenant(struct engine *engine, struct tenant *tenant) {
+    set_due(engine, tenant, DUE_PARENT);
+}
+
+static void mark_limits(struct engine *engine, struct tenant *tenant) {
+    if (tenant->due == DUE_NOTHING)
+        set_due(engine, tenant, DUE_LIMITS);
+}
+
+void rules_mark_all(struct engine *engine) {
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        rules_mark_tenant(engine, tenant);
+}
+
+void rules_mark_all_limits(struct engine *engine) {
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        mark_limits(engine, tenant);
+}
+
+/* `text` is NULL for no error. False when out of memory. */
+static bool set_error(struct engine *engine, struct tenant *tenant, char **error, const char *text) {
+    engine->policy_errors += text != NULL;
+    if (str_eq(*error, text))
+        return true;
+    char *copy = text ? strdup(text) : NULL;
+    if (text && !copy)
+        return false;
+    if (text)
+        log_warn("the policy fails for a tenant", "tenant", tenant->name, "error", text);
+    free(*error);
+    *error = copy;
+    engine->revision++;
+    TREE_EACH_DOWN (at, &tenant->branch)
+        tenant_mark_status(engine, tenant_of(at));
+    return true;
+}
+
+static bool ask_parent(struct policy *policy, const struct tenant *tenant, char *name, struct error *err) {
+    struct arena arena = {0};
+    struct value view = view_tenant(tenant, VIEW_ALONE, &arena);
+    bool ok = arena.failed ? error_no_memory(err) : policy_parent(policy, &view, name, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static void move(struct engine *engine, struct tenant *tenant, struct tenant *parent) {
+    struct tenant *old = tenant_of(tenant->branch.parent);
+    tenant_mark_lineage(engine, tenant);
+    engine->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL);
+    tenant_mark_lineage(engine, tenant);
+    if (old && old != parent && !tenant_exists(old))
+        rules_mark_tenant(engine, old);
+}
+
+static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
+    char name[SUBDOMAIN_MAX + 1] = "";
+    struct error err;
+    bool answered = !tenant_exists(tenant) || ask_parent(engine->policy, tenant, name, &err);
+    /* Its running pods must still count somewhere, or its siblings could take their share of the parent twice. */
+    if (!answered && !ask_parent(engine->shipped, tenant, name, NULL))
+        *name = '\0';
+    struct tenant *parent = *name ? tenants_get(engine, name) : NULL;
+    if ((*name && !parent) || !set_error(engine, tenant, &tenant->parent_error, answered ? NULL : err.text))
+        return false;
+    move(engine, tenant, parent);
+    set_due(engine, tenant, DUE_NOTHING);
+    engine->revision++;
+    if (!tenant_exists(tenant) && !tenant->accounts && !tenant->branch.children) {
+        tenants_delete(engine, tenant);
+        return true;
+    }
+    TREE_EACH_DOWN (at, &tenant->branch) { /* `limits` may read any ancestor. */
+        mark_limits(engine, tenant_of(at));
+        tenant_mark_status(engine, tenant_of(at));
+    }
+    return true;
+}
+
+static bool ask_limits(const struct engine *engine, struct policy *policy, const struct tenant *tenant,
+                       enum view_parents parents, struct instant now, struct arena *out, struct limits *limits,
+                       enum enforcement *enforcement, struct error *err) {
+    struct arena arena = {0};
+    struct value view = view_tenant(tenant, parents, &arena), time = view_time(engine, now, &arena);
+    bool ok = arena.failed ? error_no_memory(err) : policy_limits(policy, &view, &time, out, limits, enforcement, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static struct bound *make_bounds(struct engine *engine, struct limits limits, struct arena *arena) {
+    struct bound *bounds = ARENA_NEW(arena, struct bound, limits.count);
+    for (size_t i = 0; bounds && i < limits.count; i++) {
+        struct key key;
+        if (!key_parse(limits.items[i].key, &key, NULL))
+            return NULL;
+        /* A class that comes later brings its own recount. */
+        engine->recount |= key.type != KEY_CLASS && !counters_find(&engine->tariff.counters, key.name);
+        bounds[i] = (struct bound){limits.items[i].key, counters_add(&engine->tariff.counters, key.name),
+                                   limits.items[i].milli};
+        if (bounds[i].counter == NO_COUNTER)
+            return NULL;
+    }
+    return bounds;
+}
+
+/* Takes the arena if the limits are new. */
+static bool set_limits(struct engine *engine, struct tenant *tenant, struct limits limits, enum enforcement enforcement,
+                       struct arena *arena) {
+    if (limits_equal(limits, tenant->limits) && enforcement == tenant->branch.enforcement)
+        return true;
+    struct bound *bounds = limits.count ? make_bounds(engine, limits, arena) : NULL;
+    if (limits.count && !bounds)
+        return false;
+    struct arena old = tenant->limits_arena;
+    tenant->limits_arena = *arena;
+    *arena = old;
+    tenant->limits = limits;
+    tenant->branch.bounds = bounds;
+    tenant->branch.bound_count = limits.count;
+    tenant->branch.enforcement = enforcement;
+    tenant_mark_status(engine, tenant);
+    engine->revision++;
+    return true;
+}
+
+static bool work_on_limits(struct engine *engine, struct tenant *tenant, struct instant now) {
+    struct arena arena = {0};
+    struct limits limits = {0};
+    enum enforcement enforcement = ENFORCE_UNSET;
+    struct error err;
+    bool answered = !tenant_exists(tenant) ||
+                    ask_limits(engine, engine->policy, tenant, VIEW_LINEAGE, now, &arena, &limits, &enforcement, &err);
+    if (!answered || enforcement == ENFORCE_UNSET)
+        enforcement = tenant->budget ? tenant->budget->spec.enforcement : ENFORCE_DENY;
+    if (enforcement > engine->settings->enforcement)
+        enforcement = engine->settings->enforcement;
+    bool ok = set_error(engine, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
+              set_limits(engine, tenant, answered ? limits : (struct limits){0}, enforcement, &arena);
+    if (ok)
+        set_due(engine, tenant, DUE_NOTHING);
+    arena_free(&arena);
+    return ok;
+}
+
+bool rules_work(struct engine *engine, struct instant now) {
+    if (engine->parents_due)
+        return work_on_parent(engine, engine->parents_due);
+    return engine->limits_due && work_on_limits(engine, engine->limits_due, now);
+}
+
+bool rules_prepare(struct engine *engine, struct tenant *tenant, struct instant now) {
+    TREE_EACH_UP (at, &tenant->branch)
+        if (tenant_of(at)->due == DUE_LIMITS && !work_on_limits(engine, tenant_of(at), now))
+            return false;
+    return accounts_recount(engine);
+}
+
+static bool try_parent(struct engine *engine, struct policy *policy, struct tenant *tenant, struct error *err) {
+    char name[SUBDOMAIN_MAX + 1] = "";
+    if (tenant->parent_error || !tenant_exists(tenant))
+        return true;
+    bool ok = ask_parent(policy, tenant, name, err);
+    tenant->trial_parent = ok ? tenants_find(engine, name) : NULL;
+    return ok;
+}
+
+static bool try_limits(struct engine *engine, struct policy *policy, struct tenant *tenant, struct instant now,
+                       struct error *err) {
+    struct arena arena = {0};
+    struct limits limits;
+    enum enforcement enforcement;
+    bool ok = tenant->limits_error || !tenant_exists(tenant) ||
+              ask_limits(engine, policy, tenant, VIEW_TRIAL_LINEAGE, now, &arena, &limits, &enforcement, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool rules_try(struct engine *engine, struct policy *policy, bool *complete, struct instant now, struct error *err) {
+    int64_t until_us = policy_spent_us(policy) + TRIAL_CPU_US;
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        tenant->trial_parent = tenant_of(tenant->branch.parent);
+    *complete = false;
+    for (int pass = 0; pass < 2; pass++) {
+        for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
+            if (policy_spent_us(policy) > until_us)
+                return true;
+            if (!(pass == 0 ? try_parent(engine, policy, tenant, err) : try_limits(engine, policy, tenant, now, err)))
+                return error_wrap(err, "for tenant %s", tenant->name);
+        }
+    }
+    *complete = true;
+    return true;
+}

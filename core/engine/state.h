@@ -1,0 +1,60 @@
+/* state.h: the engine's own data, shared by the files of this folder. Each part's header is named after it. */
+#pragma once
+
+#include "codec/fields.h"
+#include "engine/chores.h"
+#include "engine/engine.h"
+#include "lua/policy.h"
+#include "model/price.h"
+
+/* An object on its way into the cache. */
+struct arrival {
+    struct meta meta;
+    const cJSON *object;
+    uint32_t listing; /* Kept with it: what still has an earlier number when a list ends is gone. */
+    struct instant now;
+};
+
+enum intake { INTAKE_NO_MEMORY, INTAKE_SAME, INTAKE_CONFIG_CHANGED };
+
+/* How one kind enters and leaves the cache. */
+struct intake_ops {
+    enum intake (*put)(struct engine *engine, const struct arrival *arrival);
+    enum intake (*remove)(struct engine *engine, const struct arrival *arrival);
+    void (*sweep)(struct engine *engine, uint32_t listing, struct instant now);
+};
+
+struct policies;
+
+struct engine {
+    const struct settings *settings;
+    struct ledger *ledger;
+    struct ledger_kind caches[KIND_COUNT];
+    uint32_t listings[KIND_COUNT];
+    size_t objects[KIND_COUNT];
+    uint64_t revision;
+
+    struct tariff tariff;
+    bool recount; /* The sums are wrong until accounts_recount has run. */
+
+    struct tenant *tenants, *parents_due, *limits_due;
+    struct release_record *releases;
+    int64_t minute; /* Of the wall clock, when limits were last made due. */
+
+    struct account *terminating;
+    int64_t next_overdue_ms; /* Wall clock. */
+    struct tombstone *tombstones;
+
+    struct host *hosts, *hosts_due;
+
+    struct policy *policy; /* NULL until the ConfigMaps are listed. */
+    struct policy *shipped;
+    struct policies *policies;
+    uint64_t policy_load_failures, policy_errors;
+
+    struct chores chores;
+};
+
+bool engine_caches_live(const struct engine *engine);
+bool engine_settled(const struct engine *engine);
+bool engine_take(struct engine *engine, enum kind kind, struct arrival *arrival, bool removed);

@@ -1,0 +1,186 @@
+#include "engine/statuses.h"
+
+#include "engine/findings.h"
+#include "engine/policies.h"
+#include "engine/rules.h"
+
+enum { MAX_MESSAGE = 1024, MAX_SUMMARY = 100 };
+
+static int64_t used_of(const struct branch *branch, const struct bound *bound) {
+    return tally_get(&branch->used, bound->counter, SHARE_ALL);
+}
+
+/* Starts the next item of a list in prose. False once the text is long enough. */
+static bool next_item(struct buf *text, const char *separator, size_t most) {
+    if (text->length < most)
+        buf_puts(text, text->length ? separator : "");
+    else if (!str_ends(buf_text(text), "..."))
+        buf_printf(text, "%s...", separator);
+    return !str_ends(buf_text(text), "...");
+}
+
+struct collector {
+    struct finder finder;
+    const char *reason;
+    struct buf text, unused;
+};
+
+static void collect(struct finder *finder, const struct finding *finding) {
+    struct collector *collector = CONTAINER_OF(finder, struct collector, finder);
+    /* Git applies budgets and namespaces in any order, and a budget that waits for one is not at fault. */
+    if (finding->reason == FINDING_NO_NAMESPACE) {
+        buf_puts(&collector->unused, finding->text);
+    } else if (next_item(&collector->text, ". ", MAX_MESSAGE)) {
+        collector->reason = str_or(collector->reason, finding_name(finding->reason));
+        buf_puts(&collector->text, finding->text);
+    }
+}
+
+static void put_tenant_conditions(struct engine *engine, struct tenant *tenant, struct instant now, struct buf *out) {
+    struct collector found = {.finder = {collect, true}};
+    struct buf ready = {0}, over = {0};
+    findings_of_tenant(engine, tenant, &found.finder);
+    struct fault fault = tenant_fault(tenant);
+    if (fault.tenant)
+        buf_printf(&ready, "the limits of tenant %s cannot be read: %s", fault.tenant->name, fault.text);
+    else if (found.unused.length)
+        buf_puts(&ready, buf_text(&found.unused));
+    else
+        buf_printf(&ready, "in force as %s", enforcement_name(tenant->branch.enforcement));
+    for (size_t i = 0; i < tenant->branch.bound_count; i++) {
+        const struct bound *bound = &tenant->branch.bounds[i];
+        if (used_of(&tenant->branch, bound) > bound->milli && next_item(&over, "; ", MAX_MESSAGE))
+            buf_printf(&over, "%s is %s and %s is in use", bound->key, quantity_format(bound->milli).text,
+                       quantity_format(used_of(&tenant->branch, bound)).text);
+    }
+    const struct condition conditions[] = {
+        {"Ready", !fault.tenant, fault.tenant ? "BudgetsUnavailable" : "InForce", buf_text(&ready)},
+        {"OverBudget", over.length > 0, over.length ? "LimitExceeded" : NULL, buf_text(&over)},
+        {"Misconfigured", found.reason != NULL, found.reason, buf_text(&found.text)},
+    };
+    static const struct budget_record none;
+    const struct budget_record *budget = tenant->budget ? tenant->budget : &none;
+    status_put_conditions(out, conditions, ARRAY_LEN(conditions), &budget->published, budget->generation, now.unix_ms);
+    struct buf *texts[] = {&ready, &over, &found.text, &found.unused};
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+        out->failed |= texts[i]->failed;
+        buf_free(texts[i]);
+    }
+}
+
+static void put_amounts(const struct branch *branch, const char *key, bool used, struct buf *out) {
+    json_put_key(out, key);
+    buf_putc(out, '{');
+    for (const struct bound *bound = branch->bounds; bound != branch->bounds + branch->bound_count; bound++)
+        json_put_member(out, bound->key, quantity_format(used ? used_of(branch, bound) : bound->milli).text);
+    buf_putc(out, '}');
+}
+
+void status_of_tenant(struct engine *engine, struct tenant *tenant, struct instant now, struct buf *out) {
+    const struct branch *branch = &tenant->branch;
+    struct buf summary = {0};
+    out->failed |= !rules_prepare(engine, tenant, now);
+    for (size_t i = 0; i < branch->bound_count && next_item(&summary, ", ", MAX_SUMMARY); i++)
+        buf_printf(&summary, "%s %s/%s", branch->bounds[i].key,
+                   quantity_format(used_of(branch, &branch->bounds[i])).text,
+                   quantity_format(branch->bounds[i].milli).text);
+    buf_putc(out, '{');
+    put_tenant_conditions(engine, tenant, now, out);
+    put_amounts(branch, "limits", false, out);
+    json_put_integer(out, "observedGeneration", tenant->budget ? tenant->budget->generation : 0);
+    json_put_member(out, "summary", buf_text(&summary));
+    put_amounts(branch, "used", true, out);
+    buf_putc(out, '}');
+    out->failed |= summary.failed;
+    buf_free(&summary);
+}
+
+/* Everyone may read it, so it names no node, tenant or pod. */
+void status_of_class(struct engine *engine, struct class_record *record, struct instant now, struct buf *out) {
+    const struct class *earlier = record->class.conflict;
+    struct error clash = {""};
+    if (earlier)
+        error_set(&clash, "GPUClass %s has the same source, and no node label keeps them apart", earlier->name);
+    bool lost = class_lost_capacity(engine, record, now);
+    const struct condition conditions[] = {
+        {"ResourceNameConflict", earlier != NULL, earlier ? "SharedResourceName" : NULL, clash.text},
+        {"LostCapacity", lost, lost ? "NodeLostCapacity" : NULL,
+         lost ? "a node of this class is not Ready, or has fewer units than are in use" : NULL},
+    };
+    buf_putc(out, '{');
+    status_put_conditions(out, conditions, ARRAY_LEN(conditions), &record->published, record->generation, now.unix_ms);
+    if (record->class.resource) {
+        struct capacity capacity = class_capacity(record);
+        json_put_integer(out, "free", min64(capacity.free / MILLI, INT32_MAX));
+        json_put_integer(out, "maxFreePerNode", min64(capacity.max_free / MILLI, INT32_MAX));
+    }
+    buf_putc(out, '}');
+}
+
+/* The object that a chore stands for. */
+struct target {
+    const char *name;
+    rv_t rv, changed_at;
+    const struct published *published;
+};
+
+static struct target render(struct engine *engine, struct chore *chore, struct instant now, struct buf *status) {
+    if (chore->kind == KIND_CLASS) {
+        struct class_record *record = CONTAINER_OF(chore, struct class_record, chore);
+        status_of_class(engine, record, now, status);
+        return (struct target){record->class.name, record->rv, record->changed_at, &record->published};
+    }
+    struct tenant *tenant = CONTAINER_OF(chore, struct tenant, chore);
+    status_of_tenant(engine, tenant, now, status);
+    return (struct target){tenant->name, tenant->budget->rv, tenant->budget->changed_at, &tenant->budget->published};
+}
+
+static void put_status(enum kind kind, const struct target *target, const struct buf *status, struct write *write) {
+    const struct kind_info *info = &kind_info[kind];
+    write->method = "PUT";
+    kind_path(&write->path, info->versions[0], info->resource, NULL, target->name);
+    buf_puts(&write->path, "/status");
+    buf_printf(&write->body, "{\"apiVersion\":\"%s\",\"kind\":\"%s\",\"metadata\":{", info->versions[0], info->name);
+    json_put_member(&write->body, "name", target->name);
+    json_put_member(&write->body, "resourceVersion", rv_format(target->rv).text);
+    buf_printf(&write->body, "},\"status\":%s}", buf_text(status));
+    write->body.failed |= status->failed;
+}
+
+enum { CHORES_PER_TURN = 256, BARRIER_POLL_MS = 20 };
+
+static bool next_status_write(struct engine *engine, struct write *write, int64_t *wake, struct instant now) {
+    struct buf status = {0};
+    struct chore *chore;
+    for (int looked = 0; !write->method && (chore = chores_first(&engine->chores, now.ms, wake)); looked++) {
+        if (looked == CHORES_PER_TURN) {
+            *wake = now.ms;
+            break;
+        }
+        buf_clear(&status);
+        struct target target = render(engine, chore, now, &status);
+        if (published_equals(target.published, buf_text(&status), status.length)) {
+            chores_drop(&engine->chores, chore);
+        } else if (ledger_in_force(engine->ledger, kind_info[chore->kind].resource, target.changed_at)) {
+            chores_cool(&engine->chores, chore, now.ms);
+            put_status(chore->kind, &target, &status, write);
+        } else { /* A generation is reported as observed only once no replica can admit without knowing it. */
+            *wake = min64(*wake, now.ms + BARRIER_POLL_MS);
+            break;
+        }
+    }
+    buf_free(&status);
+    return write->method != NULL;
+}
+
+bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake, struct instant now) {
+    write->method = NULL;
+    buf_clear(&write->path);
+    buf_clear(&write->body);
+    if (policies_next_write(engine, write, wake, now))
+        return true;
+    if (!engine->chores.due && !engine->chores.cooling)
+        return false;
+    struct ledger_state ledger = ledger_state(engine->ledger);
+    return engine_settled(engine) && ledger.sealed && !ledger.behind && next_status_write(engine, write, wake, now);
+}

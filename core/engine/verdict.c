@@ -1,0 +1,44 @@
+#include "engine/verdict.h"
+
+int verdict_code(const struct verdict *verdict) {
+    static const int codes[] = {
+        [OUTCOME_BUSY] = 429,   [OUTCOME_ADMITTED] = 200,  [OUTCOME_REFUSED] = 403,
+        [OUTCOME_EXISTS] = 409, [OUTCOME_MALFORMED] = 400,
+    };
+    return codes[verdict->outcome];
+}
+
+void verdict_free(struct verdict *verdict) {
+    arena_free(&verdict->arena);
+    *verdict = (struct verdict){0};
+}
+
+void verdict_deny(struct verdict *verdict, enum outcome outcome, const char *reason, const char *text) {
+    verdict->outcome = outcome;
+    verdict->reason = reason;
+    verdict->message = verdict->detail = str_or(arena_strdup(&verdict->arena, text), reason);
+}
+
+/* A warning travels in an HTTP header, and the API server drops one that has a control character. */
+void verdict_inform(struct verdict *verdict, const char *text) {
+    char *line = verdict->warning_count < VERDICT_MAX_WARNINGS ? arena_strdup(&verdict->arena, text) : NULL;
+    if (!line)
+        return;
+    for (char *at = line; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == 0x7f)
+            *at = ' ';
+    verdict->warnings[verdict->warning_count++] = line;
+}
+
+void verdict_object(struct verdict *verdict, enum enforcement enforcement, const char *reason, const char *text) {
+    if (enforcement == ENFORCE_DENY) {
+        verdict_deny(verdict, OUTCOME_REFUSED, reason, text);
+        return;
+    }
+    if (enforcement == ENFORCE_WARN)
+        verdict_inform(verdict, text);
+    if (!verdict->reason) {
+        verdict->reason = reason;
+        verdict->detail = str_or(arena_strdup(&verdict->arena, text), reason);
+    }
+}

@@ -1,0 +1,49 @@
+---@meta
+-- What each function of messages.lua is given. Whole numbers are integers.
+
+---@class bursar.Message
+---@field kind string The kind of the object under review, such as "Pod".
+---@field namespace string
+---@field name string
+
+---@class bursar.Holder
+---@field kind string
+---@field name string
+---@field amount number What it adds to the key.
+
+---@class bursar.OverBudget: bursar.Message
+---@field key string As its budget spells it.
+---@field tenant string The nearest tenant whose limit is exceeded.
+---@field enforcement "Deny"|"Warn"|"Audit"
+---@field limit number
+---@field used number Over the tenant's subtree, holds included.
+---@field requested number What the request would add to the key.
+---@field terminating number The part of `used` that belongs to terminating pods.
+---@field held number The part of `used` that was admitted but has not been seen stored.
+---@field used_here number The part of `used` that is in the request's namespace.
+---@field count number Units of `resource` that were asked for.
+---@field resource string
+---@field class string? The GPUClass that the key counts, or the only one that the request is charged to.
+---@field fits integer How many units would fit now.
+---@field holders bursar.Holder[] The largest users of the key in the request's namespace; at most three.
+---@field selectors {class: string, nodeSelector: table<string, string>}[] Selectors with which the request would fit.
+---@field alternatives {class: string, left: integer}[] Other classes that have budget left.
+
+---@class bursar.NoNodeFits: bursar.Message
+---@field cause "no_nodes"|"selector"|"too_large"|"unavailable"|"taint"|"busy" On the node that came nearest.
+---@field count number
+---@field resource string
+---@field class string?
+---@field most number With "too_large", the largest node's units; with "busy", the most that one node has free.
+---@field taint bursar.Taint? With "taint".
+
+---@class bursar.BudgetLeft: bursar.Message
+---@field tenant string
+---@field budgets {key: string, limit: number, used: number, left: number}[]
+
+---@class bursar.BudgetsUnavailable: bursar.Message
+---@field tenant string
+---@field cause string For a script's error, it starts with the file and line.
+
+---@class bursar.PolicyFailed: bursar.Message
+---@field cause string It starts with the file and line.
