@@ -144,10 +144,6 @@ int64_t engine_step(struct engine *engine, struct instant now) {
     return engine->parents_due && engine->policy && engine_caches_live(engine) ? min64(wake, now.ms + 1) : wake;
 }
 
-bool engine_reviews(enum kind kind) {
-    return kind == KIND_POD || kind == KIND_BUDGET || kind == KIND_CLASS || kind == KIND_CONFIGMAP;
-}
-
 void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now) {
     review->verdict = (struct verdict){.outcome = OUTCOME_ADMITTED};
     if (kind == KIND_POD) {

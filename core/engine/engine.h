@@ -39,7 +39,7 @@ struct review {
     struct verdict verdict;
 };
 
-bool engine_reviews(enum kind kind);
+/* A kind that has no webhook is admitted. */
 void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now);
 
 /* A write that the holder of the Lease should make. It needs no answer: until its effect shows in the cache, it is

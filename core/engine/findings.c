@@ -49,9 +49,12 @@ static const char *nearest_class(const struct engine *engine, const char *name) 
 }
 
 static const char *nearest_tenant(const struct engine *engine, const char *name, const struct finding *about,
-                                  const struct finder *finder) {
+                                  struct finder *finder) {
     struct nearest nearest = {.wanted = name};
-    for (const struct tenant *tenant = engine->tenants; finder->suggests && tenant; tenant = tenant->hh.next)
+    if (finder->suggestions == 0)
+        return NULL;
+    finder->suggestions--;
+    for (const struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
         if (tenant_exists(tenant) && !str_eq(tenant->name, about->name))
             nearest_offer(&nearest, tenant->name);
     return nearest.best;

@@ -29,7 +29,7 @@ struct finding {
 
 struct finder {
     void (*found)(struct finder *finder, const struct finding *finding);
-    bool suggests; /* Whether texts name what was probably meant, which costs a search over all tenants. */
+    int suggestions; /* How many more texts may name the tenant that was probably meant: each searches them all. */
 };
 
 void engine_each_finding(struct engine *engine, struct finder *finder);

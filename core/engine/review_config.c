@@ -40,7 +40,7 @@ void review_budget(struct engine *engine, struct review *review) {
     } else if (!check_cycle(engine, review->name, budget.parent, &cycle)) {
         verdict_deny(verdict, OUTCOME_REFUSED, finding_name(FINDING_CYCLE), buf_text(&cycle));
     } else {
-        struct warner warner = {{warn, true}, verdict};
+        struct warner warner = {{warn, .suggestions = 1}, verdict};
         struct finding about = {.name = review->name};
         findings_of_parent(engine, budget.parent, &about, &warner.finder);
         findings_of_limits(engine, budget.limits, &about, &warner.finder);
@@ -72,7 +72,7 @@ static void warn_of_conflicts(struct engine *engine, struct class *changed, stru
 }
 
 void review_class(struct engine *engine, struct review *review) {
-    struct warner warner = {{warn, true}, &review->verdict};
+    struct warner warner = {{warn, .suggestions = 1}, &review->verdict};
     struct class class;
     const char *flaw = NULL;
     if (!class_decode(review->object, &review->verdict.arena, &class, &flaw))

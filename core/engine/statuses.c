@@ -37,7 +37,7 @@ static void collect(struct finder *finder, const struct finding *finding) {
 }
 
 static void put_tenant_conditions(struct engine *engine, struct tenant *tenant, struct instant now, struct buf *out) {
-    struct collector found = {.finder = {collect, true}};
+    struct collector found = {.finder = {collect, .suggestions = 2}};
     struct buf ready = {0}, over = {0};
     findings_of_tenant(engine, tenant, &found.finder);
     struct fault fault = tenant_fault(tenant);

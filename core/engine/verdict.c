@@ -20,14 +20,19 @@ void verdict_deny(struct verdict *verdict, enum outcome outcome, const char *rea
 }
 
 /* A warning travels in an HTTP header, and the API server drops one that has a control character. */
-void verdict_inform(struct verdict *verdict, const char *text) {
+static void add_warning(struct verdict *verdict, const char *reason, const char *text) {
     char *line = verdict->warning_count < VERDICT_MAX_WARNINGS ? arena_strdup(&verdict->arena, text) : NULL;
     if (!line)
         return;
     for (char *at = line; *at; at++)
         if ((unsigned char)*at < ' ' || *at == 0x7f)
             *at = ' ';
+    verdict->warning_reasons[verdict->warning_count] = reason;
     verdict->warnings[verdict->warning_count++] = line;
+}
+
+void verdict_inform(struct verdict *verdict, const char *text) {
+    add_warning(verdict, "Notice", text);
 }
 
 void verdict_object(struct verdict *verdict, enum enforcement enforcement, const char *reason, const char *text) {
@@ -36,8 +41,9 @@ void verdict_object(struct verdict *verdict, enum enforcement enforcement, const
         return;
     }
     if (enforcement == ENFORCE_WARN)
-        verdict_inform(verdict, text);
+        add_warning(verdict, reason, text);
     if (!verdict->reason) {
+        verdict->audited = enforcement == ENFORCE_AUDIT;
         verdict->reason = reason;
         verdict->detail = str_or(arena_strdup(&verdict->arena, text), reason);
     }

@@ -18,10 +18,12 @@ struct verdict {
     enum outcome outcome;
     const char *message; /* Why not; NULL when admitted. */
     const char *warnings[VERDICT_MAX_WARNINGS];
+    const char *warning_reasons[VERDICT_MAX_WARNINGS];
     size_t warning_count;
     /* For the decision log, metrics and events: the first thing that was wrong, even if the request was admitted. */
     const char *reason; /* A word such as OverBudget; NULL if nothing was. Static. */
     const char *detail; /* Its text, which under Audit is in neither the message nor the warnings. */
+    bool audited;       /* It was only recorded. */
     const char *charge; /* What was asked, such as "h100=2 total=2". */
     struct arena arena;
 };

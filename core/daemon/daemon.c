@@ -1,0 +1,237 @@
+#include "daemon/daemon.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "daemon/announcer.h"
+#include "daemon/certificates.h"
+#include "daemon/metrics.h"
+#include "net/client.h"
+#include "sync/lease.h"
+
+/* After SIGTERM, the Service needs a moment to stop sending reviews here. The whole must end within 15 s. */
+enum { SERVE_ON_MS = 5 * SECOND_MS, ABANDON_AFTER_MS = 13 * SECOND_MS, EXIT_AFTER_MS = 14 * SECOND_MS };
+
+struct daemon {
+    uv_loop_t loop;
+    uv_check_t check;
+    uv_timer_t timer;
+    uv_signal_t signals[2];
+    int64_t timer_at_ms;
+
+    struct client *client;
+    struct replica *replica;
+    struct lease *lease;
+    struct certificates *certificates;
+    struct events *events;
+    struct server *webhooks, *probes;
+    struct router router;
+    struct decisions decisions;
+    struct announcer announcer;
+
+    bool ready, closed;
+    int64_t stopping_since_ms;
+};
+
+static const char *trouble(const struct daemon *daemon) {
+    if (daemon->stopping_since_ms)
+        return "shutting down";
+    return str_or(replica_trouble(daemon->replica), certificates_trouble(daemon->certificates));
+}
+
+static void handle_probe(void *context, struct server_call *call) {
+    struct daemon *daemon = context;
+    struct buf body = {0};
+    int status = 200;
+    if (str_eq(call->path, "/healthz")) {
+        buf_puts(&body, "ok\n");
+    } else if (str_eq(call->path, "/readyz")) {
+        status = daemon->ready ? 200 : 503;
+        buf_printf(&body, "%s\n", daemon->ready ? "ok" : str_or(trouble(daemon), "starting"));
+    } else if (str_eq(call->path, "/metrics")) {
+        metrics_write(&(struct metrics_sources){daemon->replica, &daemon->decisions, daemon->ready,
+                                                lease_held(daemon->lease, call->arrived),
+                                                certificates_expiry(daemon->certificates)},
+                      &body);
+    } else {
+        status = 404;
+        buf_puts(&body, "want /healthz, /readyz or /metrics\n");
+    }
+    server_answer(call, body.failed ? 503 : status, "text/plain; version=0.0.4; charset=utf-8", buf_text(&body),
+                  body.length);
+    buf_free(&body);
+}
+
+static void note_readiness(struct daemon *daemon) {
+    const char *cause = trouble(daemon);
+    if (daemon->ready == !cause)
+        return;
+    daemon->ready = !cause;
+    log_info(cause ? "not ready" : "ready", "cause", cause);
+    if (daemon->ready)
+        server_listen(daemon->webhooks);
+}
+
+static int64_t step_shutdown(struct daemon *daemon, struct instant now) {
+    int64_t since_ms = daemon->stopping_since_ms;
+    if (now.ms < since_ms + SERVE_ON_MS)
+        return since_ms + SERVE_ON_MS;
+    if (!daemon->closed)
+        server_close(daemon->webhooks);
+    daemon->closed = true;
+    if (now.ms >= since_ms + ABANDON_AFTER_MS)
+        ledger_abandon(engine_ledger(daemon->router.engine), "this replica is shutting down", now);
+    if ((server_finished(daemon->webhooks) && lease_released(daemon->lease)) || now.ms >= since_ms + EXIT_AFTER_MS)
+        uv_stop(&daemon->loop);
+    return since_ms + (now.ms < since_ms + ABANDON_AFTER_MS ? ABANDON_AFTER_MS : EXIT_AFTER_MS);
+}
+
+static void step(struct daemon *daemon);
+
+/* The loop may sleep between its timers and its check handles, so a timer takes the step itself. What is due at once is
+ * put off by a millisecond: a timer that re-arms itself with no delay would keep the loop from ever polling. */
+static void on_timer(uv_timer_t *timer) {
+    struct daemon *daemon = CONTAINER_OF(timer, struct daemon, timer);
+    daemon->timer_at_ms = NEVER;
+    step(daemon);
+}
+
+static void step(struct daemon *daemon) {
+    struct instant now = clock_now();
+    bool leader = lease_held(daemon->lease, now);
+    int64_t wake = replica_step(daemon->replica, leader, now);
+    if (leader)
+        wake = min64(wake, announcer_step(&daemon->announcer, daemon->router.engine, now));
+    wake = min64(wake, lease_step(daemon->lease, now));
+    wake = min64(wake, certificates_step(daemon->certificates, now));
+    wake = min64(wake, events_step(daemon->events, now));
+    if (daemon->stopping_since_ms)
+        wake = min64(wake, step_shutdown(daemon, now));
+    note_readiness(daemon);
+    if (wake == daemon->timer_at_ms)
+        return;
+    daemon->timer_at_ms = wake;
+    uv_update_time(&daemon->loop);
+    uv_timer_start(&daemon->timer, on_timer, (uint64_t)max64(1, min64(wake - clock_now().ms, MINUTE_MS)), 0);
+}
+
+/* After the loop has read whatever was ready, so that a review is judged with every event that came before it. */
+static void on_check(uv_check_t *check) {
+    step(CONTAINER_OF(check, struct daemon, check));
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    struct daemon *daemon = handle->data;
+    /* Whoever asks twice, or presses Ctrl-C, does not want to wait. Holds stay in the ledger, so this is safe. */
+    if (daemon->stopping_since_ms || number == SIGINT) {
+        daemon->stopping_since_ms = clock_now().ms - (daemon->stopping_since_ms ? EXIT_AFTER_MS : SERVE_ON_MS);
+    } else {
+        daemon->stopping_since_ms = clock_now().ms;
+    }
+    lease_release(daemon->lease);
+    server_drain(daemon->webhooks);
+}
+
+static bool serve_certificate(void *context, const char *certificate, const char *key, struct error *err) {
+    return server_set_certificate(((struct daemon *)context)->webhooks, certificate, key, err);
+}
+
+static bool start_servers(struct daemon *daemon, const struct daemon_options *options, struct error *err) {
+    struct server_options webhooks = {.address = options->listen,
+                                      .reuse_port = options->reuse_port,
+                                      .tls = true,
+                                      .client_ca = options->client_ca,
+                                      .context = &daemon->router,
+                                      .handle = routes_handle};
+    struct server_options probes = {.address = options->metrics_listen,
+                                    .limits = {.body_bytes = 1024, .connections = 64},
+                                    .context = daemon,
+                                    .handle = handle_probe};
+    daemon->webhooks = server_new(&daemon->loop, &webhooks, err);
+    if (!daemon->webhooks)
+        return error_wrap(err, "--listen");
+    daemon->probes = server_new(&daemon->loop, &probes, err);
+    if (!daemon->probes)
+        return error_wrap(err, "--metrics-listen");
+    server_listen(daemon->probes);
+    return true;
+}
+
+static bool start(struct daemon *daemon, const struct daemon_options *options, struct error *err) {
+    uint64_t seed = 0;
+    int cause = uv_random(NULL, NULL, &seed, sizeof seed, 0, NULL);
+    if (cause)
+        return error_set(err, "no randomness: %s", uv_strerror(cause));
+    daemon->client = client_new(&daemon->loop, options->kubeconfig, err);
+    if (!daemon->client || !start_servers(daemon, options, err))
+        return false;
+    struct api *api = client_api(daemon->client);
+    const char *namespace = options->settings.namespace;
+    daemon->replica = replica_new(api, &options->settings, random_next(&seed), err);
+    if (!daemon->replica)
+        return false;
+    char identity[256];
+    snprintf(identity, sizeof identity, "%.200s_%016" PRIx64, options->identity, random_next(&seed));
+    daemon->lease = lease_new(api, &(struct lease_options){namespace, "bursar", identity, .seed = random_next(&seed)});
+    daemon->events = events_new(api, &(struct events_options){options->identity, random_next(&seed)});
+    daemon->certificates = certificates_new(api, &(struct certificates_options){
+                                                     .namespace = namespace,
+                                                     .service = options->service,
+                                                     .configuration = options->webhook_configuration,
+                                                     .external = options->external_certificates,
+                                                     .lifetime_ms = options->certificate_lifetime_ms,
+                                                     .seed = random_next(&seed),
+                                                     .context = daemon,
+                                                     .serve = serve_certificate,
+                                                 });
+    if (!daemon->lease || !daemon->events || !daemon->certificates)
+        return error_no_memory(err);
+    daemon->decisions.events = daemon->announcer.events = daemon->events;
+    daemon->router = (struct router){replica_engine(daemon->replica), &daemon->decisions, decisions_record};
+    log_info("starting", "version", BURSAR_VERSION, "identity", identity, "namespace", namespace);
+    return true;
+}
+
+static void run(struct daemon *daemon) {
+    static const int numbers[] = {SIGTERM, SIGINT};
+    uv_check_init(&daemon->loop, &daemon->check);
+    uv_timer_init(&daemon->loop, &daemon->timer);
+    uv_check_start(&daemon->check, on_check);
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        uv_signal_start(&daemon->signals[i], on_signal, numbers[i]);
+    }
+    step(daemon);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    ledger_abandon(engine_ledger(daemon->router.engine), "this replica is shutting down", clock_now());
+    uv_close((uv_handle_t *)&daemon->check, NULL);
+    uv_close((uv_handle_t *)&daemon->timer, NULL);
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+    log_info("stopped");
+}
+
+bool daemon_run(const struct daemon_options *options, struct error *err) {
+    struct daemon daemon = {0};
+    signal(SIGPIPE, SIG_IGN);
+    int cause = uv_loop_init(&daemon.loop);
+    if (cause)
+        return error_set(err, "no event loop: %s", uv_strerror(cause));
+    bool ok = start(&daemon, options, err);
+    if (ok)
+        run(&daemon);
+    server_free(daemon.webhooks);
+    server_free(daemon.probes);
+    announcer_free(&daemon.announcer);
+    certificates_free(daemon.certificates);
+    events_free(daemon.events);
+    lease_free(daemon.lease);
+    replica_free(daemon.replica);
+    client_close(daemon.client);
+    uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon.loop);
+    return ok;
+}

@@ -1,0 +1,30 @@
+/* decisions.h: what is kept of each review: a log line, counts for the metrics, and for an objection an Event. */
+#pragma once
+
+#include "sync/events.h"
+#include "webhook/routes.h"
+
+enum result {
+    RESULT_ADMITTED,
+    RESULT_WARNED,
+    RESULT_AUDITED,
+    RESULT_REFUSED,
+    RESULT_BUSY,
+    RESULT_MALFORMED,
+    RESULT_COUNT
+};
+
+const char *result_name(enum result result);
+
+enum { DURATION_BUCKETS = 10 };
+extern const int64_t duration_bounds_us[DURATION_BUCKETS];
+
+struct decisions {
+    struct events *events;
+    uint64_t counts[ROUTE_COUNT][RESULT_COUNT];
+    uint64_t within[DURATION_BUCKETS], total; /* Reviews that took at most each bound, and all of them. */
+    int64_t took_us;
+};
+
+/* For struct router; the context is a struct decisions. */
+void decisions_record(void *decisions, const struct decision *decision, struct instant now);

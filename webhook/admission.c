@@ -1,0 +1,85 @@
+#include "webhook/admission.h"
+
+#include "base/json.h"
+#include "model/names.h"
+
+#define ADMISSION_API "admission.k8s.io/v1"
+
+enum { UID_MAX = 128 };
+
+static bool check_names(const struct review *review, struct error *err) {
+    if (*review->namespace && !name_is_label(review->namespace))
+        return error_set(err, "request.namespace is not a namespace's name");
+    if (strlen(review->name) > SUBDOMAIN_MAX)
+        return error_set(err, "the object's name is longer than %d bytes", SUBDOMAIN_MAX);
+    if (strlen(str_or(json_text(review->object, "metadata.uid"), "")) > UID_MAX)
+        return error_set(err, "the object's uid is longer than %d bytes", UID_MAX);
+    return true;
+}
+
+bool admission_decode(const char *body, size_t length, struct arena *arena, struct admission *admission,
+                      struct error *err) {
+    *admission = (struct admission){0};
+    const cJSON *root = json_parse(arena, body, length, err), *request = json_map(root, "request");
+    if (!root)
+        return false;
+    if (!str_eq(json_text(root, "kind"), "AdmissionReview") || !str_eq(json_text(root, "apiVersion"), ADMISSION_API))
+        return error_set(err, "want an AdmissionReview of " ADMISSION_API);
+    const char *uid = json_text(request, "uid");
+    if (!uid || !*uid || strlen(uid) > UID_MAX)
+        return error_set(err, "%s is missing or malformed", request ? "request.uid" : "request");
+    const cJSON *object = json_map(request, "object");
+    *admission = (struct admission){
+        .uid = uid,
+        .operation = str_or(json_text(request, "operation"), ""),
+        .resource = str_or(json_text(request, "resource.resource"), ""),
+        .subresource = str_or(json_text(request, "subResource"), ""),
+        .review = {.namespace = str_or(json_text(request, "namespace"), ""),
+                   /* request.name is empty when the server generates the name; the object has it. */
+                   .name = str_or(json_text(object, "metadata.name"), ""),
+                   .object = object,
+                   .user_info = json_map(request, "userInfo"),
+                   .dry_run = json_true(request, "dryRun")},
+    };
+    bool update = str_eq(admission->operation, "UPDATE");
+    if (!update && !str_eq(admission->operation, "CREATE"))
+        return str_eq(admission->operation, "DELETE") || str_eq(admission->operation, "CONNECT") ||
+               error_set(err, "request.operation is missing or unknown");
+    admission->review.old_object = update ? json_map(request, "oldObject") : NULL;
+    if (!object || (update && !admission->review.old_object))
+        return error_set(err, "request.%s is missing, or is not an object", object ? "oldObject" : "object");
+    return check_names(&admission->review, err);
+}
+
+static const char *status_reason(enum outcome outcome) {
+    static const char *const reasons[] = {
+        [OUTCOME_BUSY] = "TooManyRequests",
+        [OUTCOME_REFUSED] = "Forbidden",
+        [OUTCOME_EXISTS] = "AlreadyExists",
+        [OUTCOME_MALFORMED] = "BadRequest",
+    };
+    return reasons[outcome];
+}
+
+void admission_encode(const char *uid, const struct verdict *verdict, struct buf *out) {
+    buf_puts(out, "{\"apiVersion\":\"" ADMISSION_API "\",\"kind\":\"AdmissionReview\",\"response\":{");
+    json_put_member(out, "uid", str_or(uid, ""));
+    if (verdict->outcome == OUTCOME_ADMITTED) {
+        buf_puts(out, ",\"allowed\":true");
+    } else {
+        buf_puts(out, ",\"allowed\":false,\"status\":{\"status\":\"Failure\"");
+        json_put_integer(out, "code", verdict_code(verdict));
+        json_put_member(out, "reason", status_reason(verdict->outcome));
+        json_put_member(out, "message", verdict->message);
+        buf_puts(out, verdict->outcome == OUTCOME_BUSY ? ",\"details\":{\"retryAfterSeconds\":1}}" : "}");
+    }
+    if (verdict->warning_count) {
+        buf_puts(out, ",\"warnings\":[");
+        for (size_t i = 0; i < verdict->warning_count; i++) {
+            json_put_comma(out);
+            json_put_text(out, verdict->warnings[i]);
+        }
+        buf_putc(out, ']');
+    }
+    buf_puts(out, "}}");
+}

@@ -1,0 +1,100 @@
+#include "webhook/routes.h"
+
+const struct route routes[ROUTE_COUNT] = {
+    {"/validate-pod", KIND_POD},
+    {"/validate-gpubudget", KIND_BUDGET},
+    {"/validate-gpuclass", KIND_CLASS},
+    {"/validate-policy", KIND_CONFIGMAP},
+};
+
+enum { DEFAULT_TIMEOUT_MS = 10 * SECOND_MS, LONGEST_TIMEOUT_MS = 30 * SECOND_MS };
+
+/* One review, from its call to its answer. */
+struct exchange {
+    struct admission admission;
+    struct arena arena;
+    struct router *router;
+    const struct route *route;
+    struct server_call *call;
+    uint64_t started_ns;
+};
+
+static void answer_text(struct server_call *call, int status, const char *text) {
+    server_answer(call, status, "text/plain; charset=utf-8", text, strlen(text));
+}
+
+static void answer(struct review *review, struct instant now) {
+    struct exchange *exchange = CONTAINER_OF(review, struct exchange, admission.review);
+    struct buf body = {0};
+    admission_encode(exchange->admission.uid, &review->verdict, &body);
+    if (body.failed)
+        answer_text(exchange->call, 503, "out of memory\n");
+    else
+        server_answer(exchange->call, review->verdict.outcome == OUTCOME_MALFORMED ? 400 : 200, "application/json",
+                      body.data, body.length);
+    buf_free(&body);
+    struct decision decision = {exchange->route, &exchange->admission,
+                                (int64_t)(uv_hrtime() - exchange->started_ns) / 1000};
+    exchange->router->decided(exchange->router->context, &decision, now);
+    verdict_free(&review->verdict);
+    arena_free(&exchange->arena);
+    free(exchange);
+}
+
+/* A second before the API server gives up, so that the cause reaches the client in place of a timeout. */
+static int64_t deadline_of(const struct server_call *call) {
+    int64_t timeout_ms = 0;
+    if (!call->timeout || !duration_parse(call->timeout, &timeout_ms, NULL))
+        timeout_ms = DEFAULT_TIMEOUT_MS;
+    timeout_ms = min64(timeout_ms, LONGEST_TIMEOUT_MS);
+    return call->arrived.ms + max64(timeout_ms - SECOND_MS, timeout_ms / 2);
+}
+
+static bool read_review(struct exchange *exchange, struct error *err) {
+    const struct server_call *call = exchange->call;
+    const char *resource = kind_info[exchange->route->kind].resource;
+    if (!admission_decode(call->body, call->length, &exchange->arena, &exchange->admission, err))
+        return false;
+    return str_eq(exchange->admission.resource, resource) ||
+           error_set(err, "%s reviews %s, not \"%.64s\"", call->path, resource, exchange->admission.resource);
+}
+
+static void start_review(struct exchange *exchange) {
+    struct review *review = &exchange->admission.review;
+    struct instant now = clock_now();
+    struct error err;
+    if (!read_review(exchange, &err)) {
+        error_wrap(&err, "unreadable review");
+        verdict_deny(&review->verdict, exchange->arena.failed ? OUTCOME_BUSY : OUTCOME_MALFORMED, "Malformed",
+                     err.text);
+        answer(review, now);
+    } else if (!review->object || *exchange->admission.subresource || str_eq(exchange->admission.operation, "DELETE")) {
+        review->verdict.outcome = OUTCOME_ADMITTED; /* Neither a delete nor a subresource raises a charge. */
+        answer(review, now);
+    } else {
+        review->deadline_ms = deadline_of(exchange->call);
+        review->done = answer;
+        engine_review(exchange->router->engine, exchange->route->kind, review, now);
+    }
+}
+
+void routes_handle(void *router, struct server_call *call) {
+    const struct route *route = routes;
+    while (route < routes + ROUTE_COUNT && !str_eq(route->path, call->path))
+        route++;
+    if (route == routes + ROUTE_COUNT) {
+        answer_text(call, 404, "no webhook has this path\n");
+        return;
+    }
+    if (!str_eq(call->method, "POST")) {
+        answer_text(call, 405, "want POST with an AdmissionReview\n");
+        return;
+    }
+    struct exchange *exchange = malloc(sizeof *exchange);
+    if (!exchange) {
+        answer_text(call, 503, "out of memory\n");
+        return;
+    }
+    *exchange = (struct exchange){.router = router, .route = route, .call = call, .started_ns = uv_hrtime()};
+    start_review(exchange);
+}

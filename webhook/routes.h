@@ -1,0 +1,30 @@
+/* routes.h: takes a call of the server to the engine, and its verdict back. A route is one row of a table. */
+#pragma once
+
+#include "webhook/admission.h"
+#include "webhook/server.h"
+
+struct route {
+    const char *path;
+    enum kind kind;
+};
+
+enum { ROUTE_COUNT = 4 };
+extern const struct route routes[ROUTE_COUNT];
+
+/* Borrowed for the call. For a review that could not be read, only the verdict is filled in. */
+struct decision {
+    const struct route *route;
+    const struct admission *admission;
+    int64_t took_us;
+};
+
+struct router {
+    struct engine *engine;
+    void *context;
+    void (*decided)(void *context, const struct decision *decision,
+                    struct instant now); /* After the answer is given. */
+};
+
+/* A server's handler; its context is a struct router. */
+void routes_handle(void *router, struct server_call *call);
