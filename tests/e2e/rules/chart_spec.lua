@@ -1,0 +1,174 @@
+local api = require("support.api")
+local cluster = require("support.cluster")
+local json = require("support.json")
+local objects = require("support.objects")
+local replicas = require("support.replicas")
+local shell = require("support.shell")
+local webhook = require("support.webhook")
+
+-- The objects of a manifest, by kind.
+local function parse(manifest)
+  local file = shell.scratch(manifest)
+  local output, status =
+    shell.kubectl("create", "--dry-run=client", "--validate=false", "--output=json", "--filename", file)
+  assert.equal(0, status, output)
+  local kinds = {}
+  for text in output:gmatch("{\n.-\n}") do
+    local object = json.decode(text)
+    kinds[object.kind] = kinds[object.kind] or {}
+    table.insert(kinds[object.kind], object)
+  end
+  return kinds
+end
+
+local function reviews(route)
+  return replicas.total("bursar_reviews_total", { route = route })
+end
+
+describe("the rendered chart", function()
+  local chart, template, container, webhooks
+
+  -- The values of a flag of the container.
+  local function flag(name)
+    local values = {}
+    for _, argument in ipairs(container.args) do
+      local key, value = argument:match("^%-%-([^=]*)=(.*)")
+      values[#values + 1] = key == name and value or nil
+    end
+    return table.unpack(values)
+  end
+
+  setup(function()
+    chart = parse(shell.helm("get", "manifest", "bursar"))
+    template = chart.Deployment[1].spec.template
+    container = template.spec.containers[1]
+    webhooks = chart.ValidatingWebhookConfiguration[1].webhooks
+  end)
+  after_each(cluster.reset)
+
+  it("calls only paths that the binary serves, each with the kind that it judges there", function()
+    local namespace = cluster.tenant("vision", { [objects.GPU] = 0 })
+    local broken = { data = { ["budgets.lua"] = "(" } }
+    local samples = {
+      pods = { objects.pod(namespace, 1), "exceeded quota" },
+      gpubudgets = { objects.budget("vision", { ["not a key"] = 1 }), "not a key" },
+      gpuclasses = { objects.class("fpga", { resource = "example.com/fpga" }), "example.com/fpga" },
+      configmaps = { api.object("ConfigMap", flag("namespace"), flag("policy-configmap"), broken), "budgets.lua:1:" },
+    }
+    assert.equal(4, #webhooks)
+    for _, entry in ipairs(webhooks) do
+      local path, resource = entry.clientConfig.service.path, entry.rules[1].resources[1]
+      local object, objection = table.unpack(samples[resource])
+      local review = webhook.review(object, resource)
+      local response = webhook.post(path, review)
+      assert.answered(200, response, review.request.uid, objection)
+      assert.equal("admission.k8s.io/" .. entry.admissionReviewVersions[1], response.body.apiVersion)
+
+      -- Its rules, selectors and conditions let that object through.
+      local before = reviews(path)
+      if resource == "configmaps" then
+        api.try_patch(object, broken)
+      else
+        api.dry_run(object)
+      end
+      assert.equal(before + 1, reviews(path), path)
+    end
+    assert.answered(404, webhook.post("/validate-nothing", webhook.review(samples.pods[1], "pods")))
+  end)
+
+  it("sends the binary every resource prefix that it guards, and nothing else", function()
+    local limits, prefixes = {}, { flag("resource-prefix") }
+    assert.equal(6, #prefixes)
+    for _, prefix in ipairs(prefixes) do
+      limits[prefix .. "x"] = 0
+    end
+    local vision = cluster.tenant("vision", limits)
+    for resource in pairs(limits) do
+      assert.refused(cluster.submit(vision, { [resource] = 1 }), "budget " .. resource)
+    end
+
+    local pod = cluster.pod(cluster.namespace("free"), 1)
+    local before = reviews()
+    cluster.pod(vision, { cpu = 1, ["example.com/fpga"] = 1, ["nvidia-com/gpu"] = 1 })
+    api.patch(pod, { metadata = { labels = { edited = "yes" } } })
+    api.add(api.object("ConfigMap", vision, flag("policy-configmap")))
+    api.add(api.object("ConfigMap", flag("namespace"), objects.unique("other")))
+    assert.equal(before, reviews())
+  end)
+
+  it("probes paths that the binary serves, on the ports that it is told to use", function()
+    local ports = {}
+    for _, port in ipairs(container.ports) do
+      ports[port.name] = ":" .. port.containerPort
+    end
+    for _, probe in ipairs({ container.readinessProbe.httpGet, container.livenessProbe.httpGet }) do
+      assert.equal(flag("metrics-listen"), ports[probe.port])
+      assert.answered(200, replicas.probe(1, probe.path))
+    end
+    assert.answered(404, replicas.probe(1, "/nothing"))
+
+    local targets = {}
+    for _, port in ipairs(chart.Service[1].spec.ports) do
+      targets[port.port] = ports[port.targetPort]
+    end
+    for _, entry in ipairs(webhooks) do
+      local service = entry.clientConfig.service
+      assert.same({ flag("service"), flag("namespace") }, { service.name, service.namespace })
+      assert.equal(flag("listen"), targets[service.port])
+    end
+    assert.equal(flag("service"), chart.Service[1].metadata.name)
+  end)
+
+  it("selects the Deployment's own pods", function()
+    for _, selector in ipairs({
+      chart.Service[1].spec.selector,
+      chart.PodDisruptionBudget[1].spec.selector.matchLabels,
+      template.spec.topologySpreadConstraints[1].labelSelector.matchLabels,
+    }) do
+      assert.is_not_nil(next(selector))
+      for label, value in pairs(selector) do
+        assert.equal(value, template.metadata.labels[label], label)
+      end
+    end
+  end)
+
+  it("passes only flags that the binary knows, with every option on", function()
+    local binary = os.getenv("E2E_BINARY")
+    local rendered = shell.helm(
+      "template",
+      "bursar",
+      "chart",
+      "--values",
+      "tests/lint/all-values.yaml",
+      "--show-only",
+      "templates/deployment.yaml"
+    )
+    local help, count = shell.run({ binary, "serve", "--help" }), 0
+    for name in rendered:gmatch('\n +%- "?(%-%-[%w-]+)') do
+      assert.matches(name:gsub("%-", "%%-") .. "[^%w-]", help)
+      count = count + 1
+    end
+    assert.is_true(count > 10)
+    -- So the replicas, which run with the chart's arguments, took every one.
+    local output, status = shell.try({ binary, "serve", "--kubeconfig", shell.scratch(), "--no-such-flag" })
+    assert.equal(2, status)
+    assert.contains(output, "--no-such-flag")
+  end)
+
+  it("leaves the certificate to the binary, which fills in every webhook", function()
+    assert.is_not.contains(shell.helm("get", "manifest", "bursar"), "caBundle:")
+    assert.is_nil(chart.Secret)
+    local live = api.get(api.object("ValidatingWebhookConfiguration", nil, flag("webhook-configuration")))
+    for _, entry in ipairs(live.webhooks) do
+      assert.contains(webhook.decode_base64(entry.clientConfig.caBundle), "BEGIN CERTIFICATE")
+    end
+  end)
+
+  it("gives the ledger that the binary writes a flow of its own", function()
+    local user = ("system:serviceaccount:%s:%s"):format(flag("namespace"), template.spec.serviceAccountName)
+    local response = api.get_as(user, cluster.ledger())
+    assert.admitted(response)
+    local schema = api.get(api.object("FlowSchema", nil, "bursar-ledger"))
+    assert.equal(schema.metadata.uid, response.headers["x-kubernetes-pf-flowschema-uid"])
+  end)
+end)

@@ -1,0 +1,144 @@
+-- What a spec sets up, and what bursar reports of it. A spec that uses this calls `after_each(cluster.reset)`.
+-- Namespaces are slow to delete, so they stay, and each has a name of its own.
+local api = require("support.api")
+local assert = require("luassert")
+local eventually = require("support.eventually")
+local objects = require("support.objects")
+local replicas = require("support.replicas")
+
+local cluster = {}
+
+local namespaces = {}
+
+function cluster.named_namespace(name, labels)
+  local namespace = api.object("Namespace", nil, name)
+  namespace.metadata.labels = labels
+  api.add(namespace)
+  table.insert(namespaces, name)
+  return name
+end
+
+-- Returns its name, which starts with the stem.
+function cluster.namespace(stem, labels)
+  return cluster.named_namespace(objects.unique(stem), labels)
+end
+
+function cluster.label(kind, name, labels)
+  api.patch(api.object(kind, nil, name), { metadata = { labels = labels } })
+end
+
+-- Waits until the status describes the object's present generation, which is then in force, and returns the object.
+function cluster.observed(object)
+  return eventually(function()
+    local stored = api.get(object)
+    local condition = api.condition(stored, object.kind == "GPUBudget" and "Ready" or "ResourceNameConflict")
+    assert.equal(stored.metadata.generation, condition.observedGeneration, object.metadata.name .. " is not observed")
+    return stored
+  end, 30)
+end
+
+function cluster.class(name, spec)
+  return cluster.observed(api.add(objects.class(name, spec)))
+end
+
+function cluster.budget(name, limits, spec)
+  return cluster.observed(api.add(objects.budget(name, limits, spec)))
+end
+
+function cluster.edit(kind, name, spec)
+  return cluster.observed(api.patch(api.object(kind, nil, name), { spec = spec }))
+end
+
+-- A namespace with a budget. Returns its name.
+function cluster.tenant(stem, limits, spec)
+  local name = cluster.namespace(stem)
+  cluster.budget(name, limits, spec)
+  return name
+end
+
+function cluster.node(name, units, labels, spec)
+  return api.add(objects.node(name, units, labels, spec))
+end
+
+-- Creates a pod that must be admitted.
+function cluster.pod(namespace, units, spec)
+  return api.add(objects.pod(namespace, units, spec))
+end
+
+-- Creates a pod, and returns the response.
+function cluster.submit(namespace, units, spec)
+  return api.create(objects.pod(namespace, units, spec))
+end
+
+-- The same as a dry run.
+function cluster.ask(namespace, units, spec)
+  return api.dry_run(objects.pod(namespace, units, spec))
+end
+
+-- Waits until the object's status has these fields, each with exactly this value.
+function cluster.await_status(kind, name, fields)
+  eventually(function()
+    local status, found = api.get(api.object(kind, nil, name)).status or {}, {}
+    for field in pairs(fields) do
+      found[field] = status[field]
+    end
+    assert.same(fields, found, "the status of " .. name)
+  end)
+end
+
+function cluster.await_used(tenant, used)
+  cluster.await_status("GPUBudget", tenant, { used = used })
+end
+
+function cluster.await_free(class, free, max_per_node)
+  cluster.await_status("GPUClass", class, { free = free, maxFreePerNode = max_per_node })
+end
+
+-- Waits until the condition has this status, and returns it.
+function cluster.await_condition(kind, name, type, status)
+  return eventually(function()
+    local condition = api.condition(api.get(api.object(kind, nil, name)), type)
+    assert.equal(status, condition.status, ("%s of %s (%s)"):format(type, name, condition.message))
+    return condition
+  end)
+end
+
+-- Waits for an Event of bursar's on an object of that kind, whose message has the text, and returns it.
+function cluster.await_event(namespace, kind, text)
+  return eventually(function()
+    for _, event in ipairs(api.list("Event", namespace)) do
+      local source = (event.source.component or "") .. (event.reportingComponent or "")
+      if source:find("bursar") and event.involvedObject.kind == kind and event.message:find(text, 1, true) then
+        return event
+      end
+    end
+    error(("no Event on a %s says %q"):format(kind, text))
+  end)
+end
+
+function cluster.ledger()
+  return api.get(api.object("GPULedger", nil, "cluster"))
+end
+
+-- How many holds the stored ledger has, in one namespace or in all.
+function cluster.holds(namespace)
+  local count = 0
+  for owner in cluster.ledger().data:gmatch("\nH %S+ %S+ (%S+)") do
+    count = count + ((namespace or owner) == owner and 1 or 0)
+  end
+  return count
+end
+
+-- Brings back any replica that has ended, and deletes the pods, budgets, classes and nodes.
+function cluster.reset()
+  replicas.start()
+  for _, namespace in ipairs(namespaces) do
+    api.delete(api.object("Pod", namespace))
+  end
+  namespaces = {}
+  for _, kind in ipairs({ "GPUBudget", "GPUClass", "Node" }) do
+    api.delete(api.object(kind))
+  end
+end
+
+return cluster

@@ -1,0 +1,154 @@
+-- The sandbox's replicas of bursar, numbered from 1: their metrics, logs and lives.
+local eventually = require("support.eventually")
+local http = require("support.http")
+local json = require("support.json")
+local shell = require("support.shell")
+
+local replicas = { ALL = { 1, 2 } }
+
+local function file(i, extension)
+  return shell.sandbox_file(("bursar-%d.%s"):format(i, extension))
+end
+
+-- A GET on the health and metrics port.
+function replicas.probe(i, path)
+  return http.send({ url = "http://" .. file(i, "metrics") .. path })
+end
+
+-- The samples of a metric that have these labels, each as { labels, value }.
+function replicas.samples(i, name, labels)
+  local response, samples = replicas.probe(i, "/metrics"), {}
+  assert(response.code == 200, ("replica %d serves no metrics: %s"):format(i, response.message))
+  for series, value in response.text:gmatch("\n" .. name .. "%f[{ ]([^\n]*) (%S+)") do
+    local sample, wanted = { labels = {}, value = tonumber(value) }, true
+    for label, text in series:gmatch('([%w_]+)="([^"]*)"') do
+      sample.labels[label] = text
+    end
+    for label, text in pairs(labels or {}) do
+      wanted = wanted and sample.labels[label] == text
+    end
+    samples[#samples + 1] = wanted and sample or nil
+  end
+  return samples
+end
+
+-- The sum of those samples; nil if there is none.
+function replicas.metric(i, name, labels)
+  local sum
+  for _, sample in ipairs(replicas.samples(i, name, labels)) do
+    sum = (sum or 0) + sample.value
+  end
+  return sum
+end
+
+-- A counter's sum over all replicas.
+function replicas.total(name, labels)
+  local sum = 0
+  for _, i in ipairs(replicas.ALL) do
+    sum = sum + (replicas.metric(i, name, labels) or 0)
+  end
+  return sum
+end
+
+function replicas.pod_reviews(i)
+  return replicas.metric(i, "bursar_reviews_total", { route = "/validate-pod" }) or 0
+end
+
+-- Waits until exactly one of these replicas (default: all) says that it leads, and returns it.
+function replicas.leader(among, seconds)
+  return eventually(function()
+    local leaders = {}
+    for _, i in ipairs(among or replicas.ALL) do
+      leaders[#leaders + 1] = replicas.metric(i, "bursar_leader") == 1 and i or nil
+    end
+    assert(#leaders == 1, #leaders .. " replicas lead")
+    return leaders[1]
+  end, seconds or 30)
+end
+
+function replicas.log(i)
+  return file(i, "log")
+end
+
+-- The decision log's entries that mention this text, from all replicas.
+function replicas.decisions(text)
+  local entries = {}
+  for _, i in ipairs(replicas.ALL) do
+    for line in replicas.log(i):gmatch("[^\n]+") do
+      local entry = line:find(text, 1, true) and json.decode(line)
+      entries[#entries + 1] = entry and entry.msg == "decision" and entry or nil
+    end
+  end
+  return entries
+end
+
+function replicas.cpu_seconds()
+  local ticks = 0
+  for _, i in ipairs(replicas.ALL) do
+    local stat = shell.read("/proc/" .. file(i, "process") .. "/stat")
+    local user, kernel = stat:match("%) " .. ("%S+ "):rep(11) .. "(%d+) (%d+)")
+    ticks = ticks + user + kernel
+  end
+  return ticks / tonumber(shell.run({ "getconf", "CLK_TCK" }))
+end
+
+-- nil while the replica runs.
+function replicas.exit_status(i)
+  return tonumber(file(i, "status") or "")
+end
+
+function replicas.signal(i, signal)
+  assert(not replicas.exit_status(i), ("replica %d has ended; its log is in %s"):format(i, shell.sandbox))
+  shell.run({ "sh", "-c", 'kill -s "$0" "$1"', signal, file(i, "process") })
+end
+
+local function await_exit(i)
+  return eventually(function()
+    return assert(replicas.exit_status(i), ("replica %d does not end"):format(i))
+  end, 16)
+end
+
+function replicas.await_clean_exit(i)
+  local status = await_exit(i)
+  assert(status == 0, ("replica %d ended with status %d:\n%s"):format(i, status, replicas.log(i):sub(-2000)))
+end
+
+function replicas.kill(i)
+  replicas.signal(i, "KILL")
+  await_exit(i)
+end
+
+-- SIGTERM to all, which must then exit with 0 in the 15 seconds that a drain may take.
+function replicas.stop()
+  for _, i in ipairs(replicas.ALL) do
+    replicas.signal(i, "TERM")
+  end
+  for _, i in ipairs(replicas.ALL) do
+    replicas.await_clean_exit(i)
+  end
+end
+
+-- Starts the replicas that have ended, and waits until they are ready.
+function replicas.start()
+  local waits = {}
+  for _, i in ipairs(replicas.ALL) do
+    if replicas.exit_status(i) then
+      table.insert(waits, shell.start({ "tests/cluster/sandbox", "start", shell.sandbox, i }))
+    end
+  end
+  for _, wait in ipairs(waits) do
+    local output, status = wait()
+    assert(status == 0, output)
+  end
+end
+
+-- `helm upgrade` to the suite's values plus these, and a restart of every replica.
+function replicas.reconfigure(values)
+  local port = shell.sandbox_file("webhook"):match("%d+$")
+  local files = "tests/e2e/support/values.yaml," .. shell.scratch(json.encode(values))
+  shell.helm("upgrade", "bursar", "chart", "--values", files, "--set", "replicas=0,service.port=" .. port)
+  replicas.stop()
+  replicas.start()
+end
+
+return replicas

@@ -1,0 +1,74 @@
+-- Programs and files. Commands are lists of words, so no spec quotes anything.
+local utils = require("pl.utils")
+
+local shell = {}
+
+shell.sandbox = assert(os.getenv("E2E_SANDBOX"), "run the end-to-end specs with tests/e2e/run")
+
+-- Returns nil if there is no such file.
+function shell.read(path)
+  return (utils.readfile(path, true))
+end
+
+-- One of the files that `sandbox --help` lists, without a final line feed.
+function shell.sandbox_file(name)
+  local text = shell.read(shell.sandbox .. "/" .. name)
+  return text and (text:gsub("\n$", ""))
+end
+
+local files_made = 0
+local prefix = ("%s/scratch/e2e-%x-"):format(shell.sandbox, math.random(0xffffffff))
+
+-- A new path that goes with the sandbox. With a text, the file is written.
+function shell.scratch(text)
+  files_made = files_made + 1
+  local path = prefix .. files_made
+  if text then
+    assert(utils.writefile(path, text, true))
+  end
+  return path
+end
+
+local function quote(word)
+  return "'" .. tostring(word):gsub("'", [['\'']]) .. "'"
+end
+
+-- Starts a program. The function that it returns waits, and gives the output (both streams) and the exit status.
+function shell.start(words)
+  local output, quoted = shell.scratch(), {}
+  for i, word in ipairs(words) do
+    quoted[i] = quote(word)
+  end
+  local pipe = assert(io.popen(("exec %s >%s 2>&1 </dev/null"):format(table.concat(quoted, " "), quote(output))))
+  return function()
+    local _, _, status = pipe:close()
+    local text = shell.read(output)
+    os.remove(output)
+    return text, status
+  end
+end
+
+function shell.try(words)
+  return shell.start(words)()
+end
+
+-- Returns the output, and raises an error if the program fails.
+function shell.run(words)
+  local output, status = shell.try(words)
+  if status ~= 0 then
+    error(("%s ended with status %d: %s"):format(table.concat(words, " "), status, output), 2)
+  end
+  return output
+end
+
+-- Returns the output and the exit status.
+function shell.kubectl(...)
+  local cache = shell.sandbox .. "/scratch/kubectl"
+  return shell.try({ "kubectl", "--kubeconfig", shell.sandbox .. "/kubeconfig", "--cache-dir", cache, ... })
+end
+
+function shell.helm(...)
+  return shell.run({ "helm", "--kubeconfig", shell.sandbox .. "/kubeconfig", "--namespace", "bursar-system", ... })
+end
+
+return shell
