@@ -164,7 +164,7 @@ static void cause_a_disaster(struct run *run, size_t index) {
 }
 
 static void act(struct run *run) {
-    size_t index = (size_t)draw(run, 0, (int64_t)run->replicas - 1);
+    size_t index = (size_t)draw(run, 0, run->replicas == 2 ? 1 : 2);
     struct replica *replica = &run->world->replicas[index];
     int64_t action = draw(run, 0, 999);
     if (action < 80)
