@@ -39,18 +39,22 @@ static bool tree_too_deep(const cJSON *tree, int room) {
     return false;
 }
 
-/* cJSON does not say why it gave up, so count the brackets that were open when it did. */
-static bool text_too_deep(const char *text, const char *end) {
-    int depth = 0;
-    for (bool quoted = false; text < end; text++) {
-        if (*text == '"')
-            quoted = !quoted;
-        else if (quoted)
-            text += *text == '\\';
-        else
-            depth += (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
+/* Counts brackets, and says whether they nest too deep. If `pruned` is given, it gets the text without those parts. */
+static bool text_too_deep(const char *text, const char *end, struct buf *pruned) {
+    bool quoted = false, escaped = false, too_deep = false;
+    for (int depth = 0; text < end; text++) {
+        bool opens = !quoted && (*text == '[' || *text == '{'), closes = !quoted && (*text == ']' || *text == '}');
+        quoted ^= *text == '"' && !escaped;
+        escaped = quoted && !escaped && *text == '\\';
+        depth += opens;
+        too_deep |= depth > JSON_MAX_DEPTH;
+        if (pruned && depth <= JSON_MAX_DEPTH)
+            buf_putc(pruned, *text);
+        else if (pruned && opens && depth == JSON_MAX_DEPTH + 1)
+            buf_puts(pruned, "null");
+        depth -= closes;
     }
-    return depth > JSON_MAX_DEPTH;
+    return too_deep;
 }
 
 const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err) {
@@ -69,7 +73,8 @@ const cJSON *json_parse(struct arena *arena, const char *text, size_t length, st
         end++;
     if (arena->failed)
         error_no_memory(err);
-    else if (tree ? tree_too_deep(tree, JSON_MAX_DEPTH) : text_too_deep(text, end))
+    else if (tree ? tree_too_deep(tree, JSON_MAX_DEPTH)
+                  : text_too_deep(text, end, NULL)) /* cJSON does not say why it gave up. */
         error_set(err, "JSON nested more than %d deep", JSON_MAX_DEPTH);
     else if (!tree)
         error_set(err, "not JSON: malformed or cut short at byte %td of %zu", end - text, length);
@@ -78,6 +83,15 @@ const cJSON *json_parse(struct arena *arena, const char *text, size_t length, st
     else
         return tree;
     return NULL;
+}
+
+const cJSON *json_parse_pruned(struct arena *arena, const char *text, size_t length, struct error *err) {
+    const cJSON *tree = json_parse(arena, text, length, err);
+    struct buf pruned = {0};
+    if (!tree && text_too_deep(text, text + length, &pruned) && !pruned.failed)
+        tree = json_parse(arena, buf_text(&pruned), pruned.length, err);
+    buf_free(&pruned);
+    return tree;
 }
 
 static const cJSON *find_member(const cJSON *object, const char *key, size_t length) {

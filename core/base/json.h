@@ -14,6 +14,10 @@ enum { JSON_MAX_DEPTH = 128 };
 /* Exactly one value, nested at most JSON_MAX_DEPTH deep. \u0000 is read as U+FFFD, so that it cuts no string short. */
 const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err);
 
+/* The same, but what is nested too deep is read as null. For stored objects: parts of them are free-form, and whoever
+ * can write one must not be able to stop the reading of all. */
+const cJSON *json_parse_pruned(struct arena *arena, const char *text, size_t length, struct error *err);
+
 const cJSON *json_get(const cJSON *object, const char *key);
 const cJSON *json_at(const cJSON *object, const char *path);   /* "metadata.name"; for keys without dots. */
 const char *json_text(const cJSON *object, const char *path);  /* NULL unless it is a string. */

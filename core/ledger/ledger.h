@@ -112,7 +112,7 @@ void ledger_on_foreign(struct ledger *ledger);  /* A floor is ahead of the clust
 /* The position that a kind's cache needs to reach: its floor, and with `bases` those of its holds too. */
 rv_t ledger_floor(const struct ledger *ledger, const char *resource, bool bases);
 
-/* Whether every later yes, of any replica, knows this change of a config kind. If not, a write will see to it. */
+/* Whether every later yes, of any replica, knows this change of a config kind. If not, a write is due: ask again. */
 bool ledger_in_force(struct ledger *ledger, const char *resource, rv_t rv);
 
 /* The holds of the stored ledger, linked by hh.next. */

@@ -15,6 +15,7 @@ void floors_raise(struct floors *floors, const char *resource, rv_t rv) {
     size_t i = 0;
     while (i < floors->count && !str_eq(floors->items[i].resource, resource))
         i++;
+    floors->overflowed |= rv != 0 && i == PAGE_MAX_FLOORS;
     if (rv == 0 || i == PAGE_MAX_FLOORS)
         return;
     if (i == floors->count) {
@@ -24,7 +25,6 @@ void floors_raise(struct floors *floors, const char *resource, rv_t rv) {
     floors->items[i].rv = rv_max(floors->items[i].rv, rv);
 }
 
-/* Half the room is kept free, so that no floor of our own is ever lost for want of it. */
 static const char *read_floors(const char *text, struct floors *floors) {
     if (*text++ != 'F')
         return NULL;
@@ -32,18 +32,18 @@ static const char *read_floors(const char *text, struct floors *floors) {
         char resource[sizeof floors->items[0].resource], digits[sizeof(struct rv_text)];
         int length = 0;
         rv_t rv = 0;
-        if (floors->count == PAGE_MAX_FLOORS / 2 ||
-            sscanf(text + 1, "%63[a-z0-9.]=%39[0-9]%n", resource, digits, &length) != 2 || !rv_parse(digits, &rv))
+        if (sscanf(text + 1, "%63[a-z0-9.-]=%39[0-9]%n", resource, digits, &length) != 2 || !rv_parse(digits, &rv))
             return NULL;
         floors_raise(floors, resource, rv);
         text += 1 + length;
     }
-    return *text == '\n' ? text + 1 : NULL;
+    return *text == '\n' && !floors->overflowed ? text + 1 : NULL;
 }
 
 enum seal page_read_head(const char *data, const char *uid, int64_t generation, struct floors *floors,
                          const char **holds) {
     floors->count = 0;
+    floors->overflowed = false;
     *holds = NULL;
     char *end = NULL;
     if (data[0] == 'v' && isdigit((unsigned char)data[1]) && strtol(data + 1, &end, 10) > PAGE_VERSION && *end == ' ')
@@ -60,6 +60,7 @@ void page_write_head(struct buf *out, const char *uid, int64_t generation, const
     for (size_t i = 0; i < floors->count; i++)
         buf_printf(out, " %s=%s", floors->items[i].resource, rv_format(floors->items[i].rv).text);
     buf_putc(out, '\n');
+    out->failed |= floors->overflowed;
 }
 
 void page_write_hold(struct buf *out, const struct hold *hold) {

@@ -18,6 +18,7 @@ struct floor {
 struct floors {
     struct floor items[PAGE_MAX_FLOORS];
     size_t count;
+    bool overflowed; /* One was lost for want of room, so these cannot be written. */
 };
 
 rv_t floors_get(const struct floors *floors, const char *resource);

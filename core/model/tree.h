@@ -32,6 +32,8 @@ void tree_clear_sums(struct branch *branch);
 bool tree_set_parent(struct branch *branch, struct branch *parent); /* parent may be NULL. Costs the subtree's size. */
 bool tree_charge(struct branch *branch, const struct tally *change);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `at` is a declarator.
+
 /* From a branch up, the nearest first. */
 #define TREE_EACH_UP(at, from) \
     for (struct branch *at = (from), *at##_top = tree_top(at); at; at = at == at##_top ? NULL : at->parent)
@@ -40,6 +42,8 @@ struct branch *tree_top(struct branch *branch); /* The last of its lineage. */
 /* A branch and all below it, parents first. */
 #define TREE_EACH_DOWN(at, root) for (struct branch *at = (root); at; at = tree_next_down(root, at))
 struct branch *tree_next_down(const struct branch *root, struct branch *at);
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct excess {
     const struct branch *branch; /* NULL if there is none. */

@@ -7,7 +7,8 @@ bool api_failure(const struct api_response *response, struct error *err) {
         return error_set(err, "%s", str_or(response->error, "no answer"));
     struct arena arena = {0};
     const char *message = json_text(json_parse(&arena, response->body, response->length, NULL), "message");
-    error_set(err, "%d: %.400s", response->status, str_or(message, response->body));
+    message = str_or(message, response->body);
+    error_set(err, "%d: %.*s", response->status, (int)min64((int64_t)strcspn(message, "\r\n"), 400), message);
     arena_free(&arena);
     return false;
 }

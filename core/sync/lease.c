@@ -100,7 +100,7 @@ static bool take_answer(struct lease *lease, const struct api_response *response
     }
     if (!api_succeeded(response))
         return api_failure(response, err);
-    const cJSON *object = json_parse(&arena, response->body, response->length, err);
+    const cJSON *object = json_parse_pruned(&arena, response->body, response->length, err);
     if (!json_text(object, "metadata.resourceVersion")) {
         arena_free(&arena);
         return object ? error_set(err, "the answer is not a Lease") : false;

@@ -78,7 +78,7 @@ static void on_reply(void *context, const struct api_response *response, struct 
     struct ledger_copy copy = {0};
     enum reply reply = reply_of(response);
     link->call = NULL;
-    if (reply == REPLY_OK && !decode_copy(json_parse(&arena, response->body, response->length, NULL), &copy))
+    if (reply == REPLY_OK && !decode_copy(json_parse_pruned(&arena, response->body, response->length, NULL), &copy))
         reply = REPLY_UNKNOWN;
     if (reply == REPLY_UNKNOWN)
         note_failure(link, response);
@@ -125,7 +125,8 @@ static void on_origin(void *context, const struct api_response *response, struct
             return;
     }
     struct arena arena = {0};
-    const cJSON *origin = api_succeeded(response) ? json_parse(&arena, response->body, response->length, NULL) : NULL;
+    const cJSON *origin =
+        api_succeeded(response) ? json_parse_pruned(&arena, response->body, response->length, NULL) : NULL;
     const char *uid = json_text(origin, "data.uid");
     if (!origin)
         note_failure(link, response);
@@ -149,7 +150,7 @@ static void on_object(void *context, const struct api_response *response, struct
     struct arena arena = {0};
     enum reply reply = reply_of(response);
     struct meta meta =
-        decode_meta(reply == REPLY_OK ? json_parse(&arena, response->body, response->length, NULL) : NULL);
+        decode_meta(reply == REPLY_OK ? json_parse_pruned(&arena, response->body, response->length, NULL) : NULL);
     DL_DELETE(read->link->reads, read);
     ledger_on_object(read->link->ledger, read->hold_id, reply == REPLY_OK && !meta.rv ? REPLY_UNKNOWN : reply, meta.uid,
                      meta.rv, now);

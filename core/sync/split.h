@@ -7,7 +7,8 @@
 #include "base/error.h"
 
 /* An object is stored in at most 1.5 MiB, and JSON's escapes make a full ConfigMap up to 6 MiB. */
-enum { SPLIT_MAX_PIECE = 8 << 20, SPLIT_MAX_ENVELOPE = 64 << 10 };
+/* The API server takes 3 MiB in a request, and may write each of its bytes as six in JSON. */
+enum { SPLIT_MAX_PIECE = 24 << 20, SPLIT_MAX_ENVELOPE = 64 << 10 };
 
 struct span {
     const char *bytes;

@@ -17,7 +17,7 @@ static struct span guess_metadata(struct span text, const char *mark) {
 }
 
 const cJSON *watch_parse(struct arena *arena, struct span text, struct error *err) {
-    const cJSON *tree = json_parse(arena, text.bytes, text.length, err);
+    const cJSON *tree = json_parse_pruned(arena, text.bytes, text.length, err);
     if (tree)
         return tree;
     struct span space = guess_metadata(text, "\"namespace\":\""), name = guess_metadata(text, "\"name\":\"");

@@ -87,9 +87,9 @@ static void sizes_are_capped(void **state) {
     buf_clear(&text);
     buf_printf(&text, "{\"items\":[{%*s}]}", SPLIT_MAX_PIECE - 1, "");
     cut_up(split_item, text.data, 65536, 65536, &got);
-    assert_string_equal(got.data, "an object is larger than 8 MiB");
+    assert_string_equal(got.data, "an object is larger than 24 MiB");
     cut_up(split_line, text.data, 65536, 65536, &got);
-    assert_string_equal(got.data, "an object is larger than 8 MiB");
+    assert_string_equal(got.data, "an object is larger than 24 MiB");
     text.data[2] = 'x';
     cut_up(split_item, text.data, 65536, 65536, &got);
     assert_string_equal(got.data, "not a list: it has more than 64 KiB beside its items");

@@ -255,24 +255,31 @@ static void a_cut_line_is_a_failure_and_is_forgotten(void **state) {
     assert_told("+b +c ");
 }
 
-static void a_deep_object_is_named_and_a_list_goes_past_its_event(void **state) {
+static void a_deep_object_is_read_without_its_depths(void **state) {
     (void)state;
     struct buf line = {0};
-    buf_puts(&line,
-             "{\"type\":\"ADDED\",\"object\":{\"metadata\":{\"name\":\"deep\",\"namespace\":\"acme\"},\"spec\":");
-    for (int i = 0; i < 400; i++)
-        buf_putc(&line, i < 200 ? '[' : ']');
-    buf_puts(&line, "}}\n");
+    buf_puts(&line, "{\"type\":\"ADDED\",\"object\":{\"spec\":");
+    for (int i = 0; i < 10000; i++)
+        buf_puts(&line, i < 5000 ? "[\"]\\\"[\"," : i == 5000 ? "0]" : "]");
+    buf_puts(&line, ",\"metadata\":{\"name\":\"deep\",\"resourceVersion\":\"11\"}}}\n");
     fake_stream(go_live(), line.data);
-    assert_trouble("watch: object acme/deep: JSON nested more than 128 deep");
+    assert_told("+deep ");
+    buf_free(&line);
+}
+
+static void an_unreadable_object_is_named_and_a_list_goes_past_its_event(void **state) {
+    (void)state;
+    const char *line =
+        "{\"type\":\"ADDED\",\"object\":{\"metadata\":{\"name\":\"odd\",\"namespace\":\"acme\"},\"a\":?}}\n";
+    fake_stream(go_live(), line);
+    assert_trouble("watch: object acme/odd: not JSON: malformed or cut short at byte 75 of 79");
     back_off();
-    fake_stream(stream("10"), line.data);
+    fake_stream(stream("10"), line);
     back_off();
     fake_stream(list(), "{\"items\":[");
-    fake_stream(list(), strstr(line.data, "{\"metadata"));
-    assert_trouble("list: object acme/deep: JSON nested more than 128 deep");
+    fake_stream(list(), strstr(line, "{\"metadata"));
+    assert_trouble("list: object acme/odd: not JSON: malformed or cut short at byte 50 of 54");
     assert_told("begin ");
-    buf_free(&line);
 }
 
 static void a_malformed_list_never_ends(void **state) {
@@ -556,7 +563,9 @@ int main(void) {
         cmocka_unit_test_setup_teardown(gone_in_either_form_means_a_list, set_up, tear_down),
         cmocka_unit_test_setup_teardown(errors_and_bad_lines_resume_from_the_same_position, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_cut_line_is_a_failure_and_is_forgotten, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_deep_object_is_named_and_a_list_goes_past_its_event, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_deep_object_is_read_without_its_depths, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_unreadable_object_is_named_and_a_list_goes_past_its_event, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_malformed_list_never_ends, set_up, tear_down),
         cmocka_unit_test_setup_teardown(renewals_keep_it_live_even_if_their_probe_fails, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_renewal_that_takes_a_second_ends_liveness, set_up, tear_down),
