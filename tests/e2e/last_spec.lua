@@ -19,10 +19,6 @@ describe("at the end, the replicas", function()
     assert_never_logged("%.[ch]:%d+:%d+: runtime error")
   end)
 
-  it("have not crashed", function()
-    assert_never_logged("support/replica: line %d+: +%d+ [^K ]")
-  end)
-
   it("have lacked no right in the chart's roles", function()
     assert_never_logged("is forbidden: User")
   end)

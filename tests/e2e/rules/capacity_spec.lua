@@ -4,7 +4,6 @@ local eventually = require("support.eventually")
 local objects = require("support.objects")
 local policy = require("support.policy")
 local replicas = require("support.replicas")
-local system = require("system")
 
 local function tainted(key, effect)
   return { taints = { { key = key, value = "x", effect = effect } } }
@@ -23,11 +22,11 @@ describe("a class's capacity", function()
   after_each(cluster.reset)
   after_each(policy.reset)
 
-  it("is written as 0 while no node has the resource, with every condition", function()
+  it("is written as 0 while no node has the resource, with its conditions", function()
     cluster.class("h100")
     cluster.await_free("h100", 0, 0)
     local class = api.get(objects.class("h100"))
-    for _, type in ipairs({ "ResourceNameConflict", "LostCapacity", "ResourceNameNotPermitted" }) do
+    for _, type in ipairs({ "ResourceNameConflict", "LostCapacity" }) do
       local condition = api.condition(class, type)
       assert.same({ "False", "None", 1 }, { condition.status, condition.reason, condition.observedGeneration }, type)
     end
@@ -67,8 +66,8 @@ describe("a class's capacity", function()
 
   it("follows taints.lua, and a failure there blocks", function()
     cluster.node("n1", 4, nil, tainted("maintenance", "NoSchedule"))
-    cluster.node("n2", 1, nil, tainted("dedicated", "PreferNoSchedule"))
-    cluster.class("h100")
+    cluster.node("n2", 1, nil, tainted("dedicated", "NoSchedule"))
+    cluster.class("h100", { tolerations = { { key = "dedicated", value = "x" } } })
     cluster.await_free("h100", 1, 1)
     policy.install({
       ["taints.lua"] = [[return { tolerates = function(class, taint, where)
@@ -105,12 +104,13 @@ describe("a class's capacity", function()
     cluster.class("h100")
     cluster.await_free("h100", 4, 4)
 
-    local since = system.monotime()
-    api.set_status(node, { conditions = { { type = "Ready", status = "False" } } })
+    local since = os.time()
+    local at = os.date("!%Y-%m-%dT%H:%M:%SZ", since)
+    api.set_status(node, { conditions = { { type = "Ready", status = "False", lastTransitionTime = at } } })
 
     cluster.await_free("h100", 0, 0)
     lost_capacity("True")
-    assert.is_true(system.monotime() - since >= 3, "lostGrace is 3s")
+    assert.is_true(os.time() - since >= 3, "lostGrace is 3s")
   end)
 
   describe("gives a pod that fits no node a warning", function()

@@ -60,7 +60,7 @@ describe("the tenant tree", function()
     cluster.pod(b, 2)
     cluster.await_used(a, { h100 = "3" })
     cluster.await_used(b, { h100 = "3" })
-    assert.contains(cluster.await_condition("GPUBudget", a, "Misconfigured", "True").message, "cycle")
+    assert.contains(cluster.await_condition("GPUBudget", a, "Misconfigured", "True").message, "its own ancestor", b)
     assert.refused(cluster.submit(a, 2), "is 4 and 3 is in use")
   end)
 

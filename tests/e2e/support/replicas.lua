@@ -6,6 +6,8 @@ local shell = require("support.shell")
 
 local replicas = { ALL = { 1, 2 } }
 
+local KILLED = 128 + 9
+
 local function file(i, extension)
   return shell.sandbox_file(("bursar-%d.%s"):format(i, extension))
 end
@@ -108,9 +110,13 @@ local function await_exit(i)
   end, 16)
 end
 
+local function describe_exit(i, status)
+  return ("replica %d ended with status %d:\n%s"):format(i, status, replicas.log(i):sub(-2000))
+end
+
 function replicas.await_clean_exit(i)
   local status = await_exit(i)
-  assert(status == 0, ("replica %d ended with status %d:\n%s"):format(i, status, replicas.log(i):sub(-2000)))
+  assert(status == 0, describe_exit(i, status))
 end
 
 function replicas.kill(i)
@@ -128,11 +134,13 @@ function replicas.stop()
   end
 end
 
--- Starts the replicas that have ended, and waits until they are ready.
+-- Starts the replicas that have ended, and waits until they are ready. Then raises an error if one had crashed.
 function replicas.start()
-  local waits = {}
+  local waits, crash = {}, nil
   for _, i in ipairs(replicas.ALL) do
-    if replicas.exit_status(i) then
+    local status = replicas.exit_status(i)
+    if status then
+      crash = status ~= 0 and status ~= KILLED and describe_exit(i, status) or crash
       table.insert(waits, shell.start({ "tests/cluster/sandbox", "start", shell.sandbox, i }))
     end
   end
@@ -140,6 +148,7 @@ function replicas.start()
     local output, status = wait()
     assert(status == 0, output)
   end
+  assert(not crash, crash)
 end
 
 -- `helm upgrade` to the suite's values plus these, and a restart of every replica.
