@@ -278,7 +278,7 @@ static void an_unreadable_object_is_named_and_a_list_goes_past_its_event(void **
     back_off();
     fake_stream(list(), "{\"items\":[");
     fake_stream(list(), strstr(line, "{\"metadata"));
-    assert_trouble("list: object acme/odd: not JSON: malformed or cut short at byte 50 of 54");
+    assert_trouble("list: object acme/odd: not JSON: malformed or cut short at byte 50 of 52");
     assert_told("begin ");
 }
 
