@@ -17,7 +17,21 @@ struct exchange {
     const struct route *route;
     struct server_call *call;
     uint64_t started_ns;
+    size_t bytes; /* Of its parsed tree, while it waits. */
+    struct exchange *prev, *next;
 };
+
+/* A parsed review can take 24 times its text, and may wait for seconds. One namespace must not use up the memory. */
+enum { CROWDED_BYTES = 24 << 20, NAMESPACE_BYTES = 8 << 20, FULL_BYTES = 96 << 20 };
+
+static bool has_room(const struct router *router, const char *namespace) {
+    if (router->waiting_bytes < CROWDED_BYTES)
+        return true;
+    size_t own = 0;
+    for (const struct exchange *each = router->waiting; each; each = each->next)
+        own += str_eq(each->admission.review.namespace, namespace) ? each->bytes : 0;
+    return own < NAMESPACE_BYTES && router->waiting_bytes < FULL_BYTES;
+}
 
 static void answer_text(struct server_call *call, int status, const char *text) {
     server_answer(call, status, "text/plain; charset=utf-8", text, strlen(text));
@@ -36,6 +50,9 @@ static void answer(struct review *review, struct instant now) {
     struct decision decision = {exchange->route, &exchange->admission,
                                 (int64_t)(uv_hrtime() - exchange->started_ns) / 1000};
     exchange->router->decided(exchange->router->context, &decision, now);
+    if (exchange->bytes)
+        DL_DELETE(exchange->router->waiting, exchange);
+    exchange->router->waiting_bytes -= exchange->bytes;
     verdict_free(&review->verdict);
     arena_free(&exchange->arena);
     free(exchange);
@@ -71,7 +88,14 @@ static void start_review(struct exchange *exchange) {
     } else if (!review->object || *exchange->admission.subresource || str_eq(exchange->admission.operation, "DELETE")) {
         review->verdict.outcome = OUTCOME_ADMITTED; /* Neither a delete nor a subresource raises a charge. */
         answer(review, now);
+    } else if (!has_room(exchange->router, review->namespace)) {
+        review->verdict.outcome = OUTCOME_ADMITTED;
+        review_busy(exchange->router->engine, review, "too many large requests are waiting");
+        answer(review, now);
     } else {
+        exchange->bytes = arena_size(&exchange->arena);
+        exchange->router->waiting_bytes += exchange->bytes;
+        DL_APPEND(exchange->router->waiting, exchange);
         review->deadline_ms = deadline_of(exchange->call);
         review->done = answer;
         engine_review(exchange->router->engine, exchange->route->kind, review, now);

@@ -21,6 +21,8 @@ struct decision {
 
 struct router {
     struct engine *engine;
+    struct exchange *waiting; /* Starts as NULL. */
+    size_t waiting_bytes;
     void *context;
     void (*decided)(void *context, const struct decision *decision,
                     struct instant now); /* After the answer is given. */

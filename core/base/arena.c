@@ -90,6 +90,13 @@ char *arena_printf(struct arena *arena, const char *format, ...) {
     return text;
 }
 
+size_t arena_size(const struct arena *arena) {
+    size_t size = 0;
+    for (const struct arena_chunk *chunk = arena->chunks; chunk; chunk = chunk->previous)
+        size += chunk->size;
+    return size;
+}
+
 void arena_free(struct arena *arena) {
     struct arena_chunk *chunk = arena->chunks;
     *arena = (struct arena){0};

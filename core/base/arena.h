@@ -16,6 +16,7 @@ void *arena_array(struct arena *arena, size_t count, size_t size); /* Zeroed. No
 char *arena_strdup(struct arena *arena, const char *text);         /* NULL stays NULL. */
 char *arena_strndup(struct arena *arena, const char *text, size_t length);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+size_t arena_size(const struct arena *arena);
 void arena_reserve(struct arena *arena, size_t size); /* A hint: about this much is coming. */
 void arena_free(struct arena *arena);                 /* Leaves it as {0}. The arena may live in its own memory. */
 

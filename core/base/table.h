@@ -19,3 +19,12 @@
             item_ = next_;                           \
         }                                            \
     } while (0)
+
+/* The analyzer cannot follow the links that removal relies on, and reports paths on which they are broken. */
+#ifdef __clang_analyzer__
+void table_unlink(void *head, void *item);
+#undef HASH_DEL
+#undef DL_DELETE2
+#define HASH_DEL(head, item) table_unlink(&(head), item)
+#define DL_DELETE2(head, item, prev, next) table_unlink(&(head), item)
+#endif

@@ -29,7 +29,6 @@ bool node_decode(const cJSON *object, struct arena *arena, struct node *node) {
     *node = (struct node){
         .name = decode_text(object, "metadata.name", "", arena),
         .unschedulable = json_true(object, "spec.unschedulable"),
-        .unready_since_ms = decode_time(object, "metadata.creationTimestamp"),
     };
     decode_taints(json_list(object, "spec.taints"), arena, node);
     decode_allocatable(json_map(object, "status.allocatable"), arena, node);
@@ -40,7 +39,7 @@ bool node_decode(const cJSON *object, struct arena *arena, struct node *node) {
             continue;
         int64_t since_ms = decode_time(condition, "lastTransitionTime");
         node->ready = str_eq(json_text(condition, "status"), "True");
-        node->unready_since_ms = node->ready ? 0 : since_ms ? since_ms : node->unready_since_ms;
+        node->unready_since_ms = node->ready ? 0 : since_ms;
     }
     return !arena->failed;
 }

@@ -189,7 +189,8 @@ static bool start(struct daemon *daemon, const struct daemon_options *options, s
     if (!daemon->lease || !daemon->events || !daemon->certificates)
         return error_no_memory(err);
     daemon->decisions.events = daemon->announcer.events = daemon->events;
-    daemon->router = (struct router){replica_engine(daemon->replica), &daemon->decisions, decisions_record};
+    daemon->router =
+        (struct router){replica_engine(daemon->replica), .context = &daemon->decisions, .decided = decisions_record};
     log_info("starting", "version", BURSAR_VERSION, "identity", identity, "namespace", namespace);
     return true;
 }

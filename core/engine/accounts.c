@@ -231,7 +231,8 @@ static enum intake remove_pod(struct engine *engine, const struct arrival *arriv
 
 static struct stored *new_stored(const struct arrival *arrival, const struct pod *pod) {
     struct buf facts = {0};
-    facts_format(&pod->facts, FACTS_ALL, &facts);
+    /* Room for all that its hold said, and for a node's name. A pod with more kinds of device than that is refused. */
+    facts_format(&pod->facts, HOLD_MAX_LINE + sizeof " @node=" + SUBDOMAIN_MAX, &facts);
     size_t uid_size = strlen(arrival->meta.uid) + 1;
     struct stored *object = facts.failed ? NULL : malloc(sizeof *object + uid_size + facts.length + 1);
     if (object) {

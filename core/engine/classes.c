@@ -80,6 +80,8 @@ static enum intake put_class(struct engine *engine, const struct arrival *arriva
         return INTAKE_NO_MEMORY;
     record->listing = arrival->listing;
     record->rv = arrival->meta.rv;
+    if (record->changed_at > record->rv) /* etcd was restored. */
+        record->changed_at = record->rv;
     record->published = published_decode(arrival->object);
     chores_mark(&engine->chores, &record->chore);
     return same ? INTAKE_SAME : replace(engine, old, record);

@@ -42,6 +42,9 @@ struct review {
 /* A kind that has no webhook is admitted. */
 void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now);
 
+/* The review cannot be judged. Where the chart promises nothing, that is a yes with a warning. */
+void review_busy(const struct engine *engine, struct review *review, const char *cause);
+
 /* A write that the holder of the Lease should make. It needs no answer: until its effect shows in the cache, it is
  * wanted again each second. */
 struct write {

@@ -3,7 +3,7 @@
 #include "engine/hosts.h"
 #include "engine/views.h"
 
-enum { MAX_NODES_SEARCHED = 2048 };
+enum { MAX_NODES_SEARCHED = 2048, MAX_HOSTS_REFRESHED = 64 };
 
 /* How near the pod came, over the nodes searched so far. */
 struct search {
@@ -72,7 +72,7 @@ static const struct class *class_of(const struct engine *engine, const struct fa
     return found;
 }
 
-void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text) {
+void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text, struct instant now) {
     const struct facts *facts = asked->facts;
     struct search search = {.facts = facts};
     size_t classes = 0;
@@ -80,7 +80,10 @@ void fit_explain(struct engine *engine, const struct asked *asked, struct buf *t
         search.amount = &facts->amounts.items[i];
         class_of(engine, facts, search.amount, &classes);
     }
-    if (!classes || !engine_settled(engine))
+    /* An answer can come before the step that would look at this turn's events. */
+    for (int done = 0; classes && done < MAX_HOSTS_REFRESHED && hosts_work(engine, now); done++) {
+    }
+    if (!classes || engine->hosts_due || !engine_caches_live(engine))
         return;
     struct arena arena = {0};
     search.tolerations = decode_tolerations(json_list(asked->review->object, "spec.tolerations"), &arena);

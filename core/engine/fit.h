@@ -4,4 +4,4 @@
 #include "engine/explain.h"
 
 /* Appends why no node fits. Appends nothing if one does, if the pod asks for no class, or if the search is too long. */
-void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text);
+void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text, struct instant now);

@@ -104,6 +104,8 @@ static enum intake put_node(struct engine *engine, const struct arrival *arrival
     enum intake intake = host ? INTAKE_SAME : INTAKE_NO_MEMORY;
     if (host)
         host->listing = arrival->listing;
+    if (host && !node.ready && !node.unready_since_ms)
+        node.unready_since_ms = host->node.unready_since_ms ? host->node.unready_since_ms : arrival->now.unix_ms;
     if (host && !(host->known && node_equal(&host->node, &node)))
         intake = set_node(engine, host, &node, &arena);
     arena_free(&arena);

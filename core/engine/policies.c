@@ -174,11 +174,13 @@ const char *policies_hash(const struct engine *engine) {
 
 void policies_find(const struct engine *engine, struct finder *finder) {
     const struct policy_map *map = &engine->policies->wanted;
+    const char *instead =
+        engine->policies->origin == FROM_SHIPPED ? "only the shipped rules run" : "the last good one runs";
     struct error text = map->error;
     if (*text.text)
-        error_wrap(&text, "the policy does not load, so the last good one runs");
+        error_wrap(&text, "the policy does not load, so %s", instead);
     else if (!map->present && !str_eq(engine->settings->policy_configmap, POLICY_CONFIGMAP))
-        error_set(&text, "the policy's ConfigMap does not exist, so the last good policy runs");
+        error_set(&text, "the policy's ConfigMap does not exist, so %s", instead);
     if (*text.text)
         finder->found(finder, &(struct finding){FINDING_POLICY_NOT_LOADED, KIND_CONFIGMAP, engine->settings->namespace,
                                                 engine->settings->policy_configmap, map->uid, text.text});

@@ -98,6 +98,14 @@ static bool is_crowded(const struct account *account) {
     return holds >= MAX_HOLDS_PER_NAME;
 }
 
+/* From the facts that were priced, which are fewer than the pod's if its hold is abridged. */
+static void word_excess(struct engine *engine, struct pod_review *waiting, struct asked asked) {
+    struct facts priced;
+    if (facts_parse(waiting->hold->facts, &waiting->review->verdict.arena, &priced, NULL))
+        asked.facts = &priced;
+    explain_excess(engine, &asked, &waiting->excess, &waiting->raise, &waiting->excess_text);
+}
+
 static enum judgement wait_for(const char **cause, const char *text) {
     *cause = text;
     return JUDGED_WAIT;
@@ -118,7 +126,7 @@ static enum judgement judge_budgets(struct engine *engine, struct pod_review *wa
     waiting->excess_enforcement = waiting->excess.branch->enforcement;
     if (waiting->excess_enforcement == ENFORCE_DENY)
         return waiting->excess.lasting ? JUDGED_NO : JUDGED_NO_SOON;
-    explain_excess(engine, asked, &waiting->excess, &waiting->raise, &waiting->excess_text);
+    word_excess(engine, waiting, *asked);
     return JUDGED_FIT;
 }
 
@@ -155,7 +163,7 @@ static void state_objections(struct engine *engine, struct pod_review *waiting, 
         verdict_object(verdict, cap, "BudgetsUnavailable", buf_text(&waiting->fault_text));
     if (waiting->excess_enforcement == ENFORCE_DENY) {
         buf_puts(&waiting->excess_text, QUOTA_PREFIX);
-        explain_excess(engine, asked, &waiting->excess, &waiting->raise, &waiting->excess_text);
+        word_excess(engine, waiting, *asked);
     }
     if (waiting->excess_enforcement != ENFORCE_UNSET)
         verdict_object(verdict, waiting->excess_enforcement, "OverBudget", buf_text(&waiting->excess_text));
@@ -164,11 +172,11 @@ static void state_objections(struct engine *engine, struct pod_review *waiting, 
                        waiting->policy_failed ? "PolicyError" : "Policy", buf_text(&waiting->opinion_text));
 }
 
-static void advise(struct engine *engine, struct pod_review *waiting, const struct asked *asked) {
+static void advise(struct engine *engine, struct pod_review *waiting, const struct asked *asked, struct instant now) {
     struct verdict *verdict = &waiting->review->verdict;
     struct buf text = {0};
     if (verdict->outcome == OUTCOME_ADMITTED)
-        fit_explain(engine, asked, &text);
+        fit_explain(engine, asked, &text, now);
     if (text.length)
         verdict_object(verdict, ENFORCE_WARN, "NoNodeFits", buf_text(&text));
     TREE_EACH_UP (at, &asked->tenant->branch) {
@@ -209,7 +217,7 @@ void review_pod_answer(void *context, struct ledger_review *queued, enum answer 
         if (answer == ANSWER_YES && waiting->excess_enforcement == ENFORCE_DENY)
             waiting->excess_enforcement = ENFORCE_UNSET;
         state_objections(engine, waiting, &asked);
-        advise(engine, waiting, &asked);
+        advise(engine, waiting, &asked, now);
     }
     if (answer == ANSWER_NO &&
         review->verdict.outcome == OUTCOME_ADMITTED) /* Its words were lost for want of memory. */

@@ -13,6 +13,3 @@ void review_pod(struct engine *engine, struct review *review, struct instant now
 enum judgement review_pod_judge(void *engine, struct ledger_review *queued, struct instant now, const char **cause);
 void review_pod_answer(void *engine, struct ledger_review *queued, enum answer answer, const char *cause,
                        struct instant now);
-
-/* The review cannot be judged. Where the chart promises nothing, that is a yes with a warning. */
-void review_busy(const struct engine *engine, struct review *review, const char *cause);

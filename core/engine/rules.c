@@ -70,16 +70,26 @@ static void move(struct engine *engine, struct tenant *tenant, struct tenant *pa
         rules_mark_tenant(engine, old);
 }
 
+/* A parent that does not exist limits nothing, but is asked for its own: a gap must not lift the limits above it. */
+static bool has_lineage(const struct tenant *tenant) {
+    return tenant_exists(tenant) || (tenant->branch.children && tenant->remoteness < TREE_MAX_DEPTH);
+}
+
 static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
     char name[SUBDOMAIN_MAX + 1] = "";
     struct error err;
-    bool answered = !tenant_exists(tenant) || ask_parent(engine->policy, tenant, name, &err);
+    bool answered = !has_lineage(tenant) || ask_parent(engine->policy, tenant, name, &err);
     /* Its running pods must still count somewhere, or its siblings could take their share of the parent twice. */
     if (!answered && !ask_parent(engine->shipped, tenant, name, NULL))
         *name = '\0';
     struct tenant *parent = *name ? tenants_get(engine, name) : NULL;
-    if ((*name && !parent) || !set_error(engine, tenant, &tenant->parent_error, answered ? NULL : err.text))
+    bool failed = !answered && tenant_exists(tenant);
+    if ((*name && !parent) || !set_error(engine, tenant, &tenant->parent_error, failed ? err.text : NULL))
         return false;
+    if (parent && !tenant_exists(parent) && !parent->branch.children) {
+        parent->remoteness = tenant_exists(tenant) ? 1 : tenant->remoteness + 1;
+        rules_mark_tenant(engine, parent);
+    }
     move(engine, tenant, parent);
     set_due(engine, tenant, DUE_NOTHING);
     engine->revision++;

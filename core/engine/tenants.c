@@ -159,7 +159,7 @@ const struct intake_ops namespace_intake = {put_namespace, remove_namespace, swe
 static enum intake set_budget(struct engine *engine, struct tenant *tenant, struct budget_record *budget) {
     struct budget_record *old = tenant->budget;
     bool same = old && budget && same_record(&old->record, &budget->record) && old->generation == budget->generation;
-    if (same)
+    if (same && old->changed_at < budget->changed_at) /* It can be higher after etcd was restored. */
         budget->changed_at = old->changed_at;
     tenant->budget = budget;
     if (!budget)

@@ -48,6 +48,7 @@ struct tenant {
     struct arena limits_arena;
     struct limits limits;
     char *parent_error, *limits_error;
+    int remoteness;              /* For a placeholder: the steps up to it from a tenant that exists. */
     struct tenant *trial_parent; /* Under a policy that is being tried. */
 
     char name[];

@@ -50,13 +50,7 @@ struct hold *hold_new(const char *id, const struct hold_subject *subject, const 
     }
     buf_puts(&line, rv_format(subject->base).text);
     buf_putc(&line, ' ');
-    size_t head = line.length;
-    for (enum facts_detail detail = FACTS_ALL; detail <= FACTS_AMOUNTS_ONLY; detail++) {
-        buf_truncate(&line, head);
-        facts_format(facts, detail, &line);
-        if (line.length <= HOLD_MAX_LINE)
-            break;
-    }
+    facts_format(facts, line.length < HOLD_MAX_LINE ? HOLD_MAX_LINE - line.length : 0, &line);
     struct hold *hold = NULL;
     *no_memory = line.failed;
     if (line.failed)

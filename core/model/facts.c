@@ -33,58 +33,71 @@ bool facts_unescape(char *word) {
     return true;
 }
 
-/* A term that only names nodes excludes no class, and then neither does the whole affinity. */
-static bool terms_matter(const struct affinity *affinity) {
-    for (size_t i = 0; i < affinity->term_count; i++) {
-        size_t on_name = 0;
-        for (size_t j = 0; j < affinity->terms[i].count; j++)
-            on_name += affinity->terms[i].items[j].on_name;
-        if (on_name && on_name == affinity->terms[i].count)
-            return false;
-    }
-    return true;
+static void format_pair(struct buf *out, const char *prefix, const char *key, const char *value) {
+    if (!value)
+        return;
+    buf_puts(out, prefix);
+    facts_escape(out, key);
+    buf_putc(out, '=');
+    facts_escape(out, value);
 }
 
-static void format_term(const struct term *term, size_t index, struct buf *out) {
+/* Leaves out each requirement that takes more than `longest` bytes. Returns whether any is left. */
+static bool format_term(const struct term *term, size_t index, size_t longest, bool *abridged, struct buf *out) {
+    size_t start = out->length;
     for (size_t i = 0; i < term->count; i++) {
         const struct requirement *requirement = &term->items[i];
+        size_t before = out->length;
         if (requirement->on_name)
             continue;
         buf_printf(out, " @term%zu:", index);
         facts_escape(out, requirement->key);
         buf_printf(out, ":%s=", match_name(requirement->match));
-        for (size_t j = 0; j < requirement->values.count; j++) {
+        for (size_t j = 0; j < requirement->values.count && out->length - before <= longest; j++) {
             buf_puts(out, j ? "," : "");
             facts_escape(out, requirement->values.items[j]);
+        }
+        if (out->length - before > longest) {
+            buf_truncate(out, before);
+            *abridged = true;
+        }
+    }
+    return out->length > start;
+}
+
+/* A term with nothing left to say of labels excludes no class, and then neither do the terms together. */
+static void format_terms(const struct affinity *affinity, size_t longest, bool *abridged, struct buf *out) {
+    size_t start = out->length;
+    for (size_t i = 0; i < affinity->term_count; i++) {
+        if (affinity->terms[i].count && !format_term(&affinity->terms[i], i, longest, abridged, out)) {
+            buf_truncate(out, start);
+            return;
         }
     }
 }
 
-void facts_format(const struct facts *facts, enum facts_detail detail, struct buf *out) {
-    for (size_t i = 0; i < facts->amounts.count; i++) {
-        buf_puts(out, i ? " " : "");
-        facts_escape(out, facts->amounts.items[i].name);
-        buf_putc(out, '=');
-        buf_puts(out, quantity_format(facts->amounts.items[i].milli).text);
+void facts_format(const struct facts *facts, size_t most, struct buf *out) {
+    static const size_t longest[] = {1024, 256, 96, 0};
+    size_t start = out->length;
+    for (size_t i = 0; i < facts->amounts.count; i++)
+        format_pair(out, i ? " " : "", facts->amounts.items[i].name,
+                    quantity_format(facts->amounts.items[i].milli).text);
+    size_t after_amounts = out->length;
+    format_pair(out, " @", "node", facts->node);
+    size_t after_node = out->length;
+    for (size_t i = 0; i < facts->affinity.selector.count; i++)
+        format_pair(out, " @select:", facts->affinity.selector.items[i].key, facts->affinity.selector.items[i].value);
+    size_t after_selector = out->length;
+    for (size_t i = 0; i < ARRAY_LEN(longest); i++) {
+        bool abridged = facts->abridged;
+        buf_truncate(out, after_selector);
+        format_terms(&facts->affinity, longest[i], &abridged, out);
+        buf_puts(out, abridged ? " @*" : "");
+        if (out->length - start <= most)
+            return;
     }
-    if (detail == FACTS_AMOUNTS_ONLY) {
-        buf_puts(out, " @*");
-        return;
-    }
-    if (facts->node) {
-        buf_puts(out, " @node=");
-        facts_escape(out, facts->node);
-    }
-    const struct affinity *affinity = &facts->affinity;
-    for (size_t i = 0; i < affinity->selector.count; i++) {
-        buf_puts(out, " @select:");
-        facts_escape(out, affinity->selector.items[i].key);
-        buf_putc(out, '=');
-        facts_escape(out, affinity->selector.items[i].value);
-    }
-    if (detail == FACTS_ALL && terms_matter(affinity))
-        for (size_t i = 0; i < affinity->term_count; i++)
-            format_term(&affinity->terms[i], i, out);
+    buf_truncate(out, after_node - start + strlen(" @*") <= most ? after_node : after_amounts);
+    buf_puts(out, " @*");
 }
 
 struct parser {
@@ -143,7 +156,7 @@ static bool parse_requirement(struct parser *parser, const char *term_name, char
 
 static bool parse_field(struct parser *parser, char *field) {
     if (str_eq(field, "@*"))
-        return true;
+        return parser->facts->abridged = true;
     char *value = field, *rest = strsep(&value, "=");
     if (!value)
         return false;

@@ -14,12 +14,12 @@ struct facts {
     struct amounts amounts;
     const char *node; /* NULL until it has one. */
     struct affinity affinity;
+    bool abridged; /* Part of the affinity was left out, which is written as @*. */
 };
 
-/* Leaving facts out can only raise a price, so a line that is too long is written with less detail. */
-enum facts_detail { FACTS_ALL, FACTS_WITHOUT_TERMS, FACTS_AMOUNTS_ONLY };
-
-void facts_format(const struct facts *facts, enum facts_detail detail, struct buf *out);
+/* Appends at most `most` bytes, if the amounts alone fit them. Leaving a fact out can only raise a price, so the
+ * longest requirements go first, then the selector, and last the node. */
+void facts_format(const struct facts *facts, size_t most, struct buf *out);
 
 /* The result lives in the arena. An @ fact of a later release is skipped. */
 bool facts_parse(const char *text, struct arena *arena, struct facts *facts, struct error *err);

@@ -11,7 +11,7 @@ struct node {
     size_t taint_count;
     struct amounts allocatable; /* Only devices. */
     bool ready, unschedulable;
-    int64_t unready_since_ms; /* Wall clock; 0 while it is ready. */
+    int64_t unready_since_ms; /* Wall clock; 0 while it is ready, or if it does not say. */
 };
 
 bool node_equal(const struct node *a, const struct node *b); /* A heartbeat changes nothing here. */

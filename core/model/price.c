@@ -5,15 +5,17 @@
 
 int64_t price_weight(const struct tariff *tariff, const char *resource, const struct facts *facts,
                      const struct labels *node_labels) {
-    int64_t charged = -1, any = 0;
+    int64_t charged = -1, possible = -1, any = 0;
     for (size_t i = 0; i < tariff->classes.count; i++) {
         const struct class *class = tariff->classes.items[i];
         if (!class->conflict && str_eq(class->resource, resource))
             any = max64(any, class->weight);
-        if (class_charges(class, resource, facts, node_labels))
+        if (node_labels && class_charges(class, resource, facts, node_labels))
             charged = max64(charged, class->weight);
+        if (!facts->abridged && class_charges(class, resource, facts, NULL))
+            possible = max64(possible, class->weight);
     }
-    return charged >= 0 ? charged : any;
+    return charged >= 0 ? charged : possible >= 0 ? possible : any;
 }
 
 static bool add(const struct tariff *tariff, const char *key, int64_t milli, struct tally *price) {
