@@ -166,7 +166,7 @@ describe("the rendered chart", function()
 
   it("gives the ledger that the binary writes a flow of its own", function()
     local user = ("system:serviceaccount:%s:%s"):format(flag("namespace"), template.spec.serviceAccountName)
-    local response = api.get_as(user, cluster.ledger())
+    local response = api.as(user).get(cluster.ledger())
     assert.admitted(response)
     local schema = api.get(api.object("FlowSchema", nil, "bursar-ledger"))
     assert.equal(schema.metadata.uid, response.headers["x-kubernetes-pf-flowschema-uid"])

@@ -11,10 +11,14 @@ local VERSIONS = {
   Deployment = "apps/v1",
   FlowSchema = "flowcontrol.apiserver.k8s.io/v1",
   GPUBudget = "bursar.dev/v1alpha1",
+  GPUClaim = "gpu.cozystack.io/v1alpha1",
   GPUClass = "gpu.cozystack.io/v1alpha1",
+  GPUDevice = "gpu.cozystack.io/v1alpha1",
   GPULedger = "bursar.dev/v1alpha1",
   HelmRelease = "helm.toolkit.fluxcd.io/v2",
   Lease = "coordination.k8s.io/v1",
+  MutatingWebhookConfiguration = "admissionregistration.k8s.io/v1",
+  RoleBinding = "rbac.authorization.k8s.io/v1",
   RuntimeClass = "node.k8s.io/v1",
   ValidatingWebhookConfiguration = "admissionregistration.k8s.io/v1",
 }
@@ -89,10 +93,9 @@ function api.get(object)
   return (must(http.send(request("GET", path(object)))))
 end
 
-function api.get_as(user, object)
-  local get = request("GET", path(object))
-  get.headers["Impersonate-User"] = user
-  return http.send(get)
+-- The response, which is a 404 once the object is gone.
+function api.try_get(object)
+  return http.send(request("GET", path(object)))
 end
 
 function api.list(kind, namespace)
@@ -124,6 +127,35 @@ end
 -- At once, unless a grace period is given.
 function api.delete(object, grace_seconds)
   return (must(http.send(request("DELETE", path(object) .. "?gracePeriodSeconds=" .. (grace_seconds or 0)))))
+end
+
+-- The API server as another user, in at most one group. Every function returns the response.
+function api.as(user, group)
+  local client = {}
+  -- Takes a request such as api.creation makes.
+  function client.send(built)
+    built.headers["Impersonate-User"], built.headers["Impersonate-Group"] = user, group
+    return http.send(built)
+  end
+  function client.get(object)
+    return client.send(request("GET", path(object)))
+  end
+  function client.create(object)
+    return client.send(api.creation(object))
+  end
+  function client.dry_run(object)
+    return client.send(api.creation(object, true))
+  end
+  function client.patch(object, patch)
+    return client.send(api.patching(object, patch))
+  end
+  function client.set_status(object, status)
+    return client.send(request("PATCH", path(object) .. "/status", { status = status }))
+  end
+  function client.delete(object)
+    return client.send(request("DELETE", path(object) .. "?gracePeriodSeconds=0"))
+  end
+  return client
 end
 
 -- The condition of that type, or an empty table.

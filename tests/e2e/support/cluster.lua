@@ -23,6 +23,19 @@ function cluster.namespace(stem, labels)
   return cluster.named_namespace(objects.unique(stem), labels)
 end
 
+-- An ordinary user, as api.as gives one. RBAC lets her do anything in the namespace, so a refusal there is bursar's.
+function cluster.user(namespace)
+  api.add(api.object("RoleBinding", namespace, objects.unique("alice"), {
+    roleRef = { kind = "ClusterRole", name = "cluster-admin" },
+    subjects = { { kind = "User", name = "alice" } },
+  }))
+  local alice = api.as("alice")
+  eventually(function()
+    assert.admitted(alice.get(api.object("Pod", namespace)))
+  end)
+  return alice
+end
+
 function cluster.label(kind, name, labels)
   api.patch(api.object(kind, nil, name), { metadata = { labels = labels } })
 end
@@ -103,6 +116,12 @@ function cluster.await_condition(kind, name, type, status)
   end)
 end
 
+function cluster.await_gone(object, seconds)
+  eventually(function()
+    assert.equal(404, api.try_get(object).code, object.metadata.name .. " is still there")
+  end, seconds)
+end
+
 -- Waits for an Event of bursar's on an object of that kind, whose message has the text, and returns it.
 function cluster.await_event(namespace, kind, text)
   return eventually(function()
@@ -129,15 +148,28 @@ function cluster.holds(namespace)
   return count
 end
 
--- Brings back any replica that has ended, and deletes the pods, budgets, classes and nodes.
+-- Brings back any replica that has ended, and deletes the pods, claims, budgets, classes and nodes.
 function cluster.reset()
   replicas.start()
   for _, namespace in ipairs(namespaces) do
     api.delete(api.object("Pod", namespace))
   end
   namespaces = {}
+  for _, kind in ipairs({ "GPUClaim", "GPUDevice" }) do
+    local emptied = {}
+    for _, claim in ipairs(api.list(kind)) do
+      local namespace = claim.metadata.namespace
+      emptied[namespace] = emptied[namespace] or api.delete(api.object(kind, namespace))
+    end
+  end
   for _, kind in ipairs({ "GPUBudget", "GPUClass", "Node" }) do
     api.delete(api.object(kind))
+  end
+  -- Finalizers need a leader, and after a kill there is none until the Lease runs out.
+  for _, kind in ipairs({ "GPUClaim", "GPUDevice", "GPUClass" }) do
+    eventually(function()
+      assert.equal(0, #api.list(kind), "a " .. kind .. " outlives its deletion")
+    end, 45)
   end
 end
 

@@ -60,6 +60,16 @@ function objects.class(name, spec)
   return api.object("GPUClass", nil, name, { spec = spec })
 end
 
+-- `options` may give a `kind` (default GPUClaim), a `name` and `labels`.
+function objects.claim(namespace, class, count, options)
+  options = options or {}
+  local claim = api.object(options.kind or "GPUClaim", namespace, options.name or objects.unique("claim"), {
+    spec = { className = class, count = count },
+  })
+  claim.metadata.labels = options.labels
+  return claim
+end
+
 function objects.budget(name, limits, spec)
   return api.object("GPUBudget", nil, name, { spec = with({ limits = limits }, spec) })
 end

@@ -1,4 +1,10 @@
 lostGrace: 3s
+claims:
+  attachGrace: 5s
+  listGrace: 10s
+  refusalGrace: 3s
+  rejectFor: 30s
+  starveAfter: 4s
 timeZone: Asia/Kolkata
 policy:
   settings: {helpdesk: "room $12"}
