@@ -6,8 +6,6 @@ local objects = require("support.objects")
 local replicas = require("support.replicas")
 local system = require("system")
 
-local LEASE = api.object("Lease", "bursar-system", "bursar")
-
 local function burst(namespace, count, width)
   return api.burst(count, function()
     return objects.pod(namespace, 1)
@@ -16,16 +14,6 @@ end
 
 local function stored(namespace)
   return #api.list("Pod", namespace)
-end
-
--- The Lease is renewed every 2 seconds, whatever else happens.
-local function await_renewals(count)
-  for _ = 1, count do
-    local last = api.get(LEASE).spec.renewTime
-    eventually(function()
-      assert.not_equal(last, api.get(LEASE).spec.renewTime)
-    end)
-  end
 end
 
 describe("the ledger", function()
@@ -88,7 +76,7 @@ describe("the ledger", function()
 
     assert.refused(cluster.submit(vision, 2))
     assert.admitted(cluster.ask(vision, 1))
-    await_renewals(4)
+    replicas.await_renewals(4)
 
     assert.same(before, versions())
   end)

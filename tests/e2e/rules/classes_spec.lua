@@ -12,13 +12,6 @@ local function created(class)
   return class.metadata.creationTimestamp
 end
 
--- Creation times are in whole seconds, and the sandbox runs on this clock.
-local function await_second_after(class)
-  eventually(function()
-    assert.is_true(os.date("!%Y-%m-%dT%H:%M:%SZ") > created(class))
-  end)
-end
-
 describe("a GPUClass", function()
   after_each(cluster.reset)
 
@@ -83,7 +76,7 @@ describe("a GPUClass", function()
     it("is in conflict if it is younger, whatever its name, until the older one goes", function()
       cluster.node("n1", 4)
       local oldest = cluster.class("z")
-      await_second_after(oldest)
+      cluster.await_seconds_after(created(oldest), 1)
       cluster.class("a")
       cluster.class("b")
       cluster.class("other", { resource = "nvidia.com/l40s" })

@@ -33,7 +33,7 @@ function api.object(kind, namespace, name, fields)
 end
 
 local function collection_path(object)
-  local namespace, plural = object.metadata.namespace, object.kind:lower():gsub("s$", "se") .. "s"
+  local namespace, plural = object.metadata.namespace, object.kind:lower():gsub("s$", "se"):gsub("cy$", "cie") .. "s"
   local root = (object.apiVersion == "v1" and "/api/" or "/apis/") .. object.apiVersion
   return root .. (namespace and "/namespaces/" .. namespace or "") .. "/" .. plural
 end

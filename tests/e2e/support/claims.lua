@@ -24,6 +24,14 @@ function claims.add(namespace, class, count, options)
   end)
 end
 
+-- An order that was admitted while it still looked possible. The webhook skips the operator's own user.
+function claims.queue(namespace, class, count, options)
+  local operator = api.as("system:serviceaccount:bursar-system:bursar", "system:masters")
+  local response = operator.create(objects.claim(namespace, class, count, options))
+  assert.admitted(response)
+  return response.body
+end
+
 -- A stored claim in a few words: "Pending", "Bound on n1", "Lost on n1, waiting: Capacity".
 function claims.describe(stored)
   local status, waiting = stored.status or {}, api.condition(stored, "Waiting")

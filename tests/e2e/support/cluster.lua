@@ -116,6 +116,13 @@ function cluster.await_condition(kind, name, type, status)
   end)
 end
 
+-- The timestamps in objects are in whole seconds, and the sandbox runs on this clock.
+function cluster.await_seconds_after(timestamp, seconds)
+  eventually(function()
+    assert.is_true(os.date("!%Y-%m-%dT%H:%M:%SZ", os.time() - seconds) >= timestamp)
+  end, seconds + 5)
+end
+
 function cluster.await_gone(object, seconds)
   eventually(function()
     assert.equal(404, api.try_get(object).code, object.metadata.name .. " is still there")
@@ -132,6 +139,19 @@ function cluster.await_event(namespace, kind, text)
       end
     end
     error(("no Event on a %s says %q"):format(kind, text))
+  end)
+end
+
+-- Waits for an Event with that reason on this very object, and returns it.
+function cluster.await_reason(object, reason)
+  return eventually(function()
+    for _, event in ipairs(api.list("Event", object.metadata.namespace or "default")) do
+      local about = event.involvedObject
+      if event.reason == reason and about.kind == object.kind and about.name == object.metadata.name then
+        return event
+      end
+    end
+    error(("%s %s has no Event %s"):format(object.kind, object.metadata.name, reason))
   end)
 end
 

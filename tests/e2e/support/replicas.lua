@@ -1,4 +1,5 @@
 -- The sandbox's replicas of bursar, numbered from 1: their metrics, logs and lives.
+local api = require("support.api")
 local eventually = require("support.eventually")
 local http = require("support.http")
 local json = require("support.json")
@@ -7,6 +8,7 @@ local shell = require("support.shell")
 local replicas = { ALL = { 1, 2 } }
 
 local KILLED = 128 + 9
+local LEASE = api.object("Lease", "bursar-system", "bursar")
 
 local function file(i, extension)
   return shell.sandbox_file(("bursar-%d.%s"):format(i, extension))
@@ -66,6 +68,31 @@ function replicas.leader(among, seconds)
     assert(#leaders == 1, #leaders .. " replicas lead")
     return leaders[1]
   end, seconds or 30)
+end
+
+-- Runs `action` while a stranger has the Lease: the replicas judge, and nothing is bound.
+function replicas.leaderless(action)
+  api.patch(LEASE, { spec = { holderIdentity = "stranger", leaseDurationSeconds = 60 } })
+  local ok, failure = pcall(function()
+    eventually(function()
+      assert(replicas.total("bursar_leader") == 0, "a replica still leads")
+    end)
+    action()
+  end)
+  api.patch(LEASE, { spec = { holderIdentity = "" } })
+  if not ok then
+    error(failure, 0)
+  end
+end
+
+-- The Lease is renewed every 2 seconds, whatever else happens.
+function replicas.await_renewals(count)
+  for _ = 1, count do
+    local last = api.get(LEASE).spec.renewTime
+    eventually(function()
+      assert(api.get(LEASE).spec.renewTime ~= last, "the Lease is not renewed")
+    end)
+  end
 end
 
 function replicas.log(i)
