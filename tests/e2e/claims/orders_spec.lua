@@ -40,7 +40,7 @@ for index, kind in ipairs(claims.KINDS) do
         { "spec.count", { className = "h100", count = 0 } },
         { "spec.count", { className = "h100", count = 1.5 } },
         { "spec.count", { className = "h100", count = "1" } },
-        { "count", { className = "h100", count = 1 << 31 } },
+        { "count", { className = "h100", count = 2147483648 } },
         { "spec.className", { count = 1 } },
         { "spec.className", { className = "", count = 1 } },
         { "spec.className", { className = "H100.large", count = 1 } },

@@ -100,7 +100,7 @@ describe("with 16 free units", function()
   after_each(cluster.reset)
 
   local function order(i, labels)
-    return objects.claim(teams[i % 4 + 1], "h100", 1, { kind = claims.KINDS[i // 4 % 2 + 1], labels = labels })
+    return objects.claim(teams[i % 4 + 1], "h100", 1, { kind = claims.KINDS[i % 8 < 4 and 1 or 2], labels = labels })
   end
 
   it("60 orders at once fill every node and overbook none", function()

@@ -55,7 +55,8 @@ for _, kind in ipairs(claims.KINDS) do
       local refusal = "only the operator removes finalizer " .. claim.metadata.finalizers[1]
       assert.refused(alice.patch(claim, { metadata = { finalizers = json.null } }), refusal)
       assert.refused(alice.patch(claim, { metadata = { finalizers = { "example.com/mine" } } }), refusal)
-      for _, status in ipairs({ { phase = "Pending" }, { nodeName = "n2" }, { attachedTo = { vmi = "vm" } }, json.null }) do
+      local forgeries = { { phase = "Pending" }, { nodeName = "n2" }, { attachedTo = { vmi = "vm" } }, json.null }
+      for _, status in ipairs(forgeries) do
         assert.refused(alice.set_status(claim, status), "only the operator writes the status of a " .. kind)
       end
       assert.same(claim, api.get(claim))

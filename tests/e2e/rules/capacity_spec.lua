@@ -26,7 +26,7 @@ describe("a class's capacity", function()
     cluster.class("h100")
     cluster.await_free("h100", 0, 0)
     local class = api.get(objects.class("h100"))
-    for _, type in ipairs({ "ResourceNameConflict", "LostCapacity" }) do
+    for _, type in ipairs({ "ResourceNameConflict", "LostCapacity", "ResourceNameNotPermitted" }) do
       local condition = api.condition(class, type)
       assert.same({ "False", "None", 1 }, { condition.status, condition.reason, condition.observedGeneration }, type)
     end

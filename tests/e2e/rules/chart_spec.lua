@@ -1,10 +1,13 @@
 local api = require("support.api")
+local claims = require("support.claims")
 local cluster = require("support.cluster")
 local json = require("support.json")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
 local webhook = require("support.webhook")
+
+local REFERENCE, REFERENCES = "gpu.cozystack.io/claim-reference", "gpu.cozystack.io/claims"
 
 -- The objects of a manifest, by kind.
 local function parse(manifest)
@@ -26,7 +29,7 @@ local function reviews(route)
 end
 
 describe("the rendered chart", function()
-  local chart, template, container, webhooks
+  local chart, template, container, webhooks, mutating
 
   -- The values of a flag of the container.
   local function flag(name)
@@ -38,11 +41,16 @@ describe("the rendered chart", function()
     return table.unpack(values)
   end
 
+  local function all_webhooks()
+    return table.move(mutating, 1, #mutating, #webhooks + 1, { table.unpack(webhooks) })
+  end
+
   setup(function()
     chart = parse(shell.helm("get", "manifest", "bursar"))
     template = chart.Deployment[1].spec.template
     container = template.spec.containers[1]
     webhooks = chart.ValidatingWebhookConfiguration[1].webhooks
+    mutating = chart.MutatingWebhookConfiguration[1].webhooks
   end)
   after_each(cluster.reset)
 
@@ -53,9 +61,11 @@ describe("the rendered chart", function()
       pods = { objects.pod(namespace, 1), "exceeded quota" },
       gpubudgets = { objects.budget("vision", { ["not a key"] = 1 }), "not a key" },
       gpuclasses = { objects.class("fpga", { resource = "example.com/fpga" }), "example.com/fpga" },
+      gpuclaims = { objects.claim(namespace, "b200", 1), "GPUClass b200 does not exist" },
+      gpudevices = { objects.claim(namespace, "b200", 1, { kind = "GPUDevice" }), "GPUClass b200 does not exist" },
       configmaps = { api.object("ConfigMap", flag("namespace"), flag("policy-configmap"), broken), "budgets.lua:1:" },
     }
-    assert.equal(4, #webhooks)
+    assert.equal(6, #webhooks)
     for _, entry in ipairs(webhooks) do
       local path, resource = entry.clientConfig.service.path, entry.rules[1].resources[1]
       local object, objection = table.unpack(samples[resource])
@@ -74,6 +84,107 @@ describe("the rendered chart", function()
       assert.equal(before + 1, reviews(path), path)
     end
     assert.answered(404, webhook.post("/validate-nothing", webhook.review(samples.pods[1], "pods")))
+  end)
+
+  it("spells out the paths and labels of claims, one to a line, where other charts' tests look for them", function()
+    for _, text in ipairs({ shell.read("chart/templates/webhooks.yaml"), shell.helm("get", "manifest", "bursar") }) do
+      for _, line in ipairs({
+        "path: /gpu/validate-gpuclaim",
+        "path: /gpu/validate-gpudevice",
+        "path: /gpu/mutate-vmi",
+        "path: /gpu/gate-virt-launcher",
+        'gpu.cozystack.io/claim-reference: "true"',
+        "kubevirt.io: virt-launcher",
+        "key: kubevirt.io/migrationJobUID",
+      }) do
+        assert.is_truthy(text:find(" " .. line .. "\n", 1, true), line)
+      end
+    end
+  end)
+
+  it("fails closed for claims in every namespace, and for a VM only if it has references and is starting", function()
+    local found = {}
+    for _, entry in ipairs(all_webhooks()) do
+      local path = entry.clientConfig.service.path
+      if path:find("^/gpu/") then
+        assert.is_nil(entry.namespaceSelector, entry.name)
+        assert.equal(10, entry.timeoutSeconds)
+        local calls = {}
+        for _, rule in ipairs(entry.rules) do
+          table.insert(calls, table.concat(rule.operations, ",") .. " " .. table.concat(rule.resources, ","))
+        end
+        table.insert(found, {
+          path,
+          table.concat(calls, "; "),
+          entry.failurePolicy,
+          entry.sideEffects,
+          entry.reinvocationPolicy,
+          selector = entry.objectSelector,
+        })
+      end
+    end
+
+    local function launchers(operator)
+      return {
+        matchLabels = { [REFERENCE] = "true", ["kubevirt.io"] = "virt-launcher" },
+        matchExpressions = { { key = "kubevirt.io/migrationJobUID", operator = operator } },
+      }
+    end
+    local labelled, gate = { matchLabels = { [REFERENCE] = "true" } }, "/gpu/gate-virt-launcher"
+    assert.same({
+      { "/gpu/validate-gpuclaim", "CREATE,UPDATE gpuclaims; UPDATE gpuclaims/status", "Fail", "None" },
+      { "/gpu/validate-gpudevice", "CREATE,UPDATE gpudevices; UPDATE gpudevices/status", "Fail", "None" },
+      { "/gpu/mutate-vmi", "CREATE virtualmachineinstances", "Fail", "NoneOnDryRun", "IfNeeded", selector = labelled },
+      { gate, "CREATE pods", "Fail", "None", "IfNeeded", selector = launchers("DoesNotExist") },
+      { gate, "CREATE pods", "Ignore", "None", "IfNeeded", selector = launchers("Exists") },
+    }, found)
+  end)
+
+  it("selects launchers by the labels that the binary reads", function()
+    local vision, gate = cluster.namespace("vision"), "/gpu/gate-virt-launcher"
+    local labels = { [REFERENCE] = "true", ["kubevirt.io"] = "virt-launcher" }
+    assert.refused(cluster.ask(vision, 1, { labels = labels }), "no VirtualMachineInstance controls launcher")
+
+    local before = reviews(gate)
+    assert.admitted(cluster.ask(vision, 1, { labels = { [REFERENCE] = "true" } }))
+    assert.admitted(cluster.ask(vision, 1, { labels = { [REFERENCE] = "false", ["kubevirt.io"] = "virt-launcher" } }))
+    assert.equal(before, reviews(gate))
+    labels["kubevirt.io/migrationJobUID"] = "1"
+    cluster.ask(vision, 1, { labels = labels })
+    assert.equal(before + 1, reviews(gate))
+  end)
+
+  it("calls a path that reads the held, template and mixed references of Cozystack's VM chart", function()
+    local vision = cluster.namespace("vision")
+    local function answer(references)
+      local vmi = { apiVersion = "kubevirt.io/v1", kind = "VirtualMachineInstance", spec = { domain = {} } }
+      vmi.metadata = { namespace = vision, name = "vm", labels = mutating[1].objectSelector.matchLabels }
+      vmi.metadata.annotations = { [REFERENCES] = references }
+      local review = webhook.review(vmi, mutating[1].rules[1].resources[1])
+      review.request.dryRun = true
+      local response = webhook.post(mutating[1].clientConfig.service.path, review)
+      assert.answered(200, response, review.request.uid)
+      return response.body.response
+    end
+    local forms = {
+      '[{"claim":"train-0"}]',
+      '[{"claimTemplate":{"className":"h100","count":2}}]',
+      '[{"claim":"train-0"},{"claimTemplate":{"className":"h100","count":1}}]',
+    }
+
+    assert.contains(answer("[]").status.message, REFERENCES)
+    for _, form in ipairs(forms) do
+      local message = answer(form).status.message
+      assert.contains(message, "does not exist")
+      assert.is_not.contains(message, REFERENCES)
+    end
+
+    cluster.node("n1", 4)
+    cluster.class("h100")
+    claims.bound(vision, "h100", 1, "n1", { name = "train-0" })
+    for _, form in ipairs(forms) do
+      assert.contains(webhook.decode_base64(answer(form).patch), "gpuclaim-0-0")
+    end
   end)
 
   it("sends the binary every resource prefix that it guards, and nothing else", function()
@@ -111,7 +222,7 @@ describe("the rendered chart", function()
     for _, port in ipairs(chart.Service[1].spec.ports) do
       targets[port.port] = ports[port.targetPort]
     end
-    for _, entry in ipairs(webhooks) do
+    for _, entry in ipairs(all_webhooks()) do
       local service = entry.clientConfig.service
       assert.same({ flag("service"), flag("namespace") }, { service.name, service.namespace })
       assert.equal(flag("listen"), targets[service.port])
@@ -158,9 +269,10 @@ describe("the rendered chart", function()
   it("leaves the certificate to the binary, which fills in every webhook", function()
     assert.is_not.contains(shell.helm("get", "manifest", "bursar"), "caBundle:")
     assert.is_nil(chart.Secret)
-    local live = api.get(api.object("ValidatingWebhookConfiguration", nil, flag("webhook-configuration")))
-    for _, entry in ipairs(live.webhooks) do
-      assert.contains(webhook.decode_base64(entry.clientConfig.caBundle), "BEGIN CERTIFICATE")
+    for _, kind in ipairs({ "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration" }) do
+      for _, entry in ipairs(api.get(api.object(kind, nil, flag("webhook-configuration"))).webhooks) do
+        assert.contains(webhook.decode_base64(entry.clientConfig.caBundle), "BEGIN CERTIFICATE")
+      end
     end
   end)
 

@@ -102,7 +102,7 @@ describe("a GPUClass", function()
 
     it("is in conflict if its name is later and its age the same", function()
       eventually(function()
-        api.delete(api.object("GPUClass"))
+        cluster.reset()
         assert.equal(created(api.add(objects.class("b"))), created(api.add(objects.class("a"))))
       end)
       conflict("b", "True")
