@@ -17,6 +17,29 @@ cozystack:
   # Also take budgets and parents from Cozystack's tenants.
   enabled: false
 
+claims:
+  # With false, new orders and VMs that refer to claims are refused, and no claim is bound or moved.
+  enabled: true
+  # The users that KubeVirt's virt-controller runs as. Only they may make a VirtualMachineInstance a GPU pod's owner.
+  launcherCreators:
+    - system:serviceaccount:kubevirt:kubevirt-controller
+    - system:serviceaccount:cozy-kubevirt:kubevirt-controller
+  # How long a claim is kept for a VMI that was admitted and has not appeared. Keep it above the API server's request timeout.
+  attachGrace: 2m
+  # How long a new launcher pod shares its VMI's charge before the VMI lists it in activePods.
+  listGrace: 1m
+  # How long the scheduler may refuse a launcher on its claims' node before the VMI is restarted.
+  refusalGrace: 1m
+  # How long that node is then avoided.
+  rejectFor: 10m
+  # How long claims wait for capacity before a node is kept for them.
+  starveAfter: 10m
+
+# Members of these groups may write a claim's status, remove its finalizer and lift a launcher's gate.
+adminGroups:
+  - system:masters
+  - kubeadm:cluster-admins
+
 policy:
   # Lua files by name, such as budgets.lua. With any, Helm owns the policy, in the ConfigMap bursar-policy-helm.
   # With none, bursar creates the ConfigMap bursar-policy, which is yours to edit.
@@ -27,7 +50,7 @@ policy:
 # The zone of `now` in Lua, by its IANA name.
 timeZone: UTC
 
-# How long a node may be not Ready, or short of GPUs, before its class reports LostCapacity.
+# How long a node may be not Ready, or short of GPUs, before claims leave it and its class reports LostCapacity.
 lostGrace: 5m
 
 # debug, info, warn or error.

@@ -32,3 +32,14 @@ namespace: {{ (index . 0).Release.Namespace | quote }}
   name: bursar
   namespace: {{ .Release.Namespace | quote }}
 {{- end }}
+
+{{- define "bursar.operatorUser" -}}
+system:serviceaccount:{{ .Release.Namespace }}:bursar
+{{- end }}
+
+{{- define "bursar.flowSubject" -}}
+- kind: ServiceAccount
+  serviceAccount:
+    name: bursar
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}

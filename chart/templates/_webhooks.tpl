@@ -1,3 +1,11 @@
+{{- define "bursar.webhooksMetadata" -}}
+{{ include "bursar.clusterMetadata" (list . "bursar") }}
+{{- if .Values.certificates.certManager.enabled }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/bursar
+{{- end }}
+{{- end }}
+
 {{/* What every webhook has. The caller adds the path; the replicas, or cert-manager, add the caBundle. */}}
 {{- define "bursar.webhook" -}}
 admissionReviewVersions:
@@ -31,4 +39,51 @@ has(object.spec.overhead) && object.spec.overhead.exists(name, {{ $guarded }})
 
 {{- define "bursar.owningVMIs" -}}
 {{ . }}.metadata.?ownerReferences.orValue([]).filter(owner, owner.kind == 'VirtualMachineInstance')
+{{- end }}
+
+{{/* What the webhooks on the two kinds of claim share, from (list $ RESOURCE FINALIZER). */}}
+{{- define "bursar.claimWebhook" -}}
+{{- $root := index . 0 -}}
+{{- $finalizer := printf "'gpu.cozystack.io/%s'" (index . 2) -}}
+failurePolicy: Fail
+sideEffects: None
+rules:
+  - apiGroups: [gpu.cozystack.io]
+    apiVersions: [v1alpha1]
+    resources: [{{ index . 1 }}]
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  - apiGroups: [gpu.cozystack.io]
+    apiVersions: [v1alpha1]
+    resources: [{{ index . 1 }}/status]
+    operations: [UPDATE]
+    scope: Namespaced
+matchConditions:
+  - name: is-not-the-operator
+    expression: request.userInfo.username != '{{ include "bursar.operatorUser" $root }}'
+  # So that an admin can repair a claim while no replica answers.
+  - name: is-not-an-edit-by-an-admin
+    expression: >-
+      oldObject == null ||
+      !request.userInfo.?groups.orValue([]).exists(group, group in {{ toJson $root.Values.adminGroups }})
+  - name: orders-or-changes-what-is-guarded
+    expression: >-
+      oldObject == null || request.?subResource.orValue('') == 'status' ||
+      {{- range list "template-claim" "template-device" }}
+      object.metadata.?labels[?'gpu.cozystack.io/{{ . }}'] != oldObject.metadata.?labels[?'gpu.cozystack.io/{{ . }}'] ||
+      {{- end }}
+      ({{ $finalizer }} in object.metadata.?finalizers.orValue([])) !=
+      ({{ $finalizer }} in oldObject.metadata.?finalizers.orValue([]))
+{{- end }}
+
+{{/* What the two webhooks on launchers share. */}}
+{{- define "bursar.launcherWebhook" -}}
+sideEffects: None
+reinvocationPolicy: IfNeeded
+rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [pods]
+    operations: [CREATE]
+    scope: Namespaced
 {{- end }}

@@ -62,6 +62,19 @@ spec:
             {{- if .Values.cozystack.enabled }}
             - --cozystack
             {{- end }}
+            - --operator-user={{ include "bursar.operatorUser" . }}
+            {{- range .Values.adminGroups }}
+            - {{ printf "--admin-group=%s" . | quote }}
+            {{- end }}
+            - --claims={{ .Values.claims.enabled }}
+            {{- range .Values.claims.launcherCreators }}
+            - {{ printf "--launcher-creator=%s" . | quote }}
+            {{- end }}
+            - --attach-grace={{ .Values.claims.attachGrace }}
+            - --list-grace={{ .Values.claims.listGrace }}
+            - --refusal-grace={{ .Values.claims.refusalGrace }}
+            - --reject-for={{ .Values.claims.rejectFor }}
+            - --starve-after={{ .Values.claims.starveAfter }}
             - --lost-grace={{ .Values.lostGrace }}
             - --log-level={{ .Values.logLevel }}
           ports:

@@ -1,10 +1,10 @@
 {{- /*
 A request that waits for a webhook keeps its seat in the API server. By default bursar would share a priority level with
 every other service account, and so queue behind the very requests that wait for it. These levels lend no seats.
-The ledger and the Lease have one apart, since a list of all pods takes many seats for a long time.
-Events are in neither: nothing waits for them.
+What a review waits for has levels apart, since a list of all pods takes many seats for a long time, and the release of a
+launcher itself waits for a review. Events are in none: nothing waits for them.
 */ -}}
-{{- range list "bursar-ledger" "bursar" }}
+{{- range list "bursar-ledger" "bursar-claims" "bursar" }}
 ---
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: PriorityLevelConfiguration
@@ -33,10 +33,7 @@ spec:
     name: bursar-ledger
   rules:
     - subjects:
-        - kind: ServiceAccount
-          serviceAccount:
-            name: bursar
-            namespace: {{ .Release.Namespace | quote }}
+        {{- include "bursar.flowSubject" . | nindent 8 }}
       resourceRules:
         - apiGroups: [bursar.dev]
           resources: [gpuledgers]
@@ -50,6 +47,27 @@ spec:
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-claims") | nindent 2 }}
+spec:
+  matchingPrecedence: 605
+  priorityLevelConfiguration:
+    name: bursar-claims
+  rules:
+    - subjects:
+        {{- include "bursar.flowSubject" . | nindent 8 }}
+      resourceRules:
+        - apiGroups: [gpu.cozystack.io]
+          resources: [gpuclaims, gpuclaims/status, gpudevices, gpudevices/status]
+          verbs: [get, update]
+          namespaces: ["*"]
+        - apiGroups: [kubevirt.io]
+          resources: [virtualmachineinstances]
+          verbs: [get]
+          namespaces: ["*"]
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
   {{- include "bursar.clusterMetadata" (list . "bursar") | nindent 2 }}
 spec:
   matchingPrecedence: 610
@@ -57,15 +75,16 @@ spec:
     name: bursar
   rules:
     - subjects:
-        - kind: ServiceAccount
-          serviceAccount:
-            name: bursar
-            namespace: {{ .Release.Namespace | quote }}
+        {{- include "bursar.flowSubject" . | nindent 8 }}
       resourceRules:
         - apiGroups: ["*"]
           resources: ["*"]
-          verbs: [get, list, watch, update, patch]
+          verbs: [get, list, watch, update, patch, delete]
           clusterScope: true
+          namespaces: ["*"]
+        - apiGroups: [gpu.cozystack.io]
+          resources: [gpuclaims]
+          verbs: [create]
           namespaces: ["*"]
         - apiGroups: [""]
           resources: [configmaps, secrets]

@@ -12,7 +12,10 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get]
   - apiGroups: [""]
     resources: [namespaces, nodes]
     verbs: [list, watch]
@@ -21,10 +24,22 @@ rules:
     verbs: [create]
   - apiGroups: [gpu.cozystack.io]
     resources: [gpuclasses]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   - apiGroups: [gpu.cozystack.io]
-    resources: [gpuclasses/status]
+    resources: [gpuclaims]
+    verbs: [create, get, list, watch, patch, delete]
+  - apiGroups: [gpu.cozystack.io]
+    resources: [gpudevices]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [gpu.cozystack.io]
+    resources: [gpuclasses/status, gpuclaims/status, gpudevices/status]
     verbs: [update]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachines, kubevirts]
+    verbs: [list, watch]
   - apiGroups: [bursar.dev]
     resources: [gpubudgets]
     verbs: [list, watch]
@@ -125,3 +140,35 @@ subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
     name: system:authenticated
+---
+# Whoever may view a namespace sees its claims, and whoever may edit it orders them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bursar-claim-viewer
+  labels:
+    {{- include "bursar.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    {{- if .Values.cozystack.enabled }}
+    rbac.cozystack.io/aggregate-to-tenant-view: "true"
+    {{- end }}
+rules:
+  - apiGroups: [gpu.cozystack.io]
+    resources: [gpuclaims, gpudevices]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bursar-claim-editor
+  labels:
+    {{- include "bursar.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    {{- if .Values.cozystack.enabled }}
+    rbac.cozystack.io/aggregate-to-tenant-admin: "true"
+    {{- end }}
+rules:
+  - apiGroups: [gpu.cozystack.io]
+    resources: [gpuclaims, gpudevices]
+    verbs: [create, get, list, watch, update, patch, delete, deletecollection]

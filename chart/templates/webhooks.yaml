@@ -1,11 +1,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  {{- include "bursar.clusterMetadata" (list . "bursar") | nindent 2 }}
-  {{- if .Values.certificates.certManager.enabled }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/bursar
-  {{- end }}
+  {{- include "bursar.webhooksMetadata" . | nindent 2 }}
 webhooks:
   - name: pods.bursar.dev
     {{- include "bursar.webhook" . | nindent 4 }}
@@ -27,9 +23,11 @@ webhooks:
             - {{ . | quote }}
             {{- end }}
     matchConditions:
-      - name: asks-for-gpus
+      # A launcher's gate is guarded even if its class has a resource that no prefix covers.
+      - name: asks-for-gpus-or-waits-for-claims
         expression: >-
-          {{- include "bursar.asksForGPUs" . | nindent 10 }}
+          {{- include "bursar.asksForGPUs" . | nindent 10 }} ||
+          oldObject != null && {{ include "bursar.gates" "oldObject" }}.exists(gate, gate.name == 'gpu.cozystack.io/claims')
       # No other update can change a pod's charge, so an outage blocks no edit of a label or a finalizer.
       - name: may-change-the-charge
         expression: >-
@@ -86,3 +84,62 @@ webhooks:
     matchConditions:
       - name: is-the-policy
         expression: object.metadata.name == '{{ include "bursar.policyConfigMap" . }}'
+
+  - name: gpuclaims.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /gpu/validate-gpuclaim
+    {{- include "bursar.claimWebhook" (list . "gpuclaims" "claim-protection") | nindent 4 }}
+
+  - name: gpudevices.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /gpu/validate-gpudevice
+    {{- include "bursar.claimWebhook" (list . "gpudevices" "device-protection") | nindent 4 }}
+---
+# These stay when claims are switched off, and ignore the value failurePolicy: no VM may boot without the GPUs it asked for.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "bursar.webhooksMetadata" . | nindent 2 }}
+webhooks:
+  - name: virtualmachineinstances.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /gpu/mutate-vmi
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: [kubevirt.io]
+        apiVersions: [v1]
+        resources: [virtualmachineinstances]
+        operations: [CREATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels:
+        gpu.cozystack.io/claim-reference: "true"
+
+  - name: launchers.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /gpu/gate-virt-launcher
+    failurePolicy: Fail
+    {{- include "bursar.launcherWebhook" . | nindent 4 }}
+    objectSelector:
+      matchLabels:
+        gpu.cozystack.io/claim-reference: "true"
+        kubevirt.io: virt-launcher
+      matchExpressions:
+        - key: kubevirt.io/migrationJobUID
+          operator: DoesNotExist
+
+  # Fails open: a migration's target is not gated, and only gets its classes' tolerations and node selector here.
+  - name: migration-targets.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /gpu/gate-virt-launcher
+    failurePolicy: Ignore
+    {{- include "bursar.launcherWebhook" . | nindent 4 }}
+    objectSelector:
+      matchLabels:
+        gpu.cozystack.io/claim-reference: "true"
+        kubevirt.io: virt-launcher
+      matchExpressions:
+        - key: kubevirt.io/migrationJobUID
+          operator: Exists

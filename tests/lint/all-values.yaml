@@ -1,5 +1,8 @@
 # Turns on every optional part of the chart.
 cozystack: {enabled: true}
+claims:
+  launcherCreators: ["system:serviceaccount:virt:kubevirt-controller"]
+adminGroups: ["oidc: the \"platform\" team's admins"]
 policy:
   files:
     budgets.lua: |

@@ -4,8 +4,10 @@
 readonly NAMESPACE=bursar-system
 
 crds_are_served() {
-  api /apis/bursar.dev/v1alpha1/gpubudgets && api /apis/bursar.dev/v1alpha1/gpuledgers &&
-    api /apis/gpu.cozystack.io/v1alpha1/gpuclasses
+  local resource
+  for resource in bursar.dev/v1alpha1/{gpubudgets,gpuledgers} gpu.cozystack.io/v1alpha1/{gpuclasses,gpuclaims,gpudevices}; do
+    api "/apis/$resource" || return
+  done
 }
 
 # install_chart HELM_OPTION...
@@ -67,10 +69,16 @@ answers() {
 
 # Only bursar refuses a malformed key, so the refusal proves the way from the API server even where webhooks fail open.
 # The pod shows that reviews get a verdict, which may be a refusal under the caller's own policy.
+# The API server loads the mutating configuration apart, and a launcher with no owner is refused only through that one.
 webhooks_are_live() {
-  local prefix pod
-  api /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/bursar |
-    jq -r 'if all(.webhooks[]; .clientConfig.caBundle) then empty else "a caBundle is missing" | halt_error end' || return
+  local type prefix pod
+  for type in validating mutating; do
+    api "/apis/admissionregistration.k8s.io/v1/${type}webhookconfigurations/bursar" |
+      jq -r 'if all(.webhooks[]; .clientConfig.caBundle) then empty else "a caBundle is missing" | halt_error end' || return
+  done
+  answers 'launchers.bursar.dev[^ ]* denied the request.*"code": ?403' /api/v1/namespaces/default/pods \
+    '{"metadata": {"name": "sandbox-probe", "labels": {"kubevirt.io": "virt-launcher", "gpu.cozystack.io/claim-reference": "true"}},
+      "spec": {"containers": [{"name": "probe", "image": "probe"}]}}' || return
   answers 'denied the request.*not a key' /apis/bursar.dev/v1alpha1/gpubudgets \
     '{"apiVersion": "bursar.dev/v1alpha1", "kind": "GPUBudget", "metadata": {"name": "sandbox-probe"},
       "spec": {"limits": {"not a key": 1}}}' || return
