@@ -8,6 +8,7 @@ static const struct command {
     int (*run)(int count, char **arguments, struct error *err);
 } commands[] = {
     {"serve", "Run the operator", command_serve},
+    {"cleanup", "After an uninstall, remove bursar's finalizers and scheduling gates", command_cleanup},
 };
 
 static void print_help(FILE *out) {
