@@ -16,7 +16,7 @@ $(BUILD)/release/lua/busted/module.o: $(wildcard lua/busted/bursar/*.lua)
 $(BUSTED_MODULE): $(patsubst %.c,$(BUILD)/release/%.o,$(wildcard lua/busted/*.c)) $(BUILD)/release/libbursar.a
 	@mkdir -p $(@D)
 	@echo "LD $@"
-	@$(CC) -shared $(RELEASE_LDFLAGS) -Wl,-z,nodelete $^ -Wl,--as-needed $(shell pkg-config --libs libcjson yaml-0.1) \
+	@$(CC) -shared $(RELEASE_LDFLAGS) -Wl,-z,nodelete $^ -Wl,--as-needed $(shell pkg-config --libs libcjson yaml-0.1 libcrypto) \
 		-lm -o $@
 
 test-policies: $(BUSTED_MODULE)

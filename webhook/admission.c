@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "model/names.h"
+#include "net/base64.h"
 
 #define ADMISSION_API "admission.k8s.io/v1"
 
@@ -66,6 +67,11 @@ void admission_encode(const char *uid, const struct verdict *verdict, struct buf
     json_put_member(out, "uid", str_or(uid, ""));
     if (verdict->outcome == OUTCOME_ADMITTED) {
         buf_puts(out, ",\"allowed\":true");
+        if (verdict->patch) {
+            buf_puts(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"");
+            base64_encode(out, verdict->patch, strlen(verdict->patch));
+            buf_putc(out, '"');
+        }
     } else {
         buf_puts(out, ",\"allowed\":false,\"status\":{\"status\":\"Failure\"");
         json_put_integer(out, "code", verdict_code(verdict));

@@ -1,10 +1,14 @@
 #include "webhook/routes.h"
 
 const struct route routes[ROUTE_COUNT] = {
-    {"/validate-pod", KIND_POD},
-    {"/validate-gpubudget", KIND_BUDGET},
-    {"/validate-gpuclass", KIND_CLASS},
-    {"/validate-policy", KIND_CONFIGMAP},
+    {"/validate-pod", KIND_POD, false},
+    {"/validate-gpubudget", KIND_BUDGET, false},
+    {"/validate-gpuclass", KIND_CLASS, false},
+    {"/validate-policy", KIND_CONFIGMAP, false},
+    {"/gpu/validate-gpuclaim", KIND_CLAIM, false},
+    {"/gpu/validate-gpudevice", KIND_DEVICE, false},
+    {"/gpu/mutate-vmi", KIND_VMI, true},
+    {"/gpu/gate-virt-launcher", KIND_POD, true},
 };
 
 enum { DEFAULT_TIMEOUT_MS = 10 * SECOND_MS, LONGEST_TIMEOUT_MS = 30 * SECOND_MS };
@@ -72,6 +76,8 @@ static bool read_review(struct exchange *exchange, struct error *err) {
     const char *resource = kind_info[exchange->route->kind].resource;
     if (!admission_decode(call->body, call->length, &exchange->arena, &exchange->admission, err))
         return false;
+    exchange->admission.review.mutating = exchange->route->mutating;
+    exchange->admission.review.of_status = str_eq(exchange->admission.subresource, "status");
     return str_eq(exchange->admission.resource, resource) ||
            error_set(err, "%s reviews %s, not \"%.64s\"", call->path, resource, exchange->admission.resource);
 }
@@ -85,8 +91,9 @@ static void start_review(struct exchange *exchange) {
         verdict_deny(&review->verdict, exchange->arena.failed ? OUTCOME_BUSY : OUTCOME_MALFORMED, "Malformed",
                      err.text);
         answer(review, now);
-    } else if (!review->object || *exchange->admission.subresource || str_eq(exchange->admission.operation, "DELETE")) {
-        review->verdict.outcome = OUTCOME_ADMITTED; /* Neither a delete nor a subresource raises a charge. */
+    } else if (!review->object || (*exchange->admission.subresource && !review->of_status) ||
+               str_eq(exchange->admission.operation, "DELETE")) {
+        review->verdict.outcome = OUTCOME_ADMITTED; /* Neither a delete nor such a subresource raises a charge. */
         answer(review, now);
     } else if (!has_room(exchange->router, review->namespace)) {
         review->verdict.outcome = OUTCOME_ADMITTED;

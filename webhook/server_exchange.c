@@ -128,6 +128,7 @@ void server_answer(struct server_call *public, int status, const char *content_t
     call_free(call);
 }
 
+/* Under TLS, head and body are two records; the daemon corks the socket so that they leave as one packet. */
 static enum MHD_Result send_answer(struct connection *connection) {
     struct MHD_Response *response = connection->response;
     if (!response)
@@ -340,6 +341,8 @@ void exchange_enforce_deadlines(struct server *server, int64_t now_ms) {
 }
 
 void exchange_abandon_all(struct server *server) {
-    while (server->unanswered)
-        server_answer(&server->unanswered->public, 503, NULL, "", 0);
+    struct call *call, *next;
+    DL_FOREACH_SAFE (server->unanswered, call, next) {
+        server_answer(&call->public, 503, NULL, "", 0);
+    }
 }

@@ -14,8 +14,9 @@ enum { MAX_CA_BYTES = 1024 * 1024, SHORTEST_CERTIFICATE_MS = 10 * SECOND_MS };
 struct serve {
     struct daemon_options options;
     struct kubeconfig_options source;
-    struct strings prefixes;
-    const char *namespace, *client_ca, *certificates, *policy_settings, *enforcement, *failure_policy, *log_level;
+    struct strings prefixes, admin_groups, launcher_creators;
+    const char *namespace, *operator_user, *client_ca, *certificates, *policy_settings, *enforcement, *failure_policy,
+        *log_level;
     bool help;
 
     struct arena arena;
@@ -55,7 +56,24 @@ static bool read_flags(struct serve *serve, int count, char **arguments, struct 
          "Resource names that are guarded. May be repeated; replaces the defaults."},
         {"cozystack", FLAG_BOOL, &settings->cozystack, NULL, "Also take tenants and budgets from Cozystack."},
         {"lost-grace", FLAG_DURATION, &settings->lost_grace_ms, "DURATION",
-         "How long a node may be not Ready or short before its class reports it. Default 5m."},
+         "How long a node may be not Ready or short before claims leave it. Default 5m."},
+        {"claims", FLAG_BOOL, &settings->claims, NULL, "Take orders for held GPUs and place them. Default true."},
+        {"launcher-creator", FLAG_LIST, &serve->launcher_creators, "USER",
+         "KubeVirt's controller. May be repeated; replaces the defaults."},
+        {"admin-group", FLAG_LIST, &serve->admin_groups, "GROUP",
+         "Whose members may repair claims. May be repeated; replaces the defaults."},
+        {"operator-user", FLAG_TEXT, &serve->operator_user, "USER",
+         "Default: the service account bursar of --namespace."},
+        {"attach-grace", FLAG_DURATION, &settings->attach_grace_ms, "DURATION",
+         "How long an attachment waits for its VMI. Default 2m."},
+        {"list-grace", FLAG_DURATION, &settings->list_grace_ms, "DURATION",
+         "How long a new launcher may be missing from its VMI's activePods. Default 1m."},
+        {"refusal-grace", FLAG_DURATION, &settings->refusal_grace_ms, "DURATION",
+         "How long a pinned launcher may be unschedulable. Default 1m."},
+        {"reject-for", FLAG_DURATION, &settings->reject_for_ms, "DURATION",
+         "How long a node that refused a launcher is avoided. Default 10m."},
+        {"starve-after", FLAG_DURATION, &settings->starve_after_ms, "DURATION",
+         "How long a set of claims waits before it earmarks a node. Default 10m."},
         {"log-level", FLAG_CHOICE, &serve->log_level, "debug|info|warn|error", "Default info, which logs decisions."},
         {"help", FLAG_BOOL, &serve->help, NULL, "Print this."},
         {0},
@@ -110,6 +128,10 @@ static bool apply_flags(struct serve *serve, struct error *err) {
     enforcement_parse(serve->enforcement, &settings->enforcement);
     if (serve->prefixes.count)
         settings->resource_prefixes = serve->prefixes;
+    if (serve->admin_groups.count)
+        settings->admin_groups = serve->admin_groups;
+    if (serve->launcher_creators.count)
+        settings->launcher_creators = serve->launcher_creators;
     if (!options->identity)
         options->identity = gethostname(serve->host_name, sizeof serve->host_name - 1) ? "bursar" : serve->host_name;
     enum log_level level = LOG_INFO;
@@ -125,6 +147,9 @@ static int run(struct serve *serve, struct error *err) {
     struct settings *settings = &serve->options.settings;
     settings->namespace =
         str_or(serve->namespace, str_or(kubeconfig.in_cluster ? kubeconfig.namespace : NULL, settings->namespace));
+    char own_user[sizeof "system:serviceaccount::bursar" + SUBDOMAIN_MAX];
+    snprintf(own_user, sizeof own_user, "system:serviceaccount:%s:bursar", settings->namespace);
+    settings->operator_user = str_or(serve->operator_user, own_user);
     serve->options.kubeconfig = &kubeconfig;
     bool ok = daemon_run(&serve->options, err);
     kubeconfig_free(&kubeconfig);

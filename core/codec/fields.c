@@ -1,6 +1,7 @@
 #include "codec/fields.h"
 
 #include "base/clock.h"
+#include "codec/kinds.h"
 
 struct meta decode_meta(const cJSON *object) {
     const cJSON *metadata = json_get(object, "metadata");
@@ -81,4 +82,78 @@ int64_t decode_time(const cJSON *object, const char *path) {
     int64_t unix_ms = 0;
     timestamp_parse(json_text(object, path), &unix_ms);
     return unix_ms;
+}
+
+struct strings decode_strings(const cJSON *list, struct arena *arena) {
+    struct strings strings = {ARENA_NEW(arena, const char *, json_count(list)), 0};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, list)
+        if (strings.items)
+            strings.items[strings.count++] = str_or(arena_strdup(arena, cJSON_GetStringValue(item)), "");
+    return strings;
+}
+
+static void add_requirements(const cJSON *list, bool on_name, struct arena *arena, struct term *term) {
+    const cJSON *item;
+    cJSON_ArrayForEach (item, list)
+        if (term->items)
+            term->items[term->count++] =
+                (struct requirement){decode_text(item, "key", "", arena), match_parse(json_text(item, "operator")),
+                                     decode_strings(json_list(item, "values"), arena), on_name};
+}
+
+struct affinity decode_terms(const cJSON *terms, struct arena *arena) {
+    struct affinity affinity = {.terms = ARENA_NEW(arena, struct term, json_count(terms))};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, terms) {
+        if (!affinity.terms)
+            break;
+        const cJSON *expressions = json_list(item, "matchExpressions"), *fields = json_list(item, "matchFields");
+        struct term *term = &affinity.terms[affinity.term_count++];
+        term->items = ARENA_NEW(arena, struct requirement, json_count(expressions) + json_count(fields));
+        add_requirements(expressions, false, arena, term);
+        add_requirements(fields, true, arena, term);
+    }
+    return affinity;
+}
+
+struct affinity decode_affinity(const cJSON *pod_spec, struct arena *arena) {
+    struct affinity affinity = decode_terms(
+        json_list(pod_spec, "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"),
+        arena);
+    affinity.selector = decode_labels(json_map(pod_spec, "nodeSelector"), arena);
+    return affinity;
+}
+
+const char *decode_label(const cJSON *object, const char *key) {
+    return cJSON_GetStringValue(json_get(json_at(object, "metadata.labels"), key));
+}
+
+const cJSON *decode_condition(const cJSON *status, const char *type) {
+    const cJSON *condition;
+    cJSON_ArrayForEach (condition, json_list(status, "conditions"))
+        if (str_eq(json_text(condition, "type"), type))
+            return condition;
+    return NULL;
+}
+
+bool owner_is_vmi(const cJSON *owner_reference) {
+    return str_eq(json_text(owner_reference, "kind"), kind_info[KIND_VMI].name) &&
+           str_eq(json_text(owner_reference, "apiVersion"), KUBEVIRT_API) && json_text(owner_reference, "name");
+}
+
+const cJSON *decode_vmi_owner(const cJSON *object) {
+    const cJSON *owner, *found = NULL;
+    cJSON_ArrayForEach (owner, json_list(object, "metadata.ownerReferences"))
+        if (owner_is_vmi(owner) && (!found || json_true(owner, "controller")))
+            found = owner;
+    return found;
+}
+
+void patch_begin(struct buf *patch, const char *operation, const char *path) {
+    json_put_comma(patch);
+    buf_putc(patch, '{');
+    json_put_member(patch, "op", operation);
+    json_put_member(patch, "path", path);
+    json_put_key(patch, "value");
 }

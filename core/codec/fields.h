@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/quantity.h"
 #include "base/rv.h"
-#include "model/labels.h"
+#include "model/affinity.h"
 #include "model/taint.h"
 
 /* Borrows. */
@@ -28,3 +28,18 @@ bool decode_quantity(const cJSON *value, enum rounding rounding, int64_t *milli,
 
 const char *decode_text(const cJSON *object, const char *path, const char *fallback, struct arena *arena);
 int64_t decode_time(const cJSON *object, const char *path); /* Unix ms; 0 if absent. */
+
+struct strings decode_strings(const cJSON *list, struct arena *arena);
+
+/* A list of nodeSelectorTerms; and those of a pod's spec, with its nodeSelector. */
+struct affinity decode_terms(const cJSON *terms, struct arena *arena);
+struct affinity decode_affinity(const cJSON *pod_spec, struct arena *arena);
+
+/* These borrow, and return NULL for none. */
+const char *decode_label(const cJSON *object, const char *key);
+const cJSON *decode_condition(const cJSON *status, const char *type);
+const cJSON *decode_vmi_owner(const cJSON *object); /* The one that controls it, else the first. */
+bool owner_is_vmi(const cJSON *owner_reference);
+
+/* Appends an operation of a JSON Patch as far as its value. The caller adds that and the closing brace. */
+void patch_begin(struct buf *patch, const char *operation, const char *path);

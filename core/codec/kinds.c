@@ -5,16 +5,22 @@
 #define FLUX_HELM "helm.toolkit.fluxcd.io/"
 
 const struct kind_info kind_info[KIND_COUNT] = {
-    [KIND_POD] = {"Pod", "pods", {"v1"}, .charged = true},
-    [KIND_NAMESPACE] = {"Namespace", "namespaces", {"v1"}, .charged = false},
-    [KIND_NODE] = {"Node", "nodes", {"v1"}, .charged = false},
-    [KIND_CLASS] = {"GPUClass", "gpuclasses", {GPU_API}, .charged = false},
-    [KIND_BUDGET] = {"GPUBudget", "gpubudgets", {BURSAR_API}, .charged = false},
+    [KIND_POD] = {"Pod", "pods", {"v1"}, .role = ROLE_CHARGED},
+    [KIND_NAMESPACE] = {"Namespace", "namespaces", {"v1"}, .role = ROLE_CONFIG},
+    [KIND_NODE] = {"Node", "nodes", {"v1"}, .role = ROLE_CONFIG},
+    [KIND_CLASS] = {"GPUClass", "gpuclasses", {GPU_API}, .finalizer = "gpu.cozystack.io/class-protection"},
+    [KIND_BUDGET] = {"GPUBudget", "gpubudgets", {BURSAR_API}, .role = ROLE_CONFIG},
     [KIND_RELEASE] = {"HelmRelease",
                       "helmreleases",
                       {FLUX_HELM "v2", FLUX_HELM "v2beta2", FLUX_HELM "v2beta1"},
                       .optional = true},
-    [KIND_CONFIGMAP] = {"ConfigMap", "configmaps", {"v1"}, .charged = false},
+    [KIND_CONFIGMAP] = {"ConfigMap", "configmaps", {"v1"}, .role = ROLE_CONFIG},
+    [KIND_CLAIM] = {"GPUClaim", "gpuclaims", {GPU_API}, ROLE_CHARGED, .finalizer = "gpu.cozystack.io/claim-protection"},
+    [KIND_DEVICE] =
+        {"GPUDevice", "gpudevices", {GPU_API}, ROLE_CHARGED, .finalizer = "gpu.cozystack.io/device-protection"},
+    [KIND_VMI] = {"VirtualMachineInstance", "virtualmachineinstances", {KUBEVIRT_API}, ROLE_ADVISORY, .optional = true},
+    [KIND_VM] = {"VirtualMachine", "virtualmachines", {KUBEVIRT_API}, ROLE_ADVISORY, .optional = true},
+    [KIND_KUBEVIRT] = {"KubeVirt", "kubevirts", {KUBEVIRT_API}, ROLE_ADVISORY, .optional = true},
 };
 
 enum kind kind_named(const char *name) {

@@ -4,17 +4,37 @@
 #include "base/buf.h"
 
 #define BURSAR_API "bursar.dev/v1alpha1"
+#define KUBEVIRT_API "kubevirt.io/v1"
 #define GPU_API "gpu.cozystack.io/v1alpha1"
 
-enum kind { KIND_POD, KIND_NAMESPACE, KIND_NODE, KIND_CLASS, KIND_BUDGET, KIND_RELEASE, KIND_CONFIGMAP, KIND_COUNT };
+enum kind {
+    KIND_POD,
+    KIND_NAMESPACE,
+    KIND_NODE,
+    KIND_CLASS,
+    KIND_BUDGET,
+    KIND_RELEASE,
+    KIND_CONFIGMAP,
+    KIND_CLAIM,
+    KIND_DEVICE,
+    KIND_VMI,
+    KIND_VM,
+    KIND_KUBEVIRT,
+    KIND_COUNT
+};
 
 enum { KIND_MAX_VERSIONS = 3 };
 
 struct kind_info {
     const char *name, *resource;
     const char *versions[KIND_MAX_VERSIONS]; /* apiVersions, the preferred first. */
-    bool charged;                            /* Otherwise it is config. */
-    bool optional;                           /* Its CRD is someone else's, and may come and go. */
+    enum {
+        ROLE_CONFIG, /* It shapes prices or limits. */
+        ROLE_CHARGED,
+        ROLE_ADVISORY, /* A cache that lags it counts too much, never too little, so it needs no floor. */
+    } role;
+    const char *finalizer; /* Ours. */
+    bool optional;         /* Its CRD is someone else's, and may come and go. */
 };
 
 extern const struct kind_info kind_info[KIND_COUNT];

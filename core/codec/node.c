@@ -33,13 +33,8 @@ bool node_decode(const cJSON *object, struct arena *arena, struct node *node) {
     decode_taints(json_list(object, "spec.taints"), arena, node);
     decode_allocatable(json_map(object, "status.allocatable"), arena, node);
     node->labels = decode_labels(json_map(object, "metadata.labels"), arena);
-    const cJSON *condition;
-    cJSON_ArrayForEach (condition, json_list(object, "status.conditions")) {
-        if (!str_eq(json_text(condition, "type"), "Ready"))
-            continue;
-        int64_t since_ms = decode_time(condition, "lastTransitionTime");
-        node->ready = str_eq(json_text(condition, "status"), "True");
-        node->unready_since_ms = node->ready ? 0 : since_ms;
-    }
+    const cJSON *ready = decode_condition(json_get(object, "status"), "Ready");
+    node->ready = str_eq(json_text(ready, "status"), "True");
+    node->unready_since_ms = node->ready ? 0 : decode_time(ready, "lastTransitionTime");
     return !arena->failed;
 }

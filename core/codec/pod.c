@@ -1,6 +1,7 @@
 #include "codec/pod.h"
 
 #include "base/clock.h"
+#include "model/claim.h"
 #include "model/key.h"
 
 struct reckoning {
@@ -76,45 +77,6 @@ static void reckon(struct reckoning *reckoning, const cJSON *spec) {
     add_list(reckoning, json_map(spec, "overhead"), NULL, peak);
 }
 
-static void add_requirements(const cJSON *list, bool on_name, struct arena *arena, struct term *term) {
-    const cJSON *item, *value;
-    cJSON_ArrayForEach (item, list) {
-        const cJSON *values = json_list(item, "values");
-        struct requirement requirement = {
-            .key = str_or(json_text(item, "key"), ""),
-            .match = match_parse(json_text(item, "operator")),
-            .values = {ARENA_NEW(arena, const char *, json_count(values)), 0},
-            .on_name = on_name,
-        };
-        term->items = ARENA_GROW(arena, term->items, term->count);
-        if (!term->items || !requirement.values.items) {
-            *term = (struct term){0};
-            return;
-        }
-        cJSON_ArrayForEach (value, values)
-            requirement.values.items[requirement.values.count++] = str_or(cJSON_GetStringValue(value), "");
-        term->items[term->count++] = requirement;
-    }
-}
-
-static struct affinity decode_affinity(const cJSON *spec, struct arena *arena) {
-    const cJSON *item,
-        *terms =
-            json_list(spec, "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms");
-    struct affinity affinity = {
-        .selector = decode_labels(json_map(spec, "nodeSelector"), arena),
-        .terms = ARENA_NEW(arena, struct term, json_count(terms)),
-    };
-    cJSON_ArrayForEach (item, terms) {
-        if (!affinity.terms)
-            break;
-        struct term *term = &affinity.terms[affinity.term_count++];
-        add_requirements(json_list(item, "matchExpressions"), false, arena, term);
-        add_requirements(json_list(item, "matchFields"), true, arena, term);
-    }
-    return affinity;
-}
-
 bool pod_is_gated(const cJSON *object) {
     return json_count(json_list(object, "spec.schedulingGates")) > 0;
 }
@@ -123,8 +85,14 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
     *pod = (struct pod){0};
     const cJSON *spec = json_get(object, "spec");
     reckon(&(struct reckoning){arena, pod}, spec);
-    if (pod->facts.amounts.count == 0)
+    pod->matters = pod->facts.amounts.count || str_eq(decode_label(object, REFERENCE_LABEL), "true");
+    if (!pod->matters)
         return !arena->failed;
+    const cJSON *owner = decode_vmi_owner(object);
+    if (json_true(owner, "controller")) {
+        pod->facts.vmi = json_text(owner, "uid");
+        pod->facts.vmi_name = json_text(owner, "name");
+    }
     pod->facts.node = decode_text(spec, "nodeName", NULL, arena);
     pod->facts.affinity = decode_affinity(spec, arena);
     pod->gated = pod_is_gated(object);

@@ -6,7 +6,8 @@
 
 /* Borrows from the JSON and from the arena. */
 struct pod {
-    struct facts facts; /* With no amounts it has no devices, and nothing else here is filled in. */
+    bool matters; /* It has devices, or the label of a launcher with references. Otherwise nothing here is filled in. */
+    struct facts facts;
     bool gated, finished;
     int64_t overdue_ms; /* When its deletion is overdue by its grace period, in Unix ms; 0 unless it is terminating. */
     /* Why the amounts cannot be right; they are then as high as can be. A stored pod must never fail its watch. */

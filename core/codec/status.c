@@ -53,3 +53,11 @@ void status_put_conditions(struct buf *out, const struct condition *conditions, 
     }
     buf_putc(out, ']');
 }
+
+void status_put_envelope(struct buf *out, enum kind kind, const char *name, rv_t rv) {
+    buf_printf(out, "{\"apiVersion\":\"%s\",\"kind\":\"%s\",\"metadata\":{", kind_info[kind].versions[0],
+               kind_info[kind].name);
+    json_put_member(out, "name", name);
+    json_put_member(out, "resourceVersion", rv_format(rv).text);
+    buf_puts(out, "},\"status\":");
+}

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/rv.h"
+#include "codec/kinds.h"
 
 enum { STATUS_MAX_CONDITIONS = 3 };
 
@@ -27,3 +29,6 @@ struct condition {
 /* Writes the `conditions` member. A condition that has not flipped keeps its lastTransitionTime. */
 void status_put_conditions(struct buf *out, const struct condition *conditions, size_t count,
                            const struct published *published, int64_t generation, int64_t unix_ms);
+
+/* The body of a PUT to /status, as far as the status. The caller adds that and the closing brace. */
+void status_put_envelope(struct buf *out, enum kind kind, const char *name, rv_t rv);

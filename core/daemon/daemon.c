@@ -82,7 +82,7 @@ static int64_t step_shutdown(struct daemon *daemon, struct instant now) {
         server_close(daemon->webhooks);
     daemon->closed = true;
     if (now.ms >= since_ms + ABANDON_AFTER_MS)
-        ledger_abandon(engine_ledger(daemon->router.engine), "this replica is shutting down", now);
+        engine_abandon(daemon->router.engine, now);
     if ((server_finished(daemon->webhooks) && lease_released(daemon->lease)) || now.ms >= since_ms + EXIT_AFTER_MS)
         uv_stop(&daemon->loop);
     return since_ms + (now.ms < since_ms + ABANDON_AFTER_MS ? ABANDON_AFTER_MS : EXIT_AFTER_MS);
@@ -138,6 +138,14 @@ static bool serve_certificate(void *context, const char *certificate, const char
     return server_set_certificate(((struct daemon *)context)->webhooks, certificate, key, err);
 }
 
+static void tell(void *events, const struct notice *notice, struct instant now) {
+    const struct kind_info *info = &kind_info[notice->kind];
+    events_record(events,
+                  &(struct event){info->versions[0], info->name, notice->namespace, notice->name, notice->uid,
+                                  notice->reason, notice->text},
+                  now);
+}
+
 static bool start_servers(struct daemon *daemon, const struct daemon_options *options, struct error *err) {
     struct server_options webhooks = {.address = options->listen,
                                       .reuse_port = options->reuse_port,
@@ -191,6 +199,7 @@ static bool start(struct daemon *daemon, const struct daemon_options *options, s
     daemon->decisions.events = daemon->announcer.events = daemon->events;
     daemon->router =
         (struct router){replica_engine(daemon->replica), .context = &daemon->decisions, .decided = decisions_record};
+    engine_connect(daemon->router.engine, &(struct engine_io){api, daemon->events, tell});
     log_info("starting", "version", BURSAR_VERSION, "identity", identity, "namespace", namespace);
     return true;
 }
@@ -207,7 +216,7 @@ static void run(struct daemon *daemon) {
     }
     step(daemon);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
-    ledger_abandon(engine_ledger(daemon->router.engine), "this replica is shutting down", clock_now());
+    engine_abandon(daemon->router.engine, clock_now());
     uv_close((uv_handle_t *)&daemon->check, NULL);
     uv_close((uv_handle_t *)&daemon->timer, NULL);
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++)

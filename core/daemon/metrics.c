@@ -67,6 +67,7 @@ static void write_caches(struct page *page, const struct replica *replica, const
         const char *name, *type, *help;
     } families[] = {
         {"cache_live", "gauge", "Whether the kind is listed and watched."},
+        {"cache_served", "gauge", "Whether the API server has the kind."},
         {"cache_objects", "gauge", "Objects of the kind that matter and are kept."},
         {"cache_lists_total", "counter", "Times that the kind was listed."},
         {"cache_failures_total", "counter", "Times that its list or watch failed."},
@@ -77,8 +78,8 @@ static void write_caches(struct page *page, const struct replica *replica, const
             const struct watch *watch = replica_watch(replica, kind);
             if (!watch)
                 continue;
-            uint64_t values[] = {watch_live(watch), stats->objects[kind], watch_counts(watch).lists,
-                                 watch_counts(watch).failures};
+            uint64_t values[] = {watch_live(watch), watch_served(watch), stats->objects[kind],
+                                 watch_counts(watch).lists, watch_counts(watch).failures};
             COUNT(page, values[i], "kind", kind_info[kind].resource);
         }
     }
@@ -140,6 +141,8 @@ void metrics_write(const struct metrics_sources *sources, struct buf *out) {
         COUNT(page, 1, "hash", stats.policy_hash);
     single(page, "policy_load_failures_total", "counter", "Policies that did not load.", stats.policy_load_failures);
     single(page, "policy_errors_total", "counter", "Calls of the policy that failed.", stats.policy_errors);
+    single(page, "binder_tasks_total", "counter", "Times that the binder looked at a claim or a VMI.",
+           stats.binder_tasks);
     write_reviews(page, sources->decisions);
     write_ledger(page, ledger_state(engine_ledger(engine)));
     write_caches(page, sources->replica, &stats);

@@ -1,6 +1,6 @@
 #include "engine/accounts.h"
 
-#include "codec/pod.h"
+#include "engine/guests.h"
 #include "engine/hosts.h"
 #include "engine/rules.h"
 
@@ -30,7 +30,7 @@ struct account *accounts_find(const struct tenant *tenant, enum kind kind, const
     return account;
 }
 
-static struct account *open_account(struct engine *engine, enum kind kind, const char *namespace, const char *name) {
+struct account *accounts_open(struct engine *engine, enum kind kind, const char *namespace, const char *name) {
     struct tenant *tenant = tenants_get(engine, namespace);
     struct account *account = accounts_find(tenant, kind, name);
     if (account || !tenant)
@@ -38,20 +38,34 @@ static struct account *open_account(struct engine *engine, enum kind kind, const
     struct account_key key = account_key(kind, name);
     size_t length = strlen(key.text);
     account = calloc(1, sizeof *account + length + 1);
-    if (!account)
-        return NULL;
-    memcpy(account->key, key.text, length);
-    account->tenant = tenant;
-    HASH_ADD(hh, tenant->accounts, key, length, account);
-    if (HASH_ADDED(account))
-        return account;
+    struct task *task = account && kind != KIND_POD ? calloc(1, sizeof *task) : NULL;
+    if (account && (task || kind == KIND_POD)) {
+        memcpy(account->key, key.text, length);
+        account->tenant = tenant;
+        account->task = task;
+        if (task)
+            *task = (struct task){.claim = account, .rank = {.namespace = tenant->name, .name = account_name(account)}};
+        HASH_ADD(hh, tenant->accounts, key, length, account);
+        if (HASH_ADDED(account))
+            return account;
+    }
+    free(task);
     free(account);
     return NULL;
 }
 
+static void free_stored(struct stored *object) {
+    if (!object)
+        return;
+    claim_free(object->claim);
+    launcher_free(object->launcher);
+    free(object);
+}
+
 static void free_account(struct account *account) {
     tally_free(&account->charge);
-    free(account->object);
+    free_stored(account->object);
+    free(account->task);
     free(account);
 }
 
@@ -74,14 +88,14 @@ bool accounts_price(const struct engine *engine, const char *text, struct tally 
     return ok;
 }
 
-bool account_raise(const struct account *account, const struct tally *price, struct tally *raise) {
-    bool ok = true;
-    for (uint32_t i = 0; i < price->count; i++) {
-        uint32_t counter = price->items[i].counter;
-        int64_t charged = account ? tally_get(&account->charge, counter, SHARE_ALL) : 0;
-        ok &= tally_add(raise, counter, SHARE_ALL, max64(0, tally_get(price, counter, SHARE_ALL) - charged));
-    }
-    return ok;
+bool accounts_raise(struct engine *engine, struct tenant *tenant, struct hold *hold, struct tally *raise) {
+    engine->trial = true;
+    bool added = tally_merge(raise, &tenant->branch.own, -1) && accounts_add_hold(engine, hold);
+    bool ok = added && tally_merge(raise, &tenant->branch.own, 1);
+    if (added)
+        accounts_remove_hold(engine, hold);
+    engine->trial = false;
+    return ok && !engine->recount;
 }
 
 static bool reckon(const struct engine *engine, const struct account *account, struct tally *charge) {
@@ -105,16 +119,17 @@ static bool reckon(const struct engine *engine, const struct account *account, s
 }
 
 void account_recharge(struct engine *engine, struct account *account) {
-    if (engine->recount)
-        return;
     struct tally charge = {0}, change = {0};
-    engine->recount = !reckon(engine, account, &charge) || !tally_merge(&change, &charge, 1) ||
-                      !tally_merge(&change, &account->charge, -1) || !tree_charge(&account->tenant->branch, &change);
-    if (change.count)
-        tenant_mark_lineage(engine, account->tenant);
+    if (!engine->recount && reckon(engine, account, &charge) && tally_merge(&change, &charge, 1) &&
+        tally_merge(&change, &account->charge, -1))
+        tenant_charge(engine, account->tenant, &change);
+    else
+        engine->recount = true;
     tally_free(&account->charge);
     tally_free(&change);
     account->charge = charge;
+    guests_update(engine, account);
+    tasks_mark(&engine->tasks, account->task);
 }
 
 static void recharge_or_close(struct engine *engine, struct account *account) {
@@ -122,6 +137,8 @@ static void recharge_or_close(struct engine *engine, struct account *account) {
     if (account->object || account->holds)
         return;
     struct tenant *tenant = account->tenant;
+    if (account->task)
+        tasks_forget(&engine->tasks, account->task);
     HASH_DEL(tenant->accounts, account);
     free_account(account);
     if (!tenant->accounts && !tenant_exists(tenant))
@@ -141,6 +158,9 @@ bool accounts_recount(struct engine *engine) {
     for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
         tree_clear_sums(&tenant->branch);
         tenant_mark_status(engine, tenant);
+        waiters_stir(&engine->tasks, &tenant->on_budget);
+        for (struct guest *guest = tenant->guests; guest; guest = guest->hh.next)
+            tally_free(&guest->shared);
     }
     for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
         for (struct account *account = tenant->accounts; account; account = account->hh.next) {
@@ -151,14 +171,24 @@ bool accounts_recount(struct engine *engine) {
     return !engine->recount;
 }
 
+/* A bind takes units of its node from when its hold is stored. */
+static void touch_node(struct engine *engine, const struct account *account, const struct hold *hold) {
+    struct arena arena = {0};
+    struct facts facts;
+    if (account->task && facts_parse(hold->facts, &arena, &facts, NULL))
+        hosts_touch(engine, hosts_find(engine, facts.node));
+    arena_free(&arena);
+}
+
 bool accounts_add_hold(void *engine, struct hold *hold) {
     const struct hold_subject *subject = &hold->subject;
     struct account *account =
-        open_account(engine, kind_of_resource(subject->resource), subject->namespace, subject->name);
+        accounts_open(engine, kind_of_resource(subject->resource), subject->namespace, subject->name);
     if (!account)
         return false;
     hold->account = account;
     LL_PREPEND2(account->holds, hold, sibling);
+    touch_node(engine, account, hold);
     account_recharge(engine, account);
     return true;
 }
@@ -167,6 +197,7 @@ void accounts_remove_hold(void *engine, struct hold *hold) {
     struct account *account = hold->account;
     LL_DELETE2(account->holds, hold, sibling);
     hold->account = NULL;
+    touch_node(engine, account, hold);
     recharge_or_close(engine, account);
 }
 
@@ -198,9 +229,8 @@ static void bury(struct engine *engine, const char *uid, struct instant now) {
         free(tombstone);
 }
 
-/* `object` and `host` may be NULL. The account may be freed. */
-static void set_object(struct engine *engine, struct account *account, struct stored *object, struct host *host,
-                       struct instant now) {
+void account_set_object(struct engine *engine, struct account *account, struct stored *object, struct host *host,
+                        struct instant now) {
     struct stored *old = account->object;
     if (old && (!object || !str_eq(old->uid, object->uid)))
         bury(engine, old->uid, now);
@@ -210,78 +240,43 @@ static void set_object(struct engine *engine, struct account *account, struct st
         DL_APPEND2(engine->terminating, account, terminating_prev, terminating_next);
         engine->next_overdue_ms = min64(engine->next_overdue_ms, object->overdue_ms);
     }
-    bool same = old && object && old->charged == object->charged && old->overdue_ms == object->overdue_ms &&
+    bool plain = old && object && !old->launcher && !object->launcher && !object->claim;
+    bool same = plain && old->charged == object->charged && old->overdue_ms == object->overdue_ms &&
                 str_eq(old->facts, object->facts);
     engine->objects[account_kind(account)] += (size_t)((object != NULL) - (old != NULL));
     account->object = object;
-    free(old);
+    free_stored(old);
     if (!same || host != account->host)
         hosts_place(engine, account, host);
     if (!same)
         recharge_or_close(engine, account);
 }
 
-static enum intake remove_pod(struct engine *engine, const struct arrival *arrival) {
-    struct account *account =
-        accounts_find(tenants_find(engine, arrival->meta.namespace), KIND_POD, arrival->meta.name);
-    if (account)
-        set_object(engine, account, NULL, NULL, arrival->now);
-    return INTAKE_SAME;
-}
-
-static struct stored *new_stored(const struct arrival *arrival, const struct pod *pod) {
-    struct buf facts = {0};
-    /* Room for all that its hold said, and for a node's name. A pod with more kinds of device than that is refused. */
-    facts_format(&pod->facts, HOLD_MAX_LINE + sizeof " @node=" + SUBDOMAIN_MAX, &facts);
+struct stored *stored_new(const struct arrival *arrival, const struct facts *facts) {
+    struct buf text = {0};
+    /* Room for all that its hold said, and for a node's name. */
+    facts_format(facts, HOLD_MAX_LINE + sizeof " @node=" + SUBDOMAIN_MAX, &text);
     size_t uid_size = strlen(arrival->meta.uid) + 1;
-    struct stored *object = facts.failed ? NULL : malloc(sizeof *object + uid_size + facts.length + 1);
+    struct stored *object = text.failed ? NULL : calloc(1, sizeof *object + uid_size + text.length + 1);
     if (object) {
         object->rv = arrival->meta.rv;
         object->listing = arrival->listing;
-        object->charged = pod_is_charged(pod, arrival->now.unix_ms);
-        object->overdue_ms = object->charged ? pod->overdue_ms : 0;
         memcpy(object->uid, arrival->meta.uid, uid_size);
-        object->facts = memcpy(object->uid + uid_size, buf_text(&facts), facts.length + 1);
+        object->facts = memcpy(object->uid + uid_size, buf_text(&text), text.length + 1);
     }
-    buf_free(&facts);
+    buf_free(&text);
     return object;
 }
 
-/* Gated and finished pods are kept too: a hold settles on them. */
-static enum intake keep_pod(struct engine *engine, const struct arrival *arrival, const struct pod *pod) {
-    bool placed = pod->facts.node && !pod->finished;
-    struct host *host = placed ? hosts_get(engine, pod->facts.node) : NULL;
-    struct stored *object = placed && !host ? NULL : new_stored(arrival, pod);
-    struct account *account =
-        object ? open_account(engine, KIND_POD, arrival->meta.namespace, arrival->meta.name) : NULL;
-    if (!account) {
-        free(object);
-        return INTAKE_NO_MEMORY;
-    }
-    set_object(engine, account, object, host, arrival->now);
-    return INTAKE_SAME;
-}
-
-static enum intake put_pod(struct engine *engine, const struct arrival *arrival) {
-    struct arena arena = {0};
-    struct pod pod;
-    enum intake intake = INTAKE_NO_MEMORY;
-    if (pod_decode(arrival->object, &arena, &pod))
-        intake = pod.facts.amounts.count ? keep_pod(engine, arrival, &pod) : remove_pod(engine, arrival);
-    arena_free(&arena);
-    return intake;
-}
-
-static void sweep_pods(struct engine *engine, uint32_t listing, struct instant now) {
+void accounts_sweep(struct engine *engine, const struct arrival *end,
+                    void (*drop)(struct engine *engine, struct account *account, struct instant now)) {
     for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
         struct account *account, *next;
         HASH_ITER (hh, tenant->accounts, account, next)
-            if (account_kind(account) == KIND_POD && account->object && account->object->listing != listing)
-                set_object(engine, account, NULL, NULL, now);
+            if (account_kind(account) == end->kind && account->object && account->object->listing != end->listing)
+                drop(engine, account, end->now);
     }
 }
-
-const struct intake_ops pod_intake = {put_pod, remove_pod, sweep_pods};
 
 static void end_overdue(struct engine *engine, int64_t unix_ms) {
     engine->next_overdue_ms = NEVER;

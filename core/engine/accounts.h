@@ -3,6 +3,7 @@
  * the sum of the accounts' charges, unless engine->recount is set. */
 #pragma once
 
+#include "codec/launcher.h"
 #include "engine/tenants.h"
 
 /* What is kept of a stored object that has devices. */
@@ -11,6 +12,8 @@ struct stored {
     int64_t overdue_ms; /* 0 unless it is terminating and still charged. */
     uint32_t listing;
     bool charged;
+    struct claim_record *claim;
+    struct launcher *launcher; /* For a pod that has a VMI among its owners. */
     const char *facts;
     char uid[];
 };
@@ -21,12 +24,13 @@ struct account {
     struct stored *object;
     struct hold *holds;
     struct tally charge;
-    struct host *host; /* Where its object takes units. */
-    struct account *host_prev, *host_next, *terminating_prev, *terminating_next;
+    struct host *host; /* Where its object is. */
+    struct guest *guest;
+    uint64_t incarnation; /* See guests.h. */
+    struct task *task;    /* A claim's. */
+    struct account *host_prev, *host_next, *guest_prev, *guest_next, *terminating_prev, *terminating_next;
     char key[]; /* The kind as one letter, then the name. */
 };
-
-extern const struct intake_ops pod_intake;
 
 static inline const char *account_name(const struct account *account) {
     return account->key + 1;
@@ -39,14 +43,24 @@ static inline enum kind account_kind(const struct account *account) {
 struct account *accounts_find(const struct tenant *tenant, enum kind kind, const char *name);
 void accounts_free(struct engine *engine);
 
+/* For intakes. The first two return NULL when out of memory; an account that was opened must be given an object. */
+struct stored *stored_new(const struct arrival *arrival, const struct facts *facts);
+struct account *accounts_open(struct engine *engine, enum kind kind, const char *namespace, const char *name);
+/* Takes the object. It and `host` may be NULL, and the account may then be freed. */
+void account_set_object(struct engine *engine, struct account *account, struct stored *object, struct host *host,
+                        struct instant now);
+void accounts_sweep(struct engine *engine, const struct arrival *end,
+                    void (*drop)(struct engine *engine, struct account *account, struct instant now));
+
 /* For the ledger. */
 bool accounts_add_hold(void *engine, struct hold *hold);
 void accounts_remove_hold(void *engine, struct hold *hold);
 enum sighting accounts_look(void *engine, const struct hold *hold, rv_t *rv);
 
-/* The price of a line of facts, and by how much a price would raise an account, which may be NULL. */
 bool accounts_price(const struct engine *engine, const char *facts, struct tally *price);
-bool account_raise(const struct account *account, const struct tally *price, struct tally *raise);
+
+/* What a hold would add to its tenant's use, given all else that is charged. */
+bool accounts_raise(struct engine *engine, struct tenant *tenant, struct hold *hold, struct tally *raise);
 
 void account_recharge(struct engine *engine, struct account *account);
 void accounts_recharge_held(struct engine *engine); /* Every account that has a hold. */

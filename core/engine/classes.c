@@ -1,12 +1,19 @@
 #include "engine/classes.h"
 
 #include "codec/class.h"
+#include "engine/claims.h"
 #include "engine/hosts.h"
 #include "model/key.h"
 
 static void free_class(struct engine *engine, struct class_record *record) {
     chores_drop(&engine->chores, &record->chore);
+    arena_free(&record->version_arena);
     arena_free(&record->arena);
+}
+
+void classes_mark_all(struct engine *engine) {
+    for (size_t i = 0; i < engine->tariff.classes.count; i++)
+        chores_mark(&engine->chores, &class_record_of(engine->tariff.classes.items[i])->chore);
 }
 
 void classes_free(struct engine *engine) {
@@ -29,12 +36,15 @@ static enum intake replace(struct engine *engine, struct class_record *old, stru
             classes->items[kept++] = classes->items[i];
     if (new)
         classes->items[kept++] = &new->class;
-    if (old)
+    if (old) {
+        waiters_dismiss(&engine->tasks, &old->waiters);
         free_class(engine, old);
+    }
     engine->objects[KIND_CLASS] = classes->count = kept;
     classes_resolve(*classes);
-    for (size_t i = 0; i < classes->count; i++)
-        chores_mark(&engine->chores, &class_record_of(classes->items[i])->chore);
+    classes_mark_all(engine);
+    claims_recount(engine);
+    claims_wake(engine, NULL);
     engine->recount = true;
     return INTAKE_CONFIG_CHANGED;
 }
@@ -64,6 +74,7 @@ static struct class_record *new_class(struct engine *engine, const struct arriva
     record->generation = arrival->meta.generation;
     record->changed_at = arrival->meta.rv;
     record->chore.kind = KIND_CLASS;
+    record->waiters.class = record;
     record->recheck_at_ms = NEVER;
     return record;
 }
@@ -74,10 +85,25 @@ static struct class_record *find_class(const struct engine *engine, const char *
 
 static enum intake put_class(struct engine *engine, const struct arrival *arrival) {
     struct class_record *old = find_class(engine, arrival->meta.name);
-    bool same = old && str_eq(old->uid, arrival->meta.uid) && old->generation == arrival->meta.generation;
-    struct class_record *record = same ? old : new_class(engine, arrival);
-    if (!record)
+    struct arena arena = {0};
+    struct strings finalizers = decode_strings(json_list(arrival->object, "metadata.finalizers"), &arena);
+    bool deleting = json_text(arrival->object, "metadata.deletionTimestamp") != NULL;
+    bool same = old && str_eq(old->uid, arrival->meta.uid) && old->generation == arrival->meta.generation &&
+                old->deleting == deleting;
+    struct class_record *record = arena.failed ? NULL : same ? old : new_class(engine, arrival);
+    if (!record) {
+        arena_free(&arena);
         return INTAKE_NO_MEMORY;
+    }
+    if (same && finalizers.count != record->finalizers.count)
+        claims_wake(engine, NULL);
+    arena_free(&record->version_arena);
+    record->version_arena = arena;
+    record->finalizers = finalizers;
+    record->deleting = deleting;
+    record->busy_until_ms = 0;
+    record->published_free = json_integer(arrival->object, "status.free", -1);
+    record->published_max_free = json_integer(arrival->object, "status.maxFreePerNode", -1);
     record->listing = arrival->listing;
     record->rv = arrival->meta.rv;
     if (record->changed_at > record->rv) /* etcd was restored. */
@@ -91,10 +117,9 @@ static enum intake remove_class(struct engine *engine, const struct arrival *arr
     return replace(engine, find_class(engine, arrival->meta.name), NULL);
 }
 
-static void sweep_classes(struct engine *engine, uint32_t listing, struct instant now) {
-    (void)now;
+static void sweep_classes(struct engine *engine, const struct arrival *end) {
     for (size_t i = engine->tariff.classes.count; i-- > 0;)
-        if (class_record_of(engine->tariff.classes.items[i])->listing != listing)
+        if (class_record_of(engine->tariff.classes.items[i])->listing != end->listing)
             replace(engine, class_record_of(engine->tariff.classes.items[i]), NULL);
 }
 
@@ -130,10 +155,10 @@ bool class_lost_capacity(const struct engine *engine, struct class_record *recor
         const struct node *node = &offer->host->node;
         if (offer->short_since_ms)
             earliest_ms = min64(earliest_ms, offer->short_since_ms);
-        if (!node->ready && amounts_find(node->allocatable, record->class.resource))
+        if (!node->ready && (offer->used || amounts_find(node->allocatable, record->class.resource)))
             earliest_ms = min64(earliest_ms, now.ms - (now.unix_ms - node->unready_since_ms));
     }
     int64_t lost_at_ms = earliest_ms == NEVER ? NEVER : earliest_ms + engine->settings->lost_grace_ms;
     record->recheck_at_ms = lost_at_ms > now.ms ? lost_at_ms : NEVER;
-    return lost_at_ms <= now.ms;
+    return lost_at_ms <= now.ms || record->lost_claims > 0;
 }

@@ -1,4 +1,7 @@
+#include "engine/claims.h"
+#include "engine/guests.h"
 #include "engine/hosts.h"
+#include "engine/pods.h"
 #include "engine/policies.h"
 #include "engine/reviews.h"
 #include "engine/rules.h"
@@ -14,6 +17,11 @@ static const struct intake_ops *const intake[KIND_COUNT] = {
     [KIND_BUDGET] = &budget_intake,
     [KIND_RELEASE] = &release_intake,
     [KIND_CONFIGMAP] = &configmap_intake,
+    [KIND_CLAIM] = &claim_intake,
+    [KIND_DEVICE] = &claim_intake,
+    [KIND_VMI] = &vmi_intake,
+    [KIND_VM] = &vm_intake,
+    [KIND_KUBEVIRT] = &kubevirt_intake,
 };
 
 static const char *unready(void *context) {
@@ -29,13 +37,15 @@ struct engine *engine_new(const struct settings *settings, const struct ledger_s
         return NULL;
     }
     engine->settings = settings;
-    engine->next_overdue_ms = NEVER;
+    engine->next_overdue_ms = engine->next_guest_ms = engine->tasks.next_timer_ms = NEVER;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (kind != KIND_RELEASE || settings->cozystack)
-            engine->caches[kind] = (struct ledger_kind){kind_info[kind].resource, .config = !kind_info[kind].charged};
-    struct ledger_owner owner = {engine,        engine->caches,    KIND_COUNT,
-                                 unready,       accounts_add_hold, accounts_remove_hold,
-                                 accounts_look, review_pod_judge,  review_pod_answer};
+            engine->caches[kind] = (struct ledger_kind){
+                kind_info[kind].resource, .config = kind_info[kind].role == ROLE_CONFIG,
+                .advisory = kind_info[kind].role == ROLE_ADVISORY, .binds = kind == KIND_CLAIM || kind == KIND_DEVICE};
+    struct ledger_owner owner = {
+        engine,        engine->caches, KIND_COUNT,    unready,      accounts_add_hold,   accounts_remove_hold,
+        accounts_look, queued_judge,   queued_answer, claims_fence, claims_fence_pending};
     engine->ledger = store ? ledger_new(&owner, store, seed) : NULL;
     if (store && !engine->ledger ? error_no_memory(err) : policies_init(engine, err))
         return engine;
@@ -48,6 +58,7 @@ void engine_free(struct engine *engine) {
         return;
     ledger_free(engine->ledger);
     accounts_free(engine);
+    guests_free(engine);
     classes_free(engine);
     hosts_free(engine);
     tenants_free(engine);
@@ -60,12 +71,30 @@ struct ledger *engine_ledger(struct engine *engine) {
     return engine->ledger;
 }
 
+void engine_connect(struct engine *engine, const struct engine_io *io) {
+    engine->io = *io;
+}
+
+void engine_abandon(struct engine *engine, struct instant now) {
+    engine->now = now;
+    calls_abandon(engine);
+    ledger_abandon(engine->ledger, "this replica is shutting down", now);
+}
+
+void engine_tell(struct engine *engine, enum kind kind, const char *namespace, const char *name, const char *uid,
+                 const char *reason, const char *text) {
+    if (engine->io.tell)
+        engine->io.tell(engine->io.context, &(struct notice){kind, namespace, name, uid, reason, text}, engine->now);
+}
+
 bool engine_watches(const struct engine *engine, enum kind kind) {
     return engine->caches[kind].resource != NULL;
 }
 
 bool engine_take(struct engine *engine, enum kind kind, struct arrival *arrival, bool removed) {
     struct ledger_kind *cache = &engine->caches[kind];
+    engine->now = arrival->now;
+    arrival->kind = kind;
     arrival->listing = engine->listings[kind];
     enum intake result = (removed ? intake[kind]->remove : intake[kind]->put)(engine, arrival);
     cache->highest = rv_max(cache->highest, arrival->meta.rv);
@@ -77,12 +106,12 @@ bool engine_take(struct engine *engine, enum kind kind, struct arrival *arrival,
 }
 
 bool engine_put(struct engine *engine, enum kind kind, const cJSON *object, struct instant now, struct error *err) {
-    return engine_take(engine, kind, &(struct arrival){decode_meta(object), object, 0, now}, false) ||
+    return engine_take(engine, kind, &(struct arrival){decode_meta(object), object, .now = now}, false) ||
            error_no_memory(err);
 }
 
 void engine_remove(struct engine *engine, enum kind kind, const cJSON *object, struct instant now) {
-    engine_take(engine, kind, &(struct arrival){decode_meta(object), object, 0, now}, true);
+    engine_take(engine, kind, &(struct arrival){decode_meta(object), object, .now = now}, true);
 }
 
 void engine_list_begin(struct engine *engine, enum kind kind) {
@@ -91,7 +120,8 @@ void engine_list_begin(struct engine *engine, enum kind kind) {
 }
 
 void engine_list_end(struct engine *engine, enum kind kind, struct instant now) {
-    intake[kind]->sweep(engine, engine->listings[kind], now);
+    engine->now = now;
+    intake[kind]->sweep(engine, &(struct arrival){.listing = engine->listings[kind], .now = now, .kind = kind});
     engine->caches[kind].changed = engine->caches[kind].highest;
     engine->revision++;
 }
@@ -118,6 +148,11 @@ bool engine_settled(const struct engine *engine) {
            !engine->recount;
 }
 
+bool engine_may_write(const struct engine *engine) {
+    struct ledger_state ledger = ledger_state(engine->ledger);
+    return engine_settled(engine) && ledger.sealed && !ledger.behind;
+}
+
 static int64_t work(struct engine *engine, struct instant now) {
     if (now.unix_ms / MINUTE_MS != engine->minute) {
         engine->minute = now.unix_ms / MINUTE_MS;
@@ -135,26 +170,15 @@ static int64_t work(struct engine *engine, struct instant now) {
 }
 
 int64_t engine_step(struct engine *engine, struct instant now) {
+    engine->now = now;
     int64_t wake = min64(accounts_step(engine, now), classes_step(engine, now));
-    if (engine->policy && engine_caches_live(engine))
+    guests_step(engine, now);
+    bool working = engine->policy && engine_caches_live(engine);
+    if (working)
         wake = min64(wake, work(engine, now));
     if (engine->ledger)
         wake = min64(wake, ledger_step(engine->ledger, now));
-    /* Releasing a hold can leave a tenant with nothing, which then waits to be freed. */
-    return engine->parents_due && engine->policy && engine_caches_live(engine) ? min64(wake, now.ms + 1) : wake;
-}
-
-void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now) {
-    review->verdict = (struct verdict){.outcome = OUTCOME_ADMITTED};
-    if (kind == KIND_POD) {
-        review_pod(engine, review, now);
-        return;
-    }
-    if (kind == KIND_BUDGET)
-        review_budget(engine, review);
-    else if (kind == KIND_CLASS)
-        review_class(engine, review);
-    else if (kind == KIND_CONFIGMAP)
-        review_policy(engine, review, now);
-    review->done(review, now);
+    /* Holds that came and went leave nodes to be counted again, and guests and tenants to be freed. */
+    wake = min64(wake, guests_step(engine, now));
+    return working && (engine->parents_due || !hosts_catch_up(engine)) ? min64(wake, now.ms + 1) : wake;
 }

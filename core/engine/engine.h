@@ -3,6 +3,7 @@
  * Errors:    a put that fails has run out of memory, and its kind must be listed again. */
 #pragma once
 
+#include "base/api.h"
 #include "codec/kinds.h"
 #include "engine/settings.h"
 #include "engine/verdict.h"
@@ -13,8 +14,25 @@ struct engine;
 /* Without a store there is no ledger, and reviews are answered at once from the cache alone. */
 struct engine *engine_new(const struct settings *settings, const struct ledger_store *store, uint64_t seed,
                           struct error *err);
-void engine_free(struct engine *engine); /* Accepts NULL. No review may be waiting: see ledger_abandon. */
+void engine_free(struct engine *engine); /* Accepts NULL. No review may be waiting: see engine_abandon. */
 struct ledger *engine_ledger(struct engine *engine);
+
+/* Something that the owner of an object should hear of. Borrowed for the call. */
+struct notice {
+    enum kind kind;
+    const char *namespace, *name, *uid, *reason, *text;
+};
+
+/* What claims and VMs need beside the cache: single requests, and Events. */
+struct engine_io {
+    struct api *api;
+    void *context;
+    void (*tell)(void *context, const struct notice *notice, struct instant now); /* Optional. */
+};
+void engine_connect(struct engine *engine, const struct engine_io *io);
+
+/* For shutdown: answers every review that waits as busy, and makes no more requests. */
+void engine_abandon(struct engine *engine, struct instant now);
 
 /* The cache, fed as sync/watch.h describes. ConfigMaps are those of the operator's own namespace. */
 bool engine_watches(const struct engine *engine, enum kind kind);
@@ -37,6 +55,8 @@ struct review {
     int64_t deadline_ms;
     void (*done)(struct review *review, struct instant now); /* Runs once, perhaps before engine_review returns. */
     struct verdict verdict;
+    bool mutating;  /* It came to a mutating webhook. */
+    bool of_status; /* It is a write to /status. */
 };
 
 /* A kind that has no webhook is admitted. */
@@ -44,6 +64,10 @@ void engine_review(struct engine *engine, enum kind kind, struct review *review,
 
 /* The review cannot be judged. Where the chart promises nothing, that is a yes with a warning. */
 void review_busy(const struct engine *engine, struct review *review, const char *cause);
+
+/* For the holder of the Lease, after engine_step: places claims and tends them. Returns when to be called at the
+ * latest. */
+int64_t engine_bind(struct engine *engine, struct instant now);
 
 /* A write that the holder of the Lease should make. It needs no answer: until its effect shows in the cache, it is
  * wanted again each second. */

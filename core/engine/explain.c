@@ -6,16 +6,26 @@
 
 enum { HOLDERS_NAMED = 3, HOLDERS_SEARCHED = 512, CLASSES_SUGGESTED = 3 };
 
+/* Argo Workflows, and so Kubeflow Pipelines, retries a 403 that has these words and fails on any other. */
+#define QUOTA_PREFIX "exceeded quota: "
+
+struct asked asked_in(const struct engine *engine, enum kind kind, const struct review *review,
+                      const struct facts *facts) {
+    return (struct asked){kind,  review->namespace, review->name, tenants_find(engine, review->namespace), facts,
+                          review};
+}
+
 void explain(struct engine *engine, const struct asked *asked, const char *reason, struct value details,
              struct buf *text) {
     struct value items[32] = {
         VALUE_TEXT("kind", kind_info[asked->kind].name),
-        VALUE_TEXT("namespace", asked->review->namespace),
-        VALUE_TEXT("name", asked->review->name),
+        VALUE_TEXT("namespace", asked->namespace),
+        VALUE_TEXT("name", asked->name),
     };
     size_t count = 3;
     for (size_t i = 0; i < details.table.count && count < ARRAY_LEN(items); i++)
-        items[count++] = details.table.items[i];
+        if (details.table.items[i].key)
+            items[count++] = details.table.items[i];
     details = VALUE_ITEMS(NULL, items, count);
     struct error err;
     if (policy_message(engine->policy, reason, &details, text, &err))
@@ -124,6 +134,7 @@ void explain_excess(struct engine *engine, const struct asked *asked, const stru
     arena_reserve(&arena, 2048);
     struct part part = find_part(engine, asked->facts, counter);
     struct ways_out ways = find_ways_out(engine, asked, &part, branch->enforcement, &arena);
+    buf_puts(text, branch->enforcement == ENFORCE_DENY ? QUOTA_PREFIX : "");
     explain(engine, asked, "over_budget",
             VALUE_TABLE(NULL, VALUE_TEXT("key", excess->bound->key), VALUE_TEXT("tenant", branch->name),
                         VALUE_TEXT("enforcement", enforcement_name(branch->enforcement)),
@@ -142,7 +153,8 @@ void explain_excess(struct engine *engine, const struct asked *asked, const stru
     arena_free(&arena);
 }
 
-void explain_left(struct engine *engine, const struct asked *asked, const struct branch *branch, struct buf *text) {
+static void explain_left(struct engine *engine, const struct asked *asked, const struct branch *branch,
+                         struct buf *text) {
     struct arena arena = {0};
     struct value budgets = VALUE_ITEMS("budgets", NULL, 0);
     for (size_t i = 0; i < branch->bound_count; i++) {
@@ -157,4 +169,31 @@ void explain_left(struct engine *engine, const struct asked *asked, const struct
     }
     explain(engine, asked, "budget_left", VALUE_TABLE(NULL, VALUE_TEXT("tenant", branch->name), budgets), text);
     arena_free(&arena);
+}
+
+void explain_dry_run(struct engine *engine, const struct asked *asked, struct verdict *verdict) {
+    if (!asked->review->dry_run || !asked->tenant)
+        return;
+    TREE_EACH_UP (at, &asked->tenant->branch) {
+        struct buf text = {0};
+        if (at->bound_count) {
+            explain_left(engine, asked, at, &text);
+            verdict_inform(verdict, buf_text(&text));
+        }
+        buf_free(&text);
+    }
+}
+
+bool explain_fault(struct engine *engine, const struct asked *asked, struct buf *text) {
+    struct fault fault = tenant_fault(asked->tenant);
+    if (fault.tenant)
+        EXPLAIN(engine, asked, "budgets_unavailable", text, VALUE_TEXT("tenant", fault.tenant->name),
+                VALUE_TEXT("cause", fault.text));
+    return fault.tenant != NULL;
+}
+
+void explain_order(struct engine *engine, const struct asked *asked, const char *reason, const struct class *class,
+                   int64_t count, int64_t most, struct buf *text) {
+    EXPLAIN(engine, asked, reason, text, VALUE_TEXT("class", class->name), VALUE_TEXT("resource", class->resource),
+            VALUE_INTEGER("count", count), VALUE_INTEGER("most", most));
 }

@@ -4,20 +4,32 @@
 
 #include "engine/tenants.h"
 
-/* The request that is being explained. */
+/* The request, or the waiting object, that is being explained. */
 struct asked {
-    const struct review *review;
     enum kind kind;
-    struct tenant *tenant;
-    const struct facts *facts;
+    const char *namespace, *name;
+    struct tenant *tenant;       /* NULL if the cache has none. */
+    const struct facts *facts;   /* Where a function needs them. */
+    const struct review *review; /* NULL for the binder. */
 };
 
-/* Adds the request's kind, namespace and name to `details`, a table. */
+struct asked asked_in(const struct engine *engine, enum kind kind, const struct review *review,
+                      const struct facts *facts);
+
+/* Adds the kind, namespace and name to `details`, a table. */
 void explain(struct engine *engine, const struct asked *asked, const char *reason, struct value details,
              struct buf *text);
+#define EXPLAIN(engine, asked, reason, text, ...) explain(engine, asked, reason, VALUE_TABLE(NULL, __VA_ARGS__), text)
+
+/* For `count` whole units of a class, and the number `most` that they are measured against. */
+void explain_order(struct engine *engine, const struct asked *asked, const char *reason, const struct class *class,
+                   int64_t count, int64_t most, struct buf *text);
 
 void explain_excess(struct engine *engine, const struct asked *asked, const struct excess *excess,
                     const struct tally *raise, struct buf *text);
 
-/* What is left of one tenant's limits. */
-void explain_left(struct engine *engine, const struct asked *asked, const struct branch *branch, struct buf *text);
+/* Returns whether the limits of a tenant in the lineage cannot be read. */
+bool explain_fault(struct engine *engine, const struct asked *asked, struct buf *text);
+
+/* For a dry run, adds a warning with what is left for each tenant in the lineage that has limits. */
+void explain_dry_run(struct engine *engine, const struct asked *asked, struct verdict *verdict);

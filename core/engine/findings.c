@@ -145,13 +145,6 @@ void findings_of_tenant(const struct engine *engine, const struct tenant *tenant
     }
 }
 
-static bool has_class(const struct engine *engine, const char *resource) {
-    for (size_t i = 0; i < engine->tariff.classes.count; i++)
-        if (str_eq(engine->tariff.classes.items[i]->resource, resource))
-            return true;
-    return false;
-}
-
 /* Each resource name, and a failure of taints.lua, is told once, on the first node that has it. */
 static void findings_of_hosts(const struct engine *engine, struct finder *finder) {
     struct arena arena = {0};
@@ -164,8 +157,9 @@ static void findings_of_hosts(const struct engine *engine, struct finder *finder
         told_error |= host->taint_error != NULL;
         for (size_t i = 0; i < host->node.allocatable.count && told.count < AMOUNTS_MAX; i++) {
             struct amount amount = host->node.allocatable.items[i];
-            if (amount.milli && is_guarded(engine, amount.name) && !has_class(engine, amount.name) &&
-                !amounts_find(told, amount.name) && amounts_slot(&told, amount.name, &arena))
+            if (amount.milli && is_guarded(engine, amount.name) &&
+                !classes_have_resource(engine->tariff.classes, amount.name) && !amounts_find(told, amount.name) &&
+                amounts_slot(&told, amount.name, &arena))
                 tell(finder, &about, FINDING_UNCLASSED_RESOURCE, NULL,
                      "no GPUClass has the resource name %s, so it does not count in total", amount.name);
         }

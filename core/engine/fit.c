@@ -3,13 +3,14 @@
 #include "engine/hosts.h"
 #include "engine/views.h"
 
-enum { MAX_NODES_SEARCHED = 2048, MAX_HOSTS_REFRESHED = 64 };
+enum { MAX_NODES_SEARCHED = 2048 };
 
 /* How near the pod came, over the nodes searched so far. */
 struct search {
     const struct facts *facts;
     struct tolerations tolerations;
     size_t searched;
+    bool fits_without_claims, saw_idle_claim;
     enum obstacle obstacle;
     const struct amount *amount;
     const struct taint *taint;
@@ -25,11 +26,15 @@ static const struct offer *offer_of(const struct host *host, const char *resourc
 
 static bool fits_host(struct search *search, const struct host *host) {
     struct search here = {.obstacle = OBSTACLE_NONE};
+    bool fits_without_claims = true;
     for (size_t i = 0; i < search->facts->amounts.count; i++) {
         const struct amount *amount = &search->facts->amounts.items[i];
         const struct offer *offer = offer_of(host, amount->name);
         const struct taint *taint = NULL;
         enum obstacle obstacle = node_obstacle(&host->node, search->facts, search->tolerations, amount, &taint);
+        fits_without_claims &=
+            obstacle == OBSTACLE_NONE && (!offer || offer->allocatable - offer->of_pods >= amount->milli);
+        search->saw_idle_claim |= offer && offer->idle;
         if (obstacle == OBSTACLE_NONE && offer && offer_free(offer) < amount->milli)
             obstacle = OBSTACLE_BUSY;
         if (obstacle < here.obstacle) {
@@ -38,6 +43,7 @@ static bool fits_host(struct search *search, const struct host *host) {
                                                            : amounts_get(host->node.allocatable, amount->name);
         }
     }
+    search->fits_without_claims |= fits_without_claims;
     if (here.obstacle > search->obstacle || (here.obstacle == search->obstacle && here.most > search->most)) {
         search->obstacle = here.obstacle;
         search->amount = here.amount;
@@ -72,34 +78,50 @@ static const struct class *class_of(const struct engine *engine, const struct fa
     return found;
 }
 
-void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text, struct instant now) {
+/* Whether every node of the pod's classes was looked at, and none fits. */
+static bool finds_none(struct engine *engine, const struct asked *asked, struct search *search, struct arena *arena) {
     const struct facts *facts = asked->facts;
-    struct search search = {.facts = facts};
     size_t classes = 0;
+    *search = (struct search){.facts = facts};
     for (size_t i = 0; i < facts->amounts.count && !classes; i++) {
-        search.amount = &facts->amounts.items[i];
-        class_of(engine, facts, search.amount, &classes);
+        search->amount = &facts->amounts.items[i];
+        class_of(engine, facts, search->amount, &classes);
     }
-    /* An answer can come before the step that would look at this turn's events. */
-    for (int done = 0; classes && done < MAX_HOSTS_REFRESHED && hosts_work(engine, now); done++) {
-    }
-    if (!classes || engine->hosts_due || !engine_caches_live(engine))
-        return;
-    struct arena arena = {0};
-    search.tolerations = decode_tolerations(json_list(asked->review->object, "spec.tolerations"), &arena);
-    const char *resource = search.amount->name;
-    bool over = arena.failed;
+    if (!classes || !engine_caches_live(engine) || !hosts_catch_up(engine))
+        return false;
+    search->tolerations = decode_tolerations(json_list(asked->review->object, "spec.tolerations"), arena);
+    const char *resource = search->amount->name;
+    bool over = arena->failed;
     for (size_t i = 0; i < engine->tariff.classes.count && !over; i++)
         if (class_charges(engine->tariff.classes.items[i], resource, facts, hosts_labels(engine, facts->node)))
-            over = search_class(&search, class_record_of(engine->tariff.classes.items[i]));
-    if (!over) {
-        const struct class *class = class_of(engine, facts, search.amount, &classes);
-        explain(engine, asked, "no_node_fits",
-                VALUE_TABLE(NULL, VALUE_TEXT("cause", obstacle_name(search.obstacle)),
-                            VALUE_TEXT("class", class ? class->name : NULL),
-                            VALUE_TEXT("resource", search.amount->name), VALUE_AMOUNT("count", search.amount->milli),
-                            VALUE_AMOUNT("most", search.most), view_taint(search.taint, &arena)),
-                text);
-    }
+            over = search_class(search, class_record_of(engine->tariff.classes.items[i]));
+    return !over;
+}
+
+static void word(struct engine *engine, const struct asked *asked, const char *reason, const struct search *search,
+                 struct arena *arena, struct buf *text) {
+    const struct class *class = class_of(engine, asked->facts, search->amount, &(size_t){0});
+    EXPLAIN(engine, asked, reason, text, VALUE_TEXT("cause", obstacle_name(search->obstacle)),
+            VALUE_TEXT("class", class ? class->name : NULL), VALUE_TEXT("resource", search->amount->name),
+            VALUE_AMOUNT("count", search->amount->milli), VALUE_AMOUNT("most", search->most),
+            view_taint(search->taint, arena));
+}
+
+void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text) {
+    struct arena arena = {0};
+    struct search search;
+    if (finds_none(engine, asked, &search, &arena))
+        word(engine, asked, "no_node_fits", &search, &arena, text);
     arena_free(&arena);
+}
+
+bool fit_only_on_held(struct engine *engine, const struct asked *asked, struct buf *text) {
+    struct arena arena = {0};
+    struct search search;
+    bool held = (engine->objects[KIND_CLAIM] || engine->objects[KIND_DEVICE]) &&
+                finds_none(engine, asked, &search, &arena) && search.fits_without_claims && search.saw_idle_claim;
+    if (held)
+        word(engine, asked, "held_by_claims", &search, &arena, text);
+    arena_free(&arena);
+    return held;
 }

@@ -1,9 +1,12 @@
 #include "engine/hosts.h"
 
+#include <stdio.h>
+
 #include "codec/node.h"
+#include "engine/occupancy.h"
 #include "engine/views.h"
 
-static struct host *find_host(const struct engine *engine, const char *name) {
+struct host *hosts_find(const struct engine *engine, const char *name) {
     struct host *host = NULL;
     if (name)
         HASH_FIND_STR(engine->hosts, name, host);
@@ -17,8 +20,13 @@ static void mark(struct engine *engine, struct host *host, bool needs_offers) {
     host->due = true;
 }
 
+void hosts_touch(struct engine *engine, struct host *host) {
+    if (host)
+        mark(engine, host, false);
+}
+
 struct host *hosts_get(struct engine *engine, const char *name) {
-    struct host *host = find_host(engine, name);
+    struct host *host = hosts_find(engine, name);
     if (host)
         return host;
     size_t length = strlen(name);
@@ -36,6 +44,8 @@ struct host *hosts_get(struct engine *engine, const char *name) {
 static void free_host(struct host *host) {
     arena_free(&host->arena);
     free(host->taint_error);
+    free(host->arrival);
+    free(host->displacer);
     free(host->offers);
     free(host);
 }
@@ -45,11 +55,14 @@ void hosts_free(struct engine *engine) {
 }
 
 const struct labels *hosts_labels(const struct engine *engine, const char *name) {
-    const struct host *host = find_host(engine, name);
+    const struct host *host = hosts_find(engine, name);
     return host && host->known ? &host->node.labels : NULL;
 }
 
 void hosts_place(struct engine *engine, struct account *account, struct host *host) {
+    if (host && host != account->host && !account->task && !host->arrival && engine->caches[KIND_POD].live &&
+        asprintf(&host->arrival, "%s/%s", account->tenant->name, account_name(account)) < 0)
+        host->arrival = NULL;
     if (account->host) {
         DL_DELETE2(account->host->accounts, account, host_prev, host_next);
         mark(engine, account->host, false);
@@ -82,6 +95,11 @@ void hosts_withdraw_offers(struct engine *engine) {
 static enum intake set_node(struct engine *engine, struct host *host, const struct node *node, struct arena *arena) {
     bool relabelled = host->known != (node != NULL) || (node && !labels_equal(host->node.labels, node->labels));
     engine->objects[KIND_NODE] += (size_t)((node != NULL) - host->known);
+    struct node otherwise = node ? *node : host->node;
+    otherwise.labels = host->node.labels;
+    otherwise.unschedulable = host->node.unschedulable;
+    if (host->known ? !node_equal(&host->node, &otherwise) : engine->caches[KIND_NODE].live)
+        host->changed_ms = engine->now.unix_ms;
     struct arena old = host->arena;
     host->arena = *arena;
     *arena = old;
@@ -120,13 +138,12 @@ static enum intake forget_node(struct engine *engine, struct host *host) {
 }
 
 static enum intake remove_node(struct engine *engine, const struct arrival *arrival) {
-    return forget_node(engine, find_host(engine, arrival->meta.name));
+    return forget_node(engine, hosts_find(engine, arrival->meta.name));
 }
 
-static void sweep_nodes(struct engine *engine, uint32_t listing, struct instant now) {
-    (void)now;
+static void sweep_nodes(struct engine *engine, const struct arrival *end) {
     for (struct host *host = engine->hosts; host; host = host->hh.next)
-        if (host->known && host->listing != listing)
+        if (host->known && host->listing != end->listing)
             forget_node(engine, host);
 }
 
@@ -168,8 +185,10 @@ static struct offer new_offer(struct engine *engine, struct host *host, const st
         .allocatable = amounts_get(host->node.allocatable, class->resource),
     };
     for (size_t i = 0; i < host->offer_count; i++)
-        if (host->offers[i].resource == offer.resource)
+        if (host->offers[i].resource == offer.resource) {
             offer.short_since_ms = host->offers[i].short_since_ms;
+            offer.used_before = host->offers[i].used_before;
+        }
     return offer;
 }
 
@@ -200,31 +219,44 @@ static bool make_offers(struct engine *engine, struct host *host) {
     free(host->offers);
     host->offers = offers;
     host->offer_count = made;
-    host->needs_offers = false;
     return true;
 }
 
+/* Returns whether the offer is short. */
+static bool note_use(struct engine *engine, struct host *host, struct offer *offer, struct instant now) {
+    bool is_short = offer->used > offer->allocatable;
+    if (is_short && offer->used_before <= offer->allocatable && !host->displacer) {
+        host->displacer = host->arrival;
+        host->arrival = NULL;
+    }
+    if (host->needs_offers || offer->used < offer->used_before)
+        for (size_t i = 0; i < host->offer_count; i++) /* A set of several classes waits in the list of its first. */
+            waiters_stir(&engine->tasks, &host->offers[i].class->waiters);
+    offer->short_since_ms = !is_short ? 0 : offer->short_since_ms ? offer->short_since_ms : now.ms;
+    offer->used_before = offer->used;
+    chores_mark(&engine->chores, &offer->class->chore);
+    return is_short;
+}
+
 static bool count_use(struct engine *engine, struct host *host, struct instant now) {
-    struct arena arena = {0};
-    bool ok = true;
-    for (size_t i = 0; i < host->offer_count; i++)
-        host->offers[i].used = 0;
-    for (const struct account *account = host->accounts; ok && account; account = account->host_next) {
-        struct facts facts;
-        ok = facts_parse(account->object->facts, &arena, &facts, NULL);
-        for (size_t i = 0; ok && i < host->offer_count; i++) {
-            struct offer *offer = &host->offers[i];
-            offer->used = quantity_add(offer->used, amounts_get(facts.amounts, offer->class->class.resource));
-        }
+    if (!occupancy_count(engine, host))
+        return false;
+    bool was_short = false, is_short = false;
+    for (size_t i = 0; i < host->offer_count; i++) {
+        was_short |= host->offers[i].short_since_ms != 0;
+        is_short |= note_use(engine, host, &host->offers[i], now);
     }
-    for (size_t i = 0; ok && i < host->offer_count; i++) {
-        struct offer *offer = &host->offers[i];
-        bool is_short = offer->used > offer->allocatable;
-        offer->short_since_ms = !is_short ? 0 : offer->short_since_ms ? offer->short_since_ms : now.ms;
-        chores_mark(&engine->chores, &offer->class->chore);
+    if (host->needs_offers || was_short || is_short)
+        for (const struct account *account = host->accounts; account; account = account->host_next)
+            tasks_mark(&engine->tasks, account->task);
+    if (!is_short) {
+        free(host->displacer);
+        host->displacer = NULL;
     }
-    arena_free(&arena);
-    return ok;
+    free(host->arrival);
+    host->arrival = NULL;
+    host->needs_offers = false;
+    return true;
 }
 
 static bool lacks_an_offer(const struct engine *engine, const struct host *host) {
@@ -246,4 +278,11 @@ bool hosts_work(struct engine *engine, struct instant now) {
         free_host(host);
     }
     return true;
+}
+
+bool hosts_catch_up(struct engine *engine) {
+    enum { MOST = 64 };
+    for (int done = 0; engine->policy && done < MOST && hosts_work(engine, engine->now); done++) {
+    }
+    return !engine->hosts_due;
 }

@@ -13,7 +13,10 @@ struct offer {
     struct offer *prev, *next;  /* Among its class's. */
     uint32_t resource;          /* Its counter. */
     bool eligible;
-    int64_t allocatable, used;
+    int64_t allocatable, used, used_before;
+    int64_t of_pods;        /* What would be used if claims took nothing. */
+    int64_t lasting;        /* What would be used without plain pods and template claims. */
+    int64_t idle;           /* Held by claims that no VMI has. */
     int64_t short_since_ms; /* 0 unless used is above allocatable. */
 };
 
@@ -23,7 +26,10 @@ struct host {
     uint32_t listing;
     struct arena arena;
     struct node node;
-    char *taint_error; /* Why taints.lua failed for it. */
+    char *taint_error;  /* Why taints.lua failed for it. */
+    int64_t changed_ms; /* Wall clock: when it was last seen to come, or to change its units, taints or readiness. */
+    char *arrival;      /* NAMESPACE/NAME of a pod that came since it was counted. */
+    char *displacer;    /* Likewise of the pod that made it short, for as long as it is. */
     struct account *accounts;
     struct offer *offers;
     size_t offer_count;
@@ -37,6 +43,7 @@ static inline int64_t offer_free(const struct offer *offer) {
     return max64(0, offer->allocatable - offer->used);
 }
 
+struct host *hosts_find(const struct engine *engine, const char *name); /* name may be NULL. */
 struct host *hosts_get(struct engine *engine, const char *name); /* Makes a placeholder; NULL when out of memory. */
 void hosts_free(struct engine *engine);
 
@@ -50,3 +57,8 @@ void hosts_withdraw_offers(struct engine *engine);
 
 /* Works on one host that is due. False if there is none, or no memory. */
 bool hosts_work(struct engine *engine, struct instant now);
+
+/* Works off a few, for an answer that cannot wait for the next step. Returns whether none is left. */
+bool hosts_catch_up(struct engine *engine);
+
+void hosts_touch(struct engine *engine, struct host *host); /* It is counted again. Accepts NULL. */

@@ -1,5 +1,6 @@
 #include "engine/offline.h"
 
+#include "engine/placement.h"
 #include "engine/policies.h"
 #include "engine/rules.h"
 #include "engine/statuses.h"
@@ -44,18 +45,25 @@ void offline_set_time(struct offline *cluster, int64_t unix_ms) {
     rules_mark_all_limits(cluster->engine);
 }
 
+static bool is_judged_in_namespace(enum kind kind) {
+    return kind_info[kind].role == ROLE_CHARGED || kind == KIND_VMI;
+}
+
 static bool read_kind(const struct offline *cluster, const cJSON *object, enum kind *kind, struct error *err) {
     const char *name = str_or(json_text(object, "kind"), "");
     struct meta meta = decode_meta(object);
     *kind = kind_named(name);
     if (*kind == KIND_COUNT || *kind == KIND_CONFIGMAP)
-        return error_set(err, "kind \"%.64s\" is none of Namespace, Node, Pod, GPUClass, GPUBudget and HelmRelease",
-                         name);
+        return error_set(
+            err,
+            "kind \"%.64s\" is none of Namespace, Node, Pod, GPUClass, GPUBudget, GPUClaim, GPUDevice, HelmRelease, "
+            "VirtualMachineInstance, VirtualMachine and KubeVirt",
+            name);
     if (!engine_watches(cluster->engine, *kind))
         return error_set(err, "a %s counts only with the cozystack setting", name);
     if (!name_is_subdomain(meta.name))
         return error_set(err, "%s: \"%.64s\" is not a valid metadata.name", name, meta.name);
-    if ((*kind == KIND_POD || *kind == KIND_RELEASE) && !*meta.namespace)
+    if ((is_judged_in_namespace(*kind) || *kind == KIND_RELEASE || *kind == KIND_VM) && !*meta.namespace)
         return error_set(err, "%s %s has no metadata.namespace", name, meta.name);
     return true;
 }
@@ -68,6 +76,8 @@ static bool take(struct offline *cluster, const cJSON *object, bool removed, str
     const struct class *class = classes_find(cluster->engine->tariff.classes, arrival.meta.name);
     arrival.meta.rv = ++cluster->version;
     arrival.meta.generation = (int64_t)cluster->version;
+    if (!arrival.meta.created_ms && kind == KIND_POD)
+        arrival.meta.created_ms = cluster->now.unix_ms;
     if (!arrival.meta.created_ms)
         arrival.meta.created_ms = kind == KIND_CLASS && class ? class->created_ms : (int64_t)cluster->version;
     return engine_take(cluster->engine, kind, &arrival, removed) || error_no_memory(err);
@@ -86,6 +96,47 @@ static void ignore(struct review *review, struct instant now) {
     (void)now;
 }
 
+/* A class has published what the operator would have, so that an order meets the same refusals. */
+static void publish_classes(struct engine *engine) {
+    for (size_t i = 0; i < engine->tariff.classes.count; i++) {
+        struct class_record *record = class_record_of(engine->tariff.classes.items[i]);
+        struct capacity capacity = class_capacity(record);
+        record->published_free = engine->objects[KIND_NODE] ? capacity.free / MILLI : -1;
+        record->published_max_free = engine->objects[KIND_NODE] ? capacity.max_free / MILLI : -1;
+    }
+}
+
+/* Stores an admitted order again, on the node that the binder would choose. With no node that fits it stays Pending. */
+static bool place(struct offline *cluster, enum kind kind, const struct meta *meta, struct error *err) {
+    struct engine *engine = cluster->engine;
+    struct account *account = accounts_find(tenants_find(engine, meta->namespace), kind, meta->name);
+    const struct claim_record *record = claim_of(account);
+    if (!record || record->claim.marked || claim_is_charged(&record->claim))
+        return true;
+    struct set set;
+    set_gather(account->task, &set);
+    const struct host *host = placement_choose(engine, &set).host;
+    if (!host)
+        return true;
+    struct buf text = {0};
+    struct arena arena = {0};
+    buf_printf(&text, "{\"kind\":\"%s\",\"metadata\":{", kind_info[kind].name);
+    json_put_member(&text, "namespace", meta->namespace);
+    json_put_member(&text, "name", meta->name);
+    buf_puts(&text, "},\"spec\":{");
+    json_put_member(&text, "className", record->claim.class);
+    json_put_integer(&text, "count", record->claim.count);
+    buf_puts(&text, "},\"status\":");
+    claim_put_status(&text, record,
+                     &(struct claim_status){PHASE_BOUND, host->name, .bound_at_ms = cluster->now.unix_ms});
+    buf_putc(&text, '}');
+    const cJSON *object = json_parse(&arena, buf_text(&text), text.length, err);
+    bool ok = object && offline_put(cluster, object, err);
+    arena_free(&arena);
+    buf_free(&text);
+    return ok;
+}
+
 bool offline_submit(struct offline *cluster, const struct submission *submission, struct verdict *verdict,
                     struct error *err) {
     *verdict = (struct verdict){0};
@@ -93,9 +144,10 @@ bool offline_submit(struct offline *cluster, const struct submission *submission
     if (!read_kind(cluster, submission->object, &kind, err))
         return false;
     settle(cluster);
+    publish_classes(cluster->engine);
     struct meta meta = decode_meta(submission->object);
     const struct tenant *tenant = tenants_find(cluster->engine, meta.namespace);
-    if (kind == KIND_POD && (!tenant || !tenant->namespace))
+    if (is_judged_in_namespace(kind) && (!tenant || !tenant->namespace))
         return error_set(err, "namespace %s does not exist", meta.namespace);
     struct review review = {meta.namespace,
                             meta.name,
@@ -105,10 +157,10 @@ bool offline_submit(struct offline *cluster, const struct submission *submission
                             submission->dry_run,
                             NEVER,
                             ignore,
-                            {0}};
+                            .mutating = submission->mutating || kind == KIND_VMI};
     engine_review(cluster->engine, kind, &review, cluster->now);
-    if (review.verdict.outcome == OUTCOME_ADMITTED && !submission->dry_run &&
-        !offline_put(cluster, submission->object, err)) {
+    bool stored = review.verdict.outcome == OUTCOME_ADMITTED && !submission->dry_run && !submission->mutating;
+    if (stored && !(offline_put(cluster, submission->object, err) && place(cluster, kind, &meta, err))) {
         verdict_free(&review.verdict);
         return false;
     }
@@ -121,12 +173,19 @@ bool offline_status(struct offline *cluster, const char *kind, const char *name,
     settle(cluster);
     struct tenant *tenant = tenants_find(engine, name);
     const struct class *class = classes_find(engine->tariff.classes, name);
+    char namespace[LABEL_MAX + 1] = "";
+    const char *slash = strchrnul(name, '/');
+    memcpy(namespace, name, (size_t)min64(slash - name, LABEL_MAX));
+    const struct claim_record *claim =
+        *slash ? claim_of(accounts_find(tenants_find(engine, namespace), kind_named(kind), slash + 1)) : NULL;
     if (!engine_settled(engine))
         return error_no_memory(err);
     if (kind_named(kind) == KIND_BUDGET && tenant_exists(tenant))
         status_of_tenant(engine, tenant, cluster->now, out);
     else if (kind_named(kind) == KIND_CLASS && class)
         status_of_class(engine, class_record_of(class), cluster->now, out);
+    else if (claim)
+        claim_put_status(out, claim, &claim->claim.status);
     else
         return error_set(err, "there is no %.64s named %.253s", kind_named(kind) == KIND_BUDGET ? "tenant" : kind,
                          name);

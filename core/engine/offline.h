@@ -1,6 +1,6 @@
 /* offline.h: the operator's engine on a cluster that exists only in memory, for busted and for tests.
- * Objects are whole Kubernetes objects with `kind` and `metadata.name`: Namespace, Node, Pod, GPUClass, GPUBudget or
- * HelmRelease. They need no uid, resourceVersion or creationTimestamp: classes are as old as the order they came in.
+ * Objects are whole Kubernetes objects with `kind` and `metadata.name`: of any kind in codec/kinds.h but ConfigMap.
+ * They need no uid, resourceVersion or creationTimestamp: classes are as old as the order they came in.
  * Ownership: arguments are borrowed for the call, except the settings, which must outlive the cluster. */
 #pragma once
 
@@ -27,13 +27,16 @@ struct submission {
     const cJSON *old_object; /* For an update; NULL for a create. */
     const cJSON *user_info;  /* As in an AdmissionReview: {"username":, "groups":}. May be NULL. */
     bool dry_run;
+    bool mutating; /* For a pod: ask the launcher's webhook in place of the pod check, and store nothing. */
 };
 
-/* Judges the object as its webhook would, and stores it if it is admitted. The caller frees the verdict.
- * False is a mistake in the question, such as a pod whose namespace does not exist, and never a refusal. */
+/* Judges the object as its webhook would, and stores it, unpatched, if it is admitted. An order is then bound if a
+ * node fits; nothing else of the binder runs. With no nodes at all, free units are unknown and refuse no order. The
+ * caller frees the verdict. False is a mistake in the question, such as a pod whose namespace does not exist, and never
+ * a refusal. */
 bool offline_submit(struct offline *cluster, const struct submission *submission, struct verdict *verdict,
                     struct error *err);
 
-/* Appends, as JSON, the status that the operator would write: kind "GPUClass", or "GPUBudget" for any tenant, with or
- * without a budget. */
+/* Appends, as JSON, the status that the operator would write: kind "GPUClass", "GPUClaim" or "GPUDevice" (named
+ * NAMESPACE/NAME), or "GPUBudget" for any tenant, with or without a budget. */
 bool offline_status(struct offline *cluster, const char *kind, const char *name, struct buf *out, struct error *err);

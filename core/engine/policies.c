@@ -156,11 +156,10 @@ static enum intake remove_configmap(struct engine *engine, const struct arrival 
     return map ? set_map(engine, map, &(struct policy_map){0}) : INTAKE_SAME;
 }
 
-static void sweep_configmaps(struct engine *engine, uint32_t listing, struct instant now) {
-    (void)now;
+static void sweep_configmaps(struct engine *engine, const struct arrival *end) {
     struct policy_map *maps[] = {&engine->policies->wanted, &engine->policies->last_good};
     for (size_t i = 0; i < ARRAY_LEN(maps); i++)
-        if (maps[i]->present && maps[i]->listing != listing)
+        if (maps[i]->present && maps[i]->listing != end->listing)
             set_map(engine, maps[i], &(struct policy_map){0});
     engine->policies->listed = true;
     choose(engine);

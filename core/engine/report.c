@@ -28,6 +28,7 @@ struct engine_stats engine_stats(const struct engine *engine) {
         .policy_hash = policies_hash(engine),
         .policy_load_failures = engine->policy_load_failures,
         .policy_errors = engine->policy_errors,
+        .binder_tasks = engine->binder_tasks,
         .revision = engine->revision,
         .settled = engine_settled(engine),
     };

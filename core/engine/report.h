@@ -50,7 +50,7 @@ void engine_each_capacity(struct engine *engine, void (*each)(void *context, con
 
 struct engine_stats {
     const char *policy_hash; /* NULL before the first policy. */
-    uint64_t policy_load_failures, policy_errors;
+    uint64_t policy_load_failures, policy_errors, binder_tasks;
     uint64_t revision; /* Rises whenever the findings may have changed. */
     bool settled;      /* The caches are live and all that follows from them is worked out. */
     size_t objects[KIND_COUNT];

@@ -1,15 +1,44 @@
-/* reviews.h: the judges of each kind that has a webhook. Each starts from a verdict that admits. */
+/* reviews.h: the judges of each kind that has a webhook, and what they share. Each starts from a verdict that admits.
+ */
 #pragma once
 
-#include "engine/state.h"
+#include "engine/explain.h"
 
 /* These only fill in the verdict. */
 void review_budget(struct engine *engine, struct review *review);
 void review_class(struct engine *engine, struct review *review);
 void review_policy(struct engine *engine, struct review *review, struct instant now);
 
-/* This calls review->done, perhaps after the ledger has called the other two. */
-void review_pod(struct engine *engine, struct review *review, struct instant now);
-enum judgement review_pod_judge(void *engine, struct ledger_review *queued, struct instant now, const char **cause);
-void review_pod_answer(void *engine, struct ledger_review *queued, enum answer answer, const char *cause,
-                       struct instant now);
+/* These call review->done, now or later. */
+void review_pod(struct engine *engine, struct review *review);
+void review_launcher(struct engine *engine, struct review *review);
+void review_claim(struct engine *engine, enum kind kind, struct review *review);
+void review_vmi(struct engine *engine, struct review *review);
+
+/* Something that waits in the ledger's queue until it can be judged. With no holds it goes in as a dry run. */
+struct queued {
+    struct ledger_review review;
+    enum judgement (*judge)(struct engine *engine, struct queued *queued, const char **cause);
+    void (*answer)(struct engine *engine, struct queued *queued, enum answer answer, const char *cause);
+};
+
+void engine_submit(struct engine *engine, struct queued *queued); /* Without a ledger, it is answered at once. */
+
+/* For the ledger. */
+enum judgement queued_judge(void *engine, struct ledger_review *review, struct instant now, const char **cause);
+void queued_answer(void *engine, struct ledger_review *review, enum answer answer, const char *cause,
+                   struct instant now);
+
+#define NAMESPACE_NOT_SEEN "its namespace has not been seen yet"
+enum judgement review_wait(const char **cause, const char *text);
+
+bool review_is_trusted(const struct engine *engine, const struct review *review); /* The operator, or an admin. */
+bool review_is_by_kubevirt(const struct engine *engine, const struct review *review);
+
+void review_deny_busy(struct review *review, const char *cause); /* Whatever the chart says. */
+
+/* Refuses with the words of the function `message` of messages.lua. */
+void review_refuse(struct engine *engine, const struct asked *asked, struct review *review, const char *reason,
+                   const char *message, struct value details);
+#define REFUSE(engine, asked, review, reason, message, ...) \
+    review_refuse(engine, asked, review, reason, message, VALUE_TABLE(NULL, __VA_ARGS__))

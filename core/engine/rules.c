@@ -1,7 +1,7 @@
 #include "engine/rules.h"
 
 #include "base/log.h"
-#include "engine/accounts.h"
+#include "engine/claims.h"
 #include "engine/views.h"
 #include "model/key.h"
 
@@ -48,8 +48,10 @@ static bool set_error(struct engine *engine, struct tenant *tenant, char **error
     free(*error);
     *error = copy;
     engine->revision++;
-    TREE_EACH_DOWN (at, &tenant->branch)
+    TREE_EACH_DOWN (at, &tenant->branch) {
         tenant_mark_status(engine, tenant_of(at));
+        claims_wake(engine, tenant_of(at));
+    }
     return true;
 }
 
@@ -93,12 +95,13 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
     move(engine, tenant, parent);
     set_due(engine, tenant, DUE_NOTHING);
     engine->revision++;
-    if (!tenant_exists(tenant) && !tenant->accounts && !tenant->branch.children) {
+    if (!tenant_exists(tenant) && !tenant->accounts && !tenant->guests && !tenant->branch.children) {
         tenants_delete(engine, tenant);
         return true;
     }
     TREE_EACH_DOWN (at, &tenant->branch) { /* `limits` may read any ancestor. */
         mark_limits(engine, tenant_of(at));
+        claims_wake(engine, tenant_of(at));
         tenant_mark_status(engine, tenant_of(at));
     }
     return true;
@@ -145,6 +148,7 @@ static bool set_limits(struct engine *engine, struct tenant *tenant, struct limi
     tenant->branch.bounds = bounds;
     tenant->branch.bound_count = limits.count;
     tenant->branch.enforcement = enforcement;
+    waiters_dismiss(&engine->tasks, &tenant->on_budget);
     tenant_mark_status(engine, tenant);
     engine->revision++;
     return true;

@@ -6,12 +6,24 @@ struct settings settings_default(void) {
     static const char *prefixes[] = {
         "nvidia.com/", "amd.com/", "gpu.intel.com/", "habana.ai/", "aws.amazon.com/neuron", "google.com/tpu",
     };
+    static const char *admin_groups[] = {"system:masters", "kubeadm:cluster-admins"};
+    static const char *launcher_creators[] = {"system:serviceaccount:kubevirt:kubevirt-controller",
+                                              "system:serviceaccount:cozy-kubevirt:kubevirt-controller"};
     return (struct settings){
         .namespace = "bursar-system",
         .policy_configmap = POLICY_CONFIGMAP,
         .time_zone = "UTC",
         .resource_prefixes = {prefixes, ARRAY_LEN(prefixes)},
         .enforcement = ENFORCE_DENY,
+        .claims = true,
+        .operator_user = "system:serviceaccount:bursar-system:bursar",
+        .admin_groups = {admin_groups, ARRAY_LEN(admin_groups)},
+        .launcher_creators = {launcher_creators, ARRAY_LEN(launcher_creators)},
         .lost_grace_ms = 5 * MINUTE_MS,
+        .attach_grace_ms = 2 * MINUTE_MS,
+        .list_grace_ms = MINUTE_MS,
+        .refusal_grace_ms = MINUTE_MS,
+        .reject_for_ms = 10 * MINUTE_MS,
+        .starve_after_ms = 10 * MINUTE_MS,
     };
 }

@@ -17,7 +17,10 @@ struct settings {
     enum enforcement enforcement; /* Caps every budget and every refusal from Lua. */
     bool fail_open;               /* The webhooks' failurePolicy is Ignore. */
     bool cozystack;
-    int64_t lost_grace_ms;
+    bool claims; /* The feature switch for held GPUs. */
+    const char *operator_user;
+    struct strings admin_groups, launcher_creators;
+    int64_t lost_grace_ms, attach_grace_ms, list_grace_ms, refusal_grace_ms, reject_for_ms, starve_after_ms;
 };
 
 /* The chart's defaults. */

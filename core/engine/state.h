@@ -4,6 +4,7 @@
 #include "codec/fields.h"
 #include "engine/chores.h"
 #include "engine/engine.h"
+#include "engine/tasks.h"
 #include "lua/policy.h"
 #include "model/price.h"
 
@@ -13,7 +14,11 @@ struct arrival {
     const cJSON *object;
     uint32_t listing; /* Kept with it: what still has an earlier number when a list ends is gone. */
     struct instant now;
+    enum kind kind;
 };
+
+/* How long a write of ours is waited for in the cache before it is decided on again. */
+enum { RETRY_WRITE_MS = 2 * SECOND_MS };
 
 enum intake { INTAKE_NO_MEMORY, INTAKE_SAME, INTAKE_CONFIG_CHANGED };
 
@@ -21,13 +26,15 @@ enum intake { INTAKE_NO_MEMORY, INTAKE_SAME, INTAKE_CONFIG_CHANGED };
 struct intake_ops {
     enum intake (*put)(struct engine *engine, const struct arrival *arrival);
     enum intake (*remove)(struct engine *engine, const struct arrival *arrival);
-    void (*sweep)(struct engine *engine, uint32_t listing, struct instant now);
+    void (*sweep)(struct engine *engine, const struct arrival *end); /* `end` has no object. */
 };
 
 struct policies;
 
 struct engine {
     const struct settings *settings;
+    struct engine_io io;
+    struct instant now; /* Of the call into the engine that is under way. */
     struct ledger *ledger;
     struct ledger_kind caches[KIND_COUNT];
     uint32_t listings[KIND_COUNT];
@@ -36,6 +43,8 @@ struct engine {
 
     struct tariff tariff;
     bool recount; /* The sums are wrong until accounts_recount has run. */
+
+    bool trial; /* A hold is being charged only to see what it would add: no one is to be woken. */
 
     struct tenant *tenants, *parents_due, *limits_due;
     struct release_record *releases;
@@ -52,9 +61,24 @@ struct engine {
     struct policies *policies;
     uint64_t policy_load_failures, policy_errors;
 
+    struct guest *guests_timed;
+    int64_t next_guest_ms; /* Wall clock. */
+    struct permitted *permitted;
+
     struct chores chores;
+    struct tasks tasks;
+    struct bind *bind; /* The one under way. */
+    uint64_t binder_tasks;
+    struct call *calls;
+    size_t call_count;
 };
 
 bool engine_caches_live(const struct engine *engine);
 bool engine_settled(const struct engine *engine);
 bool engine_take(struct engine *engine, enum kind kind, struct arrival *arrival, bool removed);
+
+/* Whether it is settled, and knows all that any replica has admitted. */
+bool engine_may_write(const struct engine *engine);
+
+void engine_tell(struct engine *engine, enum kind kind, const char *namespace, const char *name, const char *uid,
+                 const char *reason, const char *text);

@@ -1,6 +1,7 @@
 #include "engine/statuses.h"
 
 #include "engine/findings.h"
+#include "engine/guests.h"
 #include "engine/policies.h"
 #include "engine/rules.h"
 
@@ -101,11 +102,13 @@ void status_of_class(struct engine *engine, struct class_record *record, struct 
     struct error clash = {""};
     if (earlier)
         error_set(&clash, "GPUClass %s has the same source, and no node label keeps them apart", earlier->name);
-    bool lost = class_lost_capacity(engine, record, now);
+    bool lost = class_lost_capacity(engine, record, now), barred = !guests_permit(engine, record->class.resource);
     const struct condition conditions[] = {
         {"ResourceNameConflict", earlier != NULL, earlier ? "SharedResourceName" : NULL, clash.text},
         {"LostCapacity", lost, lost ? "NodeLostCapacity" : NULL,
-         lost ? "a node of this class is not Ready, or has fewer units than are in use" : NULL},
+         lost ? "a node of this class is not Ready or has fewer units than are in use, or a claim is Lost" : NULL},
+        {"ResourceNameNotPermitted", barred, barred ? "NotInPermittedHostDevices" : NULL,
+         barred ? "its resource name is missing from KubeVirt's permittedHostDevices" : NULL},
     };
     buf_putc(out, '{');
     status_put_conditions(out, conditions, ARRAY_LEN(conditions), &record->published, record->generation, now.unix_ms);
@@ -140,10 +143,8 @@ static void put_status(enum kind kind, const struct target *target, const struct
     write->method = "PUT";
     kind_path(&write->path, info->versions[0], info->resource, NULL, target->name);
     buf_puts(&write->path, "/status");
-    buf_printf(&write->body, "{\"apiVersion\":\"%s\",\"kind\":\"%s\",\"metadata\":{", info->versions[0], info->name);
-    json_put_member(&write->body, "name", target->name);
-    json_put_member(&write->body, "resourceVersion", rv_format(target->rv).text);
-    buf_printf(&write->body, "},\"status\":%s}", buf_text(status));
+    status_put_envelope(&write->body, kind, target->name, target->rv);
+    buf_printf(&write->body, "%s}", buf_text(status));
     write->body.failed |= status->failed;
 }
 
@@ -179,8 +180,6 @@ bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake
     buf_clear(&write->body);
     if (policies_next_write(engine, write, wake, now))
         return true;
-    if (!engine->chores.due && !engine->chores.cooling)
-        return false;
-    struct ledger_state ledger = ledger_state(engine->ledger);
-    return engine_settled(engine) && ledger.sealed && !ledger.behind && next_status_write(engine, write, wake, now);
+    return (engine->chores.due || engine->chores.cooling) && engine_may_write(engine) &&
+           next_status_write(engine, write, wake, now);
 }

@@ -20,6 +20,7 @@ struct tenant *tenants_get(struct engine *engine, const char *name) {
         return NULL;
     tree_init(&tenant->branch, memcpy(tenant->name, name, length + 1));
     tenant->chore.kind = KIND_BUDGET;
+    tenant->on_budget.tenant = tenant;
     HASH_ADD(hh, engine->tenants, name, length, tenant);
     if (HASH_ADDED(tenant))
         return tenant;
@@ -43,6 +44,7 @@ static void free_tenant(struct tenant *tenant) {
 }
 
 void tenants_delete(struct engine *engine, struct tenant *tenant) {
+    waiters_dismiss(&engine->tasks, &tenant->on_budget);
     HASH_DEL(engine->tenants, tenant);
     free_tenant(tenant);
 }
@@ -66,8 +68,24 @@ void tenant_mark_status(struct engine *engine, struct tenant *tenant) {
 }
 
 void tenant_mark_lineage(struct engine *engine, struct tenant *tenant) {
-    TREE_EACH_UP (at, &tenant->branch)
+    TREE_EACH_UP (at, &tenant->branch) {
         tenant_mark_status(engine, tenant_of(at));
+        waiters_stir(&engine->tasks, &tenant_of(at)->on_budget);
+    }
+}
+
+void tenant_charge(struct engine *engine, struct tenant *tenant, const struct tally *change) {
+    engine->recount |= !tree_charge(&tenant->branch, change);
+    if (change->count == 0 || engine->trial)
+        return;
+    bool fell = false;
+    for (uint32_t i = 0; i < change->count; i++)
+        fell |= change->items[i].share == SHARE_ALL && change->items[i].milli < 0;
+    TREE_EACH_UP (at, &tenant->branch) {
+        tenant_mark_status(engine, tenant_of(at));
+        if (fell)
+            waiters_stir(&engine->tasks, &tenant_of(at)->on_budget);
+    }
 }
 
 struct fault tenant_own_fault(const struct tenant *tenant) {
@@ -147,10 +165,9 @@ static enum intake remove_namespace(struct engine *engine, const struct arrival 
     return tenant ? set_namespace(engine, tenant, NULL) : INTAKE_SAME;
 }
 
-static void sweep_namespaces(struct engine *engine, uint32_t listing, struct instant now) {
-    (void)now;
+static void sweep_namespaces(struct engine *engine, const struct arrival *end) {
     for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
-        if (tenant->namespace && tenant->namespace->listing != listing)
+        if (tenant->namespace && tenant->namespace->listing != end->listing)
             set_namespace(engine, tenant, NULL);
 }
 
@@ -185,10 +202,9 @@ static enum intake remove_budget(struct engine *engine, const struct arrival *ar
     return tenant ? set_budget(engine, tenant, NULL) : INTAKE_SAME;
 }
 
-static void sweep_budgets(struct engine *engine, uint32_t listing, struct instant now) {
-    (void)now;
+static void sweep_budgets(struct engine *engine, const struct arrival *end) {
     for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
-        if (tenant->budget && tenant->budget->record.listing != listing)
+        if (tenant->budget && tenant->budget->record.listing != end->listing)
             set_budget(engine, tenant, NULL);
 }
 
@@ -258,11 +274,10 @@ static enum intake remove_release(struct engine *engine, const struct arrival *a
     return drop_release(engine, find_release(engine, &arrival->meta));
 }
 
-static void sweep_releases(struct engine *engine, uint32_t listing, struct instant now) {
-    (void)now;
+static void sweep_releases(struct engine *engine, const struct arrival *end) {
     struct release_record *release, *next;
     HASH_ITER (hh, engine->releases, release, next)
-        if (release->record.listing != listing)
+        if (release->record.listing != end->listing)
             drop_release(engine, release);
 }
 

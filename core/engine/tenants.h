@@ -40,7 +40,10 @@ struct tenant {
     struct budget_record *budget;
     struct release_record *releases;
     struct account *accounts;
+    struct guest *guests;
     struct chore chore;
+    struct waiters on_budget; /* Sets in its subtree that its limits refuse. */
+    struct waiters on_claims; /* Its VMIs that lack a claim. */
 
     /* rules.c's. */
     enum { DUE_NOTHING, DUE_LIMITS, DUE_PARENT } due;
@@ -68,6 +71,9 @@ void tenants_free(struct engine *engine);
 bool tenant_exists(const struct tenant *tenant); /* False for NULL and for a placeholder. */
 void tenant_mark_status(struct engine *engine, struct tenant *tenant);
 void tenant_mark_lineage(struct engine *engine, struct tenant *tenant);
+
+/* Adds to its use. Sets engine->recount if that fails. */
+void tenant_charge(struct engine *engine, struct tenant *tenant, const struct tally *change);
 
 /* Why a tenant's limits cannot be known. Its subtree's GPU requests are refused. */
 struct fault {

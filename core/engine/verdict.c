@@ -48,3 +48,11 @@ void verdict_object(struct verdict *verdict, enum enforcement enforcement, const
         verdict->detail = str_or(arena_strdup(&verdict->arena, text), reason);
     }
 }
+
+bool verdict_take_patch(struct verdict *verdict, struct buf *operations) {
+    bool empty = operations->length == 1;
+    buf_putc(operations, ']');
+    verdict->patch = empty || operations->failed ? NULL : arena_strdup(&verdict->arena, operations->data);
+    buf_free(operations);
+    return empty || verdict->patch;
+}

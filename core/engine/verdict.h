@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buf.h"
 #include "model/limit.h"
 
 enum outcome {
@@ -17,6 +18,7 @@ enum { VERDICT_MAX_WARNINGS = 16 };
 struct verdict {
     enum outcome outcome;
     const char *message; /* Why not; NULL when admitted. */
+    const char *patch;   /* A JSON Patch for an admitted object; NULL for none. */
     const char *warnings[VERDICT_MAX_WARNINGS];
     const char *warning_reasons[VERDICT_MAX_WARNINGS];
     size_t warning_count;
@@ -40,3 +42,6 @@ void verdict_object(struct verdict *verdict, enum enforcement enforcement, const
 
 /* A warning that is no objection, and so is not recorded. */
 void verdict_inform(struct verdict *verdict, const char *text);
+
+/* Closes and frees a list of operations that began with "[". False when out of memory. */
+bool verdict_take_patch(struct verdict *verdict, struct buf *operations);

@@ -27,7 +27,7 @@ struct hold {
     UT_hash_handle hh;
     bool charged, released, listed, reading;
     int misses;
-    int64_t read_at_ms; /* When the next read of its object is due. */
+    int64_t read_at_ms; /* When its object is next read, or fenced. */
     rv_t settled_at;
 
     /* Its owner's, while it is charged. */

@@ -12,6 +12,8 @@
 struct ledger_kind {
     const char *resource; /* NULL for a kind that is not watched. */
     bool config;          /* It shapes prices or limits. */
+    bool advisory;        /* It gets no floor. */
+    bool binds; /* Its holds are the binder's, who may send its write at any time: they are fenced and never expire. */
     bool live;
     rv_t position;
     rv_t highest; /* Of any object or event, never of a bookmark or a list (L7). */
@@ -59,6 +61,10 @@ struct ledger_owner {
     /* The review has left the queue. ANSWER_NO follows its `judge` directly, with nothing changed in between. */
     void (*answer)(void *context, struct ledger_review *review, enum answer answer, const char *cause,
                    struct instant now);
+    /* For kinds with `binds`. The first writes on top of a hold's base, so that either that or the bind wins. The
+     * second does so for every object that a lost hold may have been for, and returns whether none is left. */
+    void (*fence)(void *context, const struct hold *hold);
+    bool (*fence_all)(void *context);
 };
 
 /* A version of the stored object. */

@@ -6,18 +6,21 @@ static bool is_first_install(const struct ledger *ledger) {
            str_eq(ledger->copy.uid, ledger->opening.first_uid);
 }
 
-static void seal(struct ledger *ledger, struct instant now) {
+static int64_t seal(struct ledger *ledger, struct instant now) {
     struct floors floors = {0};
     for (size_t i = 0; i < ledger->owner.kind_count; i++) {
         const struct ledger_kind *kind = &ledger->owner.kinds[i];
         if (kind->resource && !kind->live)
-            return;
-        if (kind->resource)
+            return NEVER;
+        if (kind->resource && !kind->advisory)
             floors_raise(&floors, kind->resource, kind->highest);
     }
+    if (ledger->owner.fence_all && !is_first_install(ledger) && !ledger->owner.fence_all(ledger->owner.context))
+        return now.ms + SECOND_MS;
     buf_clear(&ledger->written);
     page_write_head(&ledger->written, ledger->copy.uid, ledger->copy.generation + 1, &floors);
     ledger_send(ledger, REQUEST_WRITE, now);
+    return NEVER;
 }
 
 void opening_on_read(struct ledger *ledger, struct instant now) {
@@ -40,9 +43,9 @@ int64_t opening_step(struct ledger *ledger, struct instant now) {
         return NEVER;
     }
     enum opening stage = ledger->opening.stage;
-    if (stage == OPENING_LIST) {
-        seal(ledger, now);
-    } else if (is_first_install(ledger) || (stage == OPENING_PAUSE && now.ms >= ledger->opening.until_ms)) {
+    if (stage == OPENING_LIST)
+        return seal(ledger, now);
+    if (is_first_install(ledger) || (stage == OPENING_PAUSE && now.ms >= ledger->opening.until_ms)) {
         ledger->opening.stage = OPENING_LIST;
         ledger->store.relist(ledger->store.context, false);
         return now.ms;

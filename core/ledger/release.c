@@ -59,6 +59,14 @@ static int64_t read_if_due(struct ledger *ledger, struct hold *hold, struct inst
     return hold->reading ? NEVER : now.ms + SECOND_MS;
 }
 
+static int64_t fence_if_due(struct ledger *ledger, struct hold *hold, struct instant now) {
+    if (now.ms >= hold->read_at_ms) {
+        hold->read_at_ms = now.ms + SECOND_READ_AFTER_MS;
+        ledger->owner.fence(ledger->owner.context, hold);
+    }
+    return hold->read_at_ms;
+}
+
 void ledger_on_object(struct ledger *ledger, const char *hold_id, enum reply reply, const char *uid, rv_t rv,
                       struct instant now) {
     ledger->object_reads--;
@@ -88,7 +96,7 @@ int64_t release_step(struct ledger *ledger, bool *any, struct instant now) {
         if (kind && decided(ledger, hold, kind))
             release(ledger, hold);
         else if (kind)
-            wake = min64(wake, read_if_due(ledger, hold, now));
+            wake = min64(wake, (kind->binds ? fence_if_due : read_if_due)(ledger, hold, now));
         *any |= hold->released;
     }
     return wake;

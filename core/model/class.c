@@ -48,3 +48,10 @@ bool class_charges(const struct class *class, const char *resource, const struct
         return false;
     return node_labels ? class_serves(class, *node_labels) : !affinity_excludes(&facts->affinity, class->node_selector);
 }
+
+bool classes_have_resource(struct classes classes, const char *resource) {
+    for (size_t i = 0; i < classes.count; i++)
+        if (str_eq(classes.items[i]->resource, resource))
+            return true;
+    return false;
+}

@@ -9,7 +9,7 @@ struct class {
     const char *name;
     int64_t created_ms;
     const char *vendor, *model, *profile; /* NULL if unset. */
-    bool vgpu;
+    bool vgpu, stays_on_cordon, forbids_direct;
     int64_t max_count; /* 0 if unset. */
     int64_t weight;    /* Milli-units of the total that one unit adds. */
     struct labels node_selector;
@@ -28,6 +28,8 @@ struct classes {
 void classes_resolve(struct classes classes);
 
 const struct class *classes_find(struct classes classes, const char *name);
+
+bool classes_have_resource(struct classes classes, const char *resource);
 
 /* The most units that one claim or VM takes. False if there is no limit. */
 bool class_max_count(const struct class *class, int64_t *count);

@@ -82,7 +82,12 @@ void facts_format(const struct facts *facts, size_t most, struct buf *out) {
     for (size_t i = 0; i < facts->amounts.count; i++)
         format_pair(out, i ? " " : "", facts->amounts.items[i].name,
                     quantity_format(facts->amounts.items[i].milli).text);
+    if (facts->class)
+        format_pair(out, facts->amounts.count ? " @claim:" : "@claim:", facts->class,
+                    quantity_format(facts->count).text);
     size_t after_amounts = out->length;
+    format_pair(out, " @", "vmi", facts->vmi);
+    format_pair(out, " @", "vminame", facts->vmi_name);
     format_pair(out, " @", "node", facts->node);
     size_t after_node = out->length;
     for (size_t i = 0; i < facts->affinity.selector.count; i++)
@@ -163,9 +168,18 @@ static bool parse_field(struct parser *parser, char *field) {
     if (*field != '@')
         return parse_amount(parser, field, value);
     const char *name = strsep(&rest, ":");
-    if (str_eq(name, "@node")) {
-        parser->facts->node = value;
+    struct facts *facts = parser->facts;
+    const char **word = str_eq(name, "@node")      ? &facts->node
+                        : str_eq(name, "@vmi")     ? &facts->vmi
+                        : str_eq(name, "@vminame") ? &facts->vmi_name
+                                                   : NULL;
+    if (word) {
+        *word = value;
         return facts_unescape(value);
+    }
+    if (str_eq(name, "@claim")) {
+        facts->class = rest;
+        return rest && facts_unescape(rest) && quantity_parse(value, ROUND_UP, &facts->count, NULL);
     }
     if (str_eq(name, "@select"))
         return parse_select(parser, rest, value);

@@ -2,6 +2,7 @@
  * The cache and the ledger keep facts as the same line of text, so a hold and its pod are priced alike:
  *
  *     nvidia.com/gpu=2 @node=gpu-17 @select:pool=a @term0:zone:In=east,west
+ *     @claim:h100=4 @node=gpu-17
  */
 #pragma once
 
@@ -12,7 +13,10 @@
 
 struct facts {
     struct amounts amounts;
-    const char *node; /* NULL until it has one. */
+    const char *class; /* A claim has this and `count`, in milli-units, in place of amounts. */
+    int64_t count;
+    const char *vmi, *vmi_name; /* The uid and name of the VMI that controls a pod. */
+    const char *node;           /* NULL until it has one. */
     struct affinity affinity;
     bool abridged; /* Part of the affinity was left out, which is written as @*. */
 };

@@ -25,6 +25,11 @@ static bool add(const struct tariff *tariff, const char *key, int64_t milli, str
 bool price_facts(const struct tariff *tariff, const struct facts *facts, const struct labels *node_labels,
                  struct tally *price) {
     bool ok = true;
+    if (facts->class) { /* A claim outlives a class that is removed by force, and then has the default weight. */
+        const struct class *class = classes_find(tariff->classes, facts->class);
+        ok = price_class(tariff, class ? class : &(struct class){.name = facts->class, .weight = MILLI}, facts->count,
+                         price);
+    }
     for (size_t i = 0; i < facts->amounts.count; i++) {
         struct amount amount = facts->amounts.items[i];
         int64_t weight = price_weight(tariff, amount.name, facts, node_labels);
@@ -38,6 +43,6 @@ bool price_facts(const struct tariff *tariff, const struct facts *facts, const s
 }
 
 bool price_class(const struct tariff *tariff, const struct class *class, int64_t milli, struct tally *price) {
-    return add(tariff, class->name, milli, price) && add(tariff, class->resource, milli, price) &&
+    return add(tariff, class->name, milli, price) && (!class->resource || add(tariff, class->resource, milli, price)) &&
            add(tariff, KEY_TOTAL_NAME, quantity_multiply(milli, class->weight), price);
 }

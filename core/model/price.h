@@ -19,5 +19,5 @@ bool price_facts(const struct tariff *tariff, const struct facts *facts, const s
 int64_t price_weight(const struct tariff *tariff, const char *resource, const struct facts *facts,
                      const struct labels *node_labels);
 
-/* Adds what `milli` of a class with a device plugin source cost. */
+/* Adds what `milli` of a class cost. */
 bool price_class(const struct tariff *tariff, const struct class *class, int64_t milli, struct tally *price);

@@ -8,8 +8,8 @@
 
 #include <uv.h>
 
+#include "base/api.h"
 #include "net/kubeconfig.h"
-#include "sync/api.h"
 
 enum {
     CLIENT_MAX_BODY = 16 << 20, /* Of an answer that is collected. */

@@ -3,8 +3,8 @@
 
 #include <curl/curl.h>
 
+#include "base/api.h"
 #include "net/credentials.h"
-#include "sync/api.h"
 
 struct endpoint {
     const struct kubeconfig *config;

@@ -7,7 +7,7 @@
  * Ownership: everything is copied. A write that fails is logged at debug level and dropped. */
 #pragma once
 
-#include "sync/api.h"
+#include "base/api.h"
 
 struct event {
     /* The involved object. `namespace` is NULL or empty if it is cluster-scoped, and `uid` may be NULL. */

@@ -6,7 +6,7 @@
  * Ownership:  the options' strings are copied. Errors are logged and tried again. */
 #pragma once
 
-#include "sync/api.h"
+#include "base/api.h"
 
 struct lease_options {
     const char *namespace, *name;

@@ -49,7 +49,8 @@ static bool on_list_end(void *context, struct instant now, struct error *err) {
 static rv_t floor_of(void *context) {
     const struct feed *feed = context;
     const struct kind_info *info = &kind_info[feed->kind];
-    return ledger_floor(engine_ledger(feed->replica->engine), info->resource, info->optional);
+    return ledger_floor(engine_ledger(feed->replica->engine), info->resource,
+                        info->optional && info->role == ROLE_CHARGED);
 }
 
 static void on_restored(void *context, struct instant now) {
@@ -176,8 +177,10 @@ int64_t replica_step(struct replica *replica, bool leader, struct instant now) {
         tell_engine(feed);
     }
     wake = min64(wake, engine_step(replica->engine, now));
-    if (leader)
+    if (leader) {
+        wake = min64(wake, engine_bind(replica->engine, now));
         wake = min64(wake, writer_step(&replica->writer, replica->engine, now));
+    }
     return min64(wake, judge_readiness(replica, now));
 }
 

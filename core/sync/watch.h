@@ -8,8 +8,8 @@
 
 #include <cJSON.h>
 
+#include "base/api.h"
 #include "base/rv.h"
-#include "sync/api.h"
 
 /* A callback that returns false could not take the change; the kind is then listed again, after a backoff. */
 struct watch_sink {

@@ -2,10 +2,10 @@
  * Nothing is retried here: the engine wants a write again until it sees its effect. */
 #pragma once
 
+#include "base/api.h"
 #include "engine/engine.h"
-#include "sync/api.h"
 
-enum { WRITER_SLOTS = 3 }; /* One connection of the general lane stays free for the Lease. */
+enum { WRITER_SLOTS = 3 };
 
 struct writer {
     struct api *api;

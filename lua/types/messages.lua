@@ -47,3 +47,34 @@
 
 ---@class bursar.PolicyFailed: bursar.Message
 ---@field cause string It starts with the file and line.
+
+---@class bursar.Order: bursar.Message
+---@field class string
+---@field resource string
+---@field count integer
+---@field most integer The number that `count` is above, where the reason has one.
+
+---@class bursar.AboutClass: bursar.Message
+---@field class string
+---@field earlier string In `class_in_conflict`.
+
+---@class bursar.AboutClaim: bursar.Message
+---@field claim string
+---@field claim_kind "GPUClaim"|"GPUDevice"
+---@field vmi string In `claim_in_use` and `owner_gone`.
+---@field entry integer Of the annotation, from 0.
+
+---@class bursar.AboutKey: bursar.Message
+---@field key string
+
+---@class bursar.AboutNode: bursar.Message
+---@field node string
+---@field pod string In `no_controller`, and in `displaced` when it is for the Node.
+---@field reason string In `waiting`: the condition's.
+---@field cause "lost"|"unserved"|"short"|"cordoned"|"rejected" In `restarted`.
+
+---@class bursar.WithCause: bursar.Message
+---@field cause string
+
+---@class bursar.WithItems: bursar.Message
+---@field items string[]

@@ -3,10 +3,17 @@
 local messages = {}
 
 ---"2 of GPUClass h100", or "2 of nvidia.com/gpu" where no single class is meant.
----@param r bursar.OverBudget|bursar.NoNodeFits
+---@param r bursar.OverBudget|bursar.NoNodeFits|bursar.Order
 ---@return string
 local function order(r)
   return r.count .. " of " .. (r.class and "GPUClass " .. r.class or r.resource)
+end
+
+---@param items string[]
+---@return string[]
+local function sorted(items)
+  table.sort(items)
+  return items
 end
 
 ---A selector as it is written in YAML: {pool: a100}.
@@ -18,8 +25,7 @@ local function selector(labels)
     local plain = value:find("^%a") and value ~= "true" and value ~= "false"
     pairs_of[#pairs_of + 1] = key .. ": " .. (plain and value or '"' .. value .. '"')
   end
-  table.sort(pairs_of)
-  return "{" .. table.concat(pairs_of, ", ") .. "}"
+  return "{" .. table.concat(sorted(pairs_of), ", ") .. "}"
 end
 
 ---Who uses the budget in the requester's own namespace, and how much of the use may soon be free.
@@ -125,6 +131,255 @@ end
 ---@return string
 function messages.policy_failed(r)
   return "the GPU policy failed for this request: " .. r.cause
+end
+
+-- Orders, and the templates of VMIs.
+
+---@return string
+function messages.claims_off()
+  return "GPU claims are switched off on this cluster"
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.name_shared(r)
+  return r.claim_kind .. " " .. r.claim .. " already exists; GPUClaim and GPUDevice share their names"
+end
+
+---@param r bursar.AboutClass
+---@return string
+function messages.class_missing(r)
+  return "GPUClass " .. r.class .. " does not exist"
+end
+
+---@param r bursar.AboutClass
+---@return string
+function messages.class_deleted(r)
+  return "GPUClass " .. r.class .. " is being deleted; choose another class"
+end
+
+---@param r bursar.AboutClass
+---@return string
+function messages.class_is_dra(r)
+  return "GPUClass " .. r.class .. " is served through DRA; request it with a ResourceClaim"
+end
+
+---@param r bursar.AboutClass
+---@return string
+function messages.class_in_conflict(r)
+  return "GPUClass " .. r.class .. " is out of service: GPUClass " .. r.earlier .. " has its resource name"
+end
+
+---@param r bursar.Order
+---@return string
+function messages.over_max_count(r)
+  return order(r) .. " refused: one VM is limited to maxCount " .. r.most
+end
+
+---@param r bursar.Order
+---@return string
+function messages.not_entitled(r)
+  return order(r) .. " refused: namespace " .. r.namespace .. " is not entitled to vGPU"
+end
+
+---@param r bursar.Order
+---@return string
+function messages.class_full(r)
+  return order(r) .. " refused: the class has " .. r.most .. " free units"
+end
+
+---@param r bursar.Order
+---@return string
+function messages.no_node_has(r)
+  return order(r) .. " refused: no node has more than " .. r.most .. " free units"
+end
+
+-- What only the operator or KubeVirt may write.
+
+---@param r bursar.AboutKey
+---@return string
+function messages.mark_forbidden(r)
+  return "only the operator sets or changes label " .. r.key
+end
+
+---@param r bursar.AboutKey
+---@return string
+function messages.finalizer_forbidden(r)
+  return "only the operator removes finalizer " .. r.key
+end
+
+---@param r bursar.Message
+---@return string
+function messages.status_forbidden(r)
+  return "only the operator writes the status of a " .. r.kind
+end
+
+---@return string
+function messages.owner_forbidden()
+  return "only KubeVirt makes a VirtualMachineInstance the owner of a GPU pod"
+end
+
+---@return string
+function messages.gate_forbidden()
+  return "only the operator lifts the GPU scheduling gate"
+end
+
+-- VMIs with references, and their launchers.
+
+---@return string
+function messages.vmi_unnamed()
+  return "claim references need metadata.name, not generateName"
+end
+
+---@param r bursar.WithCause
+---@return string
+function messages.bad_annotation(r)
+  return "annotation gpu.cozystack.io/claims: " .. r.cause
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.claim_is_own_template(r)
+  return "GPUClaim " .. r.claim .. " is the name of claimTemplate " .. r.entry .. " of this VMI"
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.claim_missing(r)
+  return "GPUClaim " .. r.claim .. " does not exist"
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.claim_deleted(r)
+  return r.claim_kind .. " " .. r.claim .. " is being deleted"
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.claim_in_use(r)
+  return r.claim_kind .. " " .. r.claim .. " is in use by VMI " .. r.vmi
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.claim_is_template(r)
+  return r.claim_kind .. " " .. r.claim .. " belongs to a claimTemplate"
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.template_name_taken(r)
+  return "claimTemplate " .. r.entry .. " needs the name " .. r.claim .. ", which another " .. r.claim_kind .. " has"
+end
+
+---@param r bursar.WithItems
+---@return string
+function messages.mixed_vgpu(r)
+  return "one VM cannot mix vGPU classes: " .. table.concat(sorted(r.items), ", ")
+end
+
+---@param r bursar.Order
+---@return string
+function messages.not_permitted(r)
+  return "GPUClass " .. r.class .. ": " .. r.resource .. " is missing from KubeVirt's permittedHostDevices"
+end
+
+---@param r bursar.Order
+---@return string
+function messages.larger_than_nodes(r)
+  return order(r) .. " refused: the largest node has " .. r.most
+end
+
+---@param r bursar.Order
+---@return string
+function messages.too_many_gpus(r)
+  return "a VMI takes at most " .. r.most .. " GPUs"
+end
+
+---@param r bursar.WithItems
+---@return string
+function messages.own_gpus(r)
+  return "a VMI with claim references cannot also list GPUs; remove " .. table.concat(r.items, ", ")
+end
+
+---@return string
+function messages.references_changed()
+  return "the VMI's claim references are no longer those that it was admitted with; restart it"
+end
+
+---@param r bursar.AboutNode
+---@return string
+function messages.no_controller(r)
+  return "no VirtualMachineInstance controls launcher " .. r.pod
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.owner_gone(r)
+  return "the launcher's owner, VMI " .. r.vmi .. ", is gone"
+end
+
+-- Pods that could take held units.
+
+---@param r bursar.Order
+---@return string
+function messages.direct_forbidden(r)
+  return "GPUClass " .. r.class .. " forbids direct requests for " .. r.resource .. "; use a GPUClaim"
+end
+
+---@param r bursar.NoNodeFits
+---@return string
+function messages.held_by_claims(r)
+  return order(r) .. " refused: the only units that could serve it are held by claims"
+end
+
+-- The binder's conditions and Events.
+
+---The message of a Waiting condition, for the reasons that have no words above.
+---@param r bursar.AboutNode
+---@return string
+function messages.waiting(r)
+  local node = "node " .. (r.node or "")
+  local texts = {
+    Disabled = messages.claims_off(),
+    NodeLost = node .. " is gone or not Ready, and the VM may still run there",
+    Cordoned = node .. " is cordoned, and the claims either must stay there or fit no other node",
+    Queued = "the only node that fits is kept for an order that has waited longer",
+    NodeRejected = "the only nodes that fit have lately refused this VM's pod",
+    NodeAffinity = "the nodes that have the units do not suit the pod's selector, affinity, tolerations or volumes",
+    Displaced = "a pod took its units on " .. node .. ", and no other node has enough free",
+  }
+  return texts[r.reason] or "no eligible node has enough free units"
+end
+
+---@param r bursar.WithCause
+---@return string
+function messages.release_refused(r)
+  return "the launcher could not be released: " .. r.cause
+end
+
+---For the claims; and, with `pod`, for the Node.
+---@param r bursar.AboutNode
+---@return string
+function messages.displaced(r)
+  if r.pod then
+    return "pod " .. r.pod .. " took GPUs that a claim held, so the claim has to leave"
+  end
+  return "a pod took its units on node " .. r.node .. ", so it has to leave"
+end
+
+---@param r bursar.AboutNode
+---@return string
+function messages.restarted(r)
+  local causes = {
+    lost = "is gone or not Ready",
+    unserved = "no longer serves its GPUClass",
+    short = "has too few units",
+    cordoned = "is cordoned",
+    rejected = "cannot take its pod",
+  }
+  return "restarted, so that its claims can leave node " .. r.node .. ", which " .. causes[r.cause]
 end
 
 return messages

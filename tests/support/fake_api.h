@@ -9,8 +9,8 @@
  * A breach of the rules in api.h, such as cancelling a dead handle, fails the test. Calls last until fake_api_free. */
 #pragma once
 
+#include "base/api.h"
 #include "base/arena.h"
-#include "sync/api.h"
 
 struct fake_call {
     struct fake_api *fake;

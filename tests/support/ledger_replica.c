@@ -132,7 +132,7 @@ struct replica *replica_start(struct world *world, size_t index) {
     replica->cursors[TOPIC_LEDGER] = world->changes;
     replica->ledger = ledger_new(
         &(struct ledger_owner){replica, replica->kinds, ARRAY_LEN(replica->kinds), unready, charge, uncharge, look,
-                               judge, answer},
+                               judge, .answer = answer},
         &(struct ledger_store){replica, read_ledger, create_ledger, write_ledger, claim_origin, read_object, relist},
         random_next(&world->seed));
     assert_non_null(replica->ledger);

@@ -1,4 +1,4 @@
-#include "sync/api.h"
+#include "base/api.h"
 
 #include "base/json.h"
 

@@ -1,4 +1,4 @@
-/* api.h: how the state machines of this folder reach an API server. net/ implements it with libcurl, tests with a
+/* api.h: how state machines reach an API server. net/ implements it with libcurl, tests with a
  * script. Ownership: a request is copied by `send`; whatever a callback gets is borrowed for that call. Rules: (A1) no
  * callback runs inside `send` or `cancel`; (A2) `done` runs exactly once for a call, unless it is cancelled first; the
  * handle is dead once `done` starts; (A3) callbacks may send and cancel freely, their own call included. */

@@ -1,0 +1,63 @@
+#include "engine/pods.h"
+
+#include "codec/pod.h"
+#include "engine/hosts.h"
+#include "model/key.h"
+
+bool pods_are_guarded(const struct engine *engine, struct amounts amounts) {
+    for (size_t i = 0; i < amounts.count; i++)
+        if (resource_is_guarded(amounts.items[i].name, engine->settings->resource_prefixes))
+            return true;
+    return false;
+}
+
+static void drop_pod(struct engine *engine, struct account *account, struct instant now) {
+    account_set_object(engine, account, NULL, NULL, now);
+}
+
+static enum intake remove_pod(struct engine *engine, const struct arrival *arrival) {
+    struct account *account =
+        accounts_find(tenants_find(engine, arrival->meta.namespace), KIND_POD, arrival->meta.name);
+    if (account)
+        drop_pod(engine, account, arrival->now);
+    return INTAKE_SAME;
+}
+
+static enum intake keep_pod(struct engine *engine, const struct arrival *arrival, const struct pod *pod) {
+    bool placed = pod->facts.node && !pod->finished, owned = decode_vmi_owner(arrival->object) != NULL;
+    struct host *host = placed ? hosts_get(engine, pod->facts.node) : NULL;
+    struct launcher *launcher = owned ? launcher_decode(arrival->object, false) : NULL;
+    struct stored *object = (placed && !host) || (owned && !launcher) ? NULL : stored_new(arrival, &pod->facts);
+    struct account *account =
+        object ? accounts_open(engine, KIND_POD, arrival->meta.namespace, arrival->meta.name) : NULL;
+    if (!account) {
+        launcher_free(launcher);
+        free(object);
+        return INTAKE_NO_MEMORY;
+    }
+    if (launcher) {
+        launcher->guarded = pods_are_guarded(engine, pod->facts.amounts);
+        launcher->created_ms = arrival->meta.created_ms;
+    }
+    object->launcher = launcher;
+    object->charged = pod_is_charged(pod, arrival->now.unix_ms);
+    object->overdue_ms = object->charged ? pod->overdue_ms : 0;
+    account_set_object(engine, account, object, host, arrival->now);
+    return INTAKE_SAME;
+}
+
+static enum intake put_pod(struct engine *engine, const struct arrival *arrival) {
+    struct arena arena = {0};
+    struct pod pod;
+    enum intake intake = INTAKE_NO_MEMORY;
+    if (pod_decode(arrival->object, &arena, &pod))
+        intake = pod.matters ? keep_pod(engine, arrival, &pod) : remove_pod(engine, arrival);
+    arena_free(&arena);
+    return intake;
+}
+
+static void sweep_pods(struct engine *engine, const struct arrival *end) {
+    accounts_sweep(engine, end, drop_pod);
+}
+
+const struct intake_ops pod_intake = {put_pod, remove_pod, sweep_pods};
