@@ -28,7 +28,11 @@ bool timestamp_parse(const char *text, int64_t *unix_ms) {
     rest = strptime(rest, "%z", &zone);
     if (!rest || *rest)
         return false;
-    *unix_ms = ((int64_t)timegm(&parts) - zone.tm_gmtoff) * SECOND_MS + fraction;
+    int day = parts.tm_mday, second = parts.tm_sec;
+    int64_t seconds = timegm(&parts) - zone.tm_gmtoff;
+    if (parts.tm_mday != day && second < 60) /* timegm carries a day that the month lacks into the next. */
+        return false;
+    *unix_ms = seconds * SECOND_MS + fraction;
     return true;
 }
 

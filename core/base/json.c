@@ -34,7 +34,7 @@ static const char *without_nul_escapes(struct arena *arena, const char *text, si
 
 static bool tree_too_deep(const cJSON *tree, int room) {
     for (const cJSON *child = tree->child; child; child = child->next)
-        if (room == 0 || (child->child && tree_too_deep(child, room - 1)))
+        if ((child->type & (cJSON_Array | cJSON_Object)) && (room == 1 || tree_too_deep(child, room - 1)))
             return true;
     return false;
 }
