@@ -48,8 +48,9 @@ static void start(const cJSON *configmap, const cJSON *another) {
     settings.cozystack = true;
     engine = engine_new(&settings, NULL, 1, NULL);
     assert_non_null(engine);
-    for (enum kind kind = 0; kind < KIND_CONFIGMAP; kind++)
-        relist(kind, NULL);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (kind != KIND_CONFIGMAP)
+            relist(kind, NULL);
     RELIST(KIND_CONFIGMAP, configmap, another);
     put(a_namespace("vision", ""));
 }

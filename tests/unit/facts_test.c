@@ -37,9 +37,10 @@ static void a_line_that_is_too_long_loses_its_terms_then_its_selector_then_its_n
 
 static void a_line_reads_back_as_itself(void **state) {
     (void)state;
-    static const char *const lines[] = {GPU "=0.125 amd.com/gpu=3", GPU "=9223372036854775.807",
-                                        GPU "=1 @select:a= @select:b=%20",
-                                        GPU "=1 @term0:a:Exists= @term0:b:Gt=3 @term1:a:NotIn=x,,y"};
+    static const char *const lines[] = {
+        GPU "=0.125 amd.com/gpu=3",        GPU "=9223372036854775.807",
+        GPU "=1 @select:a= @select:b=%20", "@claim:h100=4 @node=n1",
+        GPU "=1 @vmi=u @vminame=vm",       GPU "=1 @term0:a:Exists= @term0:b:Gt=3 @term1:a:NotIn=x,,y"};
     for (size_t i = 0; i < ARRAY_LEN(lines); i++)
         assert_string_equal(line_of(parsed(lines[i]), SIZE_MAX), lines[i]);
 }
@@ -64,7 +65,7 @@ static void unknown_facts_are_skipped_and_malformed_ones_refused(void **state) {
     (void)state;
     static const char *const malformed[] = {GPU,         GPU "=",     GPU "=-1",  "a%2=1",     "a%00=1",
                                             "@node=%zz", "@select=a", "@term0=a", "@term0:a=b"};
-    assert_string_equal(line_of(parsed(GPU "=1 @vmi=abc @*"), SIZE_MAX), GPU "=1 @*");
+    assert_string_equal(line_of(parsed(GPU "=1 @later=abc @*"), SIZE_MAX), GPU "=1 @*");
     for (size_t i = 0; i < ARRAY_LEN(malformed); i++) {
         struct facts facts;
         expect_number(malformed[i], facts_parse(malformed[i], test_arena(), &facts, NULL), false);

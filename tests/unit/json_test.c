@@ -39,6 +39,7 @@ static void nesting_stops_at_128(void **state) {
     assert_non_null(parse(text_of("%.128s1%s", nested(128), nested(128) + 128), &err));
     assert_null(parse(text_of("%.129s1%s", nested(129), nested(129) + 129), &err));
     expect_part("129", err.text, "128 deep");
+    assert_null(parse(nested(129), &err));
     assert_null(parse(nested(100000), &err));
     assert_non_null(parse(text_of("[\"\\\"%s\"]", nested(200)), &err));
 }
