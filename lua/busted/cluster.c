@@ -76,6 +76,8 @@ static void put_verdict(struct buf *out, const struct verdict *verdict) {
     json_put_member(out, "reason", verdict->reason);
     json_put_member(out, "detail", verdict->detail);
     json_put_member(out, "charge", verdict->charge);
+    if (verdict->patch)
+        buf_printf(out, ",\"patch\":%s", verdict->patch);
     json_put_key(out, "warnings");
     buf_putc(out, '[');
     for (size_t i = 0; i < verdict->warning_count; i++) {
@@ -85,7 +87,7 @@ static void put_verdict(struct buf *out, const struct verdict *verdict) {
     buf_puts(out, "]}");
 }
 
-/* The argument has the fields of an AdmissionReview's request. */
+/* The argument has the fields of an AdmissionReview's request, and `mutating`. */
 static int cluster_submit(lua_State *L) {
     struct cluster *cluster = begin(L);
     const cJSON *request = check_json(L, 2, &cluster->scratch);
@@ -94,6 +96,7 @@ static int cluster_submit(lua_State *L) {
         .old_object = json_get(request, "oldObject"),
         .user_info = json_get(request, "userInfo"),
         .dry_run = json_true(request, "dryRun"),
+        .mutating = json_true(request, "mutating"),
     };
     struct verdict verdict = {0};
     bool ok = offline_submit(cluster->offline, &submission, &verdict, &cluster->err);
@@ -137,6 +140,7 @@ static bool read_settings(struct cluster *cluster, const cJSON *options) {
     *settings = settings_default();
     settings->policy_settings = json_map(options, "settings");
     settings->cozystack = json_true(options, "cozystack");
+    settings->claims = !cJSON_IsFalse(json_get(options, "claims"));
     settings->time_zone = str_or(json_text(options, "time_zone"), settings->time_zone);
 
     const char *enforcement = json_text(options, "enforcement");

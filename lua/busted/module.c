@@ -6,6 +6,7 @@
 #include "lua/embedded.h"
 
 EMBED_FILE(busted_assertions, "lua/busted/bursar/assertions.lua");
+EMBED_FILE(busted_claims, "lua/busted/bursar/claims.lua");
 EMBED_FILE(busted_cluster, "lua/busted/bursar/cluster.lua");
 EMBED_FILE(busted_init, "lua/busted/bursar/init.lua");
 EMBED_FILE(busted_objects, "lua/busted/bursar/objects.lua");
@@ -27,9 +28,8 @@ __attribute__((visibility("default"))) int luaopen_bursar(lua_State *L);
 
 int luaopen_bursar(lua_State *L) {
     static const struct label parts[] = {
-        {"bursar.assertions", busted_assertions},
-        {"bursar.cluster", busted_cluster},
-        {"bursar.objects", busted_objects},
+        {"bursar.assertions", busted_assertions}, {"bursar.claims", busted_claims},
+        {"bursar.cluster", busted_cluster},       {"bursar.objects", busted_objects},
         {"bursar.options", busted_options},
     };
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);

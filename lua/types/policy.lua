@@ -62,7 +62,7 @@
 ---@field labels table<string, string>? a node's
 
 ---@class bursar.Request
----@field kind string
+---@field kind string "Pod"; for an order, "GPUClaim" or "GPUDevice"
 ---@field namespace string
 ---@field name string
 ---@field operation "CREATE"|"UPDATE"

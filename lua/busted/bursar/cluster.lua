@@ -1,5 +1,6 @@
 -- A cluster in memory, judged by the operator's engine. A mistake in a spec raises an error; a refusal is a verdict.
 local check = require("bursar.options")
+local claims = require("bursar.claims")
 local engine = require("bursar.engine")
 local lfs = require("lfs") -- One of busted's own dependencies.
 local objects = require("bursar.objects")
@@ -11,6 +12,7 @@ local CLUSTER_OPTIONS = {
   files = "table",
   settings = "table",
   cozystack = "boolean",
+  claims = "boolean",
   time_zone = "string",
   enforcement = "string",
   resource_prefixes = "table",
@@ -22,13 +24,15 @@ local CLASS_OPTIONS = {
   mode = "string",
   profile = "string",
   weight = "number",
+  max_count = "number",
+  direct_requests = "string",
   node_selector = "table",
   tolerations = "table",
 }
 local TENANT_OPTIONS =
   { labels = "table", annotations = "table", limits = "table", parent = "string", enforcement = "string" }
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
-local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table" }
+local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table", mutating = "boolean" }
 
 ---@class bursar.Verdict
 ---@field admitted boolean
@@ -38,6 +42,7 @@ local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean",
 ---@field reason string? the first thing that was wrong, such as OverBudget, even if the request was admitted
 ---@field detail string? its text, which under Audit is nowhere else
 ---@field charge string? what was asked, such as "h100=2 total=2"
+---@field patch { op: string, path: string, value: any }[]? the JSON Patch for a VMI or a launcher
 
 ---@class bursar.Cluster
 ---@field private engine table
@@ -75,6 +80,7 @@ end
 ---@field files? table<string, string> texts by file name, over those of the folder
 ---@field settings? table the chart's policy.settings
 ---@field cozystack? boolean
+---@field claims? boolean the chart's claims.enabled
 ---@field time_zone? string
 ---@field enforcement? bursar.Enforcement
 ---@field resource_prefixes? string[]
@@ -92,6 +98,7 @@ local function new(options)
   local settings = objects.encode({
     settings = options.settings,
     cozystack = options.cozystack,
+    claims = options.claims,
     time_zone = options.time_zone,
     enforcement = options.enforcement,
     resource_prefixes = options.resource_prefixes,
@@ -161,6 +168,17 @@ function Cluster:node(name, allocatable, options)
   return self:put(objects.node(name, allocatable, check(options, NODE_OPTIONS)))
 end
 
+-- A held claim as it is stored, in any phase. To have one judged, submit a `bursar.order`.
+---@param namespace string
+---@param name string
+---@param class string
+---@param count integer
+---@param options? bursar.ClaimOptions
+---@return bursar.Cluster
+function Cluster:claim(namespace, name, class, count, options)
+  return self:put(claims.held(namespace, name, class, count, options))
+end
+
 -- Sets the clock, forwards or backwards.
 ---@param time string RFC 3339
 ---@return bursar.Cluster
@@ -169,9 +187,10 @@ function Cluster:at(time)
   return self
 end
 
--- Judges the object as its webhook would, and stores it if it is admitted. With `old` it is an update.
+-- Judges the object as its webhook would, and stores it, unpatched, if it is admitted. An order is then bound if a
+-- node fits. With `old` it is an update. With `mutating` a pod goes to the launchers' webhook, and is not stored.
 ---@param object table
----@param options? { user: string?, groups: string[]?, dry_run: boolean?, old: table? }
+---@param options? { user: string?, groups: string[]?, dry_run: boolean?, old: table?, mutating: boolean? }
 ---@return bursar.Verdict
 function Cluster:submit(object, options)
   options = check(options, SUBMIT_OPTIONS)
@@ -180,13 +199,14 @@ function Cluster:submit(object, options)
     oldObject = options.old,
     userInfo = { username = options.user or "tester", groups = options.groups },
     dryRun = options.dry_run,
+    mutating = options.mutating,
   })
   return objects.decode(must(self.engine:submit(request)))
 end
 
 -- The status that the operator would write. Every tenant has one here, with or without a GPUBudget.
----@param kind "GPUBudget"|"GPUClass"
----@param name string
+---@param kind "GPUBudget"|"GPUClass"|"GPUClaim"|"GPUDevice"
+---@param name string NAMESPACE/NAME for the last two
 ---@return table
 function Cluster:status(kind, name)
   return objects.decode(must(self.engine:status(kind, name)))

@@ -128,6 +128,8 @@ end
 ---@field mode? "passthrough"|"vgpu"
 ---@field profile? string
 ---@field weight? number
+---@field max_count? integer
+---@field direct_requests? "Allow"|"Forbid"
 ---@field node_selector? table<string, string>
 ---@field tolerations? table[]
 
@@ -147,6 +149,8 @@ function objects.class(name, resource, options)
       mode = options.mode,
       profile = options.profile,
       weight = options.weight and tostring(options.weight),
+      maxCount = options.max_count,
+      directRequests = options.direct_requests,
       nodeSelector = options.node_selector,
       tolerations = unless_empty(options.tolerations),
     },
