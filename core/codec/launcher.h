@@ -29,7 +29,9 @@ struct launcher {
     struct tolerations tolerations;
     struct strings volume_claims;
 
-    int64_t busy_until_ms; /* The binder's: a request about this version is under way. */
+    /* The binder's notes on this version. */
+    int64_t busy_until_ms; /* A request about it is under way, or failed a moment ago. */
+    bool releasing;        /* It may be pinned already. */
 };
 
 struct launcher *launcher_decode(const cJSON *object, bool whole); /* NULL when out of memory. */

@@ -4,7 +4,7 @@
 #include "engine/reviews.h"
 
 /* Short, since every other set waits meanwhile. */
-enum { BIND_DEADLINE_MS = SECOND_MS, PAUSE_AFTER_NO_MS = 50 };
+enum { BIND_DEADLINE_MS = SECOND_MS, PAUSE_AFTER_NO_MS = 50, PAUSE_AFTER_BUSY_MS = 5 * SECOND_MS };
 
 /* The cache moves on while the ledger is written, so a bind knows its set only by name. */
 struct bind {
@@ -103,8 +103,10 @@ static void answer(struct engine *engine, struct queued *queued, enum answer ans
     if (answer == ANSWER_BUSY)
         log_warn("a claim could not be placed just now", "namespace", bind->namespace, "name", bind->name, "cause",
                  cause);
+    if (task && answer == ANSWER_BUSY)
+        tenants_find(engine, bind->namespace)->no_binds_until_ms = engine->now.ms + PAUSE_AFTER_BUSY_MS;
     if (task && answer != ANSWER_YES)
-        pause_task(engine, task, answer == ANSWER_BUSY ? RETRY_WRITE_MS : PAUSE_AFTER_NO_MS);
+        pause_task(engine, task, PAUSE_AFTER_NO_MS);
     engine->bind = NULL;
     free_bind(bind);
 }

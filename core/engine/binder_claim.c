@@ -29,18 +29,27 @@ static void attach_as(struct engine *engine, struct account *account, struct att
     claim_write(engine, account, status);
 }
 
-/* The annotation can be edited, but the list of GPUs that the webhook wrote cannot. */
-static bool is_listed_by(const struct engine *engine, const struct vmi *vmi, const struct claim_record *record) {
+/* The annotation can be edited, but the list of GPUs that the webhook wrote cannot. A VMI that is past its gate takes
+ * no more claims: they would follow it onto a node that has no room for them. */
+static bool is_meant_for(const struct engine *engine, const struct guest *guest, const struct claim_record *record) {
+    const struct vmi *vmi = guest->vmi;
+    uint64_t incarnation = incarnation_of(vmi->uid);
     size_t entry = references_find(vmi->references, record->name);
     const struct class *class = classes_find(engine->tariff.classes, record->claim.class);
-    return entry < vmi->references.count && (!class || resolution_listed(vmi, entry, 0, class->resource));
+    bool meant = entry < vmi->references.count && guest_stage(guest, incarnation) < STAGE_PINNED;
+    for (int64_t unit = 0; meant && class && unit < record->claim.count; unit++)
+        meant = resolution_listed(vmi, entry, unit, class->resource);
+    for (const struct account *other = guest->accounts; meant && other; other = other->guest_next)
+        if (other->incarnation == incarnation && claim_of(other) && !claim_of(other)->claim.marked)
+            meant = references_find(vmi->references, account_name(other)) < vmi->references.count;
+    return meant;
 }
 
 static void confirm(struct engine *engine, struct account *account) {
     const struct claim_record *record = claim_of(account);
     struct attachment attached = record->claim.status.attached;
     const struct vmi *vmi = guest_live_vmi(account->guest);
-    if (vmi && (!attached.since_ms || is_listed_by(engine, vmi, record)))
+    if (vmi && (!attached.since_ms || is_meant_for(engine, account->guest, record)))
         attach_as(engine, account, (struct attachment){attached.vmi, vmi->uid, attached.since_ms});
     else if (!attached.since_ms)
         attach_as(engine, account, (struct attachment){attached.vmi, NULL, engine->now.unix_ms});

@@ -4,7 +4,11 @@
 #include "engine/resolution.h"
 #include "engine/volumes.h"
 
-enum { LONGEST_RELEASE_BACKOFF_MS = 30 * SECOND_MS, MAX_REMEMBERED_REJECTIONS = 16 };
+enum {
+    LONGEST_RELEASE_BACKOFF_MS = 30 * SECOND_MS,
+    RECHECK_REFERENCES_MS = 30 * SECOND_MS,
+    MAX_REMEMBERED_REJECTIONS = 16
+};
 
 /* Whether a request about a launcher or a VMI may be sent; if so, the next must wait. */
 static bool may_send(struct engine *engine, struct guest *guest, int64_t *busy_until_ms) {
@@ -55,9 +59,10 @@ static bool follow(struct engine *engine, const struct set *set) {
     return behind;
 }
 
-static void tend_running(struct engine *engine, const struct set *set) {
+/* Returns whether its claims are where they belong, and not Lost. */
+static bool tend_running(struct engine *engine, const struct set *set) {
     if (follow(engine, set) || set_is_busy(engine, set))
-        return;
+        return false;
     bool lost = false;
     for (size_t i = 0; i < set->count; i++)
         lost |= set_claim(set, i)->status.phase == PHASE_LOST ||
@@ -65,6 +70,7 @@ static void tend_running(struct engine *engine, const struct set *set) {
                  placement_node_lost(engine, set->task, set->members[i]->host));
     if (lost || !set->gated)
         set_wait(engine, set, lost ? WAITING_NODE_LOST : WAITING_NOT, NULL, lost);
+    return !lost;
 }
 
 /* A pin cannot be undone, so the claims move only once the VMI has ended. The preconditions spare a pod that was
@@ -157,7 +163,7 @@ static void tend_pinned(struct engine *engine, const struct set *set) {
     } else if (refused) {
         if (reject(engine, set, placement_current(set), set->pinned->object->launcher->refusal))
             restart(engine, set, placement_current(set), "rejected");
-    } else {
+    } else if (!set->gated) {
         if (plight == PLIGHT_CORDONED && starts_again)
             tasks_wait(&engine->tasks, set->task, placement_waiters(engine, set, &set->task->need.milli));
         set_wait(engine, set,
@@ -211,8 +217,11 @@ static void on_released(struct engine *engine, const struct call_request *reques
     const struct tenant *tenant = tenants_find(engine, request->namespace);
     struct guest *guest = guests_find(tenant, request->about);
     const struct account *pod = accounts_find(tenant, KIND_POD, request->name);
-    if (!guest || result->object || result->status == 404 || result->status == 409 || !pod || !pod->object ||
-        !pod->object->launcher)
+    if (!guest || result->object || !pod || !pod->object || !pod->object->launcher)
+        return;
+    pod->object->launcher->releasing = false;
+    guest_recharge(engine, guest);
+    if (result->status == 404 || result->status == 409)
         return;
     log_warn("a launcher could not be released", "namespace", request->namespace, "name", request->name, "error",
              result->error);
@@ -222,7 +231,6 @@ static void on_released(struct engine *engine, const struct call_request *reques
     guest->release_failure.cause = strdup(result->error);
     int64_t backoff_ms = (int64_t)SECOND_MS << min64(guest->release_failure.count++, 5);
     pod->object->launcher->busy_until_ms = engine->now.ms + min64(backoff_ms, LONGEST_RELEASE_BACKOFF_MS);
-    tasks_mark(&engine->tasks, &guest->task);
 }
 
 static void release(struct engine *engine, const struct set *set, const struct host *host) {
@@ -246,13 +254,38 @@ static void release(struct engine *engine, const struct set *set, const struct h
     launcher_patch_tolerations(&patch, pod->launcher, classes, count);
     launcher_patch_selector(&patch, pod->launcher, classes, count);
     buf_putc(&patch, ']');
-    calls_send(engine, &(struct call_request){"PATCH", KIND_POD, .namespace = set->tenant->name,
-                                              .name = account_name(set->gated), .content_type = JSON_PATCH,
-                                              .body = &patch, .done = on_released, .about = guest->name});
+    pod->launcher->releasing =
+        calls_send(engine, &(struct call_request){"PATCH", KIND_POD, .namespace = set->tenant->name,
+                                                  .name = account_name(set->gated), .content_type = JSON_PATCH,
+                                                  .body = &patch, .done = on_released, .about = guest->name});
+}
+
+/* Claims that are charged must not stay without a node for what their VMI lacks. */
+static bool needs_a_node(struct engine *engine, const struct set *set) {
+    bool lost = false;
+    for (size_t i = 0; i < set->count; i++) {
+        if (!claim_is_charged(set_claim(set, i)))
+            return false;
+        lost |= set_claim(set, i)->status.phase == PHASE_LOST;
+    }
+    return lost || plight_evicts(placement_plight(engine, set, &(const struct host *){0}));
+}
+
+static void wait_at_gate(struct engine *engine, const struct set *set, enum waiting waiting, const char *text,
+                         bool may_bind) {
+    bool may_move = engine->settings->claims && set->stage == STAGE_GATED;
+    if (may_move && needs_a_node(engine, set)) {
+        binder_place(engine, set, may_bind);
+        return;
+    }
+    tasks_wait(&engine->tasks, set->task, &set->tenant->on_claims);
+    if (!set_is_busy(engine, set))
+        set_wait(engine, set, waiting, text,
+                 may_move && plight_evicts(placement_plight(engine, set, &(const struct host *){0})));
 }
 
 /* Whether the VMI has every claim that its references ask for, and they are still what it was admitted with. */
-static bool prepare(struct engine *engine, const struct set *set) {
+static bool prepare(struct engine *engine, const struct set *set, bool may_bind) {
     struct asked asked = set_asked(set);
     struct resolution resolution;
     struct buf text = {0};
@@ -260,25 +293,24 @@ static bool prepare(struct engine *engine, const struct set *set) {
     if (engine->settings->claims)
         waiting = resolve(engine, &asked, &(struct resolver){set->guest->vmi, .releasing = true}, &resolution, &text);
     bool ready = !waiting && acquire(engine, set, &resolution);
-    if (!ready)
+    if (waiting)
+        wait_at_gate(engine, set, waiting, text.length ? buf_text(&text) : NULL, may_bind);
+    else if (!ready)
         tasks_wait(&engine->tasks, set->task, &set->tenant->on_claims);
-    if (waiting && !set_is_busy(engine, set)) {
-        const struct host *host = NULL;
-        bool lose = engine->settings->claims && set->stage == STAGE_GATED &&
-                    plight_evicts(placement_plight(engine, set, &host));
-        set_wait(engine, set, waiting, text.length ? buf_text(&text) : NULL, lose);
-    }
     if (waiting == WAITING_INVALID_REFERENCES) /* A larger node may come. */
-        tasks_mark_at(&engine->tasks, set->task, engine->now.ms + VOLUMES_FRESH_MS);
+        tasks_mark_at(&engine->tasks, set->task, engine->now.ms + RECHECK_REFERENCES_MS);
     buf_free(&text);
     return ready;
 }
 
 static void tend_gated(struct engine *engine, const struct set *set, bool may_bind) {
-    if (!prepare(engine, set) || !volumes_ready(engine, set->guest, set->gated))
+    if (!prepare(engine, set, may_bind))
         return;
-    if (set->gated->object->launcher->volume_claims.count)
-        tasks_mark_at(&engine->tasks, set->task, engine->now.ms + VOLUMES_FRESH_MS);
+    enum volumes_state volumes = volumes_look(engine, set->guest, set->gated);
+    if (volumes == VOLUMES_UNREADABLE)
+        wait_at_gate(engine, set, WAITING_NODE_AFFINITY, NULL, may_bind);
+    if (volumes != VOLUMES_KNOWN)
+        return;
     /* Beside an earlier launcher, such as the one that binds volumes, the claims cannot move. */
     const struct host *host = set->stage == STAGE_GATED ? binder_place(engine, set, may_bind) : placement_current(set);
     if (host && !set_is_busy(engine, set))
@@ -295,9 +327,9 @@ void binder_tend_guest(struct engine *engine, struct guest *guest, bool may_bind
         guest->release_failure.cause = NULL;
         guest->release_failure.count = 0;
     }
-    if (set.stage == STAGE_RUNNING)
-        tend_running(engine, &set);
-    else if (set.stage == STAGE_PINNED)
+    if (set.stage == STAGE_RUNNING && !tend_running(engine, &set))
+        return;
+    if (set.stage == STAGE_PINNED)
         tend_pinned(engine, &set);
     if (set.gated)
         tend_gated(engine, &set, may_bind);

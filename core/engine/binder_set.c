@@ -8,6 +8,10 @@ static void wait_for_nodes(struct engine *engine, const struct set *set, enum wa
     bool for_capacity = waiting == WAITING_CAPACITY || waiting == WAITING_DISPLACED;
     struct waiters *waiters = placement_waiters(engine, set, &task->need.milli);
     tasks_wait(&engine->tasks, task, waiters);
+    if (waiters && task->starving_at_ms && !for_capacity)
+        waiters_stir(&engine->tasks, waiters);
+    if (waiters)
+        waiters->has_queued |= waiting == WAITING_QUEUED;
     task->starving_at_ms = for_capacity && waiters ? since_ms + engine->settings->starve_after_ms : 0;
     int64_t rejected_until_ms = rejections_end(engine, set);
     if (rejected_until_ms != NEVER)
@@ -107,6 +111,7 @@ struct host *binder_place(struct engine *engine, const struct set *set, bool may
     struct task *task = set->task;
     if (set->count == 0 || set_is_busy(engine, set))
         return NULL;
+    int64_t pause_until_ms = max64(task->pause_until_ms, set->tenant->no_binds_until_ms);
     const struct host *troubled = NULL;
     enum plight plight = placement_plight(engine, set, &troubled);
     enum waiting waiting = WAITING_NOT;
@@ -115,8 +120,8 @@ struct host *binder_place(struct engine *engine, const struct set *set, bool may
         if (set->gated && !waiting) /* Its release decides on the condition. */
             return placement_current(set);
         set_wait(engine, set, waiting, NULL, false);
-    } else if (engine->now.ms < task->pause_until_ms) {
-        tasks_mark_at(&engine->tasks, task, task->pause_until_ms);
+    } else if (engine->now.ms < pause_until_ms) {
+        tasks_mark_at(&engine->tasks, task, pause_until_ms);
     } else {
         task->rank = set_rank(set, plight_evicts(plight) || plight == PLIGHT_CORDONED);
         if (may_bind)

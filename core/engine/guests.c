@@ -5,6 +5,7 @@
 #include "engine/hosts.h"
 #include "engine/rules.h"
 #include "engine/volumes.h"
+#include "model/key.h"
 
 struct guest *guests_find(const struct tenant *tenant, const char *name) {
     struct guest *guest = NULL;
@@ -46,6 +47,7 @@ static void free_guest(struct guest *guest) {
     arena_free(&guest->rejected_arena);
     tally_free(&guest->shared);
     volumes_free(guest->volumes);
+    volumes_free(guest->next_volumes);
     free(guest->release_failure.cause);
     free(guest);
 }
@@ -83,13 +85,24 @@ static bool has_claim_of(const struct guest *guest, const char *vmi_uid) {
     return false;
 }
 
+/* The pod check never sees the pods of a class outside resourcePrefixes, so it has nothing to vouch for. */
+static bool has_unguarded_claim(const struct engine *engine, const struct guest *guest) {
+    for (const struct account *account = guest->accounts; account; account = account->guest_next) {
+        const struct class *class =
+            claim_of(account) ? classes_find(engine->tariff.classes, claim_of(account)->claim.class) : NULL;
+        if (class && class->resource && !resource_is_guarded(class->resource, engine->settings->resource_prefixes))
+            return true;
+    }
+    return false;
+}
+
 /* KubeVirt lists any pod that has the VMI as its controller, so the listing alone proves nothing. But the pod check
  * lets only KubeVirt write that reference on a pod with GPUs, which makes the reference good until the listing comes.
  */
 static uint64_t incarnation_of_pod(struct engine *engine, struct guest *guest, const struct stored *pod) {
     const struct launcher *launcher = pod->launcher;
     const struct vmi *vmi = guest->vmi;
-    if (launcher->finished || (!launcher->guarded && launcher->gate < 0))
+    if (launcher->finished || (!launcher->guarded && launcher->gate < 0 && !has_unguarded_claim(engine, guest)))
         return 0;
     if (vmi && strings_have(vmi->active_pods, pod->uid))
         return incarnation_of(vmi->uid);
@@ -277,7 +290,7 @@ enum stage guest_stage(const struct guest *guest, uint64_t incarnation) {
     enum stage stage = incarnation ? STAGE_GATED : STAGE_IDLE;
     for (const struct account *account = incarnation ? guest->accounts : NULL; account; account = account->guest_next) {
         const struct launcher *launcher = account->object ? account->object->launcher : NULL;
-        if (account->incarnation != incarnation || !launcher || launcher->gate >= 0)
+        if (account->incarnation != incarnation || !launcher || (launcher->gate >= 0 && !launcher->releasing))
             continue;
         if (launcher->node)
             return STAGE_RUNNING;

@@ -29,7 +29,7 @@ struct guest {
     } refused;                   /* Since when the scheduler has been seen to refuse its pinned pod. */
     struct arena rejected_arena; /* Kept by name, since template claims do not outlive their VMI. */
     struct rejections rejected;
-    struct volumes *volumes;
+    struct volumes *volumes, *next_volumes; /* The last whole answer, and the read since. */
     struct {
         char *cause;
         int count;

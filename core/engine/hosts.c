@@ -229,7 +229,8 @@ static bool note_use(struct engine *engine, struct host *host, struct offer *off
         host->displacer = host->arrival;
         host->arrival = NULL;
     }
-    if (host->needs_offers || offer->used < offer->used_before)
+    if (host->needs_offers || offer->used < offer->used_before ||
+        (offer->used != offer->used_before && offer->class->waiters.has_queued))
         for (size_t i = 0; i < host->offer_count; i++) /* A set of several classes waits in the list of its first. */
             waiters_stir(&engine->tasks, &host->offers[i].class->waiters);
     offer->short_since_ms = !is_short ? 0 : offer->short_since_ms ? offer->short_since_ms : now.ms;

@@ -106,6 +106,14 @@ static void attach(struct engine *engine, struct vmi_review *waiting, const stru
         give_up(engine, waiting, "a claim could not be attached");
 }
 
+/* By an earlier VMI of this name, or by a pod that outlives it. The binder hands such a claim over once it is free:
+ * otherwise one claim would pay for both pods. */
+static bool is_still_used(const struct guest *guest, const char *vmi_uid) {
+    return guest && vmi_uid &&
+           ((guest->vmi && str_eq(guest->vmi->uid, vmi_uid)) ||
+            guest_stage(guest, incarnation_of(vmi_uid)) >= STAGE_PINNED);
+}
+
 /* In name order, so that of two VMIs that race for the same claims, one gets them all. */
 static const struct claim_record *next_to_attach(struct vmi_review *waiting, const struct resolution *resolution,
                                                  const struct guest *guest) {
@@ -113,7 +121,7 @@ static const struct claim_record *next_to_attach(struct vmi_review *waiting, con
     for (size_t i = 0; i < resolution->count; i++) {
         const struct claim_record *record = resolution->entries[i].claim;
         if (!record || waiting->entries[i].written || (next && strcmp(next->name, record->name) < 0) ||
-            (guest && guest->vmi && str_eq(guest->vmi->uid, record->claim.status.attached.uid)))
+            is_still_used(guest, record->claim.status.attached.uid))
             continue;
         next = record;
         waiting->entry = i;

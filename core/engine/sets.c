@@ -33,7 +33,8 @@ static void gather_guest(struct set *set) {
     set->stage = guest_stage(set->guest, incarnation);
     for (struct account *account = vmi ? set->guest->accounts : NULL; account; account = account->guest_next) {
         const struct stored *object = account->incarnation == incarnation ? account->object : NULL;
-        if (object && object->claim && !object->claim->claim.deleting && set->count < SET_MAX)
+        if (object && object->claim && (!object->claim->claim.deleting || set->stage >= STAGE_PINNED) &&
+            set->count < SET_MAX)
             set->members[set->count++] = account;
         else if (object && object->launcher && !object->launcher->deleting && object->launcher->gate >= 0)
             set->gated = account;

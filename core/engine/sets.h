@@ -13,7 +13,7 @@ struct set {
     struct task *task;
     struct guest *guest; /* NULL for an idle set. */
     enum stage stage;
-    struct account *members[SET_MAX]; /* None is being deleted. */
+    struct account *members[SET_MAX]; /* One that is being deleted counts only once the set cannot move. */
     size_t count;
     struct account *gated, *pinned; /* Its VMI's launchers in those states, if any. */
 };

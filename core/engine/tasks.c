@@ -12,6 +12,7 @@ bool rank_precedes(const struct rank *a, const struct rank *b) {
     return (order ? order : strcmp(a->name, b->name)) < 0;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `link` names a member.
 /* Searches from the end, where a newcomer belongs. */
 #define INSERT_BY_RANK(head, task, link)                              \
     do {                                                              \
@@ -20,6 +21,7 @@ bool rank_precedes(const struct rank *a, const struct rank *b) {
             after_ = after_ == (head) ? NULL : after_->link.prev;     \
         DL_APPEND_ELEM2(head, after_, task, link.prev, link.next);    \
     } while (0)
+// NOLINTEND(bugprone-macro-parentheses)
 
 void tasks_mark(struct tasks *tasks, struct task *task) {
     if (!task || task->is_due)
@@ -65,11 +67,11 @@ void tasks_wait(struct tasks *tasks, struct task *task, struct waiters *waiters)
         DL_DELETE2(old->tasks, task, waiting.prev, waiting.next);
     if (old && old != waiters && task->starving_at_ms) /* Others may be queued behind its earmark. */
         waiters_stir(tasks, old);
-    task->waiters = waiters;
-    if (!waiters) {
+    if (old != waiters)
         task->starving_at_ms = 0;
+    task->waiters = waiters;
+    if (!waiters)
         return;
-    }
     task->tried = waiters->stirs;
     INSERT_BY_RANK(waiters->tasks, task, waiting);
 }
@@ -115,6 +117,7 @@ struct task *tasks_take_candidate(struct tasks *tasks) {
 
 void waiters_stir(struct tasks *tasks, struct waiters *waiters) {
     waiters->stirs++;
+    waiters->has_queued = false;
     if (waiters->stirred || !waiters->tasks)
         return;
     waiters->stirred = true;

@@ -45,6 +45,7 @@ struct waiters {
     struct class_record *class;
     uint64_t stirs;
     bool stirred;
+    bool has_queued; /* One is behind an earmark, which moves when any node's use changes. */
     struct waiters *prev, *next;
 };
 

@@ -42,8 +42,9 @@ struct tenant {
     struct account *accounts;
     struct guest *guests;
     struct chore chore;
-    struct waiters on_budget; /* Sets in its subtree that its limits refuse. */
-    struct waiters on_claims; /* Its VMIs that lack a claim. */
+    int64_t no_binds_until_ms; /* The ledger had no answer for one, and other namespaces must get their turn. */
+    struct waiters on_budget;  /* Sets in its subtree that its limits refuse. */
+    struct waiters on_claims;  /* Its VMIs that lack a claim. */
 
     /* rules.c's. */
     enum { DUE_NOTHING, DUE_LIMITS, DUE_PARENT } due;

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "engine/calls.h"
 
+enum { FRESH_MS = 30 * SECOND_MS };
+
 struct volumes {
     struct arena arena;
     uint64_t pod;
@@ -43,7 +45,7 @@ static void on_read(struct engine *engine, const struct call_request *request, c
     const char *slash = strchrnul(request->about, '/');
     memcpy(namespace, request->about, (size_t)min64(slash - request->about, LABEL_MAX));
     struct guest *guest = guests_find(tenants_find(engine, namespace), slash + 1);
-    struct volumes *volumes = guest ? guest->volumes : NULL;
+    struct volumes *volumes = guest ? guest->next_volumes : NULL;
     if (!volumes || volumes != request->context || !volumes->unanswered)
         return;
     const char *bound_to = request->namespace ? json_text(result->object, "spec.volumeName") : NULL;
@@ -67,9 +69,9 @@ static void read_all(struct engine *engine, struct guest *guest, const struct ac
     struct volumes *volumes = ARENA_NEW(&arena, struct volumes, 1);
     struct affinity *affinities = ARENA_NEW(&arena, struct affinity, claims.count);
     const char *about = arena_printf(&arena, "%s/%s", guest->tenant->name, guest->name);
-    volumes_free(guest->volumes);
-    guest->volumes = arena.failed ? NULL : volumes;
-    if (!guest->volumes) {
+    volumes_free(guest->next_volumes);
+    guest->next_volumes = arena.failed ? NULL : volumes;
+    if (!guest->next_volumes) {
         arena_free(&arena);
         return;
     }
@@ -78,15 +80,31 @@ static void read_all(struct engine *engine, struct guest *guest, const struct ac
         read_object(engine, volumes, about, guest->tenant->name, claims.items[i]);
 }
 
-bool volumes_ready(struct engine *engine, struct guest *guest, const struct account *pod) {
-    const struct volumes *volumes = guest->volumes;
-    if (volumes && volumes->unanswered)
-        return false;
-    if (!volumes || volumes->pod != incarnation_of(pod->object->uid) ||
-        engine->now.ms >= volumes->read_at_ms + (volumes->failed ? RETRY_WRITE_MS : VOLUMES_FRESH_MS))
+static void keep_answer(struct guest *guest, uint64_t pod) {
+    struct volumes *next = guest->next_volumes;
+    bool whole = next && !next->unanswered && !next->failed;
+    if (whole || (guest->volumes && guest->volumes->pod != pod)) {
+        volumes_free(guest->volumes);
+        guest->volumes = whole ? next : NULL;
+    }
+    if (whole)
+        guest->next_volumes = NULL;
+}
+
+static int64_t due_at(const struct guest *guest, uint64_t pod) {
+    if (guest->next_volumes)
+        return guest->next_volumes->unanswered ? NEVER : guest->next_volumes->read_at_ms + RETRY_WRITE_MS;
+    return guest->volumes && guest->volumes->pod == pod ? guest->volumes->read_at_ms + FRESH_MS : 0;
+}
+
+enum volumes_state volumes_look(struct engine *engine, struct guest *guest, const struct account *pod) {
+    uint64_t uid = incarnation_of(pod->object->uid);
+    keep_answer(guest, uid);
+    bool failed = guest->next_volumes && guest->next_volumes->failed;
+    if (engine->now.ms >= due_at(guest, uid))
         read_all(engine, guest, pod);
-    volumes = guest->volumes;
-    if (!volumes || volumes->failed)
-        tasks_mark_at(&engine->tasks, &guest->task, engine->now.ms + RETRY_WRITE_MS);
-    return volumes && !volumes->failed && !volumes->unanswered;
+    keep_answer(guest, uid);
+    if (pod->object->launcher->volume_claims.count && due_at(guest, uid) != NEVER)
+        tasks_mark_at(&engine->tasks, &guest->task, max64(due_at(guest, uid), engine->now.ms + RETRY_WRITE_MS));
+    return guest->volumes ? VOLUMES_KNOWN : failed ? VOLUMES_UNREADABLE : VOLUMES_BEING_READ;
 }

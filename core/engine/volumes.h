@@ -4,10 +4,11 @@
 #include "engine/guests.h"
 #include "model/node.h"
 
-enum { VOLUMES_FRESH_MS = 30 * SECOND_MS };
+enum volumes_state { VOLUMES_BEING_READ, VOLUMES_UNREADABLE, VOLUMES_KNOWN };
 
-/* Whether they are known and fresh. If not they are being read, and the guest's task is marked when that ends. */
-bool volumes_ready(struct engine *engine, struct guest *guest, const struct account *pod);
+/* Reads them if that is due, and has the guest's task marked when there may be news. An answer stands until the next.
+ */
+enum volumes_state volumes_look(struct engine *engine, struct guest *guest, const struct account *pod);
 
 bool volumes_allow(const struct volumes *volumes, const struct node *node); /* volumes may be NULL. */
 void volumes_free(struct volumes *volumes);

@@ -25,7 +25,7 @@ static struct branch *unless_root(const struct branch *root, struct branch *sibl
 
 struct branch *tree_next_down(const struct branch *root, struct branch *at) {
     struct branch *next = unless_root(root, at->children);
-    for (; !next && at != root; at = at->parent)
+    for (; !next && at && at != root; at = at->parent)
         next = unless_root(root, at->next);
     return next;
 }
