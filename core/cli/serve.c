@@ -21,7 +21,8 @@ struct serve {
 
     struct arena arena;
     struct buf client_ca_text;
-    char host_name[256];
+    struct kubeconfig kubeconfig;
+    char host_name[256], own_user[sizeof "system:serviceaccount::bursar" + SUBDOMAIN_MAX];
 };
 
 static bool read_flags(struct serve *serve, int count, char **arguments, struct error *err) {
@@ -141,18 +142,17 @@ static bool apply_flags(struct serve *serve, struct error *err) {
 }
 
 static int run(struct serve *serve, struct error *err) {
-    struct kubeconfig kubeconfig;
-    if (!apply_flags(serve, err) || !kubeconfig_load(&kubeconfig, &serve->source, err))
+    struct kubeconfig *kubeconfig = &serve->kubeconfig;
+    if (!apply_flags(serve, err) || !kubeconfig_load(kubeconfig, &serve->source, err))
         return EXIT_USAGE;
     struct settings *settings = &serve->options.settings;
     settings->namespace =
-        str_or(serve->namespace, str_or(kubeconfig.in_cluster ? kubeconfig.namespace : NULL, settings->namespace));
-    char own_user[sizeof "system:serviceaccount::bursar" + SUBDOMAIN_MAX];
-    snprintf(own_user, sizeof own_user, "system:serviceaccount:%s:bursar", settings->namespace);
-    settings->operator_user = str_or(serve->operator_user, own_user);
-    serve->options.kubeconfig = &kubeconfig;
+        str_or(serve->namespace, str_or(kubeconfig->in_cluster ? kubeconfig->namespace : NULL, settings->namespace));
+    snprintf(serve->own_user, sizeof serve->own_user, "system:serviceaccount:%s:bursar", settings->namespace);
+    settings->operator_user = str_or(serve->operator_user, serve->own_user);
+    serve->options.kubeconfig = kubeconfig;
     bool ok = daemon_run(&serve->options, err);
-    kubeconfig_free(&kubeconfig);
+    kubeconfig_free(kubeconfig);
     return ok ? EXIT_YES : EXIT_USAGE;
 }
 

@@ -1,6 +1,7 @@
 #include "engine/claims.h"
 #include "engine/guests.h"
 #include "engine/hosts.h"
+#include "engine/permission.h"
 #include "engine/pods.h"
 #include "engine/policies.h"
 #include "engine/reviews.h"
@@ -59,6 +60,7 @@ void engine_free(struct engine *engine) {
     ledger_free(engine->ledger);
     accounts_free(engine);
     guests_free(engine);
+    permission_free(engine);
     classes_free(engine);
     hosts_free(engine);
     tenants_free(engine);

@@ -38,11 +38,13 @@ struct guest {
     char name[];
 };
 
-extern const struct intake_ops vmi_intake, vm_intake, kubevirt_intake;
+extern const struct intake_ops vmi_intake, vm_intake;
 
 struct guest *guests_find(const struct tenant *tenant, const char *name); /* tenant and name may be NULL. */
 void guests_free(struct engine *engine);
 int64_t guests_step(struct engine *engine, struct instant now);
+
+void guest_look_at(struct engine *engine, struct guest *guest, int64_t unix_ms); /* Has it recharged then. */
 
 uint64_t incarnation_of(const char *vmi_uid);
 
@@ -58,6 +60,3 @@ void guests_wake_siblings(struct engine *engine, const struct account *claim);
 
 enum stage { STAGE_IDLE, STAGE_GATED, STAGE_PINNED, STAGE_RUNNING };
 enum stage guest_stage(const struct guest *guest, uint64_t incarnation);
-
-/* Whether KubeVirt would let a VM have this resource. */
-bool guests_permit(const struct engine *engine, const char *resource);

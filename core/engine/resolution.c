@@ -1,9 +1,9 @@
 #include "engine/resolution.h"
 
 #include "engine/claims.h"
-#include "engine/guests.h"
 #include "engine/hosts.h"
 #include "engine/orders.h"
+#include "engine/permission.h"
 #include "engine/views.h"
 
 enum { MAX_ITEMS_NAMED = 16 };
@@ -125,7 +125,7 @@ static enum waiting check_class(const struct work *work, const struct class *cla
     enum waiting waiting = order_check_count(work->engine, work->asked, class, count, work->text);
     if (waiting)
         return waiting;
-    if (!guests_permit(work->engine, class->resource)) {
+    if (!permission_allows(work->engine, class->resource)) {
         explain_order(work->engine, work->asked, "not_permitted", class, count, 0, work->text);
         return WAITING_INVALID_REFERENCES;
     }

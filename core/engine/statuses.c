@@ -1,7 +1,7 @@
 #include "engine/statuses.h"
 
 #include "engine/findings.h"
-#include "engine/guests.h"
+#include "engine/permission.h"
 #include "engine/policies.h"
 #include "engine/rules.h"
 
@@ -102,7 +102,7 @@ void status_of_class(struct engine *engine, struct class_record *record, struct 
     struct error clash = {""};
     if (earlier)
         error_set(&clash, "GPUClass %s has the same source, and no node label keeps them apart", earlier->name);
-    bool lost = class_lost_capacity(engine, record, now), barred = !guests_permit(engine, record->class.resource);
+    bool lost = class_lost_capacity(engine, record, now), barred = !permission_allows(engine, record->class.resource);
     const struct condition conditions[] = {
         {"ResourceNameConflict", earlier != NULL, earlier ? "SharedResourceName" : NULL, clash.text},
         {"LostCapacity", lost, lost ? "NodeLostCapacity" : NULL,
