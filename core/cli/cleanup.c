@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "codec/kinds.h"
+#include "model/claim.h"
 #include "model/names.h"
 #include "net/client.h"
 #include "sync/split.h"
@@ -21,19 +22,15 @@ struct place {
 static const struct place FINALIZERS = {"finalizer", "metadata.finalizers", "/metadata/finalizers", NULL};
 static const struct place GATES = {"scheduling gate", "spec.schedulingGates", "/spec/schedulingGates", "name"};
 
-static const struct target {
-    const char *kind, *api_version, *resource;
+/* What is removed from the objects of one kind. */
+struct target {
+    const struct kind_info *kind;
     const struct place *place;
     const char *entry;
-} targets[] = {
-    {"GPUClaim", GPU_API, "gpuclaims", &FINALIZERS, "gpu.cozystack.io/claim-protection"},
-    {"GPUDevice", GPU_API, "gpudevices", &FINALIZERS, "gpu.cozystack.io/device-protection"},
-    {"GPUClass", GPU_API, "gpuclasses", &FINALIZERS, "gpu.cozystack.io/class-protection"},
-    {"Pod", "v1", "pods", &GATES, "gpu.cozystack.io/claims"},
 };
 
 struct found {
-    const struct target *target;
+    struct target target;
     const char *namespace, *name;
 };
 
@@ -77,7 +74,7 @@ static bool remember(struct cleanup *cleanup, const struct target *target, const
     if (!name || !name_is_subdomain(name) || (namespace && !name_is_label(namespace)))
         return error_set(err, "\"%.64s\" in \"%.64s\" is no object's name", str_or(name, ""), str_or(namespace, ""));
     struct arena *arena = &cleanup->arena;
-    struct found found = {target, namespace ? arena_strdup(arena, namespace) : NULL, arena_strdup(arena, name)};
+    struct found found = {*target, namespace ? arena_strdup(arena, namespace) : NULL, arena_strdup(arena, name)};
     cleanup->found = ARENA_GROW(arena, cleanup->found, cleanup->found_count);
     if (arena->failed)
         return error_no_memory(err);
@@ -154,7 +151,7 @@ static bool find(struct cleanup *cleanup, const struct target *target, struct er
     bool ok;
     do {
         buf_clear(&path);
-        kind_path(&path, target->api_version, target->resource, NULL, NULL);
+        kind_path(&path, target->kind->versions[0], target->kind->resource, NULL, NULL);
         buf_printf(&path, "?limit=%d&continue=%s", PAGE_SIZE, buf_text(&token));
         struct exchange page = {.cleanup = cleanup, .target = target, .err = err};
         if (exchange_run(&page, (struct api_request){.method = "GET", .data = on_list_data}, &path, NULL)) {
@@ -168,7 +165,7 @@ static bool find(struct cleanup *cleanup, const struct target *target, struct er
     } while (ok && token.length);
     buf_free(&path);
     buf_free(&token);
-    return ok || error_wrap(err, "cannot list %s", target->resource);
+    return ok || error_wrap(err, "cannot list %s", target->kind->resource);
 }
 
 /* The resourceVersion is the write's precondition, so the indices are those of the stored object. */
@@ -193,14 +190,14 @@ static enum outcome outcome_of_failure(int status) {
 }
 
 static enum outcome try_to_remove(struct cleanup *cleanup, const struct found *found, struct error *err) {
-    const struct target *target = found->target;
+    const struct target *target = &found->target;
     struct exchange get = {.cleanup = cleanup, .err = err}, patch = get;
     struct api_request patching = {.method = "PATCH", .content_type = "application/json-patch+json"};
     struct buf path = {0}, body = {0};
     struct arena arena = {0};
     const cJSON *object = NULL;
     enum outcome outcome = ALREADY_GONE;
-    kind_path(&path, target->api_version, target->resource, found->namespace, found->name);
+    kind_path(&path, target->kind->versions[0], target->kind->resource, found->namespace, found->name);
     if (exchange_run(&get, (struct api_request){.method = "GET"}, &path, NULL))
         object = json_parse_pruned(&arena, buf_text(&get.body), get.body.length, err);
     if (!object) {
@@ -225,14 +222,24 @@ static enum outcome remove_ours(struct cleanup *cleanup, const struct found *fou
 }
 
 static void print_line(const struct found *found, const char *action) {
-    const struct target *target = found->target;
-    printf("%s %s%s%s: %s %s %s\n", target->kind, str_or(found->namespace, ""), found->namespace ? "/" : "",
+    const struct target *target = &found->target;
+    printf("%s %s%s%s: %s %s %s\n", target->kind->name, str_or(found->namespace, ""), found->namespace ? "/" : "",
            found->name, action, target->place->what, target->entry);
     fflush(stdout);
 }
 
+static struct target finalizer_of(enum kind kind) {
+    return (struct target){&kind_info[kind], &FINALIZERS, kind_info[kind].finalizer};
+}
+
 /* One object that cannot be changed does not hold up the others. */
 static bool clean(struct cleanup *cleanup, struct error *err) {
+    const struct target targets[] = {
+        finalizer_of(KIND_CLAIM),
+        finalizer_of(KIND_DEVICE),
+        finalizer_of(KIND_CLASS),
+        {&kind_info[KIND_POD], &GATES, CLAIMS_GATE},
+    };
     for (size_t i = 0; i < ARRAY_LEN(targets); i++)
         if (!find(cleanup, &targets[i], err))
             return false;
