@@ -67,6 +67,18 @@ static void answer(void *context, struct ledger_review *review, enum answer give
     ticket->answered_at_ms = now.ms;
 }
 
+static void fence(void *context, const struct hold *hold) {
+    struct replica *replica = context;
+    replica->fences++;
+    replica->fenced_base = hold->subject.base;
+}
+
+static bool fence_all(void *context) {
+    const struct replica *replica = context;
+    assert_true(replica->kinds[TOPIC_PODS].live);
+    return !replica->unfenced;
+}
+
 static bool send_call(struct replica *replica, enum call call, const struct ledger_copy *copy) {
     assert_int_equal(replica->sent.call, CALL_NONE); /* L4. */
     if (replica->cannot_send)
@@ -132,7 +144,7 @@ struct replica *replica_start(struct world *world, size_t index) {
     replica->cursors[TOPIC_LEDGER] = world->changes;
     replica->ledger = ledger_new(
         &(struct ledger_owner){replica, replica->kinds, ARRAY_LEN(replica->kinds), unready, charge, uncharge, look,
-                               judge, .answer = answer},
+                               judge, answer, fence, fence_all},
         &(struct ledger_store){replica, read_ledger, create_ledger, write_ledger, claim_origin, read_object, relist},
         random_next(&world->seed));
     assert_non_null(replica->ledger);
@@ -184,7 +196,7 @@ struct ticket *replica_ask(struct replica *replica, struct ask ask) {
     return ticket;
 }
 
-int64_t replica_step(struct replica *replica) {
+int64_t replica_turn(struct replica *replica) {
     return ledger_step(replica->ledger, replica->world->now);
 }
 
@@ -207,7 +219,7 @@ bool replica_watch_one(struct replica *replica, enum topic topic) {
     return false;
 }
 
-void replica_watch(struct replica *replica, enum topic topic) {
+void replica_catch_up(struct replica *replica, enum topic topic) {
     while (replica_watch_one(replica, topic))
         continue;
     if (topic != TOPIC_LEDGER)
@@ -249,8 +261,8 @@ void replica_run(struct replica *replica, int64_t ms) {
     for (int turns = 0;; turns++) {
         assert_true(turns < 10000);
         for (enum topic topic = replica->pods_stalled ? TOPIC_BUDGETS : TOPIC_PODS; topic < TOPIC_COUNT; topic++)
-            replica_watch(replica, topic);
-        int64_t wake_ms = replica_step(replica);
+            replica_catch_up(replica, topic);
+        int64_t wake_ms = replica_turn(replica);
         if (replica->sent.call != CALL_NONE)
             replica_serve(replica);
         else if (replica->object_read_count > 0)

@@ -78,11 +78,13 @@ struct replica {
         int pod;
     } object_reads[WORLD_OBJECT_READS];
     size_t object_read_count;
-    int calls[CALL_ORIGIN + 1], objects_read, relists, forgets; /* So far. */
+    int calls[CALL_ORIGIN + 1], objects_read, relists, forgets, fences; /* So far. */
+    rv_t fenced_base;                                                   /* Of the latest fence. */
 
     /* Faults for a test to set. */
     const char *unready, *judge_waits_for;
     bool cannot_send, cannot_charge, pods_stalled;
+    bool unfenced; /* fence_all says that an object is left. */
 };
 
 struct world {
@@ -123,10 +125,10 @@ struct replica *replica_start(struct world *world, size_t index);
 void replica_stop(struct replica *replica);
 
 struct ticket *replica_ask(struct replica *replica, struct ask ask);
-int64_t replica_step(struct replica *replica);
+int64_t replica_turn(struct replica *replica);
 
 bool replica_watch_one(struct replica *replica, enum topic topic); /* False if there was no change to read. */
-void replica_watch(struct replica *replica, enum topic topic);     /* Reads them all. The cache is then live. */
+void replica_catch_up(struct replica *replica, enum topic topic);  /* Reads them all. The cache is then live. */
 
 void replica_reply(struct replica *replica, struct outcome outcome);
 void replica_serve(struct replica *replica); /* Applies the outstanding request, and replies. */

@@ -44,9 +44,9 @@ static void nothing_is_sealed_until_every_kind_is_listed(void **state) {
 
 static void two_replicas_that_install_at_once_share_one_ledger(void **state) {
     struct replica *replica = *state, *other = replica_start(replica->world, 1);
-    replica_step(other);
+    replica_turn(other);
     replica_serve(other);
-    replica_step(other);
+    replica_turn(other);
     assert_int_equal(other->sent.call, CALL_CREATE);
     replica_run(replica, 0);
     replica_serve(other);
@@ -60,7 +60,7 @@ static void a_review_waits_for_the_first_read(void **state) {
     world_seal_ledger(replica->world, "F\n");
     replica_start(replica->world, 0);
     struct ticket *ticket = replica_ask(replica, (struct ask){.pod = 1, .gpus = 1});
-    replica_step(replica);
+    replica_turn(replica);
     assert_false(ticket->answered);
     replica_run(replica, 0);
     assert_answer(ticket, ANSWER_YES);
@@ -71,7 +71,7 @@ static void an_origin_that_cannot_be_read_is_not_taken_for_a_first_install(void 
     struct replica *replica = *state;
     world_edit_ledger(replica->world, "");
     for (int tries = 0; tries < 10; tries++) {
-        replica_step(replica);
+        replica_turn(replica);
         if (replica->sent.call == CALL_ORIGIN)
             replica_reply(replica, (struct outcome){.reply = REPLY_UNKNOWN});
         else
@@ -99,7 +99,7 @@ static void the_origin_tells_a_new_process_that_a_ledger_was_lost(void **state) 
 static void a_process_that_saw_another_ledger_waits_whatever_the_origin_says(void **state) {
     struct replica *replica = *state;
     world_seal_ledger(replica->world, "F\n");
-    replica_watch(replica, TOPIC_LEDGER);
+    replica_catch_up(replica, TOPIC_LEDGER);
     world_delete_ledger(replica->world);
     memcpy(replica->world->origin, "ledger-2", sizeof "ledger-2");
     assert_opens_after_40_seconds(replica);
@@ -145,7 +145,7 @@ static void the_last_5_seconds_count_from_the_return_of_the_read(void **state) {
     world_edit_ledger(replica->world, "");
     replica_run(replica, 0);
     replica->world->now.ms += 35 * SECOND_MS;
-    replica_step(replica);
+    replica_turn(replica);
     replica->world->now.ms += MINUTE_MS;
     replica_run(replica, 4999);
     assert_false(sealed(replica));
@@ -159,7 +159,7 @@ static void a_deletion_that_the_watch_missed_is_found_by_a_write_or_a_doubt(void
     world_delete_ledger(replica->world);
     replica->cursors[TOPIC_LEDGER] = doubter->cursors[TOPIC_LEDGER] = replica->world->changes;
     ledger_on_doubt(doubter->ledger);
-    replica_step(doubter);
+    replica_turn(doubter);
     replica_serve(doubter);
     assert_false(sealed(doubter));
     assert_opens_after_40_seconds(replica);
@@ -186,7 +186,7 @@ static void a_read_older_than_the_copy_starts_everything_again(void **state) {
     replica_run(replica, 3 * SECOND_MS);
     world_restore(replica->world, 3);
     ledger_on_doubt(replica->ledger);
-    replica_step(replica);
+    replica_turn(replica);
     replica_serve(replica);
     assert_int_equal(replica->forgets, 1);
     assert_false(ledger_state(replica->ledger).read);
@@ -222,6 +222,25 @@ static void floors_from_another_cluster_unseal_the_ledger(void **state) {
     assert_string_equal(world_ledger(replica->world), "v1 ledger-1 5\nF gpubudgets=1\n");
 }
 
+static void a_lost_ledger_opens_only_once_all_is_fenced_and_with_the_fences_under_its_floor(void **state) {
+    struct replica *replica = *state;
+    replica->unfenced = true;
+    world_delete_ledger(replica->world);
+    replica_run(replica, HOUR_MS);
+    assert_false(sealed(replica));
+    world_store_pod(replica->world, 1, 0);
+    replica->unfenced = false;
+    replica_run(replica, SECOND_MS);
+    assert_string_equal(world_ledger(replica->world), "v1 ledger-2 2\nF pods=6 gpubudgets=1\n");
+}
+
+static void a_first_install_has_nothing_to_fence(void **state) {
+    struct replica *replica = *state;
+    replica->unfenced = true;
+    replica_run(replica, 0);
+    assert_true(sealed(replica));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         FRESH_TEST(a_first_install_opens_at_once_with_floors_from_fresh_lists),
@@ -242,6 +261,8 @@ int main(void) {
         OPEN_TEST(a_read_older_than_the_copy_starts_everything_again),
         OPEN_TEST(a_restore_drops_the_ages_of_holds),
         OPEN_TEST(floors_from_another_cluster_unseal_the_ledger),
+        OPEN_TEST(a_lost_ledger_opens_only_once_all_is_fenced_and_with_the_fences_under_its_floor),
+        FRESH_TEST(a_first_install_has_nothing_to_fence),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@ static const struct outcome UNKNOWN = {.reply = REPLY_UNKNOWN};
 
 static struct ticket *ask_and_step(struct replica *replica, int pod, int gpus) {
     struct ticket *ticket = replica_ask(replica, (struct ask){.pod = pod, .gpus = gpus});
-    replica_step(replica);
+    replica_turn(replica);
     return ticket;
 }
 
@@ -17,7 +17,7 @@ static void a_yes_follows_the_write_of_its_hold(void **state) {
     assert_int_equal(replica->sent.call, CALL_WRITE);
     assert_string_equal(replica->sent.uid, "ledger-1");
     assert_true(replica->sent.rv == 3);
-    replica_step(replica);
+    replica_turn(replica);
     assert_false(ticket->answered);
     replica_serve(replica);
     assert_answer(ticket, ANSWER_YES);
@@ -29,8 +29,8 @@ static void the_watch_may_bring_the_yes_before_the_reply(void **state) {
     struct replica *replica = *state;
     struct ticket *ticket = ask_and_step(replica, 1, 8);
     struct outcome outcome = world_apply(replica->world, &replica->sent);
-    replica_watch(replica, TOPIC_LEDGER);
-    replica_step(replica);
+    replica_catch_up(replica, TOPIC_LEDGER);
+    replica_turn(replica);
     assert_answer(ticket, ANSWER_YES);
     replica_reply(replica, outcome);
     assert_int_equal(replica->held, 8);
@@ -53,14 +53,14 @@ static void refusals_dry_runs_and_idleness_cause_no_request(void **state) {
                   *dry = replica_ask(replica, (struct ask){.pod = 2, .gpus = 8, .dry_run = true}),
                   *dry_refused = replica_ask(replica, (struct ask){.pod = 3, .gpus = 9, .dry_run = true});
     assert_false(refused->answered);
-    replica_step(replica);
+    replica_turn(replica);
     assert_answer(refused, ANSWER_NO);
     assert_answer(dry, ANSWER_YES);
     assert_answer(dry_refused, ANSWER_NO);
     world_label_ledger(replica->world);
     replica_run(replica, HOUR_MS);
     assert_int_equal(replica->calls[CALL_WRITE] + replica->calls[CALL_READ], 0);
-    assert_int_equal(replica_step(replica), NEVER);
+    assert_int_equal(replica_turn(replica), NEVER);
 }
 
 static void no_refusal_rests_on_a_batch_that_is_not_stored(void **state) {
@@ -68,7 +68,7 @@ static void no_refusal_rests_on_a_batch_that_is_not_stored(void **state) {
     struct ticket *first = replica_ask(replica, (struct ask){.pod = 1, .gpus = 8}),
                   *second = ask_and_step(replica, 2, 1);
     replica->world->now.ms += SECOND_MS;
-    replica_step(replica);
+    replica_turn(replica);
     assert_false(second->answered);
     world_store_pod(replica->world, 3, 1);
     replica_reply(replica, UNKNOWN);
@@ -83,7 +83,7 @@ static void a_conflict_is_read_and_judged_again(void **state) {
                   *large = ask_and_step(replica, 2, 6);
     world_seal_ledger(replica->world, "F\nH b.1 pods ns pod-9 uid-9 0 gpu=4\n");
     replica_serve(replica);
-    replica_step(replica);
+    replica_turn(replica);
     assert_int_equal(replica->sent.call, CALL_READ);
     replica_run(replica, 10);
     assert_answer(small, ANSWER_YES);
@@ -96,9 +96,9 @@ static void a_conflict_needs_no_read_if_the_watch_was_faster(void **state) {
     struct replica *replica = *state;
     ask_and_step(replica, 1, 2);
     world_label_ledger(replica->world);
-    replica_watch(replica, TOPIC_LEDGER);
+    replica_catch_up(replica, TOPIC_LEDGER);
     replica_serve(replica);
-    replica_step(replica);
+    replica_turn(replica);
     assert_int_equal(replica->sent.call, CALL_WRITE);
     assert_true(replica->sent.rv == 4);
 }
@@ -118,12 +118,12 @@ static void a_write_whose_reply_was_lost_is_found_by_reading(void **state) {
     struct ticket *ticket = ask_and_step(replica, 1, 8);
     world_apply(replica->world, &replica->sent);
     replica_reply(replica, UNKNOWN);
-    assert_int_equal(replica_step(replica), 2050);
+    assert_int_equal(replica_turn(replica), 2050);
     assert_false(ticket->answered);
     replica->world->now.ms = 2050;
-    replica_step(replica);
+    replica_turn(replica);
     replica_serve(replica);
-    replica_step(replica);
+    replica_turn(replica);
     assert_answer(ticket, ANSWER_YES);
     assert_int_equal(replica->calls[CALL_WRITE], 1);
     assert_int_equal(ledger_state(replica->ledger).failures, 1);
@@ -136,9 +136,9 @@ static void a_write_that_lands_late_and_its_retry_store_one_hold(void **state) {
     replica->sent.data = (struct buf){0};
     replica_reply(replica, UNKNOWN);
     replica->world->now.ms += 50;
-    replica_step(replica);
+    replica_turn(replica);
     replica_serve(replica);
-    replica_step(replica);
+    replica_turn(replica);
     assert_string_equal(buf_text(&replica->sent.data), buf_text(&late.data));
     assert_int_equal(world_apply(replica->world, &late).reply, REPLY_OK);
     replica_serve(replica);
@@ -155,10 +155,10 @@ static void the_backoff_doubles_from_50_ms_to_a_second(void **state) {
     for (size_t i = 0; i < ARRAY_LEN(waits); i++) {
         replica_reply(replica, UNKNOWN);
         replica->world->now.ms += waits[i] - 1;
-        assert_int_equal(replica_step(replica), replica->world->now.ms + 1);
+        assert_int_equal(replica_turn(replica), replica->world->now.ms + 1);
         assert_int_equal(replica->sent.call, CALL_NONE);
         replica->world->now.ms++;
-        replica_step(replica);
+        replica_turn(replica);
         assert_int_equal(replica->sent.call, CALL_READ);
     }
 }
@@ -193,7 +193,7 @@ static void a_hold_that_cannot_be_charged_stops_judging_and_breaks_nothing(void 
     struct replica *replica = *state;
     world_seal_ledger(replica->world, "F\nH b.1 pods ns pod-9 uid-9 0 gpu=8\n");
     replica->cannot_charge = true;
-    replica_watch(replica, TOPIC_LEDGER);
+    replica_catch_up(replica, TOPIC_LEDGER);
     struct ticket *ticket = ask_and_step(replica, 1, 1);
     assert_false(ticket->answered);
     replica->cannot_charge = false;
@@ -285,7 +285,7 @@ static int64_t win_with_a_next_batch(struct replica *replica, int pod) {
     replica_ask(replica, (struct ask){.pod = pod});
     replica->world->now.ms += 5;
     replica_serve(replica);
-    return replica_step(replica);
+    return replica_turn(replica);
 }
 
 /* Until the smoothed write time is just under 5 ms. */
@@ -307,7 +307,7 @@ static void a_lone_winner_pauses_for_two_write_times_after_8_writes(void **state
     assert_int_equal(replica->sent.call, CALL_NONE);
     assert_in_range(wake - replica->world->now.ms, 9, 10);
     replica->world->now.ms = wake;
-    replica_step(replica);
+    replica_turn(replica);
     assert_int_equal(replica->sent.call, CALL_WRITE);
 }
 
@@ -315,14 +315,14 @@ static void a_winner_gives_a_recent_rival_its_turn(void **state) {
     struct replica *replica = *state;
     warm_up(replica);
     world_seal_ledger(replica->world, "F\n");
-    replica_watch(replica, TOPIC_LEDGER);
+    replica_catch_up(replica, TOPIC_LEDGER);
     replica->world->now.ms += 95;
     ask_and_step(replica, 0, 0);
     win_with_a_next_batch(replica, 1);
     assert_int_equal(replica->sent.call, CALL_NONE);
     world_seal_ledger(replica->world, "F\n");
-    replica_watch(replica, TOPIC_LEDGER);
-    replica_step(replica);
+    replica_catch_up(replica, TOPIC_LEDGER);
+    replica_turn(replica);
     assert_int_equal(replica->sent.call, CALL_WRITE);
 }
 
@@ -330,7 +330,7 @@ static void a_rival_is_forgotten_after_100_ms(void **state) {
     struct replica *replica = *state;
     warm_up(replica);
     world_seal_ledger(replica->world, "F\n");
-    replica_watch(replica, TOPIC_LEDGER);
+    replica_catch_up(replica, TOPIC_LEDGER);
     replica->world->now.ms += 96;
     ask_and_step(replica, 0, 0);
     win_with_a_next_batch(replica, 1);

@@ -146,7 +146,7 @@ static void move_watch(struct run *run, size_t index) {
     if (run->world->now.ms < *stalled_until_ms)
         return;
     if (one_in(run, 2))
-        replica_watch(replica, topic);
+        replica_catch_up(replica, topic);
     else
         replica_watch_one(replica, topic);
 }
@@ -190,7 +190,7 @@ static void step_all(struct run *run) {
         struct replica *replica = &run->world->replicas[i];
         if (run->sabotage == SABOTAGE_POSITIONS)
             replica->kinds[TOPIC_PODS].position = run->world->changes;
-        replica_step(replica);
+        replica_turn(replica);
         collect_answers(run, replica);
     }
     store_pods_and_check(run);

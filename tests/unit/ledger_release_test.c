@@ -9,7 +9,7 @@ static void grant(struct replica *replica, struct ask ask) {
 
 static void step_after(struct replica *replica, int64_t ms) {
     replica->world->now.ms += ms;
-    replica_step(replica);
+    replica_turn(replica);
 }
 
 static void a_settled_hold_is_released_at_once_and_tidied_after_2_to_3_seconds(void **state) {
@@ -22,7 +22,7 @@ static void a_settled_hold_is_released_at_once_and_tidied_after_2_to_3_seconds(v
     assert_int_equal(world_holds(replica->world), 1);
     replica_run(replica, 1001);
     assert_string_equal(world_ledger(replica->world), "v1 ledger-1 4\nF gpubudgets=1 pods=5\n");
-    assert_int_equal(replica_step(replica), NEVER);
+    assert_int_equal(replica_turn(replica), NEVER);
 }
 
 static void a_release_rides_on_the_next_batch(void **state) {
@@ -70,11 +70,11 @@ static void an_update_of_an_absent_pod_goes_once_the_cache_reaches_its_base(void
 static void a_hold_that_is_stored_after_its_review_was_busy_is_void(void **state) {
     struct replica *replica = *state;
     struct ticket *ticket = replica_ask(replica, (struct ask){.pod = 1, .gpus = 2});
-    replica_step(replica);
+    replica_turn(replica);
     step_after(replica, WORLD_DEADLINE_MS);
     assert_answer(ticket, ANSWER_BUSY);
     replica_serve(replica);
-    replica_step(replica);
+    replica_turn(replica);
     assert_int_equal(world_holds(replica->world), 1);
     assert_int_equal(replica->held, 0);
     replica_run(replica, 3 * SECOND_MS);
@@ -199,8 +199,8 @@ static void no_judge_knows_an_older_budget_than_the_last_writer(void **state) {
     assert_ledger_has(replica->world, "\nF gpubudgets=4\n");
 
     struct ticket *ticket = replica_ask(slow, (struct ask){.pod = 2, .gpus = 2});
-    replica_watch(slow, TOPIC_LEDGER);
-    replica_step(slow);
+    replica_catch_up(slow, TOPIC_LEDGER);
+    replica_turn(slow);
     assert_false(ticket->answered);
     assert_int_equal(slow->calls[CALL_WRITE], 0);
     replica_run(slow, 0);
@@ -225,12 +225,48 @@ static void a_barrier_puts_a_change_in_force_with_one_write(void **state) {
     assert_int_equal(replica->calls[CALL_WRITE], 0);
 
     assert_false(ledger_in_force(replica->ledger, "gpubudgets", rv));
-    replica_step(replica);
+    replica_turn(replica);
     assert_false(ledger_in_force(replica->ledger, "gpubudgets", rv));
     replica_run(replica, MINUTE_MS);
     assert_true(ledger_in_force(replica->ledger, "gpubudgets", rv));
     assert_string_equal(world_ledger(replica->world), "v1 ledger-1 3\nF gpubudgets=4\n");
     assert_int_equal(replica->calls[CALL_WRITE], 1);
+}
+
+/* Pod 1 stands for a claim, and the result is the version that its bind would be written on. */
+static rv_t grant_bind(struct replica *replica) {
+    rv_t base = world_store_pod(replica->world, 1, 0);
+    replica->kinds[TOPIC_PODS].binds = true;
+    grant(replica, (struct ask){.pod = 1, .gpus = 2, .base = base});
+    return base;
+}
+
+static void a_bind_never_expires_but_is_fenced_until_a_later_version_shows(void **state) {
+    struct replica *replica = *state;
+    rv_t base = grant_bind(replica);
+    replica_run(replica, 9999);
+    assert_int_equal(replica->fences, 0);
+    replica_run(replica, 1);
+    assert_int_equal(replica->fences, 1);
+    assert_true(replica->fenced_base == base);
+    replica_run(replica, HOUR_MS);
+    assert_int_equal(replica->fences, 721);
+    assert_int_equal(replica->objects_read, 0);
+    assert_int_equal(replica->held, 2);
+
+    world_store_pod(replica->world, 1, 0);
+    replica_run(replica, MINUTE_MS);
+    assert_int_equal(replica->fences, 721);
+    assert_string_equal(world_ledger(replica->world), "v1 ledger-1 4\nF gpubudgets=1 pods=6\n");
+}
+
+static void a_bind_that_is_written_in_time_is_not_fenced(void **state) {
+    struct replica *replica = *state;
+    grant_bind(replica);
+    world_store_pod(replica->world, 1, 2);
+    replica_run(replica, HOUR_MS);
+    assert_int_equal(replica->fences, 0);
+    assert_int_equal(world_holds(replica->world), 0);
 }
 
 int main(void) {
@@ -253,6 +289,8 @@ int main(void) {
         OPEN_TEST(no_judge_knows_an_older_budget_than_the_last_writer),
         OPEN_TEST(settling_an_old_pod_does_not_lower_the_floor),
         OPEN_TEST(a_barrier_puts_a_change_in_force_with_one_write),
+        OPEN_TEST(a_bind_never_expires_but_is_fenced_until_a_later_version_shows),
+        OPEN_TEST(a_bind_that_is_written_in_time_is_not_fenced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
