@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What both benchmarks need: a sandbox in $DIR, the load generator, and objects for bursar to count.
+# What the benchmarks need: a sandbox in $DIR, the load generator, and objects for bursar to count.
 
 HERE=$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")
 source "$HERE/../cluster/lib/common.sh"
@@ -8,7 +8,7 @@ source "$HERE/../cluster/lib/credentials.sh"
 
 readonly SANDBOX=$ROOT/tests/cluster/sandbox PROGRAMS=${BENCH_BUILD:-$ROOT/build/bench}
 readonly WEBHOOKS=validatingwebhookconfigurations UNJUDGED=bench.bursar.dev/unjudged
-DIR='' own_sandbox=false shipped_selector=''
+DIR='' own_sandbox=false shipped_selector='' replicas=()
 
 # check_number OPTION VALUE MOST
 check_number() {
@@ -18,7 +18,8 @@ check_number() {
 # Starts a sandbox with one replica, unless $DIR names one that is up. The script defines `leave`, which tidies that one.
 enter_sandbox() {
   local tools
-  [[ -x $PROGRAMS/load && -x $PROGRAMS/floor ]] || die "$PROGRAMS lacks its programs; run make bench-programs"
+  [[ -x $PROGRAMS/load && -x $PROGRAMS/floor && -x $PROGRAMS/order ]] ||
+    die "$PROGRAMS lacks its programs; run make bench-programs"
   tools=$("$ROOT/tests/cluster/tools")
   if [[ $DIR ]]; then
     DIR=$(realpath -m -- "$DIR")
@@ -77,8 +78,40 @@ budget() {
   printf ' spec: {limits: {h100: %d, total: %d}%s}}\n' "$2" "$2" "${3:+, parent: $3}"
 }
 
+# company H100S TEAMS [LABEL]: the class, and the namespaces team-I under 10 departments. Every budget has that limit.
+company() {
+  local i departments=10
+  cat -- "$HERE/objects/class.yaml"
+  budget company "$1"
+  for ((i = 0; i < departments; i++)); do budget "department-$i" "$1" company; done
+  for ((i = 0; i < $2; i++)); do
+    namespace "team-$i" "${3:-}"
+    budget "team-$i" "$1" "department-$((i % departments))"
+  done
+}
+
 # budget_uses NAME H100S
 budget_uses() { api "/apis/bursar.dev/v1alpha1/gpubudgets/$1" | jq -e --arg want "$2" '.status.used.h100 == $want'; }
+
+ledger_is_empty() { api /apis/bursar.dev/v1alpha1/gpuledgers/cluster | jq -e '.data | contains("\nH ") | not'; }
+
+# Of the control plane and the processes named in $replicas, in hundredths of a second.
+cpu_ticks() {
+  local name stat fields sum=0
+  for name in etcd kube-apiserver kube-controller-manager kube-scheduler "${replicas[@]}"; do
+    read -r stat <"/proc/$(<"$DIR/$name.pid")/stat"
+    read -ra fields <<<"${stat##*) }"
+    sum=$((sum + fields[11] + fields[12]))
+  done
+  echo "$sum"
+}
+
+cluster_is_quiet() {
+  local before
+  before=$(cpu_ticks)
+  sleep 0.1
+  (($(cpu_ticks) - before <= 2))
+}
 
 describe_machine() {
   printf '%s cores of %s; Kubernetes %s; etcd on %s\n' "$(nproc)" \

@@ -10,7 +10,8 @@
 #include "base/file.h"
 
 static const char USAGE[] = "Usage: load --sandbox DIR --path PATH --status CODE [OPTION]...\n"
-                            "  --post FILE     send this JSON; without it, the requests are DELETEs\n"
+                            "  --post FILE     send this JSON; without it or --patch, the requests are DELETEs\n"
+                            "  --patch FILE    send this strategic merge patch\n"
                             "  --text TEXT     what every answer must contain\n"
                             "  --count N       requests in all (1; at most 100000)\n"
                             "  --warm-up N     how many of the first ones are not timed (0)\n"
@@ -23,7 +24,7 @@ enum { MAX_COUNT = 100000, MAX_CLIENTS = 64, MAX_PIDS = 32, MAX_FILE = 1 << 20 }
 enum { REQUEST_SECONDS = 60, RUN_SECONDS = 600 };
 
 struct plan {
-    const char *sandbox, *path, *post, *text;
+    const char *sandbox, *path, *post, *patch, *text;
     long status, count, warm_up, clients;
     clockid_t cpu_clocks[MAX_PIDS];
     size_t cpu_clock_count;
@@ -75,16 +76,22 @@ static bool watch_cpu(struct plan *plan, const char *text, struct error *err) {
 }
 
 static bool read_plan(int argc, char **argv, struct plan *plan, struct error *err) {
-    enum { SANDBOX, PATH, POST, TEXT, STATUS, COUNT, WARM_UP, CLIENTS, CPU_OF };
+    enum { SANDBOX, PATH, POST, PATCH, TEXT, STATUS, COUNT, WARM_UP, CLIENTS, CPU_OF };
     static const struct option options[] = {
-        {"sandbox", 1, NULL, SANDBOX}, {"path", 1, NULL, PATH},
-        {"post", 1, NULL, POST},       {"text", 1, NULL, TEXT},
-        {"status", 1, NULL, STATUS},   {"count", 1, NULL, COUNT},
-        {"warm-up", 1, NULL, WARM_UP}, {"clients", 1, NULL, CLIENTS},
-        {"cpu-of", 1, NULL, CPU_OF},   {0},
+        {"sandbox", 1, NULL, SANDBOX},
+        {"path", 1, NULL, PATH},
+        {"post", 1, NULL, POST},
+        {"text", 1, NULL, TEXT},
+        {"status", 1, NULL, STATUS},
+        {"count", 1, NULL, COUNT},
+        {"warm-up", 1, NULL, WARM_UP},
+        {"clients", 1, NULL, CLIENTS},
+        {"cpu-of", 1, NULL, CPU_OF},
+        {"patch", 1, NULL, PATCH},
+        {0},
     };
     *plan = (struct plan){.text = "", .count = 1, .clients = 1};
-    const char **texts[] = {&plan->sandbox, &plan->path, &plan->post, &plan->text};
+    const char **texts[] = {&plan->sandbox, &plan->path, &plan->post, &plan->patch, &plan->text};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option > CPU_OF)
             return error_set(err, "bad option");
@@ -101,6 +108,8 @@ static bool read_plan(int argc, char **argv, struct plan *plan, struct error *er
         return error_set(err, "unexpected argument \"%s\"", argv[optind]);
     if (!plan->sandbox || !plan->path || !plan->status)
         return error_set(err, "--sandbox, --path and --status are required");
+    if (plan->post && plan->patch)
+        return error_set(err, "give --post or --patch, not both");
     return *plan->path == '/' || error_set(err, "--path must start with /");
 }
 
@@ -140,8 +149,10 @@ static bool add_header(struct run *run, const char *header) {
 
 static bool prepare(struct run *run, struct error *err) {
     const struct plan *plan = &run->plan;
-    if (!read_sandbox_file(plan, "server", &run->server, err) ||
-        (plan->post && !file_read(plan->post, MAX_FILE, &run->body, err)))
+    const char *body = str_or(plan->post, plan->patch);
+    const char *type =
+        plan->patch ? "Content-Type: application/strategic-merge-patch+json" : "Content-Type: application/json";
+    if (!read_sandbox_file(plan, "server", &run->server, err) || (body && !file_read(body, MAX_FILE, &run->body, err)))
         return false;
     if (!is_loopback(buf_text(&run->server)))
         return error_set(err, "the server must be https://127.0.0.1:PORT, not \"%s\"", buf_text(&run->server));
@@ -150,8 +161,8 @@ static bool prepare(struct run *run, struct error *err) {
     struct buf authorization = {0};
     buf_puts(&authorization, "Authorization: Bearer ");
     bool ok = read_sandbox_file(plan, "admin.token", &authorization, err) &&
-              ((run->multi && add_header(run, buf_text(&authorization)) &&
-                add_header(run, "Content-Type: application/json") && add_header(run, "Expect:")) ||
+              ((run->multi && add_header(run, buf_text(&authorization)) && add_header(run, type) &&
+                add_header(run, "Expect:")) ||
                error_no_memory(err));
     buf_free(&authorization);
     return ok;
@@ -174,7 +185,7 @@ static bool open_client(struct run *run, struct client *client, struct error *er
     curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)REQUEST_SECONDS);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, run->headers);
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, run->plan.post ? "POST" : "DELETE");
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, run->plan.post ? "POST" : run->plan.patch ? "PATCH" : "DELETE");
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_bytes);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->answer);
     return true;

@@ -1,15 +1,10 @@
 # The tables of `latency`, from its runs: {replicas, round, arm, verdict, clients, requests, latencies_us, cpu_us, own_cpu_us}.
+include "tables";
 
-def median: sort | if length == 0 then null else (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2 end;
 def of($arm): map(select(.arm == $arm));
 def micros($arm): of($arm) | map(.latencies_us[]) | median;
 def per_request(field): (map(field) | add) / (map(.requests) | add) | round;
 
-def hundredths:
-  if . == null then "-"
-  else (. * 100 | round) as $all | ($all | fabs) as $size
-    | "\(if $all < 0 then "-" else "" end)\($size / 100 | floor).\("0\($size % 100)"[-2:])"
-  end;
 def millis($arm): micros($arm) | (if . then . / 1000 else . end) | hundredths;
 
 def goal:
@@ -24,10 +19,6 @@ def ratio:
   elif micros("quota") > micros("none") then (micros("bursar") - micros("none")) / (micros("quota") - micros("none"))
   else null
   end;
-
-def table:
-  map(map(tostring)) | (transpose | map(map(length) | max)) as $widths
-  | .[] | [range(length) as $i | "                    "[:$widths[$i] - (.[$i] | length)] + .[$i]] | join("  ");
 
 def case: .[0] | [.replicas, .verdict, .clients];
 
