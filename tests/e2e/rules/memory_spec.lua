@@ -1,0 +1,42 @@
+local api = require("support.api")
+local cluster = require("support.cluster")
+local eventually = require("support.eventually")
+local http = require("support.http")
+local json = require("support.json")
+local objects = require("support.objects")
+local replicas = require("support.replicas")
+local webhook = require("support.webhook")
+
+local CROWDED = "too many large requests are waiting"
+
+describe("large reviews that wait", function()
+  after_each(cluster.reset)
+
+  it("are turned away past their namespace's share of memory, while another namespace is served", function()
+    cluster.class("h100")
+    local greedy, modest = cluster.tenant("greedy", { h100 = 8 }), cluster.tenant("modest", { h100 = 8 })
+    -- A name may have four holds. No pod follows these, so the next creates of that name wait.
+    for _ = 1, 4 do
+      local review = webhook.review(objects.pod(greedy, 1, { name = "same" }), "pods")
+      assert.is_true(webhook.post("/validate-pod", review).body.response.allowed)
+    end
+
+    -- Each is 0.9 MB of text and over 12 MiB once parsed, and one of the two replicas gets at least three.
+    local pod = objects.pod(greedy, 1, { name = "same" })
+    pod.spec.containers[1].args = { "many" }
+    local request = api.creation(pod)
+    request.body = json.encode(pod):gsub('"many"', ('""'):rep(300000, ","))
+    local wait = http.start({ request, request, request, request, request })
+    eventually(function()
+      assert.is_true(#replicas.decisions(CROWDED) > 0)
+    end)
+    assert.admitted(cluster.submit(modest, 1))
+
+    local messages = {}
+    for i, response in ipairs(wait()) do
+      assert.answered(429, response)
+      messages[i] = response.message
+    end
+    assert.contains(table.concat(messages, "\n"), CROWDED)
+  end)
+end)
