@@ -94,7 +94,7 @@ static const struct fault {
     {"an error that loops when shown", "error(setmetatable({}, { __tostring = " SPIN " }))",
      "raised an error that is a table value"},
     {"an error with control characters", "error('a\\nb\\27[2J\\0c\\255')", "a b [2J c?"},
-    {"a very long error", "error(('x'):rep(1 << 20))", "xxxx"},
+    {"a very long error", "error(('x'):rep(1024):rep(1024))", "xxxx"},
 };
 
 static int64_t cpu_ms(void) {
@@ -281,11 +281,11 @@ static void what_a_load_keeps_among_its_garbage_survives_calls(void **state) {
     struct error err;
     struct policy *policy =
         load_messages(&err, "local kept, junk = {}, {}\n"
-                            "for i = 1, 300 do kept[i], junk[i] = { i }, ('x'):rep(i * 20) end\n"
+                            "for i = 1, 300 do kept[i], junk[i] = { i }, ('x'):rep(20):rep(i) end\n"
                             "junk = nil\n"
                             "return { over_budget = function()\n"
                             "  local sum = 0\n"
-                            "  for i = 1, 300 do sum, kept[i] = sum + kept[i][1], ('y'):rep(i * 20) end\n"
+                            "  for i = 1, 300 do sum, kept[i] = sum + kept[i][1], ('y'):rep(20):rep(i) end\n"
                             "  return tostring(sum)\n"
                             "end }");
     assert_non_null(policy);
