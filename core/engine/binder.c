@@ -73,6 +73,8 @@ int64_t engine_bind(struct engine *engine, struct instant now) {
             tend(engine, task, false);
             continue;
         }
+        if (engine->volume_reads && now.ms < engine->turns_wait_until_ms)
+            return min64(wake, min64(engine->turns_wait_until_ms, engine->tasks.next_timer_ms));
         if (!engine->bind)
             call_up_waiters(engine);
         task = engine->bind ? NULL : tasks_take_candidate(&engine->tasks);

@@ -68,6 +68,8 @@ struct engine {
     struct chores chores;
     struct tasks tasks;
     struct bind *bind; /* The one under way. */
+    size_t volume_reads;
+    int64_t turns_wait_until_ms; /* For a launcher whose volumes are being read, so that it keeps its place. */
     uint64_t binder_tasks;
     struct call *calls;
     size_t call_count;

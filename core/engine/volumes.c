@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "engine/calls.h"
 
-enum { FRESH_MS = 30 * SECOND_MS };
+enum { FRESH_MS = 30 * SECOND_MS, TURN_KEPT_MS = SECOND_MS };
 
 struct volumes {
     struct arena arena;
@@ -36,11 +36,13 @@ static void read_object(struct engine *engine, struct volumes *volumes, const ch
         engine, &(struct call_request){"GET", .resource = namespace ? "persistentvolumeclaims" : "persistentvolumes",
                                        .namespace = namespace, .name = name, .done = on_read, .context = volumes,
                                        .about = about});
+    engine->volume_reads += sent;
     volumes->unanswered += sent;
     volumes->failed |= !sent;
 }
 
 static void on_read(struct engine *engine, const struct call_request *request, const struct call_result *result) {
+    engine->volume_reads--;
     char namespace[LABEL_MAX + 1] = "";
     const char *slash = strchrnul(request->about, '/');
     memcpy(namespace, request->about, (size_t)min64(slash - request->about, LABEL_MAX));
@@ -101,8 +103,11 @@ enum volumes_state volumes_look(struct engine *engine, struct guest *guest, cons
     uint64_t uid = incarnation_of(pod->object->uid);
     keep_answer(guest, uid);
     bool failed = guest->next_volumes && guest->next_volumes->failed;
-    if (engine->now.ms >= due_at(guest, uid))
+    if (engine->now.ms >= due_at(guest, uid)) {
+        if (!guest->volumes && !failed)
+            engine->turns_wait_until_ms = engine->now.ms + TURN_KEPT_MS;
         read_all(engine, guest, pod);
+    }
     keep_answer(guest, uid);
     if (pod->object->launcher->volume_claims.count && due_at(guest, uid) != NEVER)
         tasks_mark_at(&engine->tasks, &guest->task, max64(due_at(guest, uid), engine->now.ms + RETRY_WRITE_MS));
