@@ -9,7 +9,7 @@ struct replica;
 struct replica *replica_new(struct api *api, const struct settings *settings, uint64_t seed, struct error *err);
 void replica_free(struct replica *replica); /* Accepts NULL. No review may be waiting. */
 
-struct engine *replica_engine(struct replica *replica);
+struct engine *replica_engine(struct replica *replica); /* Give it to engine_connect before the first step. */
 const struct watch *replica_watch(const struct replica *replica, enum kind kind); /* NULL if it is not watched. */
 
 /* Call after every turn of the loop, once every readable watch has been drained. Only a leader writes statuses.
