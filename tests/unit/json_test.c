@@ -43,6 +43,14 @@ static void nesting_stops_at_128(void **state) {
     assert_non_null(parse(text_of("[\"\\\"%s\"]", nested(200)), &err));
 }
 
+static void a_stored_object_loses_only_what_is_too_deep(void **state) {
+    (void)state;
+    const char *text = requoted(text_of("{'deep':%s,'after':'kept'}", nested(2000)));
+    const cJSON *tree = json_parse_pruned(test_arena(), text, strlen(text), NULL);
+    expect_text("after", json_text(tree, "after"), "kept");
+    expect_text("deep", json_shown(json_get(tree, "deep")), text_of("%.127snull%s", nested(127), nested(127) + 127));
+}
+
 static void an_escaped_nul_cuts_no_string_short(void **state) {
     (void)state;
     const cJSON *tree = json_of("{'name\\u0000x':'a','nul':'a\\u0000b','backslash':'a\\\\u0000b'}");
@@ -109,9 +117,13 @@ static void members_get_commas_only_between_them(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CLUSTER_TEST(only_one_whole_value_is_read),          CLUSTER_TEST(nesting_stops_at_128),
-        CLUSTER_TEST(an_escaped_nul_cuts_no_string_short),   CLUSTER_TEST(getters_want_the_exact_key_and_type),
-        CLUSTER_TEST(written_text_reads_back_as_valid_text), CLUSTER_TEST(members_get_commas_only_between_them),
+        CLUSTER_TEST(only_one_whole_value_is_read),
+        CLUSTER_TEST(nesting_stops_at_128),
+        CLUSTER_TEST(a_stored_object_loses_only_what_is_too_deep),
+        CLUSTER_TEST(an_escaped_nul_cuts_no_string_short),
+        CLUSTER_TEST(getters_want_the_exact_key_and_type),
+        CLUSTER_TEST(written_text_reads_back_as_valid_text),
+        CLUSTER_TEST(members_get_commas_only_between_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
