@@ -128,6 +128,7 @@ void server_answer(struct server_call *public, int status, const char *content_t
     call_free(call);
 }
 
+/* Under TLS, head and body are two records; the daemon corks the socket so that they leave as one packet. */
 static enum MHD_Result send_answer(struct connection *connection) {
     struct MHD_Response *response = connection->response;
     if (!response)

@@ -169,6 +169,24 @@ static void a_later_answer_is_written_before_the_loop_sleeps(void **state) {
     peer_close(&peer);
 }
 
+static void the_last_answer_of_a_tls_connection_arrives(void **state) {
+    (void)state;
+    start((struct server_options){.tls = true});
+    static const char *const requests[] = {
+        "GET / HTTP/1.0\r\n\r\n",
+        "GET / HTTP/1.1\r\nHost: test\r\nconnection: close\r\n\r\n",
+        "POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(requests); i++) {
+        struct peer peer = dial(trusts_first);
+        send_text(&peer, requests[i]);
+        assert_int_equal(peer_read(&peer), 200);
+        peer_close(&peer);
+    }
+    server_drain(server);
+    assert_int_equal(visit(trusts_first), 200);
+}
+
 static void a_call_outlives_its_client(void **state) {
     (void)state;
     start((struct server_options){0});
@@ -476,6 +494,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_call_carries_the_request_and_takes_the_answer),
         TEST(a_later_answer_is_written_before_the_loop_sleeps),
+        TEST(the_last_answer_of_a_tls_connection_arrives),
         TEST(a_call_outlives_its_client),
         TEST(a_burst_of_connections_is_answered_in_any_order),
         TEST(connections_are_refused_until_there_is_a_certificate),
