@@ -341,6 +341,8 @@ void exchange_enforce_deadlines(struct server *server, int64_t now_ms) {
 }
 
 void exchange_abandon_all(struct server *server) {
-    while (server->unanswered)
-        server_answer(&server->unanswered->public, 503, NULL, "", 0);
+    struct call *call, *next;
+    DL_FOREACH_SAFE(server->unanswered, call, next) {
+        server_answer(&call->public, 503, NULL, "", 0);
+    }
 }

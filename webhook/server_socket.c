@@ -49,7 +49,7 @@ static int bind_one(const struct addrinfo *where, bool reuse_port) {
 static int bind_host(const char *host, const char *port, bool reuse_port, struct error *err) {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found = NULL;
     int code = getaddrinfo(host, port, &hints, &found);
-    if (code != 0) {
+    if (code != 0 || !found) {
         error_set(err, "%s", gai_strerror(code));
         errno = 0;
         return -1;
