@@ -117,8 +117,11 @@ describe("the binder", function()
         assert.admitted(cluster.ask(vision, 1))
       end)
 
-      claims.await(first, "Bound on n1")
-      claims.await(second, NO_BUDGET)
+      -- Neither has waited yet, so the one that gets its finalizer first wins.
+      eventually(function()
+        first, second = second, first
+        assert.same({ "Bound on n1", NO_BUDGET }, { claims.state(first), claims.state(second) })
+      end)
       local text = "1 of GPUClass h100 refused: budget h100 of tenant " .. vision .. " is 1 and 1 is in use"
       assert.contains(waiting(second).message, text)
       local event = cluster.await_reason(second, "Budget")
@@ -163,7 +166,7 @@ describe("the binder", function()
     cluster.edit("GPUClass", "l40s", { maxCount = 2 })
     await_reason("NotEntitled", "is not entitled to vGPU")
     cluster.label("Namespace", vision, { ["namespace.cozystack.io/vgpu"] = "true" })
-    await_reason("Capacity", "l40s")
+    await_reason("Capacity", "free units")
     cluster.node("n1", 2)
     claims.await(claim, "Bound on n1")
   end)
@@ -208,6 +211,19 @@ describe("the binder", function()
       for i, claim in ipairs({ oldest, first, last }) do
         api.delete(pods[i])
         claims.await(claim, "Bound on n1")
+      end
+    end)
+
+    it("keeps that order across a change of leader", function()
+      local oldest = queue(1, { name = "z", kind = "GPUDevice" })
+      cluster.await_seconds_after(oldest.metadata.creationTimestamp, 1)
+      local younger = { queue(1, { name = "a" }), queue(1, { name = "b", kind = "GPUDevice" }) }
+      replicas.leaderless(function()
+        api.delete(pods[1])
+      end)
+      claims.await(oldest, "Bound on n1")
+      for _, claim in ipairs(younger) do
+        claims.await(claim, NO_ROOM)
       end
     end)
 
