@@ -81,6 +81,20 @@ describe("a tenant", function()
       cluster.await_gone(claim)
     end)
 
+    it("cannot start a second one on the same claims while the first pod lingers", function()
+      assert.admitted(alice.patch(vmi, { metadata = { finalizers = json.null } }))
+      assert.admitted(alice.delete(vmi))
+      scene.catch_up()
+      local twin = alice.create(manifests.vmi(vision, "vm", { held(train) })).body
+      local second = kubevirt.launch(twin)
+      scene.catch_up()
+      scene.assert_gated(second)
+      assert.equal(vmi.metadata.uid, api.get(train).status.attachedTo.uid)
+
+      api.set_status(launcher, { phase = "Failed" })
+      assert.equal("n1", kubevirt.run(twin, second).spec.nodeName)
+    end)
+
     it("cannot order past the budget with a template mark", function()
       for _, mark in ipairs({ "gpu.cozystack.io/template-claim", "gpu.cozystack.io/template-device" }) do
         local claim = objects.claim(vision, "h100", 1, { name = "vm-gpu-2", labels = { [mark] = "true" } })
@@ -139,6 +153,17 @@ describe("a tenant", function()
     pod = objects.pod(vision, 1)
     pod.metadata.ownerReferences = owners
     assert.refused(alice.create(pod), ONLY_KUBEVIRT)
+  end)
+
+  it("cannot pull a claim to a running VM's node by naming it afterwards", function()
+    local far = scene.claim_on_n2(vision, 1)
+    scene.occupy("n1", 3, 4)
+    local vmi = kubevirt.create(vision, "vm", { template("h100", 1) })
+    assert.equal("n1", kubevirt.boot(vmi).spec.nodeName)
+    annotate(alice, vmi, { held(far) })
+    assert.answered(409, alice.create(manifests.vmi(vision, "vm", { held(far) })), "already exists")
+    scene.catch_up()
+    assert.equal("Bound on n2", claims.state(far))
   end)
 
   it("pays for a pod that she lists in a VMI's status", function()

@@ -6,6 +6,7 @@ local cluster = require("support.cluster")
 local eventually = require("support.eventually")
 local json = require("support.json")
 local manifests = require("support.kubevirt.manifests")
+local objects = require("support.objects")
 local shell = require("support.shell")
 
 local scene = { GATE = "gpu.cozystack.io/claims" }
@@ -14,9 +15,10 @@ local scene = { GATE = "gpu.cozystack.io/claims" }
 function scene.set(limit)
   api.add(manifests.node("n1", 4))
   api.add(manifests.node("n2", 4))
-  cluster.class("h100")
+  api.add(objects.class("h100"))
+  local tenant = cluster.tenant("vision", { h100 = limit })
   cluster.await_free("h100", 8, 4)
-  return cluster.tenant("vision", { h100 = limit })
+  return tenant
 end
 
 -- Another tenant's pod takes that many units of the node. Returns the pod once h100 has `free` units left.
