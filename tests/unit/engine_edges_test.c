@@ -92,7 +92,7 @@ static void binding_to_a_node_of_no_class_does_not_raise_the_total(void **state)
 static void a_requirement_that_is_left_out_does_not_lower_the_total(void **state) {
     (void)state;
     struct offline *cluster = three_pools("'total':2");
-    const char *spec = requiring(text_of(NOT_ON_H100 ",%s", none_of("pool", "a100", 40)));
+    const char *spec = text_of("'nodeSelector':{'pool':'a100'},%s", requiring(none_of("pool", "a100", 40)));
     expect_refused(cluster_create(cluster, a_pod("vision", "p", 1, spec)), "budget total of tenant vision is 2");
 }
 
