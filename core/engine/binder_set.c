@@ -7,6 +7,8 @@ static void wait_for_nodes(struct engine *engine, const struct set *set, enum wa
     int64_t since_ms = stored->waiting == waiting ? stored->waiting_since_ms : engine->now.unix_ms;
     bool for_capacity = waiting == WAITING_CAPACITY || waiting == WAITING_DISPLACED;
     struct waiters *waiters = placement_waiters(engine, set, &task->need.milli);
+    if (!for_capacity) /* Its reason can change even where nothing is free. */
+        task->need.milli = 0;
     tasks_wait(&engine->tasks, task, waiters);
     if (waiters && task->starving_at_ms && !for_capacity)
         waiters_stir(&engine->tasks, waiters);
