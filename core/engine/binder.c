@@ -43,6 +43,10 @@ static bool has_a_chance(const struct waiters *waiters, const struct task *task,
 
 /* One task of each stirred list joins the candidates. The rest stay where they are: what it takes may leave nothing. */
 static void call_up_waiters(struct engine *engine) {
+    for (size_t i = 0; engine->tasks.earmark_ended && i < engine->tariff.classes.count; i++)
+        if (class_record_of(engine->tariff.classes.items[i])->waiters.has_queued)
+            waiters_stir(&engine->tasks, &class_record_of(engine->tariff.classes.items[i])->waiters);
+    engine->tasks.earmark_ended = false;
     struct waiters *waiters, *next;
     DL_FOREACH_SAFE (engine->tasks.stirred, waiters, next) {
         int64_t most_free = waiters->class ? class_capacity(waiters->class).max_free : 0;

@@ -10,8 +10,7 @@ static void wait_for_nodes(struct engine *engine, const struct set *set, enum wa
     if (!for_capacity) /* Its reason can change even where nothing is free. */
         task->need.milli = 0;
     tasks_wait(&engine->tasks, task, waiters);
-    if (waiters && task->starving_at_ms && !for_capacity)
-        waiters_stir(&engine->tasks, waiters);
+    engine->tasks.earmark_ended |= task->starving_at_ms && !for_capacity;
     if (waiters)
         waiters->has_queued |= waiting == WAITING_QUEUED;
     task->starving_at_ms = for_capacity && waiters ? since_ms + engine->settings->starve_after_ms : 0;

@@ -130,13 +130,30 @@ static const struct offer *offers_of(const struct demand *demand) {
     return demand->count ? class_record_of(demand->classes[0])->offers : NULL;
 }
 
+static bool wants(struct task *task, const struct class *class) {
+    struct set set;
+    set_gather(task, &set);
+    for (size_t i = 0; i < set.count; i++)
+        if (str_eq(set_claim(&set, i)->class, class->name))
+            return true;
+    return false;
+}
+
+/* A set of several classes waits in the list of only one of them, so all lists are searched. */
+static struct task *first_starving(const struct engine *engine, const struct class *class, const struct task *later) {
+    struct task *first = NULL;
+    for (size_t i = 0; i < engine->tariff.classes.count; i++)
+        for (struct task *task = class_record_of(engine->tariff.classes.items[i])->waiters.tasks;
+             task && rank_precedes(&task->rank, first ? &first->rank : &later->rank); task = task->waiting.next)
+            if (task->starving_at_ms && task->starving_at_ms <= engine->now.unix_ms && wants(task, class))
+                first = task;
+    return first;
+}
+
 /* The node that the first starving set of a class keeps later sets off. It is worked out anew each time. */
 static const struct host *earmark(struct engine *engine, const struct class *class, const struct task *later) {
-    struct task *task = class_record_of(class)->waiters.tasks;
-    while (task && rank_precedes(&task->rank, &later->rank) &&
-           !(task->starving_at_ms && task->starving_at_ms <= engine->now.unix_ms))
-        task = task->waiting.next;
-    if (!task || !rank_precedes(&task->rank, &later->rank))
+    struct task *task = first_starving(engine, class, later);
+    if (!task)
         return NULL;
     struct set set;
     struct demand demand;

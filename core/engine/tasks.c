@@ -65,8 +65,7 @@ void tasks_wait(struct tasks *tasks, struct task *task, struct waiters *waiters)
     struct waiters *old = task->waiters;
     if (old)
         DL_DELETE2(old->tasks, task, waiting.prev, waiting.next);
-    if (old && old != waiters && task->starving_at_ms) /* Others may be queued behind its earmark. */
-        waiters_stir(tasks, old);
+    tasks->earmark_ended |= old != waiters && task->starving_at_ms;
     if (old != waiters)
         task->starving_at_ms = 0;
     task->waiters = waiters;

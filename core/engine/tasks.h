@@ -55,6 +55,7 @@ struct tasks {
     struct task *timed;
     int64_t next_timer_ms;
     struct waiters *stirred;
+    bool earmark_ended; /* Sets of any class may have been queued behind it. */
 };
 
 void tasks_mark(struct tasks *tasks, struct task *task); /* Accepts NULL. */
