@@ -1,7 +1,8 @@
 # The firmest that any budget or Lua refusal may be: Deny, Warn (admit with a warning) or Audit (admit and record).
 enforcement: Deny
 
-# What happens to GPU pods and budget edits while no replica answers: Fail refuses them, Ignore admits them unchecked.
+# What happens to GPU pods, their ResourceClaims and budget edits while no replica answers: Fail refuses them, Ignore
+# admits them unchecked.
 failurePolicy: Fail
 
 # Only pods that ask for a resource whose name starts with one of these are sent to bursar.
@@ -12,6 +13,21 @@ resourcePrefixes:
   - habana.ai/
   - aws.amazon.com/neuron
   - google.com/tpu
+
+dra:
+  # Count ResourceClaims against budgets, and report on pools. With false, nothing of resource.k8s.io is read or guarded.
+  enabled: true
+  # Only claims that name a DeviceClass ending in one of these are sent to bursar.
+  deviceClassSuffixes:
+    - nvidia.com
+    - gpu.amd.com
+    - gpu.intel.com
+  # The users that schedulers run as. Only they may create the free claim that serves a pod's extended resources.
+  schedulerUsers:
+    - system:kube-scheduler
+  # For each driver, the attribute by which the metrics group its partitions. "" means none.
+  partitionAttributes:
+    gpu.nvidia.com: gpu.nvidia.com/profile
 
 cozystack:
   # Also take budgets and parents from Cozystack's tenants.

@@ -23,13 +23,38 @@ CEL: does the pod ask for a guarded resource? Every pod's creation pays for this
 which the server compiles once. The values' schema leaves the dot as the only special character in a prefix.
 */}}
 {{- define "bursar.asksForGPUs" -}}
-{{- $guarded := printf "name.matches('^(%s)')" (join "|" .Values.resourcePrefixes | replace "." "[.]") -}}
+{{- $prefixes := .Values.resourcePrefixes -}}
+{{- if .Values.dra.enabled }}{{ $prefixes = append $prefixes "deviceclass.resource.kubernetes.io/" }}{{ end -}}
+{{- $guarded := printf "name.matches('^(%s)')" (join "|" $prefixes | replace "." "[.]") -}}
 {{- range list "containers" "initContainers" -}}
 has(object.spec.{{ . }}) && object.spec.{{ . }}.exists(c, has(c.resources) && (
 has(c.resources.requests) && c.resources.requests.exists(name, {{ $guarded }}) ||
 has(c.resources.limits) && c.resources.limits.exists(name, {{ $guarded }}))) ||
 {{ end -}}
 has(object.spec.overhead) && object.spec.overhead.exists(name, {{ $guarded }})
+{{- end }}
+
+{{/*
+CEL: does the ResourceClaim name a guarded DeviceClass? A request has the name under `exactly`, in v1beta1 on itself, or in
+each entry of `firstAvailable`.
+*/}}
+{{- define "bursar.namesGuardedClass" -}}
+{{- $guarded := printf "orValue('').matches('(%s)$')" (join "|" .Values.dra.deviceClassSuffixes | replace "." "[.]") -}}
+object.?spec.?devices.?requests.orValue([]).exists(r,
+r.?exactly.?deviceClassName.{{ $guarded }} ||
+r.?deviceClassName.{{ $guarded }} ||
+r.?firstAvailable.orValue([]).exists(alternative, alternative.?deviceClassName.{{ $guarded }}))
+{{- end }}
+
+{{- define "bursar.budgetedNamespaces" -}}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+        {{- range list "kube-system" .Release.Namespace | uniq }}
+        - {{ . | quote }}
+        {{- end }}
 {{- end }}
 
 {{/* CEL: the scheduling gates, and the owning VirtualMachineInstances, of "object" or "oldObject". */}}

@@ -53,6 +53,20 @@ rules:
     resources: [gpuledgers]
     resourceNames: [cluster]
     verbs: [get, update]
+  - apiGroups: [bursar.dev]
+    resources: [resourcepoolstatusrequests]
+    verbs: [list, watch, delete]
+  - apiGroups: [bursar.dev]
+    resources: [resourcepoolstatusrequests/status]
+    verbs: [update]
+  {{- if .Values.dra.enabled }}
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates, deviceclasses, resourceslices, devicetaintrules]
+    verbs: [list, watch]
+  {{- end }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [bursar]
@@ -140,6 +154,16 @@ subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
     name: system:authenticated
+---
+# Bound to nobody, since an answer names nodes. Bind it to those who may ask what is free; they need no right to read claims.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-pool-reader") | nindent 2 }}
+rules:
+  - apiGroups: [bursar.dev]
+    resources: [resourcepoolstatusrequests]
+    verbs: [create, get, list, watch, delete]
 ---
 # Whoever may view a namespace sees its claims, and whoever may edit it orders them.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -14,14 +14,7 @@ webhooks:
         resources: [pods]
         operations: [CREATE, UPDATE]
         scope: Namespaced
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values:
-            {{- range list "kube-system" .Release.Namespace | uniq }}
-            - {{ . | quote }}
-            {{- end }}
+    {{- include "bursar.budgetedNamespaces" . | nindent 4 }}
     matchConditions:
       # A launcher's gate is guarded even if its class has a resource that no prefix covers.
       - name: asks-for-gpus-or-waits-for-claims
@@ -94,6 +87,43 @@ webhooks:
     {{- include "bursar.webhook" . | nindent 4 }}
         path: /gpu/validate-gpudevice
     {{- include "bursar.claimWebhook" (list . "gpudevices" "device-protection") | nindent 4 }}
+  {{- if .Values.dra.enabled }}
+
+  # A claim's spec cannot change, so only its creation is judged. Claims for other devices are spared an outage.
+  - name: resourceclaims.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /validate-resourceclaim
+    failurePolicy: {{ .Values.failurePolicy }}
+    sideEffects: NoneOnDryRun
+    rules:
+      - apiGroups: [resource.k8s.io]
+        apiVersions: [v1, v1beta2, v1beta1]
+        resources: [resourceclaims]
+        operations: [CREATE]
+        scope: Namespaced
+    {{- include "bursar.budgetedNamespaces" . | nindent 4 }}
+    matchConditions:
+      - name: names-a-guarded-device-class
+        expression: >-
+          {{- include "bursar.namesGuardedClass" . | nindent 10 }}
+
+  # Fails open: a pod does not show which devices its claims are for.
+  - name: pod-claims.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /advise-pod-claims
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+    {{- include "bursar.budgetedNamespaces" . | nindent 4 }}
+    matchConditions:
+      - name: has-resource-claims
+        expression: has(object.spec.resourceClaims)
+  {{- end }}
 ---
 # These stay when claims are switched off, and ignore the value failurePolicy: no VM may boot without the GPUs it asked for.
 apiVersion: admissionregistration.k8s.io/v1

@@ -1,5 +1,9 @@
 # Turns on every optional part of the chart.
 cozystack: {enabled: true}
+dra:
+  deviceClassSuffixes: [nvidia.com, .accelerators.example.com]
+  schedulerUsers: ["system:kube-scheduler", "system:serviceaccount:batch:scheduler"]
+  partitionAttributes: {gpu.nvidia.com: "", gpu.example.com: gpu.example.com/slice_size}
 claims:
   launcherCreators: ["system:serviceaccount:virt:kubevirt-controller"]
 adminGroups: ["oidc: the \"platform\" team's admins"]
