@@ -5,7 +5,8 @@ readonly NAMESPACE=bursar-system
 
 crds_are_served() {
   local resource
-  for resource in bursar.dev/v1alpha1/{gpubudgets,gpuledgers} gpu.cozystack.io/v1alpha1/{gpuclasses,gpuclaims,gpudevices}; do
+  for resource in bursar.dev/v1alpha1/{gpubudgets,gpuledgers,resourcepoolstatusrequests} \
+    gpu.cozystack.io/v1alpha1/{gpuclasses,gpuclaims,gpudevices}; do
     api "/apis/$resource" || return
   done
 }
