@@ -6,6 +6,8 @@ local objects = require("support.objects")
 local replicas = require("support.replicas")
 local system = require("system")
 
+local WIDTH, POD_ROUTE = 32, { route = "/validate-pod" }
+
 local function burst(namespace, count, width)
   return api.burst(count, function()
     return objects.pod(namespace, 1)
@@ -14,6 +16,26 @@ end
 
 local function stored(namespace)
   return #api.list("Pod", namespace)
+end
+
+-- Sends 400 creates, of which at most 60 are judged before a replica is killed with reviews waiting on it. Both are
+-- frozen until then, since the API server may favour either. Returns how many answers have each code.
+local function kill_amid_burst(namespace)
+  local reviewed = replicas.total("bursar_reviews_total", POD_ROUTE)
+  local early = burst(namespace, 60, WIDTH)
+  eventually(function()
+    assert.is_true(replicas.total("bursar_reviews_total", POD_ROUTE) >= reviewed + 5)
+  end)
+  local late = replicas.frozen(function()
+    local wait = burst(namespace, 340, WIDTH)
+    replicas.kill(eventually(function()
+      local first, second = replicas.unread_connections(1), replicas.unread_connections(2)
+      assert(first + second >= WIDTH, ("only %d and %d reviews wait"):format(first, second))
+      return first > second and 1 or 2
+    end))
+    return wait
+  end)
+  return http.tally(table.move(early(), 1, 60, 341, late()))
 end
 
 describe("the ledger", function()
@@ -30,31 +52,29 @@ describe("the ledger", function()
       assert.refused(cluster.ask(capped, nil), "exceeded quota: no-pods")
     end)
 
-    local reviewed = replicas.pod_reviews(2)
-    local wait = burst(vision, 400, 32)
-    eventually(function()
-      assert.is_true(replicas.pod_reviews(2) >= reviewed + 5)
-    end)
-    replicas.kill(2)
+    local answers = kill_amid_burst(vision)
+    local before_hold = system.monotime()
     assert.refused(cluster.submit(capped, 4), "exceeded quota: no-pods")
-    local deadline = system.monotime() + 45
-    local answers = http.tally(wait())
+    local after_hold = system.monotime()
+    assert.equal(1, cluster.holds(capped))
+    assert.refused(cluster.ask(capped, 1), "is 4 and 4 is in use")
+    api.delete(quota)
     replicas.start()
 
     assert.is_true((answers[500] or 0) > 0, "the kill cut no review short")
     assert.is_true(answers[403] > 0)
     assert.is_true(answers[201] <= 100, answers[201] .. " were admitted")
     assert.equal(answers[201], stored(vision))
-    assert.equal(1, cluster.holds(capped))
-    assert.refused(cluster.ask(capped, 1), "is 4 and 4 is in use")
-    api.delete(quota)
 
     eventually(function()
       assert.equal(0, cluster.holds())
-    end, deadline - system.monotime())
-    assert.is_true(system.monotime() > deadline - 10, "the hold went while its pod could still be stored")
+    end, after_hold + 45 + eventually.SLACK - system.monotime())
+    assert.is_true(system.monotime() - before_hold > 35, "the hold went while its pod could still be stored")
+    eventually(function()
+      assert.admitted(cluster.ask(capped, 4))
+    end)
     assert.admitted(cluster.submit(capped, 4))
-    burst(vision, 50)()
+    burst(vision, 110 - answers[201], WIDTH)()
     assert.equal(100, stored(vision))
   end)
 

@@ -2,11 +2,16 @@
 -- After the given time, it raises the last error.
 local system = require("system")
 
-local DEFAULT_SECONDS = 15
-local SHORTEST_PAUSE, LONGEST_PAUSE = 0.01, 0.25
+-- SLACK is the seconds that a busy machine may add to a time that bursar promises. Unit tests, which move the clock
+-- themselves, hold it to the exact times.
+local eventually = { SLACK = 15 }
 
-return function(check, seconds)
-  local deadline, pause = system.monotime() + (seconds or DEFAULT_SECONDS), SHORTEST_PAUSE
+local DEFAULT_SECONDS = 30
+local SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 1
+
+local function wait(_, check, seconds)
+  local began = system.monotime()
+  local deadline = began + (seconds or DEFAULT_SECONDS)
   while true do
     local last_try = system.monotime() >= deadline
     local ok, result = pcall(check)
@@ -15,7 +20,9 @@ return function(check, seconds)
     elseif last_try then
       error(result, 0)
     end
-    system.sleep(pause)
-    pause = math.min(pause * 1.5, LONGEST_PAUSE)
+    -- Each try costs CPU time, so a long wait makes few of them, and still ends at most a quarter late.
+    system.sleep(math.min(SHORTEST_PAUSE + (system.monotime() - began) / 4, LONGEST_PAUSE))
   end
 end
+
+return setmetatable(eventually, { __call = wait })

@@ -8,6 +8,7 @@ local shell = require("support.shell")
 local replicas = { ALL = { 1, 2 } }
 
 local KILLED = 128 + 9
+local LISTENING = "0A" -- A state in /proc/net/tcp.
 local LEASE = api.object("Lease", "bursar-system", "bursar")
 
 local function file(i, extension)
@@ -129,6 +130,37 @@ end
 function replicas.signal(i, signal)
   assert(not replicas.exit_status(i), ("replica %d has ended; its log is in %s"):format(i, shell.sandbox))
   shell.run({ "sh", "-c", 'kill -s "$0" "$1"', signal, file(i, "process") })
+end
+
+-- How many connections to the webhook port wait for this replica to accept or read them.
+function replicas.unread_connections(i)
+  local descriptors = shell.try({ "ls", "-l", "/proc/" .. file(i, "process") .. "/fd" })
+  local port, count = ("%04X"):format(shell.sandbox_file("webhook"):match("%d+$")), 0
+  local socket = ": %x+:" .. port .. " %S+ (%x+) %x+:(%x+)" .. (" +%S+"):rep(4) .. " +(%d+)"
+  for state, queued, inode in shell.read("/proc/net/tcp"):gmatch(socket) do
+    if descriptors:find("socket:[" .. inode .. "]", 1, true) then
+      -- A listener's queue is in connections, and any other's in bytes.
+      count = count + math.min(tonumber(queued, 16), state == LISTENING and math.huge or 1)
+    end
+  end
+  return count
+end
+
+-- Runs `action` while every replica is stopped by SIGSTOP, and returns its result.
+function replicas.frozen(action)
+  for _, i in ipairs(replicas.ALL) do
+    replicas.signal(i, "STOP")
+  end
+  local ok, result = pcall(action)
+  for _, i in ipairs(replicas.ALL) do
+    if not replicas.exit_status(i) then
+      replicas.signal(i, "CONT")
+    end
+  end
+  if not ok then
+    error(result, 0)
+  end
+  return result
 end
 
 local function await_exit(i)
