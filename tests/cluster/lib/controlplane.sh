@@ -1,11 +1,28 @@
 # shellcheck shell=bash
 # etcd, the API server, the controller manager and the scheduler, set up for a cluster that has no kubelet.
 
-readonly FEATURE_GATES=DRAConsumableCapacity=true,DRADeviceBindingConditions=true,DRADeviceTaints=true,DRAExtendedResource=true,DRAPartitionableDevices=true
+readonly LATER_DRA_GATES=DRAConsumableCapacity=true,DRADeviceBindingConditions=true,DRADeviceTaints=true,DRAExtendedResource=true,DRAPartitionableDevices=true
+
+# choose_features RELEASE DRA: sets the release to emulate, the feature gates, and the APIs to switch on or off.
+choose_features() {
+  local group=resource.k8s.io
+  RELEASE=$1 SERVER_GATES=DynamicResourceAllocation=$2
+  # Whatever they emulate, the controller manager and the scheduler read only v1, and never start without it.
+  CONTROLLER_GATES=DynamicResourceAllocation=false
+  case $1,$2 in
+    1.34,true)
+      SERVER_GATES=$LATER_DRA_GATES CONTROLLER_GATES=$LATER_DRA_GATES
+      RUNTIME_CONFIG=$group/v1alpha3=true,$group/v1beta1=true,$group/v1beta2=true
+      ;;
+    1.34,false) RUNTIME_CONFIG=$group/v1=false ;;
+    1.32,*) RUNTIME_CONFIG=$group/v1beta1=$2 ;;
+    *) usage_error "--kubernetes must be 1.32 or 1.34, not '$1'" ;;
+  esac
+}
 
 # spawn_component NAME PORT_NAME FLAG...
 spawn_component() {
-  spawn "$1" "$1" --bind-address=127.0.0.1 --secure-port="$(port "$2")" --feature-gates="$FEATURE_GATES" \
+  spawn "$1" "$1" --bind-address=127.0.0.1 --secure-port="$(port "$2")" --emulated-version="$RELEASE" \
     --tls-cert-file="$DIR/serving.crt" --tls-private-key-file="$DIR/serving.key" "${@:3}"
 }
 
@@ -29,13 +46,13 @@ start_api_server() {
     --service-account-issuer=https://kubernetes.default.svc --service-account-key-file="$DIR/accounts.key" \
     --service-account-signing-key-file="$DIR/accounts.key" \
     --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --admission-control-config-file="$DIR/admission.json" \
-    --runtime-config=resource.k8s.io/v1alpha3=true,resource.k8s.io/v1beta1=true,resource.k8s.io/v1beta2=true \
-    --allow-privileged
+    --runtime-config="$RUNTIME_CONFIG" --feature-gates="$SERVER_GATES" --allow-privileged
   await kube-apiserver "the API server" api /readyz
 }
 
 start_controllers() {
-  local client=(--kubeconfig="$DIR/kubeconfig" --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000)
+  local client=(--kubeconfig="$DIR/kubeconfig" --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000
+    --feature-gates="$CONTROLLER_GATES")
   # These would take the Nodes of a test for dead, and evict or delete their pods.
   local without=-node-lifecycle-controller,-taint-eviction-controller,-device-taint-eviction-controller,-pod-garbage-collector-controller
   spawn_component kube-controller-manager manager "${client[@]}" --controllers="*,$without" \

@@ -14,8 +14,9 @@ local V1, V1BETA1 = "resource.k8s.io/v1", "resource.k8s.io/v1beta1"
 local OTHER_VERSIONS =
   { DeviceTaintRule = "resource.k8s.io/v1alpha3", ResourcePoolStatusRequest = "bursar.dev/v1alpha1" }
 
--- Whether there are taints, counters, shares, firstAvailable, admin access and extended resources. Kubernetes 1.32 has
--- none of them, so a spec that needs one is defined under `if dra.MODERN`.
+-- Whether there are taints, counters, shares, firstAvailable, admin access and extended resources, and controllers that
+-- allocate claims and make them from templates. The sandbox of Kubernetes 1.32 has none of them, so a spec that needs
+-- one is defined under `if dra.MODERN`.
 dra.MODERN = api.try_get(api.object("ResourceSlice", nil, nil, { apiVersion = V1 })).ok
 dra.VERSION = dra.MODERN and V1 or V1BETA1
 
