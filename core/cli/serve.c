@@ -14,7 +14,7 @@ enum { MAX_CA_BYTES = 1024 * 1024, SHORTEST_CERTIFICATE_MS = 10 * SECOND_MS };
 struct serve {
     struct daemon_options options;
     struct kubeconfig_options source;
-    struct strings prefixes, admin_groups, launcher_creators;
+    struct strings prefixes, admin_groups, launcher_creators, suffixes, scheduler_users;
     const char *namespace, *operator_user, *client_ca, *certificates, *policy_settings, *enforcement, *failure_policy,
         *log_level;
     bool help;
@@ -75,6 +75,11 @@ static bool read_flags(struct serve *serve, int count, char **arguments, struct 
          "How long a node that refused a launcher is avoided. Default 10m."},
         {"starve-after", FLAG_DURATION, &settings->starve_after_ms, "DURATION",
          "How long a set of claims waits before it earmarks a node. Default 10m."},
+        {"dra", FLAG_BOOL, &settings->dra, NULL, "Read and guard resource.k8s.io where it is served. Default true."},
+        {"device-class-suffix", FLAG_LIST, &serve->suffixes, "SUFFIX",
+         "DeviceClasses that are guarded. May be repeated; replaces the defaults."},
+        {"scheduler-user", FLAG_LIST, &serve->scheduler_users, "USER",
+         "Who makes the claims of extended resources. May be repeated; replaces the default."},
         {"log-level", FLAG_CHOICE, &serve->log_level, "debug|info|warn|error", "Default info, which logs decisions."},
         {"help", FLAG_BOOL, &serve->help, NULL, "Print this."},
         {0},
@@ -133,6 +138,10 @@ static bool apply_flags(struct serve *serve, struct error *err) {
         settings->admin_groups = serve->admin_groups;
     if (serve->launcher_creators.count)
         settings->launcher_creators = serve->launcher_creators;
+    if (serve->suffixes.count)
+        settings->device_class_suffixes = serve->suffixes;
+    if (serve->scheduler_users.count)
+        settings->scheduler_users = serve->scheduler_users;
     if (!options->identity)
         options->identity = gethostname(serve->host_name, sizeof serve->host_name - 1) ? "bursar" : serve->host_name;
     enum log_level level = LOG_INFO;

@@ -3,6 +3,8 @@
 #include <ctype.h>
 
 #define FLUX_HELM "helm.toolkit.fluxcd.io/"
+#define DRA_VERSIONS \
+    { DRA_GROUP "v1", DRA_GROUP "v1beta2", DRA_GROUP "v1beta1" }
 
 const struct kind_info kind_info[KIND_COUNT] = {
     [KIND_POD] = {"Pod", "pods", {"v1"}, .role = ROLE_CHARGED},
@@ -21,6 +23,18 @@ const struct kind_info kind_info[KIND_COUNT] = {
     [KIND_VMI] = {"VirtualMachineInstance", "virtualmachineinstances", {KUBEVIRT_API}, ROLE_ADVISORY, .optional = true},
     [KIND_VM] = {"VirtualMachine", "virtualmachines", {KUBEVIRT_API}, ROLE_ADVISORY, .optional = true},
     [KIND_KUBEVIRT] = {"KubeVirt", "kubevirts", {KUBEVIRT_API}, ROLE_ADVISORY, .optional = true},
+    [KIND_RESOURCE_CLAIM] = {"ResourceClaim", "resourceclaims", DRA_VERSIONS, ROLE_CHARGED, .optional = true},
+    [KIND_DEVICE_CLASS] = {"DeviceClass", "deviceclasses", DRA_VERSIONS, ROLE_CONFIG, .optional = true},
+    [KIND_CLAIM_TEMPLATE] = {"ResourceClaimTemplate", "resourceclaimtemplates", DRA_VERSIONS, ROLE_REPORTED,
+                             .optional = true},
+    [KIND_SLICE] = {"ResourceSlice", "resourceslices", DRA_VERSIONS, ROLE_REPORTED, .optional = true},
+    [KIND_TAINT_RULE] = {"DeviceTaintRule",
+                         "devicetaintrules",
+                         {DRA_GROUP "v1", DRA_GROUP "v1beta2", DRA_GROUP "v1alpha3"},
+                         ROLE_REPORTED,
+                         .optional = true},
+    [KIND_POOL_REQUEST] =
+        {"ResourcePoolStatusRequest", "resourcepoolstatusrequests", {BURSAR_API}, ROLE_REPORTED, .optional = true},
 };
 
 enum kind kind_named(const char *name) {

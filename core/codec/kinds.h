@@ -5,6 +5,7 @@
 
 #define BURSAR_API "bursar.dev/v1alpha1"
 #define KUBEVIRT_API "kubevirt.io/v1"
+#define DRA_GROUP "resource.k8s.io/"
 #define GPU_API "gpu.cozystack.io/v1alpha1"
 
 enum kind {
@@ -20,6 +21,12 @@ enum kind {
     KIND_VMI,
     KIND_VM,
     KIND_KUBEVIRT,
+    KIND_RESOURCE_CLAIM,
+    KIND_DEVICE_CLASS,
+    KIND_CLAIM_TEMPLATE,
+    KIND_SLICE,
+    KIND_TAINT_RULE,
+    KIND_POOL_REQUEST,
     KIND_COUNT
 };
 
@@ -32,12 +39,22 @@ struct kind_info {
         ROLE_CONFIG, /* It shapes prices or limits. */
         ROLE_CHARGED,
         ROLE_ADVISORY, /* A cache that lags it counts too much, never too little, so it needs no floor. */
+        ROLE_REPORTED, /* No refusal depends on it, so neither admission nor readiness waits for its cache. */
     } role;
     const char *finalizer; /* Ours. */
-    bool optional;         /* Its CRD is someone else's, and may come and go. */
+    bool optional;         /* It may come and go. */
 };
 
 extern const struct kind_info kind_info[KIND_COUNT];
+
+static inline bool kind_is_dra(enum kind kind) {
+    return str_starts(kind_info[kind].versions[0], DRA_GROUP);
+}
+
+/* A GPUClaim, under either of its names. */
+static inline bool kind_is_claim(enum kind kind) {
+    return kind == KIND_CLAIM || kind == KIND_DEVICE;
+}
 
 /* Both return KIND_COUNT for any other. */
 enum kind kind_named(const char *name);

@@ -38,8 +38,8 @@ struct account *accounts_open(struct engine *engine, enum kind kind, const char 
     struct account_key key = account_key(kind, name);
     size_t length = strlen(key.text);
     account = calloc(1, sizeof *account + length + 1);
-    struct task *task = account && kind != KIND_POD ? calloc(1, sizeof *task) : NULL;
-    if (account && (task || kind == KIND_POD)) {
+    struct task *task = account && kind_is_claim(kind) ? calloc(1, sizeof *task) : NULL;
+    if (account && (task || !kind_is_claim(kind))) {
         memcpy(account->key, key.text, length);
         account->tenant = tenant;
         account->task = task;

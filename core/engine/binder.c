@@ -8,7 +8,7 @@ static bool is_held_for(const struct engine *engine, const struct class *class) 
     bool held = false;
     for (const struct hold *hold = ledger_holds(engine->ledger); hold && !held; hold = hold->hh.next) {
         struct facts facts;
-        held = hold->account && account_kind(hold->account) != KIND_POD &&
+        held = hold->account && kind_is_claim(account_kind(hold->account)) &&
                (!facts_parse(hold->facts, &arena, &facts, NULL) || str_eq(facts.class, class->name));
     }
     arena_free(&arena);

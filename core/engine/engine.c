@@ -10,24 +10,35 @@
 /* Work that can wait is cut into slices, so that the loop keeps turning under a slow policy or a large change. */
 enum { SLICE_POLICY_US = 2000, SLICE_ITEMS = 1024, RETRY_MS = 100 };
 
-static const struct intake_ops *const intake[KIND_COUNT] = {
-    [KIND_POD] = &pod_intake,
-    [KIND_NAMESPACE] = &namespace_intake,
-    [KIND_NODE] = &node_intake,
-    [KIND_CLASS] = &class_intake,
-    [KIND_BUDGET] = &budget_intake,
-    [KIND_RELEASE] = &release_intake,
-    [KIND_CONFIGMAP] = &configmap_intake,
-    [KIND_CLAIM] = &claim_intake,
-    [KIND_DEVICE] = &claim_intake,
-    [KIND_VMI] = &vmi_intake,
-    [KIND_VM] = &vm_intake,
-    [KIND_KUBEVIRT] = &kubevirt_intake,
+/* The parts of the cache that keep each kind. */
+enum { MAX_INTAKES = 2 };
+static const struct intake_ops *const intake[KIND_COUNT][MAX_INTAKES] = {
+    [KIND_POD] = {&pod_intake},
+    [KIND_NAMESPACE] = {&namespace_intake},
+    [KIND_NODE] = {&node_intake},
+    [KIND_CLASS] = {&class_intake},
+    [KIND_BUDGET] = {&budget_intake},
+    [KIND_RELEASE] = {&release_intake},
+    [KIND_CONFIGMAP] = {&configmap_intake},
+    [KIND_CLAIM] = {&claim_intake},
+    [KIND_DEVICE] = {&claim_intake},
+    [KIND_VMI] = {&vmi_intake},
+    [KIND_VM] = {&vm_intake},
+    [KIND_KUBEVIRT] = {&kubevirt_intake},
 };
 
 static const char *unready(void *context) {
     const struct engine *engine = context;
     return !engine->policy || engine->parents_due ? "the policy is being applied to the tenants" : NULL;
+}
+
+static struct ledger_kind empty_cache(const struct settings *settings, enum kind kind) {
+    const struct kind_info *info = &kind_info[kind];
+    if ((kind == KIND_RELEASE && !settings->cozystack) || (kind_is_dra(kind) && !settings->dra))
+        return (struct ledger_kind){0};
+    return (struct ledger_kind){info->resource, .config = info->role == ROLE_CONFIG,
+                                .advisory = info->role == ROLE_ADVISORY || info->role == ROLE_REPORTED,
+                                .ignored = info->role == ROLE_REPORTED, .binds = kind_is_claim(kind)};
 }
 
 struct engine *engine_new(const struct settings *settings, const struct ledger_store *store, uint64_t seed,
@@ -40,10 +51,7 @@ struct engine *engine_new(const struct settings *settings, const struct ledger_s
     engine->settings = settings;
     engine->next_overdue_ms = engine->next_guest_ms = engine->tasks.next_timer_ms = NEVER;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (kind != KIND_RELEASE || settings->cozystack)
-            engine->caches[kind] = (struct ledger_kind){
-                kind_info[kind].resource, .config = kind_info[kind].role == ROLE_CONFIG,
-                .advisory = kind_info[kind].role == ROLE_ADVISORY, .binds = kind == KIND_CLAIM || kind == KIND_DEVICE};
+        engine->caches[kind] = empty_cache(settings, kind);
     struct ledger_owner owner = {
         engine,        engine->caches, KIND_COUNT,    unready,      accounts_add_hold,   accounts_remove_hold,
         accounts_look, queued_judge,   queued_answer, claims_fence, claims_fence_pending};
@@ -98,13 +106,17 @@ bool engine_take(struct engine *engine, enum kind kind, struct arrival *arrival,
     engine->now = arrival->now;
     arrival->kind = kind;
     arrival->listing = engine->listings[kind];
-    enum intake result = (removed ? intake[kind]->remove : intake[kind]->put)(engine, arrival);
     cache->highest = rv_max(cache->highest, arrival->meta.rv);
-    if (result == INTAKE_CONFIG_CHANGED) {
-        cache->changed = rv_max(cache->changed, arrival->meta.rv);
-        engine->revision++;
+    bool ok = true;
+    for (size_t i = 0; i < MAX_INTAKES && intake[kind][i]; i++) {
+        enum intake result = (removed ? intake[kind][i]->remove : intake[kind][i]->put)(engine, arrival);
+        if (result == INTAKE_CONFIG_CHANGED) {
+            cache->changed = rv_max(cache->changed, arrival->meta.rv);
+            engine->revision++;
+        }
+        ok &= result != INTAKE_NO_MEMORY;
     }
-    return result != INTAKE_NO_MEMORY;
+    return ok;
 }
 
 bool engine_put(struct engine *engine, enum kind kind, const cJSON *object, struct instant now, struct error *err) {
@@ -123,7 +135,8 @@ void engine_list_begin(struct engine *engine, enum kind kind) {
 
 void engine_list_end(struct engine *engine, enum kind kind, struct instant now) {
     engine->now = now;
-    intake[kind]->sweep(engine, &(struct arrival){.listing = engine->listings[kind], .now = now, .kind = kind});
+    for (size_t i = 0; i < MAX_INTAKES && intake[kind][i]; i++)
+        intake[kind][i]->sweep(engine, &(struct arrival){.listing = engine->listings[kind], .now = now, .kind = kind});
     engine->caches[kind].changed = engine->caches[kind].highest;
     engine->revision++;
 }
@@ -140,7 +153,7 @@ void engine_set_cache(struct engine *engine, enum kind kind, bool live, rv_t pos
 
 bool engine_caches_live(const struct engine *engine) {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (engine_watches(engine, kind) && !engine->caches[kind].live)
+        if (engine_watches(engine, kind) && !engine->caches[kind].ignored && !engine->caches[kind].live)
             return false;
     return true;
 }

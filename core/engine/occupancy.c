@@ -36,7 +36,7 @@ static bool gather(const struct engine *engine, const struct host *host, struct 
             !(facts_parse(account->object->facts, arena, &facts, NULL) && add(occupants, account, &facts, arena)))
             return false;
     for (const struct hold *hold = engine->ledger ? ledger_holds(engine->ledger) : NULL; hold; hold = hold->hh.next) {
-        if (!hold->account || account_kind(hold->account) == KIND_POD || is_seated(hold->account, host))
+        if (!hold->account || !kind_is_claim(account_kind(hold->account)) || is_seated(hold->account, host))
             continue;
         if (!facts_parse(hold->facts, arena, &facts, NULL) ||
             (str_eq(facts.node, host->name) && !add(occupants, hold->account, &facts, arena)))

@@ -9,6 +9,8 @@ struct settings settings_default(void) {
     static const char *admin_groups[] = {"system:masters", "kubeadm:cluster-admins"};
     static const char *launcher_creators[] = {"system:serviceaccount:kubevirt:kubevirt-controller",
                                               "system:serviceaccount:cozy-kubevirt:kubevirt-controller"};
+    static const char *suffixes[] = {"nvidia.com", "gpu.amd.com", "gpu.intel.com"};
+    static const char *scheduler_users[] = {"system:kube-scheduler"};
     return (struct settings){
         .namespace = "bursar-system",
         .policy_configmap = POLICY_CONFIGMAP,
@@ -16,6 +18,9 @@ struct settings settings_default(void) {
         .resource_prefixes = {prefixes, ARRAY_LEN(prefixes)},
         .enforcement = ENFORCE_DENY,
         .claims = true,
+        .dra = true,
+        .device_class_suffixes = {suffixes, ARRAY_LEN(suffixes)},
+        .scheduler_users = {scheduler_users, ARRAY_LEN(scheduler_users)},
         .operator_user = "system:serviceaccount:bursar-system:bursar",
         .admin_groups = {admin_groups, ARRAY_LEN(admin_groups)},
         .launcher_creators = {launcher_creators, ARRAY_LEN(launcher_creators)},

@@ -18,6 +18,8 @@ struct settings {
     bool fail_open;               /* The webhooks' failurePolicy is Ignore. */
     bool cozystack;
     bool claims; /* The feature switch for held GPUs. */
+    bool dra;    /* Whether resource.k8s.io is read and guarded. */
+    struct strings device_class_suffixes, scheduler_users;
     const char *operator_user;
     struct strings admin_groups, launcher_creators;
     int64_t lost_grace_ms, attach_grace_ms, list_grace_ms, refusal_grace_ms, reject_for_ms, starve_after_ms;

@@ -168,7 +168,8 @@ void ledger_on_restored(struct ledger *ledger) {
 static const struct ledger_kind *kind_behind(const struct ledger *ledger) {
     for (size_t i = 0; i < ledger->owner.kind_count; i++) {
         const struct ledger_kind *kind = &ledger->owner.kinds[i];
-        if (kind->resource && (!kind->live || kind->position < floors_get(&ledger->copy.floors, kind->resource)))
+        if (kind->resource && !kind->ignored &&
+            (!kind->live || kind->position < floors_get(&ledger->copy.floors, kind->resource)))
             return kind;
     }
     return NULL;

@@ -13,6 +13,7 @@ struct ledger_kind {
     const char *resource; /* NULL for a kind that is not watched. */
     bool config;          /* It shapes prices or limits. */
     bool advisory;        /* It gets no floor. */
+    bool ignored;         /* Nor need it be live. */
     bool binds; /* Its holds are the binder's, who may send its write at any time: they are fenced and never expire. */
     bool live;
     rv_t position;

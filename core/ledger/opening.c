@@ -10,7 +10,7 @@ static int64_t seal(struct ledger *ledger, struct instant now) {
     struct floors floors = {0};
     for (size_t i = 0; i < ledger->owner.kind_count; i++) {
         const struct ledger_kind *kind = &ledger->owner.kinds[i];
-        if (kind->resource && !kind->live)
+        if (kind->resource && !kind->ignored && !kind->live)
             return NEVER;
         if (kind->resource && !kind->advisory)
             floors_raise(&floors, kind->resource, kind->highest);

@@ -148,7 +148,8 @@ const struct watch *replica_watch(const struct replica *replica, enum kind kind)
 static void describe_lag(const struct replica *replica, const struct ledger_state *ledger, struct error *trouble) {
     error_set(trouble, "%s", !ledger->read ? "the ledger has not been read" : "a cache is behind the ledger's floor");
     for (enum kind kind = KIND_COUNT; kind-- > 0;)
-        if (replica->feeds[kind].watch && watch_trouble(replica->feeds[kind].watch))
+        if (replica->feeds[kind].watch && kind_info[kind].role != ROLE_REPORTED &&
+            watch_trouble(replica->feeds[kind].watch))
             error_set(trouble, "%s: %s", kind_info[kind].resource, watch_trouble(replica->feeds[kind].watch));
 }
 
