@@ -59,6 +59,13 @@ spec:
             {{- range .Values.resourcePrefixes }}
             - --resource-prefix={{ . }}
             {{- end }}
+            - --dra={{ .Values.dra.enabled }}
+            {{- range .Values.dra.deviceClassSuffixes }}
+            - --device-class-suffix={{ . }}
+            {{- end }}
+            {{- range .Values.dra.schedulerUsers }}
+            - {{ printf "--scheduler-user=%s" . | quote }}
+            {{- end }}
             {{- if .Values.cozystack.enabled }}
             - --cozystack
             {{- end }}
