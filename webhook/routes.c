@@ -1,14 +1,16 @@
 #include "webhook/routes.h"
 
 const struct route routes[ROUTE_COUNT] = {
-    {"/validate-pod", KIND_POD, false},
-    {"/validate-gpubudget", KIND_BUDGET, false},
-    {"/validate-gpuclass", KIND_CLASS, false},
-    {"/validate-policy", KIND_CONFIGMAP, false},
-    {"/gpu/validate-gpuclaim", KIND_CLAIM, false},
-    {"/gpu/validate-gpudevice", KIND_DEVICE, false},
-    {"/gpu/mutate-vmi", KIND_VMI, true},
-    {"/gpu/gate-virt-launcher", KIND_POD, true},
+    {"/validate-pod", .kind = KIND_POD},
+    {"/validate-gpubudget", .kind = KIND_BUDGET},
+    {"/validate-gpuclass", .kind = KIND_CLASS},
+    {"/validate-policy", .kind = KIND_CONFIGMAP},
+    {"/gpu/validate-gpuclaim", .kind = KIND_CLAIM},
+    {"/gpu/validate-gpudevice", .kind = KIND_DEVICE},
+    {"/gpu/mutate-vmi", .kind = KIND_VMI, .mutating = true},
+    {"/gpu/gate-virt-launcher", .kind = KIND_POD, .mutating = true},
+    {"/validate-resourceclaim", .kind = KIND_RESOURCE_CLAIM},
+    {"/advise-pod-claims", .kind = KIND_POD, .advisory = true},
 };
 
 enum { DEFAULT_TIMEOUT_MS = 10 * SECOND_MS, LONGEST_TIMEOUT_MS = 30 * SECOND_MS };
@@ -77,6 +79,7 @@ static bool read_review(struct exchange *exchange, struct error *err) {
     if (!admission_decode(call->body, call->length, &exchange->arena, &exchange->admission, err))
         return false;
     exchange->admission.review.mutating = exchange->route->mutating;
+    exchange->admission.review.advisory = exchange->route->advisory;
     exchange->admission.review.of_status = str_eq(exchange->admission.subresource, "status");
     return str_eq(exchange->admission.resource, resource) ||
            error_set(err, "%s reviews %s, not \"%.64s\"", call->path, resource, exchange->admission.resource);

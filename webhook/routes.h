@@ -7,10 +7,10 @@
 struct route {
     const char *path;
     enum kind kind;
-    bool mutating;
+    bool mutating, advisory;
 };
 
-enum { ROUTE_COUNT = 8 };
+enum { ROUTE_COUNT = 10 };
 extern const struct route routes[ROUTE_COUNT];
 
 /* Borrowed for the call. For a review that could not be read, only the verdict is filled in. */

@@ -64,3 +64,9 @@ uint64_t text_digest(const char *bytes, size_t length) {
         digest = (digest ^ (unsigned char)bytes[i]) * 0x100000001b3U;
     return digest;
 }
+
+size_t text_first_sentence(const char *text) {
+    size_t line = strcspn(text, "\n");
+    const char *stop = memmem(text, line, ". ", 2);
+    return stop ? (size_t)(stop - text) + 1 : line;
+}

@@ -9,6 +9,9 @@ size_t text_char_length(const char *text);
 /* The longest prefix of at most `most` bytes that does not end inside a character. */
 size_t text_cut(const char *text, size_t most);
 
+/* The length up to the first line feed, or through the first full stop that a space follows. */
+size_t text_first_sentence(const char *text);
+
 /* Offer candidates one by one; `best` is then the closest that could be a typo of `wanted`, or NULL. It is borrowed. */
 struct nearest {
     const char *wanted, *best;

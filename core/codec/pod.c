@@ -94,6 +94,7 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
         pod->facts.vmi_name = json_text(owner, "name");
     }
     pod->facts.node = decode_text(spec, "nodeName", NULL, arena);
+    pod->facts.through_dra = pod->facts.node && json_map(object, "status.extendedResourceClaimStatus");
     pod->facts.affinity = decode_affinity(spec, arena);
     pod->gated = pod_is_gated(object);
     const char *phase = json_text(object, "status.phase");

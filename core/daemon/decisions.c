@@ -26,11 +26,16 @@ static enum result result_of(const struct verdict *verdict) {
     return RESULT_BUSY;
 }
 
-/* A warning goes to whoever creates the pod, and a controller drops it; so the owner is told. */
-static void tell_owner(struct events *events, const struct review *review, const char *reason, const char *message,
-                       struct instant now) {
-    struct event event = {"v1",   "Pod",  review->namespace, review->name, decode_meta(review->object).uid,
-                          reason, message};
+/* A warning goes to whoever creates the object, and a controller drops it; so the owner is told. */
+static void tell_owner(struct events *events, enum kind kind, const struct review *review, const char *reason,
+                       const char *message, struct instant now) {
+    struct event event = {str_or(json_text(review->object, "apiVersion"), kind_info[kind].versions[0]),
+                          kind_info[kind].name,
+                          review->namespace,
+                          review->name,
+                          decode_meta(review->object).uid,
+                          reason,
+                          message};
     const cJSON *owner, *chosen = NULL;
     cJSON_ArrayForEach (owner, json_list(review->object, "metadata.ownerReferences"))
         if (json_text(owner, "name") && json_text(owner, "kind") && (!chosen || json_true(owner, "controller")))
@@ -59,10 +64,11 @@ void decisions_record(void *context, const struct decision *decision, struct ins
              json_text(review->user_info, "username"), "dryRun", review->dry_run ? "true" : NULL, "charge",
              verdict->charge, "reason", verdict->reason, "detail", verdict->detail, "durationMs",
              quantity_format(decision->took_us).text, "uid", decision->admission->uid);
-    if (decision->route->kind != KIND_POD || review->dry_run)
+    enum kind kind = decision->route->kind;
+    if ((kind != KIND_POD && kind != KIND_RESOURCE_CLAIM) || review->dry_run)
         return;
     if (verdict->outcome == OUTCOME_REFUSED)
-        tell_owner(decisions->events, review, verdict->reason, verdict->message, now);
+        tell_owner(decisions->events, kind, review, verdict->reason, verdict->message, now);
     for (size_t i = 0; verdict->outcome == OUTCOME_ADMITTED && i < verdict->warning_count; i++)
-        tell_owner(decisions->events, review, verdict->warning_reasons[i], verdict->warnings[i], now);
+        tell_owner(decisions->events, kind, review, verdict->warning_reasons[i], verdict->warnings[i], now);
 }

@@ -79,11 +79,14 @@ void accounts_forget_deletions(struct engine *engine) {
     HASH_FREE_ALL(engine->tombstones, free);
 }
 
+bool accounts_price_facts(const struct engine *engine, const struct facts *facts, struct tally *price) {
+    return price_facts(&engine->tariff, facts, hosts_labels(engine, facts->node), price);
+}
+
 bool accounts_price(const struct engine *engine, const char *text, struct tally *price) {
     struct arena arena = {0};
     struct facts facts;
-    bool ok = facts_parse(text, &arena, &facts, NULL) &&
-              price_facts(&engine->tariff, &facts, hosts_labels(engine, facts.node), price);
+    bool ok = facts_parse(text, &arena, &facts, NULL) && accounts_price_facts(engine, &facts, price);
     arena_free(&arena);
     return ok;
 }
@@ -276,6 +279,22 @@ void accounts_sweep(struct engine *engine, const struct arrival *end,
             if (account_kind(account) == end->kind && account->object && account->object->listing != end->listing)
                 drop(engine, account, end->now);
     }
+}
+
+static void drop_object(struct engine *engine, struct account *account, struct instant now) {
+    account_set_object(engine, account, NULL, NULL, now);
+}
+
+enum intake accounts_remove(struct engine *engine, const struct arrival *arrival) {
+    struct account *account =
+        accounts_find(tenants_find(engine, arrival->meta.namespace), arrival->kind, arrival->meta.name);
+    if (account)
+        drop_object(engine, account, arrival->now);
+    return INTAKE_SAME;
+}
+
+void accounts_sweep_plain(struct engine *engine, const struct arrival *end) {
+    accounts_sweep(engine, end, drop_object);
 }
 
 static void end_overdue(struct engine *engine, int64_t unix_ms) {

@@ -12,6 +12,7 @@ struct stored {
     int64_t overdue_ms; /* 0 unless it is terminating and still charged. */
     uint32_t listing;
     bool charged;
+    bool schedulers; /* A ResourceClaim, or a template, with the request names of the scheduler's. */
     struct claim_record *claim;
     struct launcher *launcher; /* For a pod that has a VMI among its owners. */
     const char *facts;
@@ -52,12 +53,17 @@ void account_set_object(struct engine *engine, struct account *account, struct s
 void accounts_sweep(struct engine *engine, const struct arrival *end,
                     void (*drop)(struct engine *engine, struct account *account, struct instant now));
 
+/* The `remove` and `sweep` of a kind that keeps nothing but its accounts. */
+enum intake accounts_remove(struct engine *engine, const struct arrival *arrival);
+void accounts_sweep_plain(struct engine *engine, const struct arrival *end);
+
 /* For the ledger. */
 bool accounts_add_hold(void *engine, struct hold *hold);
 void accounts_remove_hold(void *engine, struct hold *hold);
 enum sighting accounts_look(void *engine, const struct hold *hold, rv_t *rv);
 
 bool accounts_price(const struct engine *engine, const char *facts, struct tally *price);
+bool accounts_price_facts(const struct engine *engine, const struct facts *facts, struct tally *price);
 
 /* What a hold would add to its tenant's use, given all else that is charged. */
 bool accounts_raise(struct engine *engine, struct tenant *tenant, struct hold *hold, struct tally *raise);

@@ -1,9 +1,11 @@
 #include "engine/claims.h"
+#include "engine/device_classes.h"
 #include "engine/guests.h"
 #include "engine/hosts.h"
 #include "engine/permission.h"
 #include "engine/pods.h"
 #include "engine/policies.h"
+#include "engine/resource_claims.h"
 #include "engine/reviews.h"
 #include "engine/rules.h"
 
@@ -25,6 +27,9 @@ static const struct intake_ops *const intake[KIND_COUNT][MAX_INTAKES] = {
     [KIND_VMI] = {&vmi_intake},
     [KIND_VM] = {&vm_intake},
     [KIND_KUBEVIRT] = {&kubevirt_intake},
+    [KIND_RESOURCE_CLAIM] = {&resource_claim_intake},
+    [KIND_DEVICE_CLASS] = {&device_class_intake},
+    [KIND_CLAIM_TEMPLATE] = {&resource_claim_intake},
 };
 
 static const char *unready(void *context) {
@@ -70,6 +75,7 @@ void engine_free(struct engine *engine) {
     guests_free(engine);
     permission_free(engine);
     classes_free(engine);
+    device_classes_free(engine);
     hosts_free(engine);
     tenants_free(engine);
     counters_free(&engine->tariff.counters);

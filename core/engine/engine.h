@@ -56,6 +56,7 @@ struct review {
     void (*done)(struct review *review, struct instant now); /* Runs once, perhaps before engine_review returns. */
     struct verdict verdict;
     bool mutating;  /* It came to a mutating webhook. */
+    bool advisory;  /* It came to a webhook that takes no hold and fails open. */
     bool of_status; /* It is a write to /status. */
 };
 

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "engine/hosts.h"
 #include "engine/views.h"
+#include "model/key.h"
 
 enum { HOLDERS_NAMED = 3, HOLDERS_SEARCHED = 512, CLASSES_SUGGESTED = 3 };
 
@@ -69,7 +70,30 @@ struct part {
     const struct labels *node_labels;
     const struct class *class; /* The one that the counter counts, or the only one that it is charged to. */
     size_t class_count;
+    const char *device_class; /* For a ResourceClaim. */
 };
+
+/* Of a ResourceClaim: the alternative that adds most to the counter. */
+static struct part find_alternative(const struct engine *engine, const struct facts *facts, uint32_t counter,
+                                    struct arena *arena) {
+    struct part part = {.amount = facts->requests->items[0]};
+    int64_t most = 0;
+    for (const struct amounts *request = facts->requests; request != facts->requests + facts->request_count;
+         request++) {
+        for (const struct amount *each = request->items; each != request->items + request->count; each++) {
+            price_devices(&engine->tariff, each->name, each->milli, &part.unit);
+            if (tally_get(&part.unit, counter, SHARE_ALL) > most)
+                part.amount = *each;
+            most = max64(most, tally_get(&part.unit, counter, SHARE_ALL));
+            part.unit.count = 0;
+        }
+    }
+    part.device_class = part.amount.name;
+    part.class = classes_of_device_class(engine->tariff.classes, part.device_class);
+    part.amount.name = str_or(arena_strdup(arena, key_of_device_class(part.device_class).name), "");
+    price_devices(&engine->tariff, part.device_class, MILLI, &part.unit);
+    return part;
+}
 
 static struct part find_part(const struct engine *engine, const struct facts *facts, uint32_t counter) {
     struct part part = {.node_labels = hosts_labels(engine, facts->node)};
@@ -80,7 +104,9 @@ static struct part find_part(const struct engine *engine, const struct facts *fa
         part.unit.count = 0;
         price_facts(&engine->tariff, &one, part.node_labels, &part.unit);
     }
-    const struct class *counted = NULL;
+    const struct class *counted = NULL,
+                       *backing = classes_of_device_class(
+                           engine->tariff.classes, price_backing(&engine->tariff, str_or(part.amount.name, ""), facts));
     for (size_t i = 0; i < engine->tariff.classes.count; i++) {
         const struct class *class = engine->tariff.classes.items[i];
         if (!class_charges(class, part.amount.name, facts, part.node_labels))
@@ -89,6 +115,8 @@ static struct part find_part(const struct engine *engine, const struct facts *fa
         if (counters_find(&engine->tariff.counters, class->name) == counter)
             counted = class;
     }
+    if (backing && (!part.class_count || counters_find(&engine->tariff.counters, backing->name) == counter))
+        counted = backing;
     part.class = counted ? counted : part.class;
     return part;
 }
@@ -105,10 +133,12 @@ static struct ways_out find_ways_out(const struct engine *engine, const struct a
     for (size_t i = 0; i < engine->tariff.classes.count; i++) {
         const struct class *class = engine->tariff.classes.items[i];
         unit.count = 0;
-        if (class->conflict || !class->resource || !price_class(&engine->tariff, class, MILLI, &unit))
+        if (class->conflict || !class->device_class != !part->device_class ||
+            !(class->device_class ? price_devices(&engine->tariff, class->device_class, MILLI, &unit)
+                                  : price_class(&engine->tariff, class, MILLI, &unit)))
             continue;
         int64_t room = tree_room(&asked->tenant->branch, &unit, least);
-        bool charged = class_charges(class, part->amount.name, asked->facts, part->node_labels);
+        bool charged = class == part->class || class_charges(class, part->amount.name, asked->facts, part->node_labels);
         if (charged && part->class_count > 1 && room >= part->amount.milli / MILLI &&
             ways.selectors.table.count < CLASSES_SUGGESTED)
             view_append(&ways.selectors,
@@ -132,7 +162,8 @@ void explain_excess(struct engine *engine, const struct asked *asked, const stru
     uint32_t counter = excess->bound->counter;
     struct arena arena = {0};
     arena_reserve(&arena, 2048);
-    struct part part = find_part(engine, asked->facts, counter);
+    struct part part = asked->facts->request_count ? find_alternative(engine, asked->facts, counter, &arena)
+                                                   : find_part(engine, asked->facts, counter);
     struct ways_out ways = find_ways_out(engine, asked, &part, branch->enforcement, &arena);
     buf_puts(text, branch->enforcement == ENFORCE_DENY ? QUOTA_PREFIX : "");
     explain(engine, asked, "over_budget",
@@ -146,6 +177,7 @@ void explain_excess(struct engine *engine, const struct asked *asked, const stru
                         VALUE_AMOUNT("requested", tally_get(raise, counter, SHARE_ALL)),
                         VALUE_AMOUNT("count", part.amount.milli), VALUE_TEXT("resource", part.amount.name),
                         VALUE_TEXT("class", part.class ? part.class->name : NULL),
+                        VALUE_TEXT("device_class", part.device_class),
                         VALUE_INTEGER("fits", tree_room(&asked->tenant->branch, &part.unit, branch->enforcement)),
                         view_holders(asked->tenant, counter, &arena), ways.selectors, ways.alternatives),
             text);

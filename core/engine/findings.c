@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "engine/device_classes.h"
 #include "engine/hosts.h"
 #include "engine/policies.h"
 #include "model/key.h"
@@ -65,7 +66,32 @@ static bool is_guarded(const struct engine *engine, const char *resource) {
 }
 
 #define UNGUARDED_RESOURCE "is outside the chart's resourcePrefixes, so pods that ask only for it are never judged"
-#define UNGUARDED_DRA "ResourceClaims are not counted"
+
+/* `subject` is the key or the GPUClass that counts the DeviceClass. */
+static void findings_of_dra_source(const struct engine *engine, const char *noun, const char *subject, const char *name,
+                                   const struct finding *about, struct finder *finder) {
+    struct device_classes known = engine->tariff.device_classes;
+    struct nearest nearest = {.wanted = name};
+    for (size_t i = 0; i < known.count; i++)
+        nearest_offer(&nearest, known.items[i]->name);
+    if (!engine->settings->dra)
+        tell(finder, about, FINDING_UNGUARDED, NULL, "%s %s counts nothing: the chart's dra.enabled is false", noun,
+             subject);
+    else if (!device_classes_guard(engine, name))
+        tell(finder, about, FINDING_UNGUARDED, NULL,
+             "%s %s: DeviceClass %s is outside the chart's dra.deviceClassSuffixes, so claims that ask only for it are "
+             "never judged",
+             noun, subject, name);
+    else if (!device_classes_find(known, name))
+        tell(finder, about, FINDING_UNKNOWN_CLASS, nearest.best, "%s %s: DeviceClass %s does not exist", noun, subject,
+             name);
+}
+
+/* Cuts the key down to its DeviceClass's name. */
+static const char *key_device_class(struct key *key) {
+    key->name[strlen(key->name) - strlen(KEY_DEVICE_CLASS_SUFFIX)] = '\0';
+    return key->name;
+}
 
 void findings_of_limits(const struct engine *engine, struct limits limits, const struct finding *about,
                         struct finder *finder) {
@@ -83,7 +109,8 @@ void findings_of_limits(const struct engine *engine, struct limits limits, const
                  "key %s limits nothing: GPUClass %s is in conflict with GPUClass %s", spelling, class->name,
                  class->conflict->name);
         else if (key.type == KEY_DEVICE_CLASS || (class && class->device_class))
-            tell(finder, about, FINDING_UNGUARDED, NULL, "key %s limits nothing: " UNGUARDED_DRA, spelling);
+            findings_of_dra_source(engine, "key", spelling, class ? class->device_class : key_device_class(&key), about,
+                                   finder);
         else if (key.type != KEY_TOTAL && !is_guarded(engine, class ? class->resource : key.name))
             tell(finder, about, FINDING_UNGUARDED, NULL, "key %s: %s " UNGUARDED_RESOURCE, spelling,
                  class ? str_or(class->resource, "its source") : key.name);
@@ -104,7 +131,7 @@ void findings_of_class(const struct engine *engine, const struct class *class, c
              "GPUClass %s is out of service: GPUClass %s has the same source, and no node label keeps them apart",
              class->name, class->conflict->name);
     if (class->device_class)
-        tell(finder, about, FINDING_UNGUARDED, NULL, "GPUClass %s counts nothing: " UNGUARDED_DRA, class->name);
+        findings_of_dra_source(engine, "GPUClass", class->name, class->device_class, about, finder);
     else if (class->resource && !is_guarded(engine, class->resource))
         tell(finder, about, FINDING_UNGUARDED, NULL, "%s " UNGUARDED_RESOURCE, class->resource);
 }
@@ -167,6 +194,19 @@ static void findings_of_hosts(const struct engine *engine, struct finder *finder
     arena_free(&arena);
 }
 
+static void findings_of_device_class(const struct engine *engine, const struct device_class *class,
+                                     struct finder *finder) {
+    struct finding about = {.kind = KIND_DEVICE_CLASS, .name = class->name};
+    /* NVIDIA's driver also has classes for the channels between GPUs, which are no GPUs. */
+    if (!device_classes_guard(engine, class->name) || str_starts(class->name, "compute-domain-"))
+        return;
+    if (!classes_of_device_class(engine->tariff.classes, class->name))
+        tell(finder, &about, FINDING_UNCLASSED_RESOURCE, NULL,
+             "no GPUClass has the DeviceClass %s, so it does not count in total", class->name);
+    if (class->extended_resource && !is_guarded(engine, class->extended_resource))
+        tell(finder, &about, FINDING_UNGUARDED, NULL, "%s " UNGUARDED_RESOURCE, class->extended_resource);
+}
+
 void engine_each_finding(struct engine *engine, struct finder *finder) {
     policies_find(engine, finder);
     for (size_t i = 0; i < engine->tariff.classes.count; i++) {
@@ -176,6 +216,8 @@ void engine_each_finding(struct engine *engine, struct finder *finder) {
             tell(finder, &about, FINDING_MALFORMED, NULL, "%s; it fits no total", record->flaw);
         findings_of_class(engine, &record->class, &about, finder);
     }
+    for (size_t i = 0; i < engine->tariff.device_classes.count; i++)
+        findings_of_device_class(engine, engine->tariff.device_classes.items[i], finder);
     findings_of_hosts(engine, finder);
     for (const struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
         findings_of_tenant(engine, tenant, finder);

@@ -87,6 +87,9 @@ static bool finds_none(struct engine *engine, const struct asked *asked, struct 
         search->amount = &facts->amounts.items[i];
         class_of(engine, facts, search->amount, &classes);
     }
+    for (size_t i = 0; i < facts->amounts.count; i++)
+        if (price_backing(&engine->tariff, facts->amounts.items[i].name, facts))
+            return false; /* A node's DRA driver may serve it. */
     if (!classes || !engine_caches_live(engine) || !hosts_catch_up(engine))
         return false;
     search->tolerations = decode_tolerations(json_list(asked->review->object, "spec.tolerations"), arena);

@@ -2,6 +2,7 @@
 
 #include "engine/placement.h"
 #include "engine/policies.h"
+#include "engine/reviews.h"
 #include "engine/rules.h"
 #include "engine/statuses.h"
 
@@ -57,13 +58,14 @@ static bool read_kind(const struct offline *cluster, const cJSON *object, enum k
         return error_set(
             err,
             "kind \"%.64s\" is none of Namespace, Node, Pod, GPUClass, GPUBudget, GPUClaim, GPUDevice, HelmRelease, "
-            "VirtualMachineInstance, VirtualMachine and KubeVirt",
+            "VirtualMachineInstance, VirtualMachine, KubeVirt and the kinds of resource.k8s.io",
             name);
     if (!engine_watches(cluster->engine, *kind))
-        return error_set(err, "a %s counts only with the cozystack setting", name);
+        return error_set(err, "a %s counts only with the %s setting", name, kind_is_dra(*kind) ? "dra" : "cozystack");
     if (!name_is_subdomain(meta.name))
         return error_set(err, "%s: \"%.64s\" is not a valid metadata.name", name, meta.name);
-    if ((is_judged_in_namespace(*kind) || *kind == KIND_RELEASE || *kind == KIND_VM) && !*meta.namespace)
+    if ((is_judged_in_namespace(*kind) || *kind == KIND_RELEASE || *kind == KIND_VM || *kind == KIND_CLAIM_TEMPLATE) &&
+        !*meta.namespace)
         return error_set(err, "%s %s has no metadata.namespace", name, meta.name);
     return true;
 }
@@ -159,6 +161,8 @@ bool offline_submit(struct offline *cluster, const struct submission *submission
                             ignore,
                             .mutating = submission->mutating || kind == KIND_VMI};
     engine_review(cluster->engine, kind, &review, cluster->now);
+    if (kind == KIND_POD && !submission->mutating && review.verdict.outcome == OUTCOME_ADMITTED)
+        review_pod_claims(cluster->engine, &review);
     bool stored = review.verdict.outcome == OUTCOME_ADMITTED && !submission->dry_run && !submission->mutating;
     if (stored && !(offline_put(cluster, submission->object, err) && place(cluster, kind, &meta, err))) {
         verdict_free(&review.verdict);

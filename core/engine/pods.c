@@ -6,21 +6,10 @@
 
 bool pods_are_guarded(const struct engine *engine, struct amounts amounts) {
     for (size_t i = 0; i < amounts.count; i++)
-        if (resource_is_guarded(amounts.items[i].name, engine->settings->resource_prefixes))
+        if (resource_is_guarded(amounts.items[i].name, engine->settings->resource_prefixes) ||
+            (engine->settings->dra && str_starts(amounts.items[i].name, DEVICE_CLASS_RESOURCE_PREFIX)))
             return true;
     return false;
-}
-
-static void drop_pod(struct engine *engine, struct account *account, struct instant now) {
-    account_set_object(engine, account, NULL, NULL, now);
-}
-
-static enum intake remove_pod(struct engine *engine, const struct arrival *arrival) {
-    struct account *account =
-        accounts_find(tenants_find(engine, arrival->meta.namespace), KIND_POD, arrival->meta.name);
-    if (account)
-        drop_pod(engine, account, arrival->now);
-    return INTAKE_SAME;
 }
 
 static enum intake keep_pod(struct engine *engine, const struct arrival *arrival, const struct pod *pod) {
@@ -51,13 +40,9 @@ static enum intake put_pod(struct engine *engine, const struct arrival *arrival)
     struct pod pod;
     enum intake intake = INTAKE_NO_MEMORY;
     if (pod_decode(arrival->object, &arena, &pod))
-        intake = pod.matters ? keep_pod(engine, arrival, &pod) : remove_pod(engine, arrival);
+        intake = pod.matters ? keep_pod(engine, arrival, &pod) : accounts_remove(engine, arrival);
     arena_free(&arena);
     return intake;
 }
 
-static void sweep_pods(struct engine *engine, const struct arrival *end) {
-    accounts_sweep(engine, end, drop_pod);
-}
-
-const struct intake_ops pod_intake = {put_pod, remove_pod, sweep_pods};
+const struct intake_ops pod_intake = {put_pod, accounts_remove, accounts_sweep_plain};

@@ -1,141 +1,7 @@
 /* The pod check. */
-#include "engine/accounts.h"
-#include "engine/fit.h"
-#include "engine/opinion.h"
+#include "engine/budget_check.h"
 #include "engine/pod_guards.h"
 #include "engine/pods.h"
-#include "engine/reviews.h"
-#include "engine/rules.h"
-
-enum { MAX_HOLDS_PER_NAME = 4 };
-
-/* What one judgement found. What does not refuse is worded at once: by the answer, use has moved on. */
-struct pod_judgement {
-    struct tally price, raise;
-    struct excess excess;
-    enum enforcement excess_enforcement;
-    bool exists, faulty, on_held;
-    struct buf excess_text, fault_text, held_text;
-};
-
-/* A pod that waits for its hold. It lives in its verdict's arena. */
-struct pod_review {
-    struct queued queued;
-    struct review *review;
-    struct pod pod;
-    struct hold *hold;
-    struct pod_judgement found;
-    struct policy_opinion opinion;
-};
-
-static void forget(struct pod_judgement *found) {
-    tally_free(&found->price);
-    tally_free(&found->raise);
-    buf_free(&found->excess_text);
-    buf_free(&found->fault_text);
-    buf_free(&found->held_text);
-    *found = (struct pod_judgement){0};
-}
-
-static bool is_crowded(const struct account *account) {
-    size_t holds = 0;
-    for (const struct hold *hold = account ? account->holds : NULL; hold; hold = hold->sibling)
-        holds++;
-    return holds >= MAX_HOLDS_PER_NAME;
-}
-
-/* From the facts that were priced, which are fewer than the pod's if its hold is abridged. */
-static void word_excess(struct engine *engine, struct pod_review *waiting, struct asked asked) {
-    struct facts priced;
-    if (facts_parse(waiting->hold->facts, &waiting->review->verdict.arena, &priced, NULL))
-        asked.facts = &priced;
-    explain_excess(engine, &asked, &waiting->found.excess, &waiting->found.raise, &waiting->found.excess_text);
-}
-
-static enum judgement judge_rules(struct engine *engine, struct pod_review *waiting, const struct asked *asked) {
-    struct pod_judgement *found = &waiting->found;
-    bool denies = engine->settings->enforcement == ENFORCE_DENY;
-    found->faulty = explain_fault(engine, asked, &found->fault_text);
-    if (found->faulty && denies)
-        return JUDGED_NO;
-    found->excess = tree_excess(&asked->tenant->branch, &found->raise);
-    found->excess_enforcement = found->excess.branch ? found->excess.branch->enforcement : ENFORCE_UNSET;
-    if (found->excess_enforcement == ENFORCE_DENY)
-        return found->excess.lasting ? JUDGED_NO : JUDGED_NO_SOON;
-    if (found->excess.branch)
-        word_excess(engine, waiting, *asked);
-    found->on_held = !pod_was_gated_by_us(waiting->review) && fit_only_on_held(engine, asked, &found->held_text);
-    return found->on_held && denies ? JUDGED_NO : JUDGED_FIT;
-}
-
-static enum judgement judge(struct engine *engine, struct queued *queued, const char **cause) {
-    struct pod_review *waiting = CONTAINER_OF(queued, struct pod_review, queued);
-    struct pod_judgement *found = &waiting->found;
-    struct asked asked = asked_in(engine, KIND_POD, waiting->review, &waiting->pod.facts);
-    if (!asked.tenant || !asked.tenant->namespace)
-        return review_wait(cause, NAMESPACE_NOT_SEEN);
-    forget(found);
-    if (!rules_prepare(engine, asked.tenant, engine->now) ||
-        !accounts_price(engine, waiting->hold->facts, &found->price) ||
-        !accounts_raise(engine, asked.tenant, waiting->hold, &found->raise))
-        return review_wait(cause, "out of memory");
-    const struct account *account = accounts_find(asked.tenant, KIND_POD, asked.name);
-    bool crowded = !queued->review.dry_run && is_crowded(account);
-    found->exists = crowded && account->object && !waiting->review->old_object;
-    if (crowded)
-        return found->exists ? JUDGED_NO : review_wait(cause, "earlier requests for this name are not settled yet");
-    enum judgement judgement = judge_rules(engine, waiting, &asked);
-    if (judgement != JUDGED_FIT)
-        return judgement;
-    if (!opinion_ask(engine, &asked, &found->price, &waiting->opinion))
-        return review_wait(cause, "out of memory");
-    return opinion_refuses(engine, &waiting->opinion) ? JUDGED_NO : JUDGED_FIT;
-}
-
-static void state_objections(struct engine *engine, struct pod_review *waiting, const struct asked *asked) {
-    const struct pod_judgement *found = &waiting->found;
-    struct verdict *verdict = &waiting->review->verdict;
-    if (found->faulty)
-        verdict_object(verdict, engine->settings->enforcement, "BudgetsUnavailable", buf_text(&found->fault_text));
-    if (found->excess_enforcement == ENFORCE_DENY)
-        word_excess(engine, waiting, *asked);
-    if (found->excess_enforcement != ENFORCE_UNSET)
-        verdict_object(verdict, found->excess_enforcement, "OverBudget", buf_text(&found->excess_text));
-    if (found->on_held)
-        verdict_object(verdict, engine->settings->enforcement, "HeldByClaims", buf_text(&found->held_text));
-    opinion_state(engine, &waiting->opinion, verdict);
-    struct buf text = {0};
-    if (verdict->outcome == OUTCOME_ADMITTED && !found->on_held && !pod_was_gated_by_us(waiting->review))
-        fit_explain(engine, asked, &text);
-    if (text.length)
-        verdict_object(verdict, ENFORCE_WARN, "NoNodeFits", buf_text(&text));
-    buf_free(&text);
-    explain_dry_run(engine, asked, verdict);
-}
-
-static void answer(struct engine *engine, struct queued *queued, enum answer answer, const char *cause) {
-    struct pod_review *waiting = CONTAINER_OF(queued, struct pod_review, queued);
-    struct pod_judgement *found = &waiting->found;
-    struct review *review = waiting->review;
-    struct asked asked = asked_in(engine, KIND_POD, review, &waiting->pod.facts);
-    /* A hold that was stored stands, whatever a later judgement made of the review. */
-    if (answer == ANSWER_YES && found->excess_enforcement == ENFORCE_DENY)
-        found->excess_enforcement = ENFORCE_UNSET;
-    if (answer == ANSWER_BUSY) {
-        review_busy(engine, review, cause);
-    } else if (answer == ANSWER_NO && found->exists) {
-        struct error text;
-        error_set(&text, "pods \"%s\" already exists", review->name);
-        verdict_deny(&review->verdict, OUTCOME_EXISTS, "AlreadyExists", text.text);
-    } else if (asked.tenant) {
-        state_objections(engine, waiting, &asked);
-    }
-    opinion_note_charge(engine, asked.facts, &found->price, &review->verdict);
-    forget(found);
-    free(waiting->hold);
-    buf_free(&waiting->opinion.text);
-    review->done(review, engine->now);
-}
 
 /* L2: only a create without gates, and the update that lifts the last gate, can raise a pod's price. A hold is taken
  * even where no budget applies, since this replica may not have seen a new one yet. */
@@ -146,56 +12,21 @@ static bool needs_hold(const struct engine *engine, const struct review *review,
                               : !pod->gated;
 }
 
-/* False if the verdict is final without one. */
-static bool propose_hold(struct engine *engine, struct pod_review *waiting) {
-    struct review *review = waiting->review;
-    struct hold_subject subject = {kind_info[KIND_POD].resource, review->namespace, review->name,
-                                   engine->ledger ? decode_meta(review->object).uid : "none",
-                                   decode_meta(review->old_object).rv};
-    if (!*subject.namespace || !*subject.name || !*subject.uid ||
-        (engine->ledger && review->old_object && !subject.base)) {
-        verdict_deny(&review->verdict, OUTCOME_MALFORMED, "Malformed",
-                     "the pod needs a namespace, a name and a uid, and its old version a resourceVersion");
-        return false;
-    }
-    struct error err;
-    bool no_memory = false;
-    struct hold_id id = engine->ledger ? ledger_next_id(engine->ledger) : (struct hold_id){"none"};
-    if (waiting->pod.flaw)
-        error_set(&err, "%s", waiting->pod.flaw);
-    else
-        waiting->hold = hold_new(id.text, &subject, &waiting->pod.facts, &no_memory, &err);
-    if (no_memory) {
-        review_busy(engine, review, err.text);
-    } else if (!waiting->hold) {
-        error_wrap(&err, "the pod's devices cannot be counted");
-        verdict_object(&review->verdict, engine->settings->enforcement, "Uncountable", err.text);
-    }
-    return waiting->hold != NULL;
-}
-
 /* Whether it was queued. */
 static bool start(struct engine *engine, struct review *review) {
-    struct arena *arena = &review->verdict.arena;
-    arena_reserve(arena, 2048);
-    struct pod_review *waiting = ARENA_NEW(arena, struct pod_review, 1);
-    if (!waiting || !pod_decode(review->object, arena, &waiting->pod)) {
+    struct pod pod;
+    arena_reserve(&review->verdict.arena, 2048);
+    if (!pod_decode(review->object, &review->verdict.arena, &pod)) {
         review_busy(engine, review, "out of memory");
         return false;
     }
-    waiting->review = review;
-    waiting->queued =
-        (struct queued){{&waiting->hold, 1, review->deadline_ms, .dry_run = review->dry_run}, judge, answer};
-    struct asked asked = asked_in(engine, KIND_POD, review, &waiting->pod.facts);
-    if (!pod_guards_pass(engine, &asked, review, &waiting->pod) || !needs_hold(engine, review, &waiting->pod) ||
-        !propose_hold(engine, waiting))
-        return false;
-    engine_submit(engine, &waiting->queued);
-    return true;
+    struct asked asked = asked_in(engine, KIND_POD, review, &pod.facts);
+    struct charge_request request = {KIND_POD, pod.facts, pod.flaw, .seeks_node = !pod_was_gated_by_us(review)};
+    return pod_guards_pass(engine, &asked, review, &pod) && needs_hold(engine, review, &pod) &&
+           budget_check_start(engine, review, &request);
 }
 
 void review_pod(struct engine *engine, struct review *review) {
-    bool exempt = str_eq(review->namespace, "kube-system") || str_eq(review->namespace, engine->settings->namespace);
-    if (exempt || !start(engine, review))
+    if (review_is_exempt(engine, review) || !start(engine, review))
         review->done(review, engine->now);
 }

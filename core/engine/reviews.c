@@ -3,15 +3,21 @@
 void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now) {
     engine->now = now;
     review->verdict = (struct verdict){.outcome = OUTCOME_ADMITTED};
-    if (!engine->policy) {
+    if (review->advisory) {
+        if (engine->policy && !review->of_status)
+            review_pod_claims(engine, review);
+    } else if (!engine->policy) {
         review_deny_busy(review, "the policy has not been read yet");
-    } else if (kind == KIND_CLAIM || kind == KIND_DEVICE) {
+    } else if (kind_is_claim(kind)) {
         review_claim(engine, kind, review);
         return;
     } else if (review->of_status) {
         /* No other status raises a charge. */
     } else if (kind == KIND_POD || kind == KIND_VMI) {
         (kind == KIND_VMI ? review_vmi : review->mutating ? review_launcher : review_pod)(engine, review);
+        return;
+    } else if (kind == KIND_RESOURCE_CLAIM) {
+        review_resource_claim(engine, review);
         return;
     } else if (kind == KIND_BUDGET) {
         review_budget(engine, review);
@@ -55,6 +61,10 @@ enum judgement review_wait(const char **cause, const char *text) {
     return JUDGED_WAIT;
 }
 
+bool review_is_exempt(const struct engine *engine, const struct review *review) {
+    return str_eq(review->namespace, "kube-system") || str_eq(review->namespace, engine->settings->namespace);
+}
+
 bool review_is_trusted(const struct engine *engine, const struct review *review) {
     const cJSON *group;
     cJSON_ArrayForEach (group, json_list(review->user_info, "groups"))
@@ -74,6 +84,8 @@ void review_deny_busy(struct review *review, const char *cause) {
 }
 
 void review_busy(const struct engine *engine, struct review *review, const char *cause) {
+    if (review->advisory)
+        return;
     struct error text;
     error_set(&text, "bursar admitted this without checking its GPU budget: %s", cause);
     if (!review->mutating && (engine->settings->fail_open || engine->settings->enforcement != ENFORCE_DENY))
@@ -82,10 +94,10 @@ void review_busy(const struct engine *engine, struct review *review, const char 
         review_deny_busy(review, cause);
 }
 
-void review_refuse(struct engine *engine, const struct asked *asked, struct review *review, const char *reason,
-                   const char *message, struct value details) {
+void review_object(struct engine *engine, const struct asked *asked, struct review *review,
+                   enum enforcement enforcement, const char *reason, const char *message, struct value details) {
     struct buf text = {0};
     explain(engine, asked, message, details, &text);
-    verdict_deny(&review->verdict, OUTCOME_REFUSED, reason, buf_text(&text));
+    verdict_object(&review->verdict, enforcement, reason, buf_text(&text));
     buf_free(&text);
 }

@@ -7,10 +7,12 @@
 /* These only fill in the verdict. */
 void review_budget(struct engine *engine, struct review *review);
 void review_class(struct engine *engine, struct review *review);
+void review_pod_claims(struct engine *engine, struct review *review);
 void review_policy(struct engine *engine, struct review *review, struct instant now);
 
 /* These call review->done, now or later. */
 void review_pod(struct engine *engine, struct review *review);
+void review_resource_claim(struct engine *engine, struct review *review);
 void review_launcher(struct engine *engine, struct review *review);
 void review_claim(struct engine *engine, enum kind kind, struct review *review);
 void review_vmi(struct engine *engine, struct review *review);
@@ -32,13 +34,15 @@ void queued_answer(void *engine, struct ledger_review *review, enum answer answe
 #define NAMESPACE_NOT_SEEN "its namespace has not been seen yet"
 enum judgement review_wait(const char **cause, const char *text);
 
+bool review_is_exempt(const struct engine *engine, const struct review *review);  /* Counted, but never judged. */
 bool review_is_trusted(const struct engine *engine, const struct review *review); /* The operator, or an admin. */
 bool review_is_by_kubevirt(const struct engine *engine, const struct review *review);
 
 void review_deny_busy(struct review *review, const char *cause); /* Whatever the chart says. */
 
-/* Refuses with the words of the function `message` of messages.lua. */
-void review_refuse(struct engine *engine, const struct asked *asked, struct review *review, const char *reason,
-                   const char *message, struct value details);
-#define REFUSE(engine, asked, review, reason, message, ...) \
-    review_refuse(engine, asked, review, reason, message, VALUE_TABLE(NULL, __VA_ARGS__))
+/* Refuses, warns or only records, with the words of the function `message` of messages.lua. */
+void review_object(struct engine *engine, const struct asked *asked, struct review *review,
+                   enum enforcement enforcement, const char *reason, const char *message, struct value details);
+#define OBJECT(engine, asked, review, enforcement, reason, message, ...) \
+    review_object(engine, asked, review, enforcement, reason, message, VALUE_TABLE(NULL, __VA_ARGS__))
+#define REFUSE(engine, asked, review, ...) OBJECT(engine, asked, review, ENFORCE_DENY, __VA_ARGS__)

@@ -35,6 +35,13 @@ void verdict_inform(struct verdict *verdict, const char *text) {
     add_warning(verdict, "Notice", text);
 }
 
+void verdict_remark(struct verdict *verdict, const char *text) {
+    if (verdict->outcome == OUTCOME_ADMITTED)
+        verdict_inform(verdict, text);
+    else
+        verdict->message = str_or(arena_printf(&verdict->arena, "%s\n%s", verdict->message, text), verdict->message);
+}
+
 void verdict_object(struct verdict *verdict, enum enforcement enforcement, const char *reason, const char *text) {
     if (enforcement == ENFORCE_DENY) {
         verdict_deny(verdict, OUTCOME_REFUSED, reason, text);

@@ -43,5 +43,8 @@ void verdict_object(struct verdict *verdict, enum enforcement enforcement, const
 /* A warning that is no objection, and so is not recorded. */
 void verdict_inform(struct verdict *verdict, const char *text);
 
+/* Adds a line to a refusal, and otherwise informs. */
+void verdict_remark(struct verdict *verdict, const char *text);
+
 /* Closes and frees a list of operations that began with "[". False when out of memory. */
 bool verdict_take_patch(struct verdict *verdict, struct buf *operations);

@@ -102,7 +102,8 @@ struct value view_class(const struct class *class, struct arena *arena) {
     return view_keep(VALUE_TABLE("class", VALUE_TEXT("name", class->name), VALUE_TEXT("vendor", class->vendor),
                                  VALUE_TEXT("model", class->model), VALUE_TEXT("profile", class->profile),
                                  VALUE_TEXT("mode", class->vgpu ? "vgpu" : "passthrough"),
-                                 VALUE_TEXT("resource", class->resource), VALUE_AMOUNT("weight", class->weight),
+                                 VALUE_TEXT("resource", class->resource),
+                                 VALUE_TEXT("deviceClass", class->device_class), VALUE_AMOUNT("weight", class->weight),
                                  VALUE_LABELS("nodeSelector", class->node_selector), tolerations),
                      arena);
 }
@@ -128,6 +129,10 @@ struct value view_tally(const struct engine *engine, const struct tally *tally, 
     for (size_t i = 0; i < engine->tariff.classes.count; i++)
         append_key(engine, tally, engine->tariff.classes.items[i]->name, &table, arena);
     append_key(engine, tally, KEY_TOTAL_NAME, &table, arena);
+    for (size_t i = 0; i < engine->tariff.device_classes.count; i++) {
+        struct key key = key_of_device_class(engine->tariff.device_classes.items[i]->name);
+        append_key(engine, tally, str_or(arena_strdup(arena, key.name), ""), &table, arena);
+    }
     for (size_t i = 0; i < resources.count; i++)
         append_key(engine, tally, resources.items[i].name, &table, arena);
     return table;

@@ -18,6 +18,7 @@ struct value view_time(const struct engine *engine, struct instant now, struct a
 struct value view_class(const struct class *class, struct arena *arena);
 struct value view_taint(const struct taint *taint, struct arena *arena);
 
-/* What a tally has of the total, of each class and of these resource names, by the keys' shortest spelling. */
+/* What a tally has of the total, of each class and DeviceClass, and of these resource names, by the keys' shortest
+ * spelling. */
 struct value view_tally(const struct engine *engine, const struct tally *tally, struct amounts resources,
                         struct arena *arena);

@@ -56,8 +56,9 @@ struct hold *hold_new(const char *id, const struct hold_subject *subject, const 
     if (line.failed)
         error_no_memory(err);
     else if (line.length > HOLD_MAX_LINE)
-        error_set(err, "its name and its %zu kinds of device take more than %d bytes to record", facts->amounts.count,
-                  HOLD_MAX_LINE);
+        error_set(err, "its name and its %zu %s take more than %d bytes to record",
+                  facts->amounts.count + facts->request_count,
+                  facts->request_count ? "different requests" : "kinds of device", HOLD_MAX_LINE);
     else
         hold = hold_parse(line.data, line.length, no_memory, err);
     buf_free(&line);

@@ -55,3 +55,10 @@ bool classes_have_resource(struct classes classes, const char *resource) {
             return true;
     return false;
 }
+
+const struct class *classes_of_device_class(struct classes classes, const char *device_class) {
+    for (size_t i = 0; device_class && i < classes.count; i++)
+        if (!classes.items[i]->conflict && str_eq(classes.items[i]->device_class, device_class))
+            return classes.items[i];
+    return NULL;
+}

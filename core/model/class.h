@@ -29,6 +29,9 @@ void classes_resolve(struct classes classes);
 
 const struct class *classes_find(struct classes classes, const char *name);
 
+/* The one that is not in conflict; NULL for none. `device_class` may be NULL. */
+const struct class *classes_of_device_class(struct classes classes, const char *device_class);
+
 bool classes_have_resource(struct classes classes, const char *resource);
 
 /* The most units that one claim or VM takes. False if there is no limit. */

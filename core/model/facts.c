@@ -1,9 +1,32 @@
 #include "model/facts.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/quantity.h"
+
+static struct amounts *new_request(struct facts *facts, struct arena *arena) {
+    struct amounts *requests = ARENA_GROW(arena, facts->requests, facts->request_count);
+    if (!requests)
+        return NULL;
+    facts->requests = requests;
+    requests[facts->request_count] = (struct amounts){0};
+    return &requests[facts->request_count++];
+}
+
+void facts_add_request(struct facts *facts, struct amounts alternatives, struct arena *arena) {
+    for (size_t i = 0; alternatives.count == 1 && i < facts->request_count && i < AMOUNTS_MAX; i++) {
+        struct amount *only = facts->requests[i].items;
+        if (facts->requests[i].count == 1 && str_eq(only->name, alternatives.items->name)) {
+            only->milli = quantity_add(only->milli, alternatives.items->milli);
+            return;
+        }
+    }
+    struct amounts *request = new_request(facts, arena);
+    if (request)
+        *request = alternatives;
+}
 
 void facts_escape(struct buf *out, const char *word) {
     while (*word) {
@@ -76,6 +99,16 @@ static void format_terms(const struct affinity *affinity, size_t longest, bool *
     }
 }
 
+static void format_requests(const struct facts *facts, size_t start, struct buf *out) {
+    for (size_t i = 0; i < facts->request_count; i++) {
+        char prefix[40];
+        snprintf(prefix, sizeof prefix, " @request%zu:", i);
+        for (const struct amount *each = facts->requests[i].items;
+             each != facts->requests[i].items + facts->requests[i].count; each++)
+            format_pair(out, prefix + (out->length == start), each->name, quantity_format(each->milli).text);
+    }
+}
+
 void facts_format(const struct facts *facts, size_t most, struct buf *out) {
     static const size_t longest[] = {1024, 256, 96, 0};
     size_t start = out->length;
@@ -85,10 +118,12 @@ void facts_format(const struct facts *facts, size_t most, struct buf *out) {
     if (facts->class)
         format_pair(out, facts->amounts.count ? " @claim:" : "@claim:", facts->class,
                     quantity_format(facts->count).text);
+    format_requests(facts, start, out);
     size_t after_amounts = out->length;
     format_pair(out, " @", "vmi", facts->vmi);
     format_pair(out, " @", "vminame", facts->vmi_name);
     format_pair(out, " @", "node", facts->node);
+    format_pair(out, " @", "dra", facts->through_dra ? "1" : NULL);
     size_t after_node = out->length;
     for (size_t i = 0; i < facts->affinity.selector.count; i++)
         format_pair(out, " @select:", facts->affinity.selector.items[i].key, facts->affinity.selector.items[i].value);
@@ -108,18 +143,27 @@ void facts_format(const struct facts *facts, size_t most, struct buf *out) {
 struct parser {
     struct arena *arena;
     struct facts *facts;
-    const char *term_name; /* Of the last term; a term's requirements are written together. */
+    const char *term_name;    /* Of the last term; a term's requirements are written together. */
+    const char *request_name; /* Likewise. */
 };
 
-static bool parse_amount(struct parser *parser, char *name, const char *value) {
+static bool parse_amount(struct parser *parser, struct amounts *amounts, char *name, const char *value) {
     struct amount *amount = NULL;
-    if (facts_unescape(name) && parser->facts->amounts.count < AMOUNTS_MAX)
-        amount = amounts_slot(&parser->facts->amounts, name, parser->arena);
+    if (facts_unescape(name) && amounts->count < AMOUNTS_MAX)
+        amount = amounts_slot(amounts, name, parser->arena);
     if (amount && str_eq(value, quantity_format(INT64_MAX).text)) {
         amount->milli = INT64_MAX; /* What a sum that overflowed is written as. */
         return true;
     }
     return amount && quantity_parse(value, ROUND_UP, &amount->milli, NULL);
+}
+
+static bool parse_alternative(struct parser *parser, const char *request_name, char *class, const char *count) {
+    struct facts *facts = parser->facts;
+    if (!class || (!str_eq(request_name, parser->request_name) && !new_request(facts, parser->arena)))
+        return false;
+    parser->request_name = request_name;
+    return parse_amount(parser, &facts->requests[facts->request_count - 1], class, count);
 }
 
 static bool parse_select(struct parser *parser, char *key, char *value) {
@@ -166,7 +210,7 @@ static bool parse_field(struct parser *parser, char *field) {
     if (!value)
         return false;
     if (*field != '@')
-        return parse_amount(parser, field, value);
+        return parse_amount(parser, &parser->facts->amounts, field, value);
     const char *name = strsep(&rest, ":");
     struct facts *facts = parser->facts;
     const char **word = str_eq(name, "@node")      ? &facts->node
@@ -181,6 +225,10 @@ static bool parse_field(struct parser *parser, char *field) {
         facts->class = rest;
         return rest && facts_unescape(rest) && quantity_parse(value, ROUND_UP, &facts->count, NULL);
     }
+    if (str_eq(name, "@dra"))
+        return facts->through_dra = true;
+    if (str_starts(name, "@request"))
+        return parse_alternative(parser, name, rest, value);
     if (str_eq(name, "@select"))
         return parse_select(parser, rest, value);
     return !str_starts(name, "@term") || parse_requirement(parser, name, rest, value);

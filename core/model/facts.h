@@ -3,6 +3,7 @@
  *
  *     nvidia.com/gpu=2 @node=gpu-17 @select:pool=a @term0:zone:In=east,west
  *     @claim:h100=4 @node=gpu-17
+ *     @request0:gpu.nvidia.com=2 @request1:gpu.nvidia.com=1 @request1:mig.nvidia.com=4
  */
 #pragma once
 
@@ -15,13 +16,19 @@ struct facts {
     struct amounts amounts;
     const char *class; /* A claim has this and `count`, in milli-units, in place of amounts. */
     int64_t count;
+    struct amounts *requests; /* Of a ResourceClaim: for each, its alternatives by DeviceClass. */
+    size_t request_count;
     const char *vmi, *vmi_name; /* The uid and name of the VMI that controls a pod. */
     const char *node;           /* NULL until it has one. */
+    bool through_dra;           /* On its node, a pod's extended resources come from a claim that the scheduler made. */
     struct affinity affinity;
     bool abridged; /* Part of the affinity was left out, which is written as @*. */
 };
 
-/* Appends at most `most` bytes, if the amounts alone fit them. Leaving a fact out can only raise a price, so the
+/* Requests with one alternative, for the same DeviceClass, are kept as their sum. The caller checks the arena. */
+void facts_add_request(struct facts *facts, struct amounts alternatives, struct arena *arena);
+
+/* Appends at most `most` bytes, if the amounts and requests fit them. Leaving a fact out can only raise a price, so the
  * longest requirements go first, then the selector, and last the node. */
 void facts_format(const struct facts *facts, size_t most, struct buf *out);
 

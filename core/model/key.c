@@ -45,6 +45,12 @@ bool key_parse(const char *spelling, struct key *key, struct error *err) {
                      spelling);
 }
 
+struct key key_of_device_class(const char *name) {
+    struct key key = {.type = KEY_DEVICE_CLASS};
+    snprintf(key.name, sizeof key.name, "%.*s" KEY_DEVICE_CLASS_SUFFIX, SUBDOMAIN_MAX, name);
+    return key;
+}
+
 bool key_mentioned(const char *text) {
     return strstr(text, SHORT_DOMAIN) || strstr(text, LONG_DOMAIN);
 }

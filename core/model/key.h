@@ -17,6 +17,8 @@ struct key {
 
 bool key_parse(const char *spelling, struct key *key, struct error *err);
 
+struct key key_of_device_class(const char *name);
+
 /* Whether the text has one of the two domains that can only mean a GPU budget. */
 bool key_mentioned(const char *text);
 

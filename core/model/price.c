@@ -22,6 +22,47 @@ static bool add(const struct tariff *tariff, const char *key, int64_t milli, str
     return tally_add(price, counters_find(&tariff->counters, key), SHARE_ALL, milli);
 }
 
+const char *price_backing(const struct tariff *tariff, const char *resource, const struct facts *facts) {
+    return !facts->node || facts->through_dra ? device_classes_backing(tariff->device_classes, resource) : NULL;
+}
+
+static bool add_units(const struct tariff *tariff, struct amount amount, const struct facts *facts,
+                      const struct labels *node_labels, struct tally *price) {
+    int64_t weight = price_weight(tariff, amount.name, facts, node_labels);
+    bool ok = add(tariff, amount.name, amount.milli, price) &&
+              add(tariff, KEY_TOTAL_NAME, quantity_multiply(amount.milli, weight), price);
+    for (size_t i = 0; ok && i < tariff->classes.count; i++)
+        if (class_charges(tariff->classes.items[i], amount.name, facts, node_labels))
+            ok = add(tariff, tariff->classes.items[i]->name, amount.milli, price);
+    return ok;
+}
+
+/* Adds, for each counter, the largest of `dearest` and of the alternatives' prices. Frees `dearest`. */
+static bool add_dearest(const struct tariff *tariff, struct amounts alternatives, struct tally *dearest,
+                        struct tally *price) {
+    struct tally one = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < alternatives.count; i++) {
+        one.count = 0;
+        ok = price_devices(tariff, alternatives.items[i].name, alternatives.items[i].milli, &one) &&
+             tally_raise(dearest, &one);
+    }
+    ok = ok && tally_merge(price, dearest, 1);
+    tally_free(&one);
+    tally_free(dearest);
+    return ok;
+}
+
+static bool add_amount(const struct tariff *tariff, struct amount amount, const struct facts *facts,
+                       const struct labels *node_labels, struct tally *price) {
+    struct amount devices = {price_backing(tariff, amount.name, facts), amount.milli};
+    if (!devices.name)
+        return add_units(tariff, amount, facts, node_labels, price);
+    struct tally units = {0};
+    bool ok = add_units(tariff, amount, facts, node_labels, &units);
+    return add_dearest(tariff, (struct amounts){&devices, 1}, &units, price) && ok;
+}
+
 bool price_facts(const struct tariff *tariff, const struct facts *facts, const struct labels *node_labels,
                  struct tally *price) {
     bool ok = true;
@@ -30,16 +71,17 @@ bool price_facts(const struct tariff *tariff, const struct facts *facts, const s
         ok = price_class(tariff, class ? class : &(struct class){.name = facts->class, .weight = MILLI}, facts->count,
                          price);
     }
-    for (size_t i = 0; i < facts->amounts.count; i++) {
-        struct amount amount = facts->amounts.items[i];
-        int64_t weight = price_weight(tariff, amount.name, facts, node_labels);
-        ok &= add(tariff, amount.name, amount.milli, price);
-        ok &= add(tariff, KEY_TOTAL_NAME, quantity_multiply(amount.milli, weight), price);
-        for (size_t j = 0; j < tariff->classes.count; j++)
-            if (class_charges(tariff->classes.items[j], amount.name, facts, node_labels))
-                ok &= add(tariff, tariff->classes.items[j]->name, amount.milli, price);
-    }
+    for (size_t i = 0; ok && i < facts->amounts.count; i++)
+        ok = add_amount(tariff, facts->amounts.items[i], facts, node_labels, price);
+    for (size_t i = 0; ok && i < facts->request_count; i++)
+        ok = add_dearest(tariff, facts->requests[i], &(struct tally){0}, price);
     return ok;
+}
+
+bool price_devices(const struct tariff *tariff, const char *device_class, int64_t milli, struct tally *price) {
+    const struct class *class = classes_of_device_class(tariff->classes, device_class);
+    return add(tariff, key_of_device_class(device_class).name, milli, price) &&
+           (!class || price_class(tariff, class, milli, price));
 }
 
 bool price_class(const struct tariff *tariff, const struct class *class, int64_t milli, struct tally *price) {

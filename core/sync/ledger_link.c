@@ -160,14 +160,14 @@ static void on_object(void *context, const struct api_response *response, struct
 
 static bool read_object(void *context, const struct hold *hold) {
     struct ledger_link *link = context;
-    const struct kind_info *info = &kind_info[kind_of_resource(hold->subject.resource)];
+    const char *version = link->options.version(link->options.context, kind_of_resource(hold->subject.resource));
     size_t id_size = strlen(hold->id) + 1;
     struct object_read *read = malloc(sizeof *read + id_size);
     if (!read)
         return false;
     read->link = link;
     memcpy(read->hold_id, hold->id, id_size);
-    kind_path(&link->path, info->versions[0], info->resource, hold->subject.namespace, hold->subject.name);
+    kind_path(&link->path, version, hold->subject.resource, hold->subject.namespace, hold->subject.name);
     read->call = send_request(link, "GET", LANE_GENERAL, read, on_object);
     if (!read->call) {
         free(read);

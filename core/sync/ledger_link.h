@@ -2,6 +2,7 @@
  * No I/O of its own, and no clock. Ownership: the api and the namespace are borrowed for the link's life. */
 #pragma once
 
+#include "codec/kinds.h"
 #include "ledger/ledger.h"
 #include "sync/watch.h"
 
@@ -10,6 +11,8 @@ struct ledger_link_options {
     uint64_t seed;
     void *context;
     void (*relist)(void *context, bool forget); /* As in struct ledger_store. */
+    /* The apiVersion that a kind is served at. At any other, an object that exists would be taken for missing. */
+    const char *(*version)(void *context, enum kind kind);
 };
 
 struct ledger_link;

@@ -77,6 +77,11 @@ static void relist(void *context, bool forget) {
     }
 }
 
+static const char *version_of(void *context, enum kind kind) {
+    const struct watch *watch = ((const struct replica *)context)->feeds[kind].watch;
+    return kind_info[kind].versions[watch ? watch_path(watch) : 0];
+}
+
 static bool start_feed(struct feed *feed, struct api *api, const struct settings *settings, uint64_t seed) {
     const struct kind_info *info = &kind_info[feed->kind];
     struct buf paths[KIND_MAX_VERSIONS] = {0};
@@ -99,8 +104,8 @@ static bool start_feed(struct feed *feed, struct api *api, const struct settings
 static bool start(struct replica *replica, struct api *api, const struct settings *settings, uint64_t seed,
                   struct error *err) {
     replica->writer = (struct writer){.api = api, .random = random_next(&seed)};
-    replica->link =
-        ledger_link_new(api, &(struct ledger_link_options){settings->namespace, random_next(&seed), replica, relist});
+    replica->link = ledger_link_new(
+        api, &(struct ledger_link_options){settings->namespace, random_next(&seed), replica, relist, version_of});
     if (!replica->link)
         return error_no_memory(err);
     struct ledger_store store = ledger_link_store(replica->link);

@@ -43,6 +43,10 @@ bool watch_live(const struct watch *watch) {
     return watch->live;
 }
 
+size_t watch_path(const struct watch *watch) {
+    return watch->served_path;
+}
+
 bool watch_served(const struct watch *watch) {
     return watch->served;
 }

@@ -49,6 +49,7 @@ int64_t watch_step(struct watch *watch, struct instant now);
 
 bool watch_live(const struct watch *watch);
 bool watch_served(const struct watch *watch); /* False for a kind that is absent or not listed yet. */
+size_t watch_path(const struct watch *watch); /* The index of the last one that was served. */
 rv_t watch_position(const struct watch *watch);
 const char *watch_trouble(const struct watch *watch); /* Why it is not live; NULL if it is. */
 

@@ -105,6 +105,7 @@ static void on_done(void *context, const struct api_response *response, struct i
     bool first = watch->list.token.length == 0, missing = response->status == 404;
     struct error err;
     if (response->status == 200) {
+        watch->served_path = watch->path;
         finish_page(watch, now);
     } else if (missing && first && watch->path + 1 < watch->options.paths.count) {
         watch->path++;

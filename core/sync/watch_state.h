@@ -25,8 +25,9 @@ struct watch {
     enum watch_phase phase;
     struct exchange main; /* A page of the list, or the stream. */
     int64_t due_ms;       /* When to send the next one. */
-    size_t path;          /* Which of the paths is being tried or followed. */
-    uint64_t epoch;       /* Moves whenever `main` is dropped, as the owner may do from inside a callback. */
+    size_t served_path;
+    size_t path;    /* Which of the paths is being tried or followed. */
+    uint64_t epoch; /* Moves whenever `main` is dropped, as the owner may do from inside a callback. */
 
     rv_t position;
     bool live, served;

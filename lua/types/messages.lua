@@ -24,6 +24,7 @@
 ---@field count number Units of `resource` that were asked for.
 ---@field resource string
 ---@field class string? The GPUClass that the key counts, or the only one that the request is charged to.
+---@field device_class string? For a ResourceClaim: the DeviceClass that adds most to the key. `resource` is its key.
 ---@field fits integer How many units would fit now.
 ---@field holders bursar.Holder[] The largest users of the key in the request's namespace; at most three.
 ---@field selectors {class: string, nodeSelector: table<string, string>}[] Selectors with which the request would fit.
@@ -47,6 +48,18 @@
 
 ---@class bursar.PolicyFailed: bursar.Message
 ---@field cause string It starts with the file and line.
+
+---@class bursar.AboutRequest: bursar.Message
+---@field request string The name of one of a ResourceClaim's requests.
+---@field count integer In `counts_as_most`.
+
+---@class bursar.SchedulersClaim: bursar.Message
+---@field claim string
+
+---@class bursar.TemplateOverBudget: bursar.Message
+---@field template string
+---@field enforcement "Deny"|"Warn"
+---@field cause string The first sentence of what the claim would be told.
 
 ---@class bursar.Order: bursar.Message
 ---@field class string

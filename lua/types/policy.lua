@@ -45,7 +45,8 @@
 ---@field model string?
 ---@field mode "passthrough"|"vgpu"
 ---@field profile string?
----@field resource string?
+---@field resource string? Its source, if that is a device plugin.
+---@field deviceClass string? Its source, if that is DRA.
 ---@field weight number
 ---@field nodeSelector table<string, string>
 ---@field tolerations bursar.Toleration[]

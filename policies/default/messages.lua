@@ -6,7 +6,8 @@ local messages = {}
 ---@param r bursar.OverBudget|bursar.NoNodeFits|bursar.Order
 ---@return string
 local function order(r)
-  return r.count .. " of " .. (r.class and "GPUClass " .. r.class or r.resource)
+  local unclassed = r.device_class and "DeviceClass " .. r.device_class or r.resource
+  return r.count .. " of " .. (r.class and "GPUClass " .. r.class or unclassed)
 end
 
 ---@param items string[]
@@ -131,6 +132,47 @@ end
 ---@return string
 function messages.policy_failed(r)
   return "the GPU policy failed for this request: " .. r.cause
+end
+
+-- DRA's ResourceClaims.
+
+---A request for all devices, or in a mode that bursar does not know. It goes with the refusal, or as a warning.
+---@param r bursar.AboutRequest
+---@return string
+function messages.counts_as_most(r)
+  return "request "
+    .. r.request
+    .. " has no exact count, so it counts "
+    .. r.count
+    .. " devices, the most that a claim can hold"
+end
+
+---@param r bursar.AboutRequest
+---@return string
+function messages.unknown_request(r)
+  return "request " .. r.request .. " names no DeviceClass in a way that bursar knows, so it is not counted"
+end
+
+---@return string
+function messages.reserved_request_names()
+  return "only the scheduler may name all of a claim's requests container-N-request-M; rename the requests"
+end
+
+---@param r bursar.SchedulersClaim
+---@return string
+function messages.schedulers_claim(r)
+  return "ResourceClaim "
+    .. r.claim
+    .. " was made by the scheduler for another pod, which pays for it; "
+    .. "use a claim of your own"
+end
+
+---The pod is admitted, but the claim that Kubernetes then makes for it will not fit.
+---@param r bursar.TemplateOverBudget
+---@return string
+function messages.template_over_budget(r)
+  local outcome = r.enforcement == "Deny" and "be refused and this pod would stay Pending" or "exceed a budget"
+  return "the ResourceClaim from template " .. r.template .. " would " .. outcome .. ": " .. r.cause
 end
 
 -- Orders, and the templates of VMIs.

@@ -1,0 +1,30 @@
+#include "model/device_class.h"
+
+const struct device_class *device_classes_find(struct device_classes classes, const char *name) {
+    for (size_t i = 0; i < classes.count; i++)
+        if (str_eq(classes.items[i]->name, name))
+            return classes.items[i];
+    return NULL;
+}
+
+/* As the scheduler chooses: the newest, and then the first by name. */
+static bool outranks(const struct device_class *a, const struct device_class *b) {
+    return a->created_ms != b->created_ms ? a->created_ms > b->created_ms : strcmp(a->name, b->name) < 0;
+}
+
+const char *device_classes_backing(struct device_classes classes, const char *resource) {
+    if (str_starts(resource, DEVICE_CLASS_RESOURCE_PREFIX))
+        return resource + strlen(DEVICE_CLASS_RESOURCE_PREFIX);
+    const struct device_class *best = NULL;
+    for (size_t i = 0; i < classes.count; i++)
+        if (str_eq(classes.items[i]->extended_resource, resource) && (!best || outranks(classes.items[i], best)))
+            best = classes.items[i];
+    return best ? best->name : NULL;
+}
+
+bool device_class_is_guarded(const char *name, struct strings suffixes) {
+    for (size_t i = 0; i < suffixes.count; i++)
+        if (str_ends(name, suffixes.items[i]))
+            return true;
+    return false;
+}

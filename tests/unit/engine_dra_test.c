@@ -1,0 +1,323 @@
+/* Budgets on ResourceClaims. DeviceClasses a and b have the GPUClasses ga (weight 1) and gb (weight 3). */
+#include "codec/resource_claim.h"
+#include "tests/support/cluster.h"
+
+#define A "a.nvidia.com"
+#define B "b.nvidia.com"
+#define KEY(class) class ".deviceclass.resource.k8s.io/devices"
+#define EXACT(name, class, more) "{'name':'" name "','exactly':{'deviceClassName':'" class "'" more "}}"
+#define CHOICE(class, count) "{'name':'x','deviceClassName':'" class "','count':" #count "}"
+#define FIRST(choices) "{'name':'r','firstAvailable':[" choices "]}"
+#define ALL ",'allocationMode':'All'"
+#define ROOMY "'limits':{'" KEY(A) "':999,'" KEY(B) "':999,'ga':999,'gb':999,'total':999,'" GPU "':999}"
+#define SCHEDULERS EXACT("container-0-request-0", A, ",'count':2")
+
+static const cJSON *a_device_class(const char *name, const char *spec) {
+    return json_of("{'kind':'DeviceClass','metadata':{'name':'%s'},'spec':{%s}}", name, spec);
+}
+
+static const cJSON *a_dra_class(const char *name, const char *device_class, int weight) {
+    return json_of(
+        "{'kind':'GPUClass','metadata':{'name':'%s'},'spec':{'weight':%d,'source':{'dra':{'deviceClassName':'%s'}}}}",
+        name, weight, device_class);
+}
+
+static const cJSON *claim_at(const char *version, const char *name, const char *requests) {
+    return json_of(
+        "{%s'kind':'ResourceClaim','metadata':{'namespace':'vision','name':'%s'},'spec':{'devices':{'requests':[%s]}}}",
+        version ? text_of("'apiVersion':'resource.k8s.io/%s',", version) : "", name, requests);
+}
+
+static const cJSON *a_resource_claim(const char *name, const char *requests) {
+    return claim_at("v1", name, requests);
+}
+
+static const cJSON *a_template(const char *name, const char *requests) {
+    return json_of("{'kind':'ResourceClaimTemplate','metadata':{'namespace':'vision','name':'%s'},'spec':{'spec':{'"
+                   "devices':{'requests':[%s]}}}}",
+                   name, requests);
+}
+
+static const cJSON *pod_with(const char *limits, const char *entries) {
+    return a_pod_asking("vision", "p", limits, text_of("'resourceClaims':[%s]", entries));
+}
+
+static struct offline *lab_under(const struct settings *settings, const char *budget) {
+    struct offline *cluster = cluster_new(settings, NULL, NULL);
+    cluster_put(cluster, a_device_class(A, "'extendedResourceName':'" GPU "'"));
+    cluster_put(cluster, a_device_class(B, ""));
+    cluster_put(cluster, a_dra_class("ga", A, 1));
+    cluster_put(cluster, a_dra_class("gb", B, 3));
+    cluster_put(cluster, a_namespace("vision", ""));
+    cluster_put(cluster, a_budget("vision", budget));
+    return cluster;
+}
+
+static struct offline *lab(const char *budget) {
+    return lab_under(NULL, budget);
+}
+
+/* The keys of a and b, the total, and nvidia.com/gpu. */
+static const char *use_of(struct offline *cluster) {
+    const cJSON *used = json_get(cluster_status(cluster, "GPUBudget", "vision"), "used");
+    const char *a = json_get(used, KEY(A))->valuestring, *b = json_get(used, KEY(B))->valuestring;
+    expect_text("ga", json_text(used, "ga"), a);
+    expect_text("gb", json_text(used, "gb"), b);
+    return text_of("%s %s %s %s", a, b, json_text(used, "total"), json_get(used, GPU)->valuestring);
+}
+
+static void a_claim_costs_the_sum_of_its_requests_dearest_alternatives(void **state) {
+    (void)state;
+    static const struct {
+        const char *name, *version, *requests, *use;
+    } cases[] = {
+        {"no count is one", "v1", EXACT("r", A, ""), "1 0 1 0"},
+        {"two classes", "v1", EXACT("r", A, ",'count':2") "," EXACT("s", B, ""), "2 1 5 0"},
+        {"one class twice", "v1beta2", EXACT("r", B, ",'count':'2'") "," EXACT("s", B, ""), "0 3 9 0"},
+        {"all", "v1", EXACT("r", B, ALL), "0 32 96 0"},
+        {"an unknown mode", "v1", EXACT("r", A, ",'allocationMode':'Some','count':1"), "32 0 32 0"},
+        {"alternatives", "v1", FIRST(CHOICE(A, 2) "," CHOICE(B, 1) "," CHOICE(A, 4)), "4 1 4 0"},
+        {"alternatives twice, and an exact one", "v1",
+         FIRST(CHOICE(A, 2) "," CHOICE(B, 1)) "," EXACT("e", A, "") "," FIRST(CHOICE(A, 5) "," CHOICE(B, 1)),
+         "8 2 9 0"},
+        {"admin access and a share", "v1",
+         EXACT("r", A, ALL ",'adminAccess':true") "," EXACT("s", B, ",'capacity':{'requests':{'memory':'10Gi'}}"),
+         "0 1 3 0"},
+        {"v1beta1", "v1beta1", CHOICE(A, 2), "2 0 2 0"},
+        {"v1beta1 alternatives", "v1beta1", "{'name':'r','deviceClassName':'','firstAvailable':[" CHOICE(B, 2) "]}",
+         "0 2 6 0"},
+        {"v1beta1 has no exactly", "v1beta1", EXACT("r", A, ""), "0 0 0 0"},
+        {"v1 has no flat request", "v1", CHOICE(A, 2), "0 0 0 0"},
+        {"a list's item, flat", NULL, CHOICE(A, 2), "2 0 2 0"},
+        {"a list's item, nested", NULL, EXACT("r", A, ""), "1 0 1 0"},
+        {"only some names are the scheduler's", "v1", SCHEDULERS "," EXACT("container-0-request-", A, ""), "3 0 3 0"},
+        {"a class with no GPUClass is not in the total", "v1", EXACT("r", "c.nvidia.com", ""), "0 0 0 0"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct offline *cluster = lab(ROOMY);
+        const cJSON *claim = claim_at(cases[i].version, "c", cases[i].requests);
+        expect_admitted(cluster_create(cluster, claim));
+        expect_text(cases[i].name, use_of(cluster), cases[i].use);
+        cluster_remove(cluster, claim);
+        expect_text(cases[i].name, use_of(cluster), "0 0 0 0");
+    }
+}
+
+static void a_refusal_names_the_dearest_alternative_the_holders_and_what_is_left(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'limits':{'total':7}");
+    cluster_put(cluster, a_resource_claim("warm", EXACT("r", A, ",'count':3")));
+    expect_text(
+        "refusal", cluster_create(cluster, a_resource_claim("c", FIRST(CHOICE(A, 3) "," CHOICE(B, 2))))->message,
+        "exceeded quota: 2 of GPUClass gb refused: budget total of tenant vision is 7 and 3 is in use.\n"
+        "This request would add 6. In this namespace: ResourceClaim warm holds 3. 1 would fit now; ga has 4 left.");
+}
+
+static void a_device_class_that_does_not_exist_is_limited_by_its_key(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'limits':{'" KEY("c.nvidia.com") "':1}");
+    expect_refused(cluster_create(cluster, a_resource_claim("c", EXACT("r", "c.nvidia.com", ",'count':2"))),
+                   "2 of DeviceClass c.nvidia.com refused");
+}
+
+static void a_price_that_overflows_exceeds_every_limit(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'limits':{'total':'9000T'}");
+    expect_refused(
+        cluster_create(cluster,
+                       a_resource_claim("c", EXACT("r", B, ",'count':9223372036854775807") "," EXACT("s", B, ""))),
+        "exceeded quota");
+    expect_refused(cluster_create(cluster, a_resource_claim("c", EXACT("r", B, ",'count':4000000000000000"))),
+                   "exceeded quota");
+}
+
+static void a_claim_for_all_is_told_that_it_counts_32_either_way(void **state) {
+    (void)state;
+    const cJSON *claim = a_resource_claim("c", EXACT("gpus", A, ALL));
+    expect_refused(cluster_create(lab("'limits':{'ga':31}"), claim),
+                   "\nrequest gpus has no exact count, so it counts 32 devices");
+    expect_part("warning", warnings_of(cluster_create(lab("'limits':{'ga':32}"), claim)), "it counts 32 devices");
+}
+
+static void a_request_of_an_unknown_shape_is_free_with_a_warning(void **state) {
+    (void)state;
+    struct offline *cluster = lab(ROOMY);
+    expect_part(
+        "warning",
+        warnings_of(cluster_create(cluster, a_resource_claim("c", EXACT("r", A, "") ",{'name':'odd','someOf':{}}"))),
+        "request odd names no DeviceClass");
+    expect_text("use", use_of(cluster), "1 0 1 0");
+}
+
+static void a_claim_for_other_devices_is_counted_but_not_judged(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'limits':{'" KEY("nic.example.com") "':1}");
+    expect_admitted(cluster_create(cluster, a_resource_claim("c", EXACT("r", "nic.example.com", ",'count':2"))));
+    expect_part("use", cluster_used(cluster, "vision"), "'2'");
+    expect_part("condition", cluster_condition(cluster, "GPUBudget", "vision", "Misconfigured"),
+                "outside the chart's dra.deviceClassSuffixes");
+}
+
+static const cJSON *bound_pod(const char *limits, const char *status) {
+    return json_of("{'kind':'Pod','metadata':{'namespace':'vision','name':'p'},'spec':{'nodeName':'n','containers':[{'"
+                   "resources':{'limits':{%s}}}]},'status':{%s}}",
+                   limits, status);
+}
+
+static void a_pod_pays_for_an_extended_resource_until_its_node_serves_the_name(void **state) {
+    (void)state;
+    struct offline *cluster = lab(ROOMY);
+    expect_admitted(cluster_create(cluster, a_pod("vision", "p", 2, "")));
+    expect_text("pending", use_of(cluster), "2 0 2 2");
+    cluster_put(cluster, bound_pod("'" GPU "':2", "'extendedResourceClaimStatus':{'resourceClaimName':'c'}"));
+    expect_text("through DRA", use_of(cluster), "2 0 2 2");
+    cluster_put(cluster, bound_pod("'" GPU "':2", ""));
+    expect_text("through a device plugin", use_of(cluster), "0 0 0 2");
+}
+
+static void the_total_takes_the_larger_of_a_backed_names_two_prices(void **state) {
+    (void)state;
+    struct offline *cluster = lab(ROOMY);
+    cluster_put(cluster, a_class("plugin", GPU, "'weight':2"));
+    cluster_put(cluster, a_pod("vision", "p", 2, ""));
+    expect_text("the plugin's is larger", use_of(cluster), "2 0 4 2");
+    cluster_put(cluster, a_device_class(B, "'extendedResourceName':'" GPU "'"));
+    expect_text("the newer DeviceClass backs it", use_of(cluster), "0 2 6 2");
+    cluster_remove(cluster, a_device_class(B, ""));
+    expect_text("and then the older again", use_of(cluster), "2 0 4 2");
+}
+
+static void of_device_classes_of_one_age_the_first_by_name_backs(void **state) {
+    (void)state;
+    struct device_class second = {"b", 5, .extended_resource = GPU}, first = {"a", 5, .extended_resource = GPU};
+    expect_text("backing",
+                device_classes_backing((struct device_classes){(struct device_class *[]){&second, &first}, 2}, GPU),
+                "a");
+}
+
+static void the_implicit_resource_name_is_guarded(void **state) {
+    (void)state;
+    expect_refused(cluster_create(lab("'limits':{'gb':1}"),
+                                  a_pod_asking("vision", "p", "'deviceclass.resource.kubernetes.io/" B "':2", "")),
+                   "2 of GPUClass gb refused");
+}
+
+static void only_the_scheduler_makes_a_free_claim_and_no_other_pod_uses_it(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'limits':{'total':0}");
+    const cJSON *claim = a_resource_claim("c", SCHEDULERS);
+    expect_refused(cluster_create(cluster, claim), "rename the requests");
+    expect_admitted(cluster_review(
+        cluster, (struct submission){claim, .user_info = json_of("{'username':'system:kube-scheduler'}")}));
+    expect_text("use", cluster_used(cluster, "vision"), "{'total':'0'}");
+    expect_refused(cluster_create(cluster, pod_with("", "{'resourceClaimName':'c'}")),
+                   "ResourceClaim c was made by the scheduler");
+    cluster_put(cluster, a_resource_claim("c", EXACT("r", A, "")));
+    expect_admitted(cluster_create(cluster, pod_with("", "{'resourceClaimName':'c'}")));
+}
+
+static void a_pod_is_warned_of_the_first_template_that_will_not_fit(void **state) {
+    (void)state;
+#define BOTH \
+    "{'resourceClaimTemplateName':'gone'},{'resourceClaimTemplateName':'one'},{'resourceClaimTemplateName':'two'}"
+#define FULL "1 of GPUClass ga refused: budget ga of tenant vision is 4 and 4 is in use."
+    static const struct {
+        const char *name, *budget, *limits, *entries, *warning;
+    } cases[] = {
+        {"the second", "'limits':{'ga':4}", "", BOTH,
+         "the ResourceClaim from template two would be refused and this pod would stay Pending: exceeded quota: " FULL},
+        {"on top of the pod's own", "'limits':{'ga':4}", "'" GPU "':1", BOTH,
+         "the ResourceClaim from template one would be refused and this pod would stay Pending: exceeded quota: " FULL},
+        {"both fit", "'limits':{'ga':5}", "", BOTH, NULL},
+        {"under Warn", "'enforcement':'Warn','limits':{'ga':4}", "", BOTH,
+         "the ResourceClaim from template two would exceed a budget: 1 of GPUClass ga would be refused: budget ga of "
+         "tenant vision is 4 and 4 is in use."},
+        {"under Audit", "'enforcement':'Audit','limits':{'ga':4}", "", BOTH, NULL},
+        {"reserved names", "'limits':{'ga':4}", "", "{'resourceClaimTemplateName':'odd'}",
+         "the ResourceClaim from template odd would be refused and this pod would stay Pending: only the scheduler may "
+         "name all of a claim's requests container-N-request-M; rename the requests"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct offline *cluster = lab(cases[i].budget);
+        cluster_put(cluster, a_resource_claim("warm", EXACT("r", A, ",'count':3")));
+        cluster_put(cluster, a_template("one", EXACT("r", A, "")));
+        cluster_put(cluster, a_template("two", EXACT("r", A, "")));
+        cluster_put(cluster, a_template("odd", SCHEDULERS));
+        const struct verdict *verdict = cluster_create(cluster, pod_with(cases[i].limits, cases[i].entries));
+        expect_admitted(verdict);
+        expect_number(cases[i].name, (int64_t)verdict->warning_count, cases[i].warning != NULL);
+        expect_text(cases[i].name, verdict->warnings[0], cases[i].warning);
+        expect_text(cases[i].name, cluster_used(cluster, "vision"), *cases[i].limits ? "{'ga':'4'}" : "{'ga':'3'}");
+    }
+}
+
+static void the_charts_enforcement_caps_every_refusal_of_a_claim(void **state) {
+    (void)state;
+    static struct settings settings;
+    settings = settings_default();
+    settings.enforcement = ENFORCE_WARN;
+    struct offline *cluster = lab_under(&settings, "'limits':{'total':0}");
+    expect_part("budget", warnings_of(cluster_create(cluster, a_resource_claim("c", EXACT("r", A, "")))),
+                "would be refused");
+    expect_part("names", warnings_of(cluster_create(cluster, a_resource_claim("d", SCHEDULERS))),
+                "rename the requests");
+}
+
+static void admission_lua_sees_a_claims_kind_and_charge(void **state) {
+    (void)state;
+    struct offline *cluster = cluster_new(
+        NULL, "admission.lua",
+        "return { review = function(r) return 'refuse', r.kind .. ' ' .. r.charge.total .. ' ' .. r.charge['" KEY(
+            B) "'] end }");
+    cluster_put(cluster, a_device_class(B, ""));
+    cluster_put(cluster, a_dra_class("gb", B, 3));
+    cluster_put(cluster, a_namespace("vision", ""));
+    expect_refused(cluster_create(cluster, a_resource_claim("c", EXACT("r", B, ",'count':2"))), "ResourceClaim 6 2");
+}
+
+static void a_misspelt_device_class_is_reported_with_the_nearest_name(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'limits':{'" KEY("aa.nvidia.com") "':1}");
+    expect_part("condition", cluster_condition(cluster, "GPUBudget", "vision", "Misconfigured"),
+                "DeviceClass aa.nvidia.com does not exist; did you mean a.nvidia.com?");
+    expect_part("warning", warnings_of(cluster_create(cluster, a_dra_class("nic", "nic.example.com", 1))),
+                "outside the chart's dra.deviceClassSuffixes");
+}
+
+static void a_holds_facts_keep_the_alternatives_apart(void **state) {
+    (void)state;
+    struct resource_claim claim;
+    struct facts parsed;
+    struct buf text = {0}, again = {0};
+    assert_true(resource_claim_decode(
+        a_resource_claim("c", EXACT("r", A, "") "," FIRST(CHOICE(A, 2) "," CHOICE(B, 1)) "," EXACT("s", A, "")),
+        test_arena(), &claim));
+    facts_format(&claim.facts, 1024, &text);
+    assert_true(facts_parse(buf_text(&text), test_arena(), &parsed, NULL));
+    facts_format(&parsed, 1024, &again);
+    expect_text("written", text_taken(&text), "@request0:" A "=2 @request1:" A "=2 @request1:" B "=1");
+    expect_text("read back", text_taken(&again), "@request0:" A "=2 @request1:" A "=2 @request1:" B "=1");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(a_claim_costs_the_sum_of_its_requests_dearest_alternatives),
+        CLUSTER_TEST(a_refusal_names_the_dearest_alternative_the_holders_and_what_is_left),
+        CLUSTER_TEST(a_device_class_that_does_not_exist_is_limited_by_its_key),
+        CLUSTER_TEST(a_price_that_overflows_exceeds_every_limit),
+        CLUSTER_TEST(a_claim_for_all_is_told_that_it_counts_32_either_way),
+        CLUSTER_TEST(a_request_of_an_unknown_shape_is_free_with_a_warning),
+        CLUSTER_TEST(a_claim_for_other_devices_is_counted_but_not_judged),
+        CLUSTER_TEST(a_pod_pays_for_an_extended_resource_until_its_node_serves_the_name),
+        CLUSTER_TEST(the_total_takes_the_larger_of_a_backed_names_two_prices),
+        CLUSTER_TEST(of_device_classes_of_one_age_the_first_by_name_backs),
+        CLUSTER_TEST(the_implicit_resource_name_is_guarded),
+        CLUSTER_TEST(only_the_scheduler_makes_a_free_claim_and_no_other_pod_uses_it),
+        CLUSTER_TEST(a_pod_is_warned_of_the_first_template_that_will_not_fit),
+        CLUSTER_TEST(the_charts_enforcement_caps_every_refusal_of_a_claim),
+        CLUSTER_TEST(admission_lua_sees_a_claims_kind_and_charge),
+        CLUSTER_TEST(a_misspelt_device_class_is_reported_with_the_nearest_name),
+        CLUSTER_TEST(a_holds_facts_keep_the_alternatives_apart),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
