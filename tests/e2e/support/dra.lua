@@ -133,11 +133,13 @@ function dra.status_request(spec)
   return dra.object("ResourcePoolStatusRequest", nil, objects.unique("status"), fields)
 end
 
--- Writes what a scheduler would: the claim's first request gets the devices of these names. Returns the claim.
-function dra.allocate(claim, pool, names)
+-- Writes what a scheduler would: the claim's first request gets these devices, each a name or the fields of a result.
+-- Returns the claim.
+function dra.allocate(claim, pool, devices)
   local results = {}
-  for i, name in ipairs(names) do
-    results[i] = { request = claim.spec.devices.requests[1].name, driver = dra.DRIVER, pool = pool, device = name }
+  for i, device in ipairs(devices) do
+    results[i] = { request = claim.spec.devices.requests[1].name, driver = dra.DRIVER, pool = pool }
+    with(results[i], type(device) == "table" and device or { device = device })
   end
   return api.set_status(claim, { allocation = { devices = { results = results } } })
 end
