@@ -51,14 +51,13 @@ start_api_server() {
 }
 
 start_controllers() {
-  local client=(--kubeconfig="$DIR/kubeconfig" --leader-elect=false --kube-api-qps=500 --kube-api-burst=1000
-    --feature-gates="$CONTROLLER_GATES")
+  local client=(--leader-elect=false --kube-api-qps=500 --kube-api-burst=1000 --feature-gates="$CONTROLLER_GATES")
   # These would take the Nodes of a test for dead, and evict or delete their pods.
   local without=-node-lifecycle-controller,-taint-eviction-controller,-device-taint-eviction-controller,-pod-garbage-collector-controller
-  spawn_component kube-controller-manager manager "${client[@]}" --controllers="*,$without" \
+  spawn_component kube-controller-manager manager "${client[@]}" --kubeconfig="$DIR/kubeconfig" --controllers="*,$without" \
     --service-account-private-key-file="$DIR/accounts.key" --root-ca-file="$DIR/ca.crt" \
     --flex-volume-plugin-dir="$DIR/scratch/volume-plugins"
-  spawn_component kube-scheduler scheduler "${client[@]}"
+  spawn_component kube-scheduler scheduler "${client[@]}" --kubeconfig="$DIR/scheduler.kubeconfig"
 }
 
 await_controllers() {

@@ -51,6 +51,10 @@ make_credentials() {
   echo "$token,admin,admin,system:masters" >"$DIR/tokens.csv"
   printf %s "https://127.0.0.1:$(port api)" >"$DIR/server"
   write_kubeconfig kubeconfig "$token"
+  # bursar knows the scheduler by its name.
+  token=$(openssl rand -hex 24)
+  echo "$token,system:kube-scheduler,scheduler,system:masters" >>"$DIR/tokens.csv"
+  write_kubeconfig scheduler.kubeconfig "$token"
   write_admission_config
 }
 
