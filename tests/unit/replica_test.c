@@ -18,6 +18,7 @@ static struct {
     const cJSON *objects[KIND_COUNT], *ledger; /* A list shows the latest object of its kind. */
     bool absent[KIND_COUNT];
     int lists[KIND_COUNT];
+    const char *dra_version; /* The only one that is served; NULL for all. */
 } server;
 
 static const char *wire(const cJSON *object) {
@@ -42,6 +43,8 @@ static bool serve_collection(const char *resource, const cJSON *object, bool abs
     struct fake_call *list = fake_find(&fake, "GET", text_of("*/%s?limit=*", resource)), *watch = watch_of(resource);
     if (list) {
         ++*lists;
+        absent |= server.dra_version && strstr(list->request.path, DRA_GROUP) &&
+                  !strstr(list->request.path, server.dra_version);
         fake_reply(list, absent ? 404 : 200,
                    text_of("{\"metadata\":{\"resourceVersion\":\"%d\"},\"items\":[%s]}", server.version, wire(object)));
     } else if (watch && !watch->streaming) {
@@ -373,6 +376,24 @@ static void a_vmi_that_loses_the_race_for_a_claim_is_refused(void **state) {
     verdict_free(&review.verdict);
 }
 
+static void a_claims_hold_is_read_at_the_served_version_before_it_expires(void **state) {
+    (void)state;
+    const char *path = "/apis/resource.k8s.io/v1beta1/namespaces/vision/resourceclaims/c";
+    server.dra_version = "/v1beta1/";
+    start();
+    ask(json_of("{'apiVersion':'resource.k8s.io/v1beta1','kind':'ResourceClaim','metadata':{'name':'c','uid':'u'},"
+                "'spec':{'devices':{'requests':[{'name':'r','deviceClassName':'gpu.nvidia.com'}]}}}"));
+    expect_admitted(&review.verdict);
+    verdict_free(&review.verdict);
+    pass(36);
+    fake_reply(fake_expect(&fake, "GET", path), 404, "{}");
+    pass(6);
+    expect_part("after one miss", ledger(), " resourceclaims vision c u 0 @request0:gpu.nvidia.com=1\n");
+    fake_reply(fake_expect(&fake, "GET", path), 404, "{}");
+    pass(4);
+    assert_null(strstr(ledger(), "\nH "));
+}
+
 #define REPLICA_TEST(test) cmocka_unit_test_setup_teardown(test, prepare, stop)
 
 int main(void) {
@@ -388,6 +409,7 @@ int main(void) {
         REPLICA_TEST(a_lost_ledger_opens_only_once_each_pending_claim_is_fenced),
         REPLICA_TEST(an_order_is_held_to_what_its_class_has_published),
         REPLICA_TEST(a_vmi_that_loses_the_race_for_a_claim_is_refused),
+        REPLICA_TEST(a_claims_hold_is_read_at_the_served_version_before_it_expires),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
