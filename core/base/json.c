@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -32,11 +33,42 @@ static const char *without_nul_escapes(struct arena *arena, const char *text, si
     return copy;
 }
 
-static bool tree_too_deep(const cJSON *tree, int room) {
-    for (const cJSON *child = tree->child; child; child = child->next)
-        if ((child->type & (cJSON_Array | cJSON_Object)) && (room == 1 || tree_too_deep(child, room - 1)))
+static bool is_rounded(const cJSON *value) {
+    return (value->type & cJSON_Number) && fabs(value->valuedouble) >= 0x1p53;
+}
+
+/* On the same walk, notes whether some number is too large for a double to hold every digit. */
+static bool tree_too_deep(const cJSON *tree, int room, bool *rounded) {
+    for (const cJSON *child = tree->child; child; child = child->next) {
+        *rounded |= is_rounded(child);
+        if ((child->type & (cJSON_Array | cJSON_Object)) && (room == 1 || tree_too_deep(child, room - 1, rounded)))
             return true;
+    }
     return false;
+}
+
+static const char *next_number(const char *text, const char *end) {
+    for (bool quoted = false; text < end && (quoted || !strchr("-0123456789", *text)); text++) {
+        quoted ^= *text == '"';
+        text += *text == '\\';
+    }
+    return text;
+}
+
+/* Gives each rounded number its text as `valuestring`. The tree has its numbers in the order of the text. */
+static const char *keep_digits(struct arena *arena, cJSON *tree, const char *text, const char *end) {
+    for (cJSON *child = tree->child; child; child = child->next) {
+        if (!cJSON_IsNumber(child)) {
+            text = keep_digits(arena, child, text, end);
+            continue;
+        }
+        const char *start = text = next_number(text, end);
+        while (text < end && strchr("+-.0123456789Ee", *text))
+            text++;
+        if (is_rounded(child))
+            child->valuestring = arena_strndup(arena, start, (size_t)(text - start));
+    }
+    return text;
 }
 
 /* Counts brackets, and says whether they nest too deep. If `pruned` is given, it gets the text without those parts. */
@@ -67,14 +99,18 @@ const cJSON *json_parse(struct arena *arena, const char *text, size_t length, st
     const char *end = text;
     parsing_into = arena;
     cJSON_InitHooks(&(cJSON_Hooks){parse_alloc, parse_free});
-    const cJSON *tree = text ? cJSON_ParseWithLengthOpts(text, length, &end, false) : NULL;
+    cJSON *tree = text ? cJSON_ParseWithLengthOpts(text, length, &end, false) : NULL;
     cJSON_InitHooks(NULL);
     while (tree && end < text + length && strchr(" \t\r\n", *end))
         end++;
+    bool rounded = false;
+    bool too_deep = tree ? tree_too_deep(tree, JSON_MAX_DEPTH, &rounded)
+                         : text_too_deep(text, end, NULL); /* cJSON does not say why it gave up. */
+    if (rounded && !too_deep)
+        keep_digits(arena, tree, text, end);
     if (arena->failed)
         error_no_memory(err);
-    else if (tree ? tree_too_deep(tree, JSON_MAX_DEPTH)
-                  : text_too_deep(text, end, NULL)) /* cJSON does not say why it gave up. */
+    else if (too_deep)
         error_set(err, "JSON nested more than %d deep", JSON_MAX_DEPTH);
     else if (!tree)
         error_set(err, "not JSON: malformed or cut short at byte %td of %zu", end - text, length);
@@ -137,9 +173,16 @@ const cJSON *json_map(const cJSON *object, const char *path) {
 
 int64_t json_integer(const cJSON *object, const char *path, int64_t fallback) {
     const cJSON *value = json_at(object, path);
-    if (!value || !cJSON_IsNumber(value) || !(fabs(value->valuedouble) < 0x1p63))
+    if (!value || !cJSON_IsNumber(value))
         return fallback;
-    return (int64_t)value->valuedouble;
+    if (value->valuestring) {
+        char *end;
+        errno = 0;
+        int64_t exact = strtoll(value->valuestring, &end, 10);
+        if (!*end)
+            return errno ? fallback : exact;
+    }
+    return fabs(value->valuedouble) < 0x1p63 ? (int64_t)value->valuedouble : fallback;
 }
 
 size_t json_count(const cJSON *container) {

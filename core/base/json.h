@@ -24,7 +24,7 @@ const char *json_text(const cJSON *object, const char *path);  /* NULL unless it
 bool json_true(const cJSON *object, const char *path);         /* Whether it is the boolean true. */
 const cJSON *json_list(const cJSON *object, const char *path); /* NULL unless it is an array. */
 const cJSON *json_map(const cJSON *object, const char *path);  /* NULL unless it is an object. */
-int64_t json_integer(const cJSON *object, const char *path, int64_t fallback);
+int64_t json_integer(const cJSON *object, const char *path, int64_t fallback); /* Exact, beyond 2^53 too. */
 size_t json_count(const cJSON *container);
 
 /* A quoted string. Bytes that are not UTF-8 become U+FFFD, and control characters are escaped. NULL is written as "".

@@ -107,6 +107,26 @@ struct quantity_text quantity_format(int64_t milli) {
     return out;
 }
 
+struct quantity_text quantity_format_suffixed(int64_t milli, bool binary) {
+    static const char *const steps[2][6] = {{"", "k", "M", "G", "T", "P"}, {"", "Ki", "Mi", "Gi", "Ti", "Pi"}};
+    int64_t number = milli / MILLI;
+    binary &= number >= 1024;
+    int64_t base = binary ? 1024 : 1000;
+    size_t step = 0;
+    for (; number && number % base == 0 && step + 1 < ARRAY_LEN(steps[0]); step++)
+        number /= base;
+    struct quantity_text out;
+    if (milli % MILLI)
+        snprintf(out.text, sizeof out.text, "%" PRId64 "m", milli);
+    else
+        snprintf(out.text, sizeof out.text, "%" PRId64 "%s", number, steps[binary][step]);
+    return out;
+}
+
+bool quantity_is_binary(const char *text) {
+    return text && str_ends(text, "i");
+}
+
 int64_t quantity_add(int64_t a, int64_t b) {
     return a > INT64_MAX - b ? INT64_MAX : a + b;
 }

@@ -20,6 +20,10 @@ struct quantity_text {
 };
 struct quantity_text quantity_format(int64_t milli);
 
+/* As Kubernetes writes an amount that is not negative: "500m", "2k", or if `binary`, "40Gi". */
+struct quantity_text quantity_format_suffixed(int64_t milli, bool binary);
+bool quantity_is_binary(const char *text); /* Whether it ends in Ki, Mi and so on. Accepts NULL. */
+
 /* Both take amounts that are not negative, and stop at INT64_MAX, which exceeds every limit. */
 int64_t quantity_add(int64_t a, int64_t b);
 int64_t quantity_multiply(int64_t a, int64_t b); /* Rounds up. */
