@@ -8,6 +8,7 @@
 #include "cli/flags.h"
 #include "daemon/daemon.h"
 #include "model/names.h"
+#include "model/slice.h"
 
 enum { MAX_CA_BYTES = 1024 * 1024, SHORTEST_CERTIFICATE_MS = 10 * SECOND_MS };
 
@@ -80,6 +81,9 @@ static bool read_flags(struct serve *serve, int count, char **arguments, struct 
          "DeviceClasses that are guarded. May be repeated; replaces the defaults."},
         {"scheduler-user", FLAG_LIST, &serve->scheduler_users, "USER",
          "Who makes the claims of extended resources. May be repeated; replaces the default."},
+        {"partition-attribute", FLAG_LIST, &settings->partition_attributes, "DRIVER=ATTRIBUTE",
+         "What types a driver's partitions in the metrics; DRIVER= for none. May be repeated. Default "
+         "gpu.nvidia.com=gpu.nvidia.com/profile."},
         {"log-level", FLAG_CHOICE, &serve->log_level, "debug|info|warn|error", "Default info, which logs decisions."},
         {"help", FLAG_BOOL, &serve->help, NULL, "Print this."},
         {0},
@@ -109,6 +113,11 @@ static bool check_names(const struct serve *serve, struct error *err) {
         if (!strchr(serve->prefixes.items[i], '/'))
             return error_set(err, "--resource-prefix: \"%.64s\" needs a slash, as in nvidia.com/",
                              serve->prefixes.items[i]);
+    for (size_t i = 0; i < options->settings.partition_attributes.count; i++) {
+        const char *pair = options->settings.partition_attributes.items[i], *equals = strchr(pair, '=');
+        if (!equals || equals == pair || (equals[1] && !attribute_name_is_valid(equals + 1)))
+            return error_set(err, "--partition-attribute: want DRIVER=DOMAIN/NAME or DRIVER=, got \"%.128s\"", pair);
+    }
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "daemon/announcer.h"
 #include "daemon/certificates.h"
-#include "daemon/metrics.h"
+#include "daemon/scrapes.h"
 #include "net/client.h"
 #include "sync/lease.h"
 
@@ -30,6 +30,7 @@ struct daemon {
     struct router router;
     struct decisions decisions;
     struct announcer announcer;
+    struct scrapes scrapes;
 
     bool ready, closed;
     int64_t stopping_since_ms;
@@ -51,16 +52,13 @@ static void handle_probe(void *context, struct server_call *call) {
         status = daemon->ready ? 200 : 503;
         buf_printf(&body, "%s\n", daemon->ready ? "ok" : str_or(trouble(daemon), "starting"));
     } else if (str_eq(call->path, "/metrics")) {
-        metrics_write(&(struct metrics_sources){daemon->replica, &daemon->decisions, daemon->ready,
-                                                lease_held(daemon->lease, call->arrived),
-                                                certificates_expiry(daemon->certificates)},
-                      &body);
+        scrapes_add(&daemon->scrapes, call);
+        return;
     } else {
         status = 404;
         buf_puts(&body, "want /healthz, /readyz or /metrics\n");
     }
-    server_answer(call, body.failed ? 503 : status, "text/plain; version=0.0.4; charset=utf-8", buf_text(&body),
-                  body.length);
+    server_answer(call, body.failed ? 503 : status, PROBE_CONTENT_TYPE, buf_text(&body), body.length);
     buf_free(&body);
 }
 
@@ -110,6 +108,10 @@ static void step(struct daemon *daemon) {
     if (daemon->stopping_since_ms)
         wake = min64(wake, step_shutdown(daemon, now));
     note_readiness(daemon);
+    struct metrics_sources sources = {daemon->replica, &daemon->decisions, daemon->ready, leader,
+                                      certificates_expiry(daemon->certificates)};
+    if (scrapes_step(&daemon->scrapes, &sources))
+        wake = now.ms;
     if (wake == daemon->timer_at_ms)
         return;
     daemon->timer_at_ms = wake;
@@ -235,6 +237,7 @@ bool daemon_run(const struct daemon_options *options, struct error *err) {
         run(&daemon);
     server_free(daemon.webhooks);
     server_free(daemon.probes);
+    scrapes_free(&daemon.scrapes);
     announcer_free(&daemon.announcer);
     certificates_free(daemon.certificates);
     events_free(daemon.events);

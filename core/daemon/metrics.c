@@ -2,48 +2,20 @@
 
 #include <inttypes.h>
 
-#include "base/quantity.h"
+#include "daemon/exposition.h"
 #include "engine/report.h"
 
-struct page {
-    struct buf *out;
-    const char *name; /* Of the family being written. */
-};
-
-static void family(struct page *page, const char *name, const char *type, const char *help) {
-    page->name = name;
-    buf_printf(page->out, "# HELP bursar_%s %s\n# TYPE bursar_%s %s\n", name, help, name, type);
-}
-
-/* `labels` is pairs of name and value, ended by NULL. */
-static void sample(struct page *page, const char *const *labels, const char *value) {
-    buf_printf(page->out, "bursar_%s", page->name);
-    for (size_t i = 0; labels[i]; i += 2) {
-        buf_printf(page->out, "%c%s=\"", i ? ',' : '{', labels[i]);
-        for (const char *at = labels[i + 1]; *at; at++) {
-            if (strchr("\\\"\n", *at))
-                buf_putc(page->out, '\\');
-            buf_putc(page->out, (char)(*at == '\n' ? 'n' : *at));
-        }
-        buf_puts(page->out, labels[i + 2] ? "\"" : "\"}");
-    }
-    buf_printf(page->out, " %s\n", value);
-}
-
-#define AMOUNT(page, milli, ...) sample(page, (const char *const[]){__VA_ARGS__, NULL}, quantity_format(milli).text)
-#define COUNT(page, count, ...) sample(page, (const char *const[]){__VA_ARGS__, NULL}, rv_format(count).text)
-
 static void single(struct page *page, const char *name, const char *type, const char *help, uint64_t count) {
-    family(page, name, type, help);
+    page_family(page, name, type, help);
     COUNT(page, count, NULL);
 }
 
 static void write_reviews(struct page *page, const struct decisions *decisions) {
-    family(page, "reviews_total", "counter", "Admission reviews answered.");
+    page_family(page, "reviews_total", "counter", "Admission reviews answered.");
     for (size_t route = 0; route < ROUTE_COUNT; route++)
         for (enum result result = 0; result < RESULT_COUNT; result++)
             COUNT(page, decisions->counts[route][result], "route", routes[route].path, "verdict", result_name(result));
-    family(page, "review_duration_seconds", "histogram", "Time from a review's arrival to its answer.");
+    page_family(page, "review_duration_seconds", "histogram", "Time from a review's arrival to its answer.");
     for (size_t i = 0; i < DURATION_BUCKETS; i++)
         buf_printf(page->out, "bursar_%s_bucket{le=\"%g\"} %" PRIu64 "\n", page->name,
                    (double)duration_bounds_us[i] / 1e6, decisions->within[i]);
@@ -56,7 +28,7 @@ static void write_ledger(struct page *page, struct ledger_state ledger) {
     single(page, "ledger_sealed", "gauge", "Whether the ledger is open for reviews.", ledger.sealed);
     single(page, "ledger_holds", "gauge", "Holds in the stored ledger.", ledger.holds);
     single(page, "ledger_queue", "gauge", "Reviews that wait for an answer.", ledger.queued);
-    family(page, "ledger_writes_total", "counter", "Writes of the ledger by this replica.");
+    page_family(page, "ledger_writes_total", "counter", "Writes of the ledger by this replica.");
     COUNT(page, ledger.writes, "result", "stored");
     COUNT(page, ledger.conflicts, "result", "conflict");
     COUNT(page, ledger.failures, "result", "unknown");
@@ -73,7 +45,7 @@ static void write_caches(struct page *page, const struct replica *replica, const
         {"cache_failures_total", "counter", "Times that its list or watch failed."},
     };
     for (size_t i = 0; i < ARRAY_LEN(families); i++) {
-        family(page, families[i].name, families[i].type, families[i].help);
+        page_family(page, families[i].name, families[i].type, families[i].help);
         for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
             const struct watch *watch = replica_watch(replica, kind);
             if (!watch)
@@ -111,17 +83,18 @@ static void count_finding(struct finder *finder, const struct finding *finding) 
 }
 
 static void write_cluster(struct page *page, struct engine *engine) {
-    family(page, "budget_limit", "gauge", "A limit in force, after Lua.");
+    page_family(page, "budget_limit", "gauge", "A limit in force, after Lua.");
     engine_each_limit(engine, each_limit, page);
-    family(page, "budget_used", "gauge", "Use of a limit over the tenant's subtree, holds included.");
+    page_family(page, "budget_used", "gauge", "Use of a limit over the tenant's subtree, holds included.");
     engine_each_limit(engine, each_use, page);
-    family(page, "class_free_units", "gauge", "Free units on the class's eligible nodes.");
+    page_family(page, "class_free_units", "gauge", "Free units on the class's eligible nodes, or in its DRA pools.");
     engine_each_capacity(engine, each_free, page);
-    family(page, "class_short_units", "gauge", "Units in use beyond what the class's nodes advertise.");
+    engine_each_dra_capacity(engine, each_free, page);
+    page_family(page, "class_short_units", "gauge", "Units in use beyond what the class's nodes advertise.");
     engine_each_capacity(engine, each_shortfall, page);
     struct finding_counts found = {.finder = {.found = count_finding}};
     engine_each_finding(engine, &found.finder);
-    family(page, "findings", "gauge", "Things that limit less, or refuse more, than their author meant.");
+    page_family(page, "findings", "gauge", "Things that limit less, or refuse more, than their author meant.");
     for (enum finding_reason reason = 0; reason < FINDING_COUNT; reason++)
         COUNT(page, found.counts[reason], "reason", finding_name(reason));
 }
@@ -130,13 +103,13 @@ void metrics_write(const struct metrics_sources *sources, struct buf *out) {
     struct page *page = &(struct page){.out = out};
     struct engine *engine = replica_engine(sources->replica);
     struct engine_stats stats = engine_stats(engine);
-    family(page, "build_info", "gauge", "The version that runs.");
+    page_family(page, "build_info", "gauge", "The version that runs.");
     COUNT(page, 1, "version", BURSAR_VERSION);
     single(page, "ready", "gauge", "Whether this replica is ready.", sources->ready);
     single(page, "leader", "gauge", "Whether this replica writes statuses.", sources->leader);
     single(page, "certificate_expiry_timestamp_seconds", "gauge", "When the served certificate expires.",
            (uint64_t)sources->certificate_expiry_ms / SECOND_MS);
-    family(page, "policy_info", "gauge", "The policy that this replica runs.");
+    page_family(page, "policy_info", "gauge", "The policy that this replica runs.");
     if (stats.policy_hash)
         COUNT(page, 1, "hash", stats.policy_hash);
     single(page, "policy_load_failures_total", "counter", "Policies that did not load.", stats.policy_load_failures);

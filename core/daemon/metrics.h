@@ -11,4 +11,5 @@ struct metrics_sources {
     int64_t certificate_expiry_ms;
 };
 
+/* All but the series of pools, which pool_metrics.h adds. */
 void metrics_write(const struct metrics_sources *sources, struct buf *out);

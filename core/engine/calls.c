@@ -103,13 +103,17 @@ void calls_set_finalizer(struct engine *engine, enum kind kind, const char *name
     send_patch(engine, kind, namespace, name, &body);
 }
 
+void calls_put_preconditions(struct buf *body, const char *uid, rv_t rv) {
+    buf_puts(body, "{\"apiVersion\":\"v1\",\"kind\":\"DeleteOptions\",\"preconditions\":{");
+    json_put_member(body, "uid", uid);
+    json_put_member(body, "resourceVersion", rv ? rv_format(rv).text : NULL);
+    buf_puts(body, "}}");
+}
+
 void calls_delete(struct engine *engine, enum kind kind, const char *namespace, const char *name, const char *uid,
                   rv_t rv) {
     struct buf body = {0};
-    buf_puts(&body, "{\"apiVersion\":\"v1\",\"kind\":\"DeleteOptions\",\"preconditions\":{");
-    json_put_member(&body, "uid", uid);
-    json_put_member(&body, "resourceVersion", rv_format(rv).text);
-    buf_puts(&body, "}}");
+    calls_put_preconditions(&body, uid, rv);
     calls_send(engine, &(struct call_request){"DELETE", kind, .namespace = namespace, .name = name, .body = &body});
 }
 

@@ -34,6 +34,9 @@ struct call_request {
 bool calls_send(struct engine *engine, const struct call_request *request);
 void calls_abandon(struct engine *engine); /* Fails each that is under way, and all later ones. */
 
+/* The body of a DELETE. `rv` may be 0 for any version. */
+void calls_put_preconditions(struct buf *body, const char *uid, rv_t rv);
+
 /* These are conditional on the version `rv`, and forget the answer: the watch brings it. */
 void calls_set_finalizer(struct engine *engine, enum kind kind, const char *namespace, const char *name, rv_t rv,
                          struct strings finalizers, bool wanted);

@@ -3,6 +3,7 @@
 #include "codec/class.h"
 #include "engine/claims.h"
 #include "engine/hosts.h"
+#include "engine/pools.h"
 #include "model/key.h"
 
 static void free_class(struct engine *engine, struct class_record *record) {
@@ -30,6 +31,8 @@ static enum intake replace(struct engine *engine, struct class_record *old, stru
     if (!old && !new)
         return INTAKE_SAME;
     hosts_withdraw_offers(engine);
+    if ((old && old->class.device_class) || (new &&new->class.device_class))
+        pools_reconsider(engine);
     size_t kept = 0;
     for (size_t i = 0; i < classes->count; i++)
         if (class_record_of(classes->items[i]) != old)

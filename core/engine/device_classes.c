@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "codec/resource_claim.h"
+#include "engine/pools.h"
 #include "model/key.h"
 
 /* Lives in its own arena. */
@@ -37,6 +38,7 @@ static enum intake drop(struct engine *engine, const struct device_class *class)
             classes->items[kept++] = classes->items[i];
     engine->objects[KIND_DEVICE_CLASS] = classes->count = kept;
     arena_free(&record_of(class)->arena);
+    pools_reconsider(engine);
     engine->recount = true;
     return INTAKE_CONFIG_CHANGED;
 }
@@ -85,6 +87,7 @@ static enum intake put_class(struct engine *engine, const struct arrival *arriva
     record->listing = arrival->listing;
     classes->items[classes->count++] = &record->class;
     engine->objects[KIND_DEVICE_CLASS] = classes->count;
+    pools_reconsider(engine);
     engine->recount = true;
     return INTAKE_CONFIG_CHANGED;
 }

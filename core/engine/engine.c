@@ -5,6 +5,8 @@
 #include "engine/permission.h"
 #include "engine/pods.h"
 #include "engine/policies.h"
+#include "engine/pool_requests.h"
+#include "engine/pools.h"
 #include "engine/resource_claims.h"
 #include "engine/reviews.h"
 #include "engine/rules.h"
@@ -27,9 +29,12 @@ static const struct intake_ops *const intake[KIND_COUNT][MAX_INTAKES] = {
     [KIND_VMI] = {&vmi_intake},
     [KIND_VM] = {&vm_intake},
     [KIND_KUBEVIRT] = {&kubevirt_intake},
-    [KIND_RESOURCE_CLAIM] = {&resource_claim_intake},
+    [KIND_RESOURCE_CLAIM] = {&resource_claim_intake, &allocation_intake},
     [KIND_DEVICE_CLASS] = {&device_class_intake},
     [KIND_CLAIM_TEMPLATE] = {&resource_claim_intake},
+    [KIND_SLICE] = {&slice_intake},
+    [KIND_TAINT_RULE] = {&taint_rule_intake},
+    [KIND_POOL_REQUEST] = {&pool_request_intake},
 };
 
 static const char *unready(void *context) {
@@ -61,7 +66,9 @@ struct engine *engine_new(const struct settings *settings, const struct ledger_s
         engine,        engine->caches, KIND_COUNT,    unready,      accounts_add_hold,   accounts_remove_hold,
         accounts_look, queued_judge,   queued_answer, claims_fence, claims_fence_pending};
     engine->ledger = store ? ledger_new(&owner, store, seed) : NULL;
-    if (store && !engine->ledger ? error_no_memory(err) : policies_init(engine, err))
+    if (store && !engine->ledger
+            ? error_no_memory(err)
+            : pools_init(engine, err) && pool_requests_init(engine, seed, err) && policies_init(engine, err))
         return engine;
     engine_free(engine);
     return NULL;
@@ -80,6 +87,8 @@ void engine_free(struct engine *engine) {
     tenants_free(engine);
     counters_free(&engine->tariff.counters);
     policies_free(engine);
+    pool_requests_free(engine);
+    pools_free(engine);
     free(engine);
 }
 
@@ -194,6 +203,7 @@ int64_t engine_step(struct engine *engine, struct instant now) {
     engine->now = now;
     int64_t wake = min64(accounts_step(engine, now), classes_step(engine, now));
     guests_step(engine, now);
+    wake = min64(wake, pools_step(engine, now));
     bool working = engine->policy && engine_caches_live(engine);
     if (working)
         wake = min64(wake, work(engine, now));

@@ -42,6 +42,9 @@ void engine_list_begin(struct engine *engine, enum kind kind);
 void engine_list_end(struct engine *engine, enum kind kind, struct instant now);
 void engine_set_cache(struct engine *engine, enum kind kind, bool live, rv_t position);
 
+/* `failure` says why a cache is not live. It is NULL for one that is live, or is being listed with no fault so far. */
+void engine_set_source(struct engine *engine, enum kind kind, bool served, const char *failure);
+
 /* Call after every turn of the loop. Answers reviews, and returns when (instant.ms) to be called at the latest. */
 int64_t engine_step(struct engine *engine, struct instant now);
 
@@ -69,6 +72,9 @@ void review_busy(const struct engine *engine, struct review *review, const char 
 /* For the holder of the Lease, after engine_step: places claims and tends them. Returns when to be called at the
  * latest. */
 int64_t engine_bind(struct engine *engine, struct instant now);
+
+/* The same for ResourcePoolStatusRequests: answers them, and deletes those that have expired. */
+int64_t engine_answer_requests(struct engine *engine, struct instant now);
 
 /* A write that the holder of the Lease should make. It needs no answer: until its effect shows in the cache, it is
  * wanted again each second. */

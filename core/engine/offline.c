@@ -2,6 +2,7 @@
 
 #include "engine/placement.h"
 #include "engine/policies.h"
+#include "engine/pool_survey.h"
 #include "engine/reviews.h"
 #include "engine/rules.h"
 #include "engine/statuses.h"
@@ -35,8 +36,16 @@ void offline_free(struct offline *cluster) {
     free(cluster);
 }
 
+struct engine *offline_engine(struct offline *cluster) {
+    return cluster->engine;
+}
+
+bool offline_step(struct offline *cluster) {
+    return engine_step(cluster->engine, cluster->now) <= cluster->now.ms;
+}
+
 static void settle(struct offline *cluster) {
-    while (engine_step(cluster->engine, cluster->now) <= cluster->now.ms) {
+    while (offline_step(cluster)) {
     }
 }
 
@@ -194,4 +203,41 @@ bool offline_status(struct offline *cluster, const char *kind, const char *name,
         return error_set(err, "there is no %.64s named %.253s", kind_named(kind) == KIND_BUDGET ? "tenant" : kind,
                          name);
     return !out->failed || error_no_memory(err);
+}
+
+void offline_forget_pools(struct offline *cluster) {
+    pools_reconsider(cluster->engine);
+}
+
+bool offline_pool_status(struct offline *cluster, const cJSON *request, struct buf *out, struct error *err) {
+    if (!json_text(request, "spec.driver"))
+        return error_set(err, "the request has no spec.driver");
+    settle(cluster);
+    struct arena arena = {0};
+    struct pool_request decoded;
+    enum survey_outcome outcome = pool_request_decode(request, &arena, &decoded) ? SURVEY_PAUSED : SURVEY_WAIT;
+    for (struct pool_survey survey = {0}; outcome == SURVEY_PAUSED;)
+        outcome = pool_survey_advance(cluster->engine, &survey, &decoded, true, &(int64_t){POOL_TURN_EFFORT}, out);
+    arena_free(&arena);
+    return outcome == SURVEY_ANSWERED || error_no_memory(err);
+}
+
+static void keep_if_wanted(void *context, const struct capacity *capacity) {
+    struct capacity *wanted = context;
+    if (str_eq(capacity->class, wanted->class))
+        *wanted = *capacity;
+}
+
+bool offline_free_units(struct offline *cluster, const char *class, bool *known, int64_t *units, struct error *err) {
+    *known = false;
+    *units = 0;
+    const struct class *found = classes_find(cluster->engine->tariff.classes, class);
+    if (!found || !found->device_class)
+        return error_set(err, "there is no GPUClass named %.253s with a DRA source", class);
+    settle(cluster);
+    struct capacity capacity = {class, .free = FREE_UNKNOWN};
+    engine_each_dra_capacity(cluster->engine, keep_if_wanted, &capacity);
+    *known = capacity.free != FREE_UNKNOWN;
+    *units = *known ? capacity.free / MILLI : 0;
+    return true;
 }

@@ -40,3 +40,17 @@ bool offline_submit(struct offline *cluster, const struct submission *submission
 /* Appends, as JSON, the status that the operator would write: kind "GPUClass", "GPUClaim" or "GPUDevice" (named
  * NAMESPACE/NAME), or "GPUBudget" for any tenant, with or without a budget. */
 bool offline_status(struct offline *cluster, const char *kind, const char *name, struct buf *out, struct error *err);
+
+/* Appends the JSON status, with its condition, that this ResourcePoolStatusRequest would get now if it were overdue. */
+bool offline_pool_status(struct offline *cluster, const cJSON *request, struct buf *out, struct error *err);
+
+/* Whole devices that are free for a GPUClass with a DRA source. *units is 0 unless *known. */
+bool offline_free_units(struct offline *cluster, const char *class, bool *known, int64_t *units, struct error *err);
+
+/* For benchmarks and tests of pausing. The first makes every pool's status and every answer of taints.lua out of date.
+ * The second is one turn of the daemon's loop, and returns whether work remains. */
+void offline_forget_pools(struct offline *cluster);
+bool offline_step(struct offline *cluster);
+
+/* For engine/report.h, which shows the cluster as of the last step. */
+struct engine *offline_engine(struct offline *cluster);

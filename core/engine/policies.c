@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "engine/hosts.h"
+#include "engine/pools.h"
 #include "engine/rules.h"
 
 struct policy_map {
@@ -85,6 +86,7 @@ bool policies_run(struct engine *engine, struct labels files, struct error *err)
     policies->hash = policy_hash_files(files);
     rules_mark_all(engine);
     hosts_withdraw_offers(engine);
+    pools_reconsider(engine);
     log_info("policy loaded", "hash", policies->hash.text);
     return true;
 }

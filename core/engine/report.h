@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "model/pool_status.h"
 
 /* Each says that something limits less, or refuses more, than its author meant. */
 enum finding_reason {
@@ -47,6 +48,26 @@ struct capacity {
 };
 void engine_each_capacity(struct engine *engine, void (*each)(void *context, const struct capacity *capacity),
                           void *context);
+
+/* The classes with a DRA source whose free units are known. Only `class` and `free` are set. */
+void engine_each_dra_capacity(struct engine *engine, void (*each)(void *context, const struct capacity *capacity),
+                              void *context);
+
+/* A place in the order of pools, which stays valid while they come and go. {0} is the start. The caller frees it. */
+struct pool_cursor {
+    struct buf passed;
+};
+
+enum pool_visit {
+    VISIT_MORE,
+    VISIT_DONE,
+    VISIT_UNKNOWN, /* The caches cannot be read, or the pools are being calculated anew: drop what was seen so far. */
+};
+
+/* Visits up to `most` pools after the cursor, by driver and then name, and moves it past them. A status is the last one
+ * calculated, with the driver's attribute from the settings. It may be of a pool that has no slices. */
+enum pool_visit engine_each_pool(struct engine *engine, struct pool_cursor *cursor, size_t most,
+                                 void (*each)(void *context, const struct pool_status *pool), void *context);
 
 struct engine_stats {
     const char *policy_hash; /* NULL before the first policy. */

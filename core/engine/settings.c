@@ -32,3 +32,13 @@ struct settings settings_default(void) {
         .starve_after_ms = 10 * MINUTE_MS,
     };
 }
+
+const char *settings_partition_attribute(const struct settings *settings, const char *driver) {
+    size_t length = strlen(driver);
+    for (size_t i = settings->partition_attributes.count; i-- > 0;) {
+        const char *pair = settings->partition_attributes.items[i];
+        if (str_starts(pair, driver) && pair[length] == '=')
+            return pair[length + 1] ? pair + length + 1 : NULL;
+    }
+    return str_eq(driver, "gpu.nvidia.com") ? "gpu.nvidia.com/profile" : NULL;
+}

@@ -20,6 +20,8 @@ struct settings {
     bool claims; /* The feature switch for held GPUs. */
     bool dra;    /* Whether resource.k8s.io is read and guarded. */
     struct strings device_class_suffixes, scheduler_users;
+    struct strings
+        partition_attributes; /* Each is DRIVER=ATTRIBUTE, or DRIVER= for none. The last for a driver wins. */
     const char *operator_user;
     struct strings admin_groups, launcher_creators;
     int64_t lost_grace_ms, attach_grace_ms, list_grace_ms, refusal_grace_ms, reject_for_ms, starve_after_ms;
@@ -27,3 +29,6 @@ struct settings {
 
 /* The chart's defaults. */
 struct settings settings_default(void);
+
+/* What gives partitions their type in the driver's pools, unless a slice or a request says otherwise. NULL for none. */
+const char *settings_partition_attribute(const struct settings *settings, const char *driver);

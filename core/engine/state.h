@@ -65,6 +65,9 @@ struct engine {
     int64_t next_guest_ms; /* Wall clock. */
     struct permitted *permitted;
 
+    struct pools *pools;
+    struct pool_requests *pool_requests;
+
     struct chores chores;
     struct tasks tasks;
     struct bind *bind; /* The one under way. */

@@ -65,6 +65,7 @@ static void on_foreign(void *context, struct instant now) {
 
 static void tell_engine(const struct feed *feed) {
     engine_set_cache(feed->replica->engine, feed->kind, watch_live(feed->watch), watch_position(feed->watch));
+    engine_set_source(feed->replica->engine, feed->kind, watch_served(feed->watch), watch_failure(feed->watch));
 }
 
 static void relist(void *context, bool forget) {
@@ -185,6 +186,7 @@ int64_t replica_step(struct replica *replica, bool leader, struct instant now) {
     wake = min64(wake, engine_step(replica->engine, now));
     if (leader) {
         wake = min64(wake, engine_bind(replica->engine, now));
+        wake = min64(wake, engine_answer_requests(replica->engine, now));
         wake = min64(wake, writer_step(&replica->writer, replica->engine, now));
     }
     return min64(wake, judge_readiness(replica, now));

@@ -59,6 +59,10 @@ const char *watch_trouble(const struct watch *watch) {
     return watch->live ? NULL : watch->trouble.text;
 }
 
+const char *watch_failure(const struct watch *watch) {
+    return watch->logged.text[0] ? watch->logged.text : NULL;
+}
+
 struct watch_counts watch_counts(const struct watch *watch) {
     return watch->counts;
 }
