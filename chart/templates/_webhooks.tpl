@@ -36,11 +36,11 @@ has(object.spec.overhead) && object.spec.overhead.exists(name, {{ $guarded }})
 
 {{/*
 CEL: does the ResourceClaim name a guarded DeviceClass? A request has the name under `exactly`, in v1beta1 on itself, or in
-each entry of `firstAvailable`.
+each entry of `firstAvailable`. A claim with no requests has null there.
 */}}
 {{- define "bursar.namesGuardedClass" -}}
 {{- $guarded := printf "orValue('').matches('(%s)$')" (join "|" .Values.dra.deviceClassSuffixes | replace "." "[.]") -}}
-object.?spec.?devices.?requests.orValue([]).exists(r,
+object.?spec.?devices.?requests.orValue(null) != null && object.spec.devices.requests.exists(r,
 r.?exactly.?deviceClassName.{{ $guarded }} ||
 r.?deviceClassName.{{ $guarded }} ||
 r.?firstAvailable.orValue([]).exists(alternative, alternative.?deviceClassName.{{ $guarded }}))
