@@ -1,6 +1,8 @@
 local api = require("support.api")
 local claims = require("support.claims")
 local cluster = require("support.cluster")
+local dra = require("support.dra")
+local eventually = require("support.eventually")
 local json = require("support.json")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
@@ -8,6 +10,7 @@ local shell = require("support.shell")
 local webhook = require("support.webhook")
 
 local REFERENCE, REFERENCES = "gpu.cozystack.io/claim-reference", "gpu.cozystack.io/claims"
+local DRA_KEY = "gpu.nvidia.com.deviceclass.resource.k8s.io/devices"
 
 -- The objects of a manifest, by kind.
 local function parse(manifest)
@@ -52,10 +55,17 @@ describe("the rendered chart", function()
     webhooks = chart.ValidatingWebhookConfiguration[1].webhooks
     mutating = chart.MutatingWebhookConfiguration[1].webhooks
   end)
-  after_each(cluster.reset)
+  after_each(dra.reset)
 
   it("calls only paths that the binary serves, each with the kind that it judges there", function()
-    local namespace = cluster.tenant("vision", { [objects.GPU] = 0 })
+    local namespace = cluster.tenant("vision", { [objects.GPU] = 0, [DRA_KEY] = 0 })
+    local request = dra.request("gpu.nvidia.com")
+    local user = dra.pod(namespace, { api.add(dra.template(namespace, request, "one-gpu")) })
+    eventually(function()
+      for _, i in ipairs(replicas.ALL) do
+        assert.equal(1, replicas.metric(i, "bursar_cache_objects", { kind = "resourceclaimtemplates" }))
+      end
+    end)
     local broken = { data = { ["budgets.lua"] = "(" } }
     local samples = {
       pods = { objects.pod(namespace, 1), "exceeded quota" },
@@ -64,11 +74,13 @@ describe("the rendered chart", function()
       gpuclaims = { objects.claim(namespace, "b200", 1), "GPUClass b200 does not exist" },
       gpudevices = { objects.claim(namespace, "b200", 1, { kind = "GPUDevice" }), "GPUClass b200 does not exist" },
       configmaps = { api.object("ConfigMap", flag("namespace"), flag("policy-configmap"), broken), "budgets.lua:1:" },
+      resourceclaims = { dra.claim(namespace, request), "exceeded quota" },
+      ["/advise-pod-claims"] = { user, "template one-gpu would be refused" },
     }
-    assert.equal(6, #webhooks)
+    assert.equal(8, #webhooks)
     for _, entry in ipairs(webhooks) do
       local path, resource = entry.clientConfig.service.path, entry.rules[1].resources[1]
-      local object, objection = table.unpack(samples[resource])
+      local object, objection = table.unpack(samples[path] or samples[resource])
       local review = webhook.review(object, resource)
       local response = webhook.post(path, review)
       assert.answered(200, response, review.request.uid, objection)
@@ -205,6 +217,36 @@ describe("the rendered chart", function()
     api.add(api.object("ConfigMap", vision, flag("policy-configmap")))
     api.add(api.object("ConfigMap", flag("namespace"), objects.unique("other")))
     assert.equal(before, reviews())
+  end)
+
+  it("sends the binary claims for every suffix that it guards, and for no other DeviceClass", function()
+    local limits, suffixes = {}, { flag("device-class-suffix") }
+    assert.equal(3, #suffixes)
+    for _, suffix in ipairs(suffixes) do
+      limits["x." .. suffix .. ".deviceclass.resource.k8s.io/devices"] = 0
+    end
+    local vision = cluster.tenant("vision", limits)
+    for _, suffix in ipairs(suffixes) do
+      assert.refused(api.create(dra.claim(vision, dra.request("x." .. suffix))), "budget x." .. suffix)
+    end
+
+    local before = reviews()
+    for _, class in ipairs({ "nic.example.com", "x.nvidia-com", "nvidia.com.example.com" }) do
+      api.add(dra.claim(vision, dra.request(class)))
+    end
+    assert.equal(before, reviews())
+  end)
+
+  it("neither reads nor guards DRA's objects when it is switched off", function()
+    local function rendered(enabled)
+      return shell.helm("template", "bursar", "chart", "--set", "dra.enabled=" .. enabled)
+    end
+    local on, off = rendered("true"), rendered("false")
+    for _, text in ipairs({ "[resource.k8s.io]", "deviceclass[.]resource", "/advise-pod-claims", "--dra=true" }) do
+      assert.contains(on, text)
+      assert.is_not.contains(off, text)
+    end
+    assert.contains(off, "--dra=false", "[resourcepoolstatusrequests/status]")
   end)
 
   it("probes paths that the binary serves, on the ports that it is told to use", function()
