@@ -118,10 +118,11 @@ static void note_orphans(struct pool_work *work) {
 
 static void note_skipped_rules(struct pool_work *work, const struct rule_nodes *rules, const char *device) {
     const char *first = NULL;
-    for (size_t i = 0; i < rules->count && !work->flaws[POOL_RULE_SKIPPED]; i++)
-        for (const struct taint_rule *rule = rules->items[i]->skipped; rule; rule = rule->next, work->effort--)
-            if (!first || strcmp(rule->name, first) < 0)
-                first = rule->name;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct taint_rule *rule = rules->items[i]->skipped;
+        if (rule && (!first || strcmp(rule->name, first) < 0))
+            first = rule->name;
+    }
     if (first)
         POOL_NOTE(work, POOL_RULE_SKIPPED, "rule %s selects by class or CEL, so it is not applied to device %s", first,
                   device);

@@ -1,36 +1,48 @@
 #include "model/taint_answers.h"
 
-/* Taints and devices come and go, so everything is forgotten at this size. */
+/* Taints and devices come and go, so a table is emptied at this size. */
 enum { MOST_ANSWERS = 1 << 17 };
 
-/* Each is the scope of the next: class, device, key, value, effect. The sum over a node of rules is kept as well, under
+/* Each is the scope of the next. For a taint the path is class, device, key, value, effect. For a node of rules it is
  * class, device, edition, so that many broad rules are not gone through again for every pool. */
 struct answer {
     struct index_key key;
     bool known;
     struct blockage blockage;
+    const struct taint_rule *last_added; /* How far a node's have been gone through. */
 };
 
 struct inquiry {
     struct taint_answers *answers;
     struct taint_question question;
-    struct answer *of_device;
     int64_t *effort;
     int64_t lookups; /* Paid for at the end, or going over known answers again could use up every turn. */
 };
 
-static struct answer *answer_at(struct inquiry *inquiry, const void *scope, const char *name) {
-    struct taint_answers *answers = inquiry->answers;
-    struct answer *answer = index_find(&answers->index, scope, name);
-    inquiry->lookups++;
+static struct answer *child_of(struct answer_table *table, const void *scope, const char *name) {
+    struct answer *answer = index_find(&table->index, scope, name);
     if (answer)
         return answer;
-    const char *copy = arena_strdup(&answers->arena, name);
-    answer = copy ? ARENA_NEW(&answers->arena, struct answer, 1) : NULL;
+    const char *copy = arena_strdup(&table->arena, name);
+    answer = copy ? ARENA_NEW(&table->arena, struct answer, 1) : NULL;
     if (!answer)
         return NULL;
     answer->key = (struct index_key){scope, copy};
-    return index_add(&answers->index, &answer->key);
+    return index_add(&table->index, &answer->key);
+}
+
+static struct answer *answer_at(struct inquiry *inquiry, struct answer_table *table, const char *const *path,
+                                size_t length) {
+    struct answer *answer = child_of(table, inquiry->question.class, inquiry->question.device);
+    for (size_t i = 0; answer && i < length; i++)
+        answer = child_of(table, answer, path[i]);
+    inquiry->lookups += 1 + (int64_t)length;
+    return answer;
+}
+
+static void empty(struct answer_table *table) {
+    index_free(&table->index);
+    arena_free(&table->arena);
 }
 
 /* Of several failures the least is kept, so that the order of the rules does not show. */
@@ -43,9 +55,7 @@ static void merge(struct blockage *sum, struct blockage part) {
 static enum progress add_taint(struct inquiry *inquiry, const struct taint *taint, struct blockage *sum) {
     struct taint_answers *answers = inquiry->answers;
     const char *path[] = {taint->key, taint->value, taint->effect};
-    struct answer *answer = inquiry->of_device;
-    for (size_t i = 0; answer && i < ARRAY_LEN(path); i++)
-        answer = answer_at(inquiry, answer, path[i]);
+    struct answer *answer = answer_at(inquiry, &answers->of_taints, path, ARRAY_LEN(path));
     if (!answer)
         return PROGRESS_NO_MEMORY;
     if (!answer->known) {
@@ -55,7 +65,8 @@ static enum progress add_taint(struct inquiry *inquiry, const struct taint *tain
         struct error err;
         inquiry->question.taint = taint;
         bool ok = answers->tolerates(answers->context, &inquiry->question, &tolerated, inquiry->effort, &err);
-        answer->blockage = (struct blockage){!ok || !tolerated, ok ? NULL : arena_strdup(&answers->arena, err.text)};
+        answer->blockage =
+            (struct blockage){!ok || !tolerated, ok ? NULL : arena_strdup(&answers->of_taints.arena, err.text)};
         if (!ok && !answer->blockage.failure)
             return PROGRESS_NO_MEMORY;
         answer->known = true;
@@ -64,16 +75,31 @@ static enum progress add_taint(struct inquiry *inquiry, const struct taint *tain
     return PROGRESS_DONE;
 }
 
+static enum progress add_rule(struct inquiry *inquiry, const struct taint_rule *rule, struct answer *of_node) {
+    struct blockage sum = of_node->blockage;
+    enum progress progress = add_taint(inquiry, &rule->taint, &sum);
+    if (progress != PROGRESS_DONE)
+        return progress;
+    if (sum.failure != of_node->blockage.failure) {
+        sum.failure = arena_strdup(&inquiry->answers->of_rules.arena, sum.failure);
+        if (!sum.failure)
+            return PROGRESS_NO_MEMORY;
+    }
+    of_node->blockage = sum;
+    of_node->last_added = rule;
+    return PROGRESS_DONE;
+}
+
 static enum progress add_rules(struct inquiry *inquiry, const struct rule_node *node, struct blockage *sum) {
-    struct answer *answer = answer_at(inquiry, inquiry->of_device, node->edition);
+    struct answer *answer = answer_at(inquiry, &inquiry->answers->of_rules, (const char *[]){node->edition}, 1);
     if (!answer)
         return PROGRESS_NO_MEMORY;
-    for (const struct taint_rule *rule = node->applied; rule && !answer->known; rule = rule->next) {
-        enum progress progress = add_taint(inquiry, &rule->taint, &answer->blockage);
+    const struct taint_rule *rule = answer->last_added ? answer->last_added->next : node->applied;
+    for (; rule; rule = rule->next) {
+        enum progress progress = add_rule(inquiry, rule, answer);
         if (progress != PROGRESS_DONE)
             return progress;
     }
-    answer->known = true;
     merge(sum, answer->blockage);
     return PROGRESS_DONE;
 }
@@ -83,11 +109,12 @@ enum progress taint_answers_judge(struct taint_answers *answers, const struct cl
     *blockage = (struct blockage){0};
     if (!device->taint_count && !rules->count)
         return PROGRESS_DONE;
-    if (answers->index.count > MOST_ANSWERS && !answers->paused)
-        taint_answers_forget(answers);
+    if (answers->of_taints.index.count > MOST_ANSWERS && !answers->paused)
+        empty(&answers->of_taints);
+    if (answers->of_rules.index.count > MOST_ANSWERS && !answers->paused)
+        empty(&answers->of_rules);
     struct inquiry inquiry = {answers, {class, .device = device->name}, .effort = effort};
-    inquiry.of_device = answer_at(&inquiry, class, device->name);
-    enum progress progress = inquiry.of_device ? PROGRESS_DONE : PROGRESS_NO_MEMORY;
+    enum progress progress = PROGRESS_DONE;
     for (size_t i = 0; progress == PROGRESS_DONE && i < device->taint_count; i++)
         progress = add_taint(&inquiry, &device->taints[i], blockage);
     for (size_t i = 0; progress == PROGRESS_DONE && i < rules->count; i++)
@@ -98,7 +125,7 @@ enum progress taint_answers_judge(struct taint_answers *answers, const struct cl
 }
 
 void taint_answers_forget(struct taint_answers *answers) {
-    index_free(&answers->index);
-    arena_free(&answers->arena);
+    empty(&answers->of_taints);
+    empty(&answers->of_rules);
     answers->paused = false;
 }

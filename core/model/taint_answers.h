@@ -26,8 +26,10 @@ struct taint_answers {
                       struct error *err);
     void *context;
 
-    struct arena arena;
-    struct index index;
+    struct answer_table {
+        struct arena arena;
+        struct index index;
+    } of_taints, of_rules;
     bool paused;
 };
 

@@ -57,13 +57,28 @@ bool taint_rules_add(struct taint_rules *rules, struct taint_rule *rule) {
     }
     rule->node = node;
     struct taint_rule **list = edit(rules, rule);
-    DL_APPEND(*list, rule);
+    if (rule->skipped && *list && strcmp(rule->name, (*list)->name) < 0)
+        DL_PREPEND(*list, rule);
+    else
+        DL_APPEND(*list, rule);
     return true;
+}
+
+static void lead_with_first(struct taint_rule **list) {
+    struct taint_rule *first = *list;
+    for (struct taint_rule *rule = first->next; rule; rule = rule->next)
+        if (strcmp(rule->name, first->name) < 0)
+            first = rule;
+    DL_DELETE(*list, first);
+    DL_PREPEND(*list, first);
 }
 
 void taint_rules_remove(struct taint_rules *rules, struct taint_rule *rule) {
     struct taint_rule **list = edit(rules, rule);
+    bool led = rule == rule->node->skipped;
     DL_DELETE(*list, rule);
+    if (led && *list)
+        lead_with_first(list);
     prune(rule->node);
     rule->node = NULL;
 }

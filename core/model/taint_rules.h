@@ -20,7 +20,7 @@ struct taint_rule {
 
 struct rule_node {
     struct rule_node *parent, *any, *named;
-    struct taint_rule *applied, *skipped; /* At the last level. */
+    struct taint_rule *applied, *skipped; /* At the last level. The first by name leads the skipped. */
     char edition[24];                     /* No other node has had it, nor this one with other rules. */
     UT_hash_handle hh;
     char *name;
