@@ -1,5 +1,6 @@
--- HTTP through curl. A request is { url, method, body, headers, options }, where options are curl's, by long name.
+-- HTTP, mostly through curl. A request is { url, method, body, headers, options }, where options are curl's.
 -- A response is { code, ok, text, body, message, headers, warnings }; its code is 0 if there was no answer.
+local connection = require("support.connection")
 local json = require("support.json")
 local shell = require("support.shell")
 
@@ -37,9 +38,9 @@ local function take(path)
   return text
 end
 
-local function read_response(path, complaints)
-  local response = { code = 0, text = take(path .. ".body"), headers = {}, warnings = {} }
-  for line in take(path .. ".head"):gmatch("[^\r\n]+") do
+local function parse_response(head, text, complaints)
+  local response = { code = 0, text = text, headers = {}, warnings = {} }
+  for line in head:gmatch("[^\r\n]+") do
     local code = tonumber(line:match("^HTTP/%S+ (%d+)"))
     local name, value = line:match("^([%w-]+): (.*)")
     if code and code >= 200 then
@@ -78,14 +79,27 @@ function http.start(requests, width)
       complaints = complaints .. wait()
     end
     for i, path in ipairs(paths) do
-      responses[i] = read_response(path, complaints:sub(1, 300))
+      responses[i] = parse_response(take(path .. ".head"), take(path .. ".body"), complaints:sub(1, 300))
     end
     return responses
   end
 end
 
+local function needs_curl(request)
+  for option in pairs(request.options or {}) do
+    if option ~= "cacert" then
+      return true
+    end
+  end
+  return request.body ~= nil
+end
+
 function http.send(request)
-  return http.start({ request })()[1]
+  if needs_curl(request) then
+    return http.start({ request })()[1]
+  end
+  local ok, head, text = pcall(connection.exchange, request)
+  return ok and parse_response(head, text) or parse_response("", "", head)
 end
 
 -- How many responses have each code.
