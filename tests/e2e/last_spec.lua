@@ -11,7 +11,7 @@ end
 
 describe("at the end, the replicas", function()
   it("exit cleanly on SIGTERM", function()
-    replicas.stop()
+    replicas.stop("TERM")
   end)
 
   it("have had no sanitizer report", function()

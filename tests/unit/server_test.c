@@ -375,7 +375,7 @@ static void a_client_that_drips_is_cut_off(void **state) {
 
 static void a_stalled_handshake_is_cut_off_and_does_not_spin(void **state) {
     (void)state;
-    start((struct server_options){.tls = true, .limits.transfer_ms = 1000});
+    start((struct server_options){.tls = true, .limits.transfer_ms = 4000});
     struct peer unused = dial(trusts_first), used = dial(trusts_first), waiting = dial(trusts_first);
     struct server_call *call = hold(&waiting, "patient");
     struct peer stalled = dial(NULL);

@@ -1,7 +1,6 @@
 local api = require("support.api")
 local claims = require("support.claims")
 local cluster = require("support.cluster")
-local eventually = require("support.eventually")
 local json = require("support.json")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
@@ -50,9 +49,15 @@ describe("an idle claim", function()
       it("is Lost and charged when its node goes, and gets the next units before an older order", function()
         local pods = { fill("n2"), cluster.pod(vision, 1, { nodeName = "n1" }) }
         cluster.await_free("h100", 3, 3)
-        local older = claims.await(claims.queue(cluster.namespace("speech"), "h100", 4), "Pending, waiting: Capacity")
-        cluster.await_seconds_after(older.metadata.creationTimestamp, 1)
-        local claim = claims.bound(vision, "h100", 2, "n1", { kind = kind })
+        local older, claim
+        -- With no binder, the older order cannot starve and earmark n1 before the claim is there.
+        replicas.leaderless(function()
+          older = claims.queue(cluster.namespace("speech"), "h100", 4)
+          cluster.await_seconds_after(older.metadata.creationTimestamp, 1)
+          claim = claims.add(vision, "h100", 2, { kind = kind })
+        end)
+        claims.await(older, "Pending, waiting: Capacity")
+        claims.await(claim, "Bound on n1")
         api.delete(pods[2])
 
         api.delete(n1)
@@ -64,7 +69,7 @@ describe("an idle claim", function()
 
         api.delete(pods[1])
         claims.await(claim, "Bound on n2")
-        assert.equal("Pending, waiting: Capacity", claims.state(older))
+        claims.await(older, "Pending, waiting: Capacity")
         cluster.await_condition("GPUClass", "h100", "LostCapacity", "False")
       end)
     end)
@@ -147,9 +152,7 @@ describe("an idle claim", function()
     end
     -- The last timers are the waiting order's starvation and the ledger's tidying.
     cluster.await_seconds_after(api.condition(waiting, "Waiting").lastTransitionTime, 6)
-    eventually(function()
-      assert.equal(0, cluster.holds())
-    end)
+    cluster.await_no_holds()
     local before = activity()
 
     for beat = 1, 10 do

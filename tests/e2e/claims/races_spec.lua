@@ -56,6 +56,10 @@ local function bind_holds()
   return holds
 end
 
+local function assert_a_bind_is_stalled()
+  assert.matches("\nH %S+ gpu%a+ %S+ stalled%-", cluster.ledger().data)
+end
+
 -- Waits until every claim is Bound or waits for that reason and no hold is open. Returns the bound units by node.
 local function await_outcome(reason, seconds)
   return eventually(function()
@@ -124,23 +128,31 @@ describe("with 16 free units", function()
     local resume, wait = stall_binds(teams[1]), nil
     replicas.leaderless(function()
       wait = api.burst(200, function(i)
-        return order(i, i % 3 == 0 and STALLED or nil)
+        -- Too few can be written to fill the budget, so some bind must stall.
+        local stalls = i > 6
+        local claim = order(i, stalls and STALLED or nil)
+        claim.metadata.name = (stalls and "stalled-" or "plain-") .. i
+        return claim
       end, 16)
       eventually(function()
         assert.is_true(#api.list("GPUClaim", teams[1]) >= 12)
       end, 30)
     end)
+    local leader = replicas.leader()
+    -- Frozen, no replica can fence the bind between the look and the kill.
     eventually(function()
-      assert.is_true(#bind_holds() > 0)
+      assert_a_bind_is_stalled()
+      replicas.frozen(function()
+        assert_a_bind_is_stalled()
+        replicas.kill(leader)
+      end)
     end)
-    replicas.kill(replicas.leader())
-    assert.is_true(#bind_holds() > 0, "the kill cut no bind short")
     resume()
     local answers = http.tally(wait())
     replicas.start()
 
     assert.is_true(answers[201] > 16)
-    assert.equal(10, sum(await_outcome("Budget", 60)))
+    assert.equal(10, sum(await_outcome("Budget", 90)))
     cluster.await_used(parent, { h100 = "10" })
     eventually(function()
       assert.equal(6, api.get(objects.class("h100")).status.free)

@@ -1,7 +1,6 @@
 local api = require("support.api")
 local claims = require("support.claims")
 local cluster = require("support.cluster")
-local eventually = require("support.eventually")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
 
@@ -95,9 +94,7 @@ describe("claims", function()
 
   it("in an outage cannot be ordered or forged, but can be labelled, repaired by an admin and deleted", function()
     local claim, alice = claims.bound(vision, "h100", 1, "n1"), cluster.user(vision)
-    eventually(function()
-      assert.equal(0, cluster.holds())
-    end)
+    cluster.await_no_holds()
 
     replicas.stop()
 

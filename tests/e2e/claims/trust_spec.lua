@@ -1,6 +1,7 @@
 local api = require("support.api")
 local claims = require("support.claims")
 local cluster = require("support.cluster")
+local eventually = require("support.eventually")
 local json = require("support.json")
 local objects = require("support.objects")
 
@@ -46,8 +47,13 @@ for _, kind in ipairs(claims.KINDS) do
       assert.admitted(api.create(marked))
 
       cluster.await_free("h100", 3, 3)
-      assert.matches("^Pending", claims.state(marked))
-      cluster.await_gone(marked)
+      local placed
+      eventually(function()
+        local response = api.try_get(marked)
+        placed = placed or response.ok and (response.body.status or {}).nodeName
+        assert.equal(404, response.code)
+      end)
+      assert.is_falsy(placed)
       cluster.await_used(vision, { h100 = "1" })
     end)
 

@@ -18,6 +18,12 @@ local function install_flux()
   eventually(function()
     api.list("HelmRelease")
   end)
+  replicas.await_served("helmreleases", true)
+end
+
+local function uninstall_flux()
+  kubectl("delete", "--filename", CRD)
+  replicas.await_served("helmreleases", false)
 end
 
 local function release(namespace, name, quotas)
@@ -30,13 +36,13 @@ local function await_refusal(namespace, units, ...)
   local texts = { ... }
   eventually(function()
     assert.refused(cluster.ask(namespace, units), table.unpack(texts))
-  end, 30)
+  end)
 end
 
 local function await_admission(namespace, units)
   eventually(function()
     assert.admitted(cluster.ask(namespace, units))
-  end, 30)
+  end)
 end
 
 describe("Cozystack's tenants", function()
@@ -56,16 +62,14 @@ describe("Cozystack's tenants", function()
     release("tenant-root", "tenant-acme", { ["gpu.cozystack.io/h100"] = 2 })
     await_refusal("tenant-acme", 3, "budget gpu.cozystack.io/h100 of tenant tenant-acme is 2")
 
-    kubectl("delete", "--filename", CRD)
+    uninstall_flux()
     await_admission("tenant-acme", 3)
-    assert.equal(2, replicas.total("bursar_ready"))
+    replicas.await_metric("bursar_ready", nil, 1)
   end)
 
   describe("with Flux", function()
     lazy_setup(install_flux)
-    lazy_teardown(function()
-      kubectl("delete", "--filename", CRD)
-    end)
+    lazy_teardown(uninstall_flux)
     after_each(function()
       kubectl("delete", "helmreleases,pods", "--all", "--namespace", "tenant-acme")
       api.delete(api.object("HelmRelease", "tenant-root"))

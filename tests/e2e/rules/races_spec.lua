@@ -1,14 +1,19 @@
 local api = require("support.api")
 local cluster = require("support.cluster")
+local eventually = require("support.eventually")
 local http = require("support.http")
 local json = require("support.json")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
 
-local function burst(namespaces, count)
+local function start_burst(namespaces, count)
   return api.burst(count, function(i)
     return objects.pod(namespaces[i % #namespaces + 1], 1)
-  end)()
+  end)
+end
+
+local function burst(namespaces, count)
+  return start_burst(namespaces, count)()
 end
 
 local function stored(namespaces)
@@ -38,7 +43,14 @@ describe("under races", function()
     local parent, children = family(50)
     local before = { replicas.pod_reviews(1), replicas.pod_reviews(2) }
 
-    local responses = burst(children, 400)
+    -- While neither answers, the API server must open connections, and some go to each.
+    local responses = replicas.frozen(function()
+      local wait = start_burst(children, 400)
+      eventually(function()
+        assert.is_true(math.min(replicas.unread_connections(1), replicas.unread_connections(2)) >= 4)
+      end)
+      return wait
+    end)()
 
     assert.same({ [201] = 50, [403] = 350 }, http.tally(responses))
     assert.equal(50, stored(children))

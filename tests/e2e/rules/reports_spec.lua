@@ -19,6 +19,11 @@ describe("bursar reports", function()
     local deployment = api.add(objects.deployment(vision, replica_count, units))
     finally(function()
       api.delete(deployment)
+      -- Its retries would be counted in the next spec.
+      eventually(function()
+        api.delete(api.object("ReplicaSet", vision))
+        assert.same({}, api.list("ReplicaSet", vision))
+      end)
     end)
   end
 
@@ -27,10 +32,10 @@ describe("bursar reports", function()
     local event = cluster.await_event(vision, "ReplicaSet", "is 2 and 2 is in use")
     assert.equal("Warning", event.type)
     assert.matches("^train%-", event.involvedObject.name)
-    assert.equal(2, #api.list("Pod", vision))
 
     eventually(function()
       assert.is_true(#replicas.decisions(vision) >= 10)
+      assert.equal(2, #api.list("Pod", vision))
     end)
     local alike = 0
     for _, other in ipairs(api.list("Event", vision)) do

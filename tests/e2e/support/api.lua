@@ -18,6 +18,7 @@ local VERSIONS = {
   HelmRelease = "helm.toolkit.fluxcd.io/v2",
   Lease = "coordination.k8s.io/v1",
   MutatingWebhookConfiguration = "admissionregistration.k8s.io/v1",
+  ReplicaSet = "apps/v1",
   RoleBinding = "rbac.authorization.k8s.io/v1",
   RuntimeClass = "node.k8s.io/v1",
   ValidatingWebhookConfiguration = "admissionregistration.k8s.io/v1",

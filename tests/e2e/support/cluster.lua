@@ -47,7 +47,7 @@ function cluster.observed(object)
     local condition = api.condition(stored, object.kind == "GPUBudget" and "Ready" or "ResourceNameConflict")
     assert.equal(stored.metadata.generation, condition.observedGeneration, object.metadata.name .. " is not observed")
     return stored
-  end, 30)
+  end)
 end
 
 function cluster.class(name, spec)
@@ -168,6 +168,13 @@ function cluster.holds(namespace)
   return count
 end
 
+-- Waits until there is no hold, which for one that an earlier spec left without its object takes 45 seconds.
+function cluster.await_no_holds()
+  eventually(function()
+    assert.equal(0, cluster.holds())
+  end, 45 + eventually.SLACK)
+end
+
 -- Brings back any replica that has ended, and deletes the pods, claims, budgets, classes and nodes.
 function cluster.reset()
   replicas.start()
@@ -190,6 +197,10 @@ function cluster.reset()
     eventually(function()
       assert.equal(0, #api.list(kind), "a " .. kind .. " outlives its deletion")
     end, 45)
+  end
+  -- The next spec uses the same names.
+  for _, resource in ipairs({ "gpubudgets", "gpuclasses", "nodes" }) do
+    replicas.await_metric("bursar_cache_objects", { kind = resource }, 0)
   end
 end
 

@@ -35,14 +35,8 @@ local function kubectl_on_manifests(...)
 end
 
 local function await_served(served)
-  for _, i in ipairs(replicas.ALL) do
-    for _, kind in ipairs(KINDS) do
-      eventually(function()
-        local labels = { kind = kind .. "s" }
-        assert.equal(served, replicas.metric(i, "bursar_cache_served", labels), kind .. " served")
-        assert.equal(1, replicas.metric(i, "bursar_cache_live", labels), kind .. " live")
-      end, 30)
-    end
+  for _, kind in ipairs(KINDS) do
+    replicas.await_served(kind .. "s", served)
   end
 end
 
@@ -51,14 +45,14 @@ function kubevirt.install()
   if not installed() then
     kubectl_on_manifests("create")
   end
-  await_served(1)
+  await_served(true)
 end
 
 function kubevirt.uninstall()
   if installed() then
     kubectl_on_manifests("delete", "--timeout=30s")
   end
-  await_served(0)
+  await_served(false)
 end
 
 local function stored(response)

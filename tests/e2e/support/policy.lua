@@ -32,10 +32,10 @@ function policy.edit(files)
   return api.try_patch(policy.CONFIGMAP, { data = files })
 end
 
-function policy.await_change(old_hash)
+function policy.await_change(old_hash, seconds)
   eventually(function()
     assert.not_equal(old_hash, policy.hash(), "the old policy is still in force")
-  end)
+  end, seconds)
 end
 
 -- An edit that must be admitted. Returns once every replica runs it.

@@ -55,6 +55,22 @@ function replicas.total(name, labels)
   return sum
 end
 
+-- Waits until a metric has this value on every replica.
+function replicas.await_metric(name, labels, value)
+  for _, i in ipairs(replicas.ALL) do
+    eventually(function()
+      local found = replicas.metric(i, name, labels)
+      assert(found == value, ("replica %d has %s%s at %s"):format(i, name, json.encode(labels or {}), found))
+    end)
+  end
+end
+
+-- Waits until every replica knows whether the resource is served. Each looks for a missing one on its own timer.
+function replicas.await_served(resource, served)
+  replicas.await_metric("bursar_cache_served", { kind = resource }, served and 1 or 0)
+  replicas.await_metric("bursar_cache_live", { kind = resource }, 1)
+end
+
 function replicas.pod_reviews(i)
   return replicas.metric(i, "bursar_reviews_total", { route = "/validate-pod" }) or 0
 end
@@ -68,7 +84,7 @@ function replicas.leader(among, seconds)
     end
     assert(#leaders == 1, #leaders .. " replicas lead")
     return leaders[1]
-  end, seconds or 30)
+  end, seconds or 45)
 end
 
 -- Runs `action` while a stranger has the Lease: the replicas judge, and nothing is bound.
@@ -166,7 +182,7 @@ end
 local function await_exit(i)
   return eventually(function()
     return assert(replicas.exit_status(i), ("replica %d does not end"):format(i))
-  end, 16)
+  end, 15 + eventually.SLACK)
 end
 
 local function describe_exit(i, status)
@@ -183,10 +199,10 @@ function replicas.kill(i)
   await_exit(i)
 end
 
--- SIGTERM to all, which must then exit with 0 in the 15 seconds that a drain may take.
-function replicas.stop()
+-- Signals all, which must then drain and exit with 0. The default, SIGINT, skips the 5 seconds of serving on.
+function replicas.stop(signal)
   for _, i in ipairs(replicas.ALL) do
-    replicas.signal(i, "TERM")
+    replicas.signal(i, signal or "INT")
   end
   for _, i in ipairs(replicas.ALL) do
     replicas.await_clean_exit(i)
@@ -217,6 +233,12 @@ function replicas.reconfigure(values)
   shell.helm("upgrade", "bursar", "chart", "--values", files, "--set", "replicas=0,service.port=" .. port)
   replicas.stop()
   replicas.start()
+  -- A replica may start with a new certificate, which the API server takes a moment to trust.
+  local malformed = api.object("GPUBudget", nil, "probe", { spec = { limits = { ["not a key"] = 1 } } })
+  eventually(function()
+    local message = api.dry_run(malformed).message
+    assert(message:find("denied the request", 1, true), message)
+  end)
 end
 
 return replicas

@@ -3,7 +3,6 @@ claims:
   attachGrace: 5s
   listGrace: 10s
   refusalGrace: 3s
-  rejectFor: 30s
   starveAfter: 4s
 timeZone: Asia/Kolkata
 policy:

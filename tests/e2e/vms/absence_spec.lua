@@ -28,7 +28,7 @@ describe("KubeVirt", function()
     assert.is_nil(claims.await(train, "Bound on n1").status.attachedTo)
     cluster.await_gone(scene.template_claim(vmi, 1))
     local second = claims.bound(vision, "h100", 2, "n1")
-    assert.equal(2, replicas.total("bursar_ready"))
+    replicas.await_metric("bursar_ready", nil, 1)
 
     kubevirt.install()
     assert.equal("n1", kubevirt.boot(kubevirt.create(vision, "vm", { held(train), held(second) })).spec.nodeName)

@@ -125,7 +125,9 @@ describe("a VM's node", function()
     scene.await_pinned(kubevirt.launch(vmi), "n1")
     await_deleting(vmi)
     scene.await_warning(vmi, "Restarted")
-    local rejected = api.get(train).status.rejectedNodes
+    local rejected = eventually(function()
+      return (assert(api.get(train).status.rejectedNodes))
+    end)
     assert.same({ 1, "n1" }, { #rejected, rejected[1].nodeName })
     assert.contains(rejected[1].reason, "Insufficient memory")
 
