@@ -66,6 +66,9 @@ spec:
             {{- range .Values.dra.schedulerUsers }}
             - {{ printf "--scheduler-user=%s" . | quote }}
             {{- end }}
+            {{- range $driver, $attribute := .Values.dra.partitionAttributes }}
+            - --partition-attribute={{ $driver }}={{ $attribute }}
+            {{- end }}
             {{- if .Values.cozystack.enabled }}
             - --cozystack
             {{- end }}
