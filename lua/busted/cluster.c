@@ -112,6 +112,23 @@ static int cluster_status(lua_State *L) {
     return finish(L, cluster, offline_status(cluster->offline, kind, name, &cluster->answer, &cluster->err));
 }
 
+static int cluster_pool_status(lua_State *L) {
+    struct cluster *cluster = begin(L);
+    const cJSON *request = check_json(L, 2, &cluster->scratch);
+    return finish(L, cluster, offline_pool_status(cluster->offline, request, &cluster->answer, &cluster->err));
+}
+
+/* The answer is empty if the number is unknown. */
+static int cluster_free_devices(lua_State *L) {
+    struct cluster *cluster = begin(L);
+    bool known = false;
+    int64_t units = 0;
+    bool ok = offline_free_units(cluster->offline, luaL_checkstring(L, 2), &known, &units, &cluster->err);
+    if (ok && known)
+        buf_printf(&cluster->answer, "%lld", (long long)units);
+    return finish(L, cluster, ok);
+}
+
 static int cluster_close(lua_State *L) {
     struct cluster *cluster = luaL_checkudata(L, 1, CLUSTER);
     offline_free(cluster->offline);
@@ -122,16 +139,20 @@ static int cluster_close(lua_State *L) {
     return 0;
 }
 
-static bool read_prefixes(struct cluster *cluster, const cJSON *list) {
-    struct strings prefixes = {.items = ARENA_NEW(&cluster->arena, const char *, json_count(list))};
-    if (!prefixes.items)
+/* An absent option leaves *out as it is. */
+static bool read_strings(struct cluster *cluster, const cJSON *options, const char *name, struct strings *out) {
+    const cJSON *list = json_get(options, name);
+    if (!list)
+        return true;
+    struct strings strings = {.items = ARENA_NEW(&cluster->arena, const char *, json_count(list))};
+    if (!strings.items)
         return error_no_memory(&cluster->err);
     for (const cJSON *item = list->child; item; item = item->next) {
         if (!cJSON_IsString(item))
-            return error_set(&cluster->err, "resource_prefixes must be a list of strings");
-        prefixes.items[prefixes.count++] = item->valuestring;
+            return error_set(&cluster->err, "%s must be a list of strings", name);
+        strings.items[strings.count++] = item->valuestring;
     }
-    cluster->settings.resource_prefixes = prefixes;
+    *out = strings;
     return true;
 }
 
@@ -141,13 +162,16 @@ static bool read_settings(struct cluster *cluster, const cJSON *options) {
     settings->policy_settings = json_map(options, "settings");
     settings->cozystack = json_true(options, "cozystack");
     settings->claims = !cJSON_IsFalse(json_get(options, "claims"));
+    settings->dra = !cJSON_IsFalse(json_get(options, "dra"));
     settings->time_zone = str_or(json_text(options, "time_zone"), settings->time_zone);
 
     const char *enforcement = json_text(options, "enforcement");
     if (enforcement && !enforcement_parse(enforcement, &settings->enforcement))
         return error_set(&cluster->err, "enforcement must be Deny, Warn or Audit, not \"%s\"", enforcement);
-    const cJSON *prefixes = json_get(options, "resource_prefixes");
-    return time_zone_check(settings->time_zone, &cluster->err) && (!prefixes || read_prefixes(cluster, prefixes));
+    return time_zone_check(settings->time_zone, &cluster->err) &&
+           read_strings(cluster, options, "resource_prefixes", &settings->resource_prefixes) &&
+           read_strings(cluster, options, "device_class_suffixes", &settings->device_class_suffixes) &&
+           read_strings(cluster, options, "scheduler_users", &settings->scheduler_users);
 }
 
 /* The texts are borrowed from the table. */
@@ -177,6 +201,8 @@ int cluster_open(lua_State *L) {
         {"remove", cluster_remove},
         {"submit", cluster_submit},
         {"status", cluster_status},
+        {"pool_status", cluster_pool_status},
+        {"free_devices", cluster_free_devices},
         {"__gc", cluster_close},
         {0},
     };

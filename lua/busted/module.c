@@ -8,6 +8,7 @@
 EMBED_FILE(busted_assertions, "lua/busted/bursar/assertions.lua");
 EMBED_FILE(busted_claims, "lua/busted/bursar/claims.lua");
 EMBED_FILE(busted_cluster, "lua/busted/bursar/cluster.lua");
+EMBED_FILE(busted_dra, "lua/busted/bursar/dra.lua");
 EMBED_FILE(busted_init, "lua/busted/bursar/init.lua");
 EMBED_FILE(busted_objects, "lua/busted/bursar/objects.lua");
 EMBED_FILE(busted_options, "lua/busted/bursar/options.lua");
@@ -29,8 +30,8 @@ __attribute__((visibility("default"))) int luaopen_bursar(lua_State *L);
 int luaopen_bursar(lua_State *L) {
     static const struct label parts[] = {
         {"bursar.assertions", busted_assertions}, {"bursar.claims", busted_claims},
-        {"bursar.cluster", busted_cluster},       {"bursar.objects", busted_objects},
-        {"bursar.options", busted_options},
+        {"bursar.cluster", busted_cluster},       {"bursar.dra", busted_dra},
+        {"bursar.objects", busted_objects},       {"bursar.options", busted_options},
     };
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, open_engine);

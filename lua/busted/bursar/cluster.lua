@@ -1,6 +1,7 @@
 -- A cluster in memory, judged by the operator's engine. A mistake in a spec raises an error; a refusal is a verdict.
 local check = require("bursar.options")
 local claims = require("bursar.claims")
+local dra = require("bursar.dra")
 local engine = require("bursar.engine")
 local lfs = require("lfs") -- One of busted's own dependencies.
 local objects = require("bursar.objects")
@@ -16,6 +17,9 @@ local CLUSTER_OPTIONS = {
   time_zone = "string",
   enforcement = "string",
   resource_prefixes = "table",
+  dra = "boolean",
+  device_class_suffixes = "table",
+  scheduler_users = "table",
   at = "string",
 }
 local CLASS_OPTIONS = {
@@ -84,6 +88,9 @@ end
 ---@field time_zone? string
 ---@field enforcement? bursar.Enforcement
 ---@field resource_prefixes? string[]
+---@field dra? boolean the chart's dra.enabled
+---@field device_class_suffixes? string[]
+---@field scheduler_users? string[]
 ---@field at? string the time to start at
 
 -- Raises an error, with file and line, if the policy does not load.
@@ -102,6 +109,9 @@ local function new(options)
     time_zone = options.time_zone,
     enforcement = options.enforcement,
     resource_prefixes = options.resource_prefixes,
+    dra = options.dra,
+    device_class_suffixes = options.device_class_suffixes,
+    scheduler_users = options.scheduler_users,
     at = options.at or A_MONDAY_NOON,
   })
   return setmetatable({ engine = must(engine.open(settings, files)) }, Cluster)
@@ -127,7 +137,50 @@ end
 ---@param options? bursar.ClassOptions
 ---@return bursar.Cluster
 function Cluster:class(name, resource, options)
-  return self:put(objects.class(name, resource, check(options, CLASS_OPTIONS)))
+  return self:put(objects.class(name, { devicePlugin = { resourceName = resource } }, check(options, CLASS_OPTIONS)))
+end
+
+-- A GPUClass whose source is a DeviceClass.
+---@param name string
+---@param device_class string such as gpu.nvidia.com
+---@param options? bursar.ClassOptions
+---@return bursar.Cluster
+function Cluster:dra_class(name, device_class, options)
+  return self:put(objects.class(name, { dra = { deviceClassName = device_class } }, check(options, CLASS_OPTIONS)))
+end
+
+---@param name string
+---@param options? bursar.DeviceClassOptions
+---@return bursar.Cluster
+function Cluster:device_class(name, options)
+  return self:put(dra.device_class(name, options))
+end
+
+-- A ResourceClaimTemplate.
+---@param namespace string
+---@param name string
+---@param requests bursar.DeviceRequests
+---@return bursar.Cluster
+function Cluster:template(namespace, name, requests)
+  return self:put(dra.template(namespace, name, requests))
+end
+
+-- A ResourceSlice.
+---@param pool string
+---@param devices integer|table[] how many plain ones, or the entries of spec.devices
+---@param options? bursar.SliceOptions
+---@return bursar.Cluster
+function Cluster:slice(pool, devices, options)
+  return self:put(dra.slice(pool, devices, options))
+end
+
+-- A DeviceTaintRule.
+---@param name string
+---@param selector bursar.DeviceSelector
+---@param taint { key: string, value: string?, effect: string }
+---@return bursar.Cluster
+function Cluster:taint_rule(name, selector, taint)
+  return self:put(dra.taint_rule(name, selector, taint))
 end
 
 -- A namespace with the labels and annotations, and a GPUBudget if any other option is given.
@@ -236,11 +289,18 @@ function Cluster:usage(tenant)
   return numbers(self:status("GPUBudget", tenant).used)
 end
 
--- The free units on the class's eligible nodes.
+-- The free units on the class's eligible nodes, or in its pools. nil if that is unknown.
 ---@param class string
----@return integer
+---@return integer?
 function Cluster:free(class)
-  return self:status("GPUClass", class).free
+  return self:status("GPUClass", class).free or tonumber(must(self.engine:free_devices(class)))
+end
+
+-- The status that a ResourcePoolStatusRequest would get, with no wait for incomplete pools.
+---@param options? bursar.PoolOptions
+---@return table
+function Cluster:pools(options)
+  return objects.decode(must(self.engine:pool_status(objects.encode(dra.status_request(options)))))
 end
 
 return { new = new }

@@ -61,6 +61,8 @@ end
 ---@field node? string spec.nodeName
 ---@field node_selector? table<string, string>
 ---@field tolerations? table[]
+---@field claims? string[] the names of ResourceClaims
+---@field templates? string[] the names of ResourceClaimTemplates
 
 local POD_OPTIONS = {
   name = "string",
@@ -69,8 +71,23 @@ local POD_OPTIONS = {
   node = "string",
   node_selector = "table",
   tolerations = "table",
+  claims = "table",
+  templates = "table",
 }
 local pods_made = 0
+
+---@param options bursar.PodOptions
+---@return table[]?
+local function resource_claims(options)
+  local entries = {}
+  for _, name in ipairs(options.claims or {}) do
+    entries[#entries + 1] = { name = ("entry-%d"):format(#entries + 1), resourceClaimName = name }
+  end
+  for _, name in ipairs(options.templates or {}) do
+    entries[#entries + 1] = { name = ("entry-%d"):format(#entries + 1), resourceClaimTemplateName = name }
+  end
+  return unless_empty(entries)
+end
 
 -- A pod with one container. It is a plain table, which a spec may change further.
 ---@param namespace string
@@ -95,6 +112,7 @@ function objects.pod(namespace, resources, options)
       nodeName = options.node,
       nodeSelector = options.node_selector,
       tolerations = unless_empty(options.tolerations),
+      resourceClaims = resource_claims(options),
     },
   }
 end
@@ -134,16 +152,16 @@ end
 ---@field tolerations? table[]
 
 ---@param name string
----@param resource string
+---@param source table
 ---@param options bursar.ClassOptions
 ---@return table
-function objects.class(name, resource, options)
+function objects.class(name, source, options)
   return {
     apiVersion = "gpu.cozystack.io/v1alpha1",
     kind = "GPUClass",
     metadata = { name = name },
     spec = {
-      source = { devicePlugin = { resourceName = resource } },
+      source = source,
       vendor = options.vendor,
       model = options.model,
       mode = options.mode,
