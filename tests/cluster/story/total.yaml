@@ -1,0 +1,1 @@
+spec: {limits: {total: 16}}
