@@ -42,7 +42,7 @@ void engine_list_begin(struct engine *engine, enum kind kind);
 void engine_list_end(struct engine *engine, enum kind kind, struct instant now);
 void engine_set_cache(struct engine *engine, enum kind kind, bool live, rv_t position);
 
-/* `failure` says why a cache is not live. It is NULL for one that is live, or is being listed with no fault so far. */
+/* `failure` says why a cache is not live. It is NULL for one that is live, or whose list is going well. */
 void engine_set_source(struct engine *engine, enum kind kind, bool served, const char *failure);
 
 /* Call after every turn of the loop. Answers reviews, and returns when (instant.ms) to be called at the latest. */

@@ -50,8 +50,10 @@ void engine_each_dra_capacity(struct engine *engine, void (*each)(void *context,
     const struct pools *pools = engine->pools;
     if (!pools_trusted(engine))
         return;
-    for (size_t i = 0; i < pools->demands.count; i++)
+    for (size_t i = 0; i < pools->demands.count; i++) {
+        const struct class *class = pools->demands.items[i].class;
+        int64_t units = class->conflict ? 0 : pools->demands.sums[i].units; /* Out of service, it offers nothing. */
         if (!pools->demands.sums[i].unknown_pools)
-            each(context,
-                 &(struct capacity){pools->demands.items[i].class->name, .free = pools->demands.sums[i].units * MILLI});
+            each(context, &(struct capacity){class->name, .free = units * MILLI});
+    }
 }

@@ -2,8 +2,18 @@
 
 #include "model/pool_work.h"
 
-/* What a pool costs before its first device. */
-enum { EFFORT_PER_POOL = 16 };
+/* What a pool costs before its first device, and what the first touch of a page of memory does. */
+enum { EFFORT_PER_POOL = 16, EFFORT_PER_PAGE = 40, SLOTS_PER_PAGE = 256 };
+
+/* Claims lie scattered over the heap, so they are fetched into the processor's cache this far ahead. */
+enum { FETCH_AHEAD = 8 };
+
+static void fetch_allocation(const struct pool_input *input, size_t position) {
+    if (position >= input->allocation_count)
+        return;
+    __builtin_prefetch(input->allocations[position]);
+    __builtin_prefetch(input->allocations[position] + 2); /* Where its strings usually are. */
+}
 
 static void *copy_pointers(struct arena *arena, const void *items, size_t count) {
     void *copy = arena_alloc(arena, count * sizeof(void *));
@@ -12,6 +22,8 @@ static void *copy_pointers(struct arena *arena, const void *items, size_t count)
 
 struct pool_work *pool_begin(const struct pool_input *input) {
     enum { USUAL_SCRATCH = 4000 };
+    for (size_t i = 0; i < FETCH_AHEAD; i++)
+        fetch_allocation(input, i);
     struct arena scratch = {0};
     arena_reserve(&scratch, USUAL_SCRATCH);
     struct pool_work *work = ARENA_NEW(&scratch, struct pool_work, 1);
@@ -47,13 +59,15 @@ static bool choose_slice(struct pool_work *work, size_t position) {
     if (!position || slice->generation > status->generation) {
         status->generation = slice->generation;
         status->node = slice->node;
-        status->slice_count = work->device_count = 0;
+        status->slice_count = work->device_count = work->counters.name_count = 0;
         work->expected_slices = 0;
     }
     if (slice->generation < status->generation)
         return true;
     work->slices[status->slice_count++] = slice;
     work->device_count += slice->device_count;
+    for (size_t i = 0; i < slice->counter_sets.count; i++)
+        work->counters.name_count += 2 + slice->counter_sets.items[i].counters.count;
     work->expected_slices = max64(work->expected_slices, slice->expected_slices);
     if (!str_eq(status->node, slice->node))
         status->node = NULL;
@@ -73,14 +87,14 @@ static void check_completeness(struct pool_work *work) {
     if (status->complete && work->input.demand_count)
         status->free = ARENA_NEW(&work->kept, int64_t, work->input.demand_count);
     work->devices = arena_alloc(&work->scratch, work->device_count * sizeof *work->devices);
-    work->scratch.failed |= !index_reserve(&work->index, work->device_count);
+    work->scratch.failed |= !index_reserve(&work->index, work->device_count + work->counters.name_count);
 }
 
 static bool read_slice(struct pool_work *work, size_t position) {
     const struct slice *slice = work->slices[position];
     if (slice->expected_slices != (int64_t)work->status.slice_count)
-        POOL_NOTE(work, POOL_SLICE_COUNT_MISMATCH, "slice %s expects %" PRId64 " slices and there are %zu", slice->name,
-                  slice->expected_slices, work->status.slice_count);
+        POOL_NOTE(work, POOL_SLICE_COUNT_MISMATCH, "slice %.63s expects %" PRId64 " slices and there are %zu",
+                  slice->name, slice->expected_slices, work->status.slice_count);
     work->partitions.declared |= slice->device_count && slice->partition_attribute;
     pool_counters_add(work, slice);
     for (size_t i = 0; i < slice->device_count; i++) {
@@ -89,14 +103,16 @@ static bool read_slice(struct pool_work *work, size_t position) {
         const void *first = index_add(&work->index, &device->key);
         work->scratch.failed |= !first;
         if (first != device)
-            POOL_NOTE(work, POOL_DUPLICATE_DEVICE, "device %s is published more than once", device->key.name);
+            POOL_NOTE(work, POOL_DUPLICATE_DEVICE, "device %.63s is published more than once", device->key.name);
     }
-    work->effort -= (int64_t)slice->device_count;
+    bool untouched_pages = work->index.count < work->index.size / SLOTS_PER_PAGE * 4;
+    work->effort -= (int64_t)slice->device_count * (untouched_pages ? EFFORT_PER_PAGE : 2);
     return true;
 }
 
 static bool hold_device(struct pool_work *work, size_t position) {
     const struct allocation *allocation = work->input.allocations[position];
+    fetch_allocation(&work->input, position + FETCH_AHEAD);
     struct pool_device *device = index_find(&work->index, &work->devices, allocation->device);
     if (device) {
         device->holders++;
@@ -113,7 +129,7 @@ static bool hold_device(struct pool_work *work, size_t position) {
 
 static void note_orphans(struct pool_work *work) {
     if (work->first_orphan && work->status.complete)
-        POOL_NOTE(work, POOL_ORPHANED_ALLOCATION, "device %s is allocated but not published", work->first_orphan);
+        POOL_NOTE(work, POOL_ORPHANED_ALLOCATION, "device %.63s is allocated but not published", work->first_orphan);
 }
 
 static void note_skipped_rules(struct pool_work *work, const struct rule_nodes *rules, const char *device) {
@@ -124,8 +140,8 @@ static void note_skipped_rules(struct pool_work *work, const struct rule_nodes *
             first = rule->name;
     }
     if (first)
-        POOL_NOTE(work, POOL_RULE_SKIPPED, "rule %s selects by class or CEL, so it is not applied to device %s", first,
-                  device);
+        POOL_NOTE(work, POOL_RULE_SKIPPED, "rule %.63s selects by class or CEL, so it is not applied to device %.63s",
+                  first, device);
 }
 
 /* False if there is no answer yet. */
@@ -145,9 +161,9 @@ static bool count_device(struct pool_work *work, size_t position) {
     if (!judge(work, NULL, device->device, &blockage))
         return false;
     if (blockage.failure)
-        POOL_NOTE(work, POOL_POLICY_FAILED, "%.150s, for device %s", blockage.failure, device->key.name);
+        POOL_NOTE(work, POOL_POLICY_FAILED, "%.128s, for device %.63s", blockage.failure, device->key.name);
     if (device->holders > 1 && !device->device->shareable)
-        POOL_NOTE(work, POOL_DOUBLE_ALLOCATION, "device %s is not shareable and is allocated %" PRIu32 " times",
+        POOL_NOTE(work, POOL_DOUBLE_ALLOCATION, "device %.63s is not shareable and is allocated %" PRIu32 " times",
                   device->key.name, device->holders);
     device->blocked = blockage.blocked;
     ++*(device->holders ? &counts->allocated : device->blocked ? &counts->unavailable : &counts->available);

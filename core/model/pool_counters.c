@@ -34,7 +34,7 @@ void pool_counters_add(struct pool_work *work, const struct slice *slice) {
             if (counter->milli != AMOUNT_INVALID)
                 continue;
             work->counters.invalid = true;
-            POOL_NOTE(work, POOL_QUANTITY_INVALID, "counter %s of set %s is unreadable, negative or too large",
+            POOL_NOTE(work, POOL_QUANTITY_INVALID, "counter %.63s of set %.63s is unreadable, negative or too large",
                       counter->name, set->name);
         }
     }
@@ -48,8 +48,8 @@ static const struct counter_set *find_set(struct pool_work *work, const struct p
     if (found)
         return found->set;
     work->counters.invalid = true;
-    POOL_NOTE(work, POOL_UNKNOWN_COUNTER, "device %s names counter set %s, which does not exist", device->key.name,
-              name);
+    POOL_NOTE(work, POOL_UNKNOWN_COUNTER, "device %.63s names counter set %.63s, which does not exist",
+              device->key.name, name);
     return NULL;
 }
 
@@ -62,18 +62,18 @@ static void add_draw(struct pool_work *work, struct pool_device *device, const s
     if (amount->milli == AMOUNT_INVALID || (from && from->consumed == AMOUNT_INVALID)) {
         work->counters.invalid = true;
         POOL_NOTE(work, POOL_QUANTITY_INVALID,
-                  "what device %s consumes of counter %s is unreadable, negative or too large", device->key.name,
+                  "what device %.63s consumes of counter %.63s is unreadable, negative or too large", device->key.name,
                   amount->name);
     }
     if (set && !from) {
         work->counters.invalid = true;
-        POOL_NOTE(work, POOL_UNKNOWN_COUNTER, "device %s names counter %s, which set %s does not have",
+        POOL_NOTE(work, POOL_UNKNOWN_COUNTER, "device %.63s names counter %.63s, which set %.63s does not have",
                   device->key.name, amount->name, set->name);
     }
     if (from && from->consumed > from->value && !work->counters.overcommitted) {
         work->counters.overcommitted_at = (size_t)(device - work->devices);
         work->counters.overcommitted =
-            pool_text(work, POOL_OVERCOMMITTED, "device %s takes more than is left of counter %s of set %s",
+            pool_text(work, POOL_OVERCOMMITTED, "device %.63s takes more than is left of counter %.63s of set %.63s",
                       device->key.name, amount->name, set->name);
     }
     device->draws[device->draw_count++] = (struct draw){from, amount->milli};

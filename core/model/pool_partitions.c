@@ -36,14 +36,14 @@ static void join_group(struct pool_work *work, struct pool_device *device, const
         if (work->partitions.group_count < POOL_SUMMARY_MAX)
             work->partitions.groups[work->partitions.group_count++] = group;
         else
-            POOL_NOTE(work, POOL_PARTITIONS_OVER_CAP, "device %s brings the partition types to more than %d",
+            POOL_NOTE(work, POOL_PARTITIONS_OVER_CAP, "device %.63s brings the partition types to more than %d",
                       device->key.name, POOL_SUMMARY_MAX);
     }
     group->last = device;
     group->summary.total++;
     work->partitions.member_count++;
     if (!same_cost(group->first, device))
-        POOL_NOTE(work, POOL_COST_MISMATCH, "device %s of type %s does not cost the same as device %s",
+        POOL_NOTE(work, POOL_COST_MISMATCH, "device %.63s of type %.63s does not cost the same as device %.63s",
                   device->key.name, type, group->first->key.name);
 }
 
@@ -67,7 +67,7 @@ void pool_partitions_check(struct pool_work *work) {
         POOL_NOTE(work, POOL_TYPE_MISSING, "partitionTypeAttribute is set, but there are no sharedCounters");
     if (untyped) {
         enum pool_flaw flaw = declared || !work->partitions.group_count ? POOL_TYPE_MISSING : POOL_PARTITION_UNTYPED;
-        POOL_NOTE(work, flaw, "device %s consumes counters and has no string attribute %s", untyped->key.name,
+        POOL_NOTE(work, flaw, "device %.63s consumes counters and has no string attribute %s", untyped->key.name,
                   declared ? untyped->slice->partition_attribute : work->input.default_attribute);
     }
     if (work->counters.invalid || work->flaws[POOL_TYPE_MISSING] || work->flaws[POOL_COST_MISMATCH] ||

@@ -29,7 +29,7 @@ static void add_capacity(struct pool_work *work, const struct pool_device *devic
     if (!summary->name && work->shares.sum_count < POOL_SUMMARY_MAX)
         work->shares.sums[work->shares.sum_count++] = sum;
     else if (!summary->name)
-        POOL_NOTE(work, POOL_SHAREABLE_OVER_CAP, "device %s brings the names of capacities to more than %d",
+        POOL_NOTE(work, POOL_SHAREABLE_OVER_CAP, "device %.63s brings the names of capacities to more than %d",
                   device->key.name, POOL_SUMMARY_MAX);
     summary->name = capacity->name;
     if (!summary->total)
@@ -38,13 +38,14 @@ static void add_capacity(struct pool_work *work, const struct pool_device *devic
     summary->consumed = quantity_add(summary->consumed, use);
     if (summary->total == AMOUNT_INVALID || summary->consumed == AMOUNT_INVALID) {
         work->shares.invalid = true;
-        POOL_NOTE(work, POOL_QUANTITY_INVALID, "%scapacity %s of device %s is unreadable, negative or too large",
+        POOL_NOTE(work, POOL_QUANTITY_INVALID, "%scapacity %.63s of device %.63s is unreadable, negative or too large",
                   summary->total == AMOUNT_INVALID ? "" : "what is consumed of ", capacity->name, device->key.name);
     }
     if (use > capacity->milli && !work->shares.overcommitted) {
         work->shares.overcommitted_at = (size_t)(device - work->devices);
-        work->shares.overcommitted = pool_text(work, POOL_OVERCOMMITTED, "device %s has less %s than is consumed of it",
-                                               device->key.name, capacity->name);
+        work->shares.overcommitted =
+            pool_text(work, POOL_OVERCOMMITTED, "device %.63s has less %.63s than is consumed of it", device->key.name,
+                      capacity->name);
     }
 }
 

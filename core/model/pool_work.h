@@ -42,6 +42,7 @@ struct pool_work {
         bool exist, invalid; /* With an invalid amount or an unknown name, remainders mean nothing. */
         const char *overcommitted;
         size_t overcommitted_at; /* The device's position. */
+        size_t name_count;       /* That sets and counters will add to the index. */
         size_t packing;          /* Numbers each packing, so that none has to copy the remainders. */
     } counters;
 
@@ -64,7 +65,8 @@ struct pool_work {
     } shares;
 };
 
-/* "Prefix: sentence in pool NAME". The pool comes last, as a long name would push all else past the cut. */
+/* "Prefix: sentence in pool NAME". The pool comes last, as a long name would push all else past the cut.
+ * For the same reason, callers cut other names to the 63 bytes that a device's may have. */
 const char *pool_text(struct pool_work *work, enum pool_flaw flaw, const char *format, ...) PRINTF_LIKE(3);
 
 /* Keeps the first text for each flaw. */

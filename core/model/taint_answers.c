@@ -12,6 +12,9 @@ struct answer {
     const struct taint_rule *last_added; /* How far a node's have been gone through. */
 };
 
+/* A call that fails after this long is a script that was stopped. It is not run again for the same class and taint. */
+enum { RUNAWAY_EFFORT = 20000 * EFFORT_PER_US };
+
 struct inquiry {
     struct taint_answers *answers;
     struct taint_question question;
@@ -33,10 +36,10 @@ static struct answer *child_of(struct answer_table *table, const void *scope, co
 
 static struct answer *answer_at(struct inquiry *inquiry, struct answer_table *table, const char *const *path,
                                 size_t length) {
-    struct answer *answer = child_of(table, inquiry->question.class, inquiry->question.device);
-    for (size_t i = 0; answer && i < length; i++)
+    struct answer *answer = child_of(table, inquiry->question.class, path[0]);
+    for (size_t i = 1; answer && i < length; i++)
         answer = child_of(table, answer, path[i]);
-    inquiry->lookups += 1 + (int64_t)length;
+    inquiry->lookups += (int64_t)length;
     return answer;
 }
 
@@ -52,27 +55,45 @@ static void merge(struct blockage *sum, struct blockage part) {
         sum->failure = part.failure;
 }
 
-static enum progress add_taint(struct inquiry *inquiry, const struct taint *taint, struct blockage *sum) {
-    struct taint_answers *answers = inquiry->answers;
-    const char *path[] = {taint->key, taint->value, taint->effect};
-    struct answer *answer = answer_at(inquiry, &answers->of_taints, path, ARRAY_LEN(path));
+static struct answer *taint_answer(struct inquiry *inquiry, struct answer_table *table, const char *device) {
+    const struct taint *taint = inquiry->question.taint;
+    return answer_at(inquiry, table, (const char *[]){device, taint->key, taint->value, taint->effect}, 4);
+}
+
+static enum progress keep(struct answer_table *table, struct answer *answer, bool tolerated, const char *failure) {
     if (!answer)
         return PROGRESS_NO_MEMORY;
-    if (!answer->known) {
-        if (*inquiry->effort <= 0)
-            return PROGRESS_PAUSED;
-        bool tolerated = false;
-        struct error err;
-        inquiry->question.taint = taint;
-        bool ok = answers->tolerates(answers->context, &inquiry->question, &tolerated, inquiry->effort, &err);
-        answer->blockage =
-            (struct blockage){!ok || !tolerated, ok ? NULL : arena_strdup(&answers->of_taints.arena, err.text)};
-        if (!ok && !answer->blockage.failure)
-            return PROGRESS_NO_MEMORY;
-        answer->known = true;
-    }
-    merge(sum, answer->blockage);
-    return PROGRESS_DONE;
+    answer->blockage = (struct blockage){failure || !tolerated, arena_strdup(&table->arena, failure)};
+    answer->known = !failure || answer->blockage.failure;
+    return answer->known ? PROGRESS_DONE : PROGRESS_NO_MEMORY;
+}
+
+static enum progress ask(struct inquiry *inquiry, struct answer *answer) {
+    struct taint_answers *answers = inquiry->answers;
+    struct answer_table *runaways = &answers->runaways;
+    const struct answer *runaway = runaways->index.count ? taint_answer(inquiry, runaways, "") : NULL;
+    if (runaway && runaway->known)
+        return keep(&answers->of_taints, answer, false, runaway->blockage.failure);
+    int64_t before = *inquiry->effort;
+    if (before <= 0)
+        return PROGRESS_PAUSED;
+    bool tolerated = false;
+    struct error err;
+    bool ok = answers->tolerates(answers->context, &inquiry->question, &tolerated, inquiry->effort, &err);
+    if (!ok && before - *inquiry->effort >= RUNAWAY_EFFORT)
+        keep(runaways, taint_answer(inquiry, runaways, ""), false, err.text);
+    return keep(&answers->of_taints, answer, tolerated, ok ? NULL : err.text);
+}
+
+static enum progress add_taint(struct inquiry *inquiry, const struct taint *taint, struct blockage *sum) {
+    inquiry->question.taint = taint;
+    struct answer *answer = taint_answer(inquiry, &inquiry->answers->of_taints, inquiry->question.device);
+    if (!answer)
+        return PROGRESS_NO_MEMORY;
+    enum progress progress = answer->known ? PROGRESS_DONE : ask(inquiry, answer);
+    if (progress == PROGRESS_DONE)
+        merge(sum, answer->blockage);
+    return progress;
 }
 
 static enum progress add_rule(struct inquiry *inquiry, const struct taint_rule *rule, struct answer *of_node) {
@@ -91,7 +112,8 @@ static enum progress add_rule(struct inquiry *inquiry, const struct taint_rule *
 }
 
 static enum progress add_rules(struct inquiry *inquiry, const struct rule_node *node, struct blockage *sum) {
-    struct answer *answer = answer_at(inquiry, &inquiry->answers->of_rules, (const char *[]){node->edition}, 1);
+    const char *path[] = {inquiry->question.device, node->edition};
+    struct answer *answer = answer_at(inquiry, &inquiry->answers->of_rules, path, ARRAY_LEN(path));
     if (!answer)
         return PROGRESS_NO_MEMORY;
     const struct taint_rule *rule = answer->last_added ? answer->last_added->next : node->applied;
@@ -109,10 +131,10 @@ enum progress taint_answers_judge(struct taint_answers *answers, const struct cl
     *blockage = (struct blockage){0};
     if (!device->taint_count && !rules->count)
         return PROGRESS_DONE;
-    if (answers->of_taints.index.count > MOST_ANSWERS && !answers->paused)
-        empty(&answers->of_taints);
-    if (answers->of_rules.index.count > MOST_ANSWERS && !answers->paused)
-        empty(&answers->of_rules);
+    struct answer_table *tables[] = {&answers->of_taints, &answers->of_rules, &answers->runaways};
+    for (size_t i = 0; i < ARRAY_LEN(tables) && !answers->paused; i++)
+        if (tables[i]->index.count > MOST_ANSWERS)
+            empty(tables[i]);
     struct inquiry inquiry = {answers, {class, .device = device->name}, .effort = effort};
     enum progress progress = PROGRESS_DONE;
     for (size_t i = 0; progress == PROGRESS_DONE && i < device->taint_count; i++)
@@ -127,5 +149,6 @@ enum progress taint_answers_judge(struct taint_answers *answers, const struct cl
 void taint_answers_forget(struct taint_answers *answers) {
     empty(&answers->of_taints);
     empty(&answers->of_rules);
+    empty(&answers->runaways);
     answers->paused = false;
 }

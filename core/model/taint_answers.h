@@ -29,7 +29,7 @@ struct taint_answers {
     struct answer_table {
         struct arena arena;
         struct index index;
-    } of_taints, of_rules;
+    } of_taints, of_rules, runaways;
     bool paused;
 };
 

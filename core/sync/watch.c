@@ -60,7 +60,7 @@ const char *watch_trouble(const struct watch *watch) {
 }
 
 const char *watch_failure(const struct watch *watch) {
-    return watch->logged.text[0] ? watch->logged.text : NULL;
+    return watch->failing && !watch->live ? watch->logged.text : NULL;
 }
 
 struct watch_counts watch_counts(const struct watch *watch) {
@@ -134,6 +134,7 @@ void watch_go_live(struct watch *watch, struct instant now) {
         log_info("watch recovered", "kind", watch->options.name);
     watch->logged.text[0] = '\0';
     watch->live = true;
+    watch->failing = false;
     watch->live_since_ms = now.ms;
 }
 
@@ -143,6 +144,7 @@ void watch_set_trouble(struct watch *watch, const char *trouble) {
     if (!str_eq(watch->logged.text, watch->trouble.text))
         log_warn("watch failed", "kind", watch->options.name, "error", trouble);
     watch->logged = watch->trouble;
+    watch->failing = true;
 }
 
 static int failures_so_far(const struct watch *watch, struct instant now) {

@@ -52,7 +52,7 @@ bool watch_served(const struct watch *watch); /* False for a kind that is absent
 size_t watch_path(const struct watch *watch); /* The index of the last one that was served. */
 rv_t watch_position(const struct watch *watch);
 const char *watch_trouble(const struct watch *watch); /* Why it is not live; NULL if it is. */
-const char *watch_failure(const struct watch *watch); /* The last fault since it was live; NULL for none. */
+const char *watch_failure(const struct watch *watch); /* The same, but NULL while a list is going well. */
 
 struct watch_counts {
     uint64_t lists, events, failures;

@@ -42,6 +42,7 @@ static bool put_item(struct watch *watch, struct span text, struct instant now, 
 static void on_data(void *context, const char *bytes, size_t length, struct instant now) {
     struct watch *watch = context;
     if (length == 0) {
+        watch->failing = false;
         if (watch->list.token.length == 0)
             begin(watch);
         return;

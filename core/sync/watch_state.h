@@ -31,6 +31,7 @@ struct watch {
 
     rv_t position;
     bool live, served;
+    bool failing; /* From a fault until the server next answers a list or a watch. */
     int64_t live_since_ms;
     int failures; /* Since it was last live for a good while. */
     struct error trouble, logged;
