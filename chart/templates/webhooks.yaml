@@ -89,7 +89,7 @@ webhooks:
     {{- include "bursar.claimWebhook" (list . "gpudevices" "device-protection") | nindent 4 }}
   {{- if .Values.dra.enabled }}
 
-  # A claim's spec cannot change, so only its creation is judged. Claims for other devices are spared an outage.
+  # A claim's spec cannot change, so only its creation is priced. Claims for other devices are spared an outage.
   - name: resourceclaims.bursar.dev
     {{- include "bursar.webhook" . | nindent 4 }}
         path: /validate-resourceclaim
@@ -99,10 +99,17 @@ webhooks:
       - apiGroups: [resource.k8s.io]
         apiVersions: [v1, v1beta2, v1beta1]
         resources: [resourceclaims]
-        operations: [CREATE]
+        operations: [CREATE, UPDATE]
         scope: Namespaced
     {{- include "bursar.budgetedNamespaces" . | nindent 4 }}
     matchConditions:
+      # The scheduler's claims are free, so they must not pass to another pod.
+      - name: is-new-or-gives-a-schedulers-claim-an-owner
+        expression: >-
+          oldObject == null ||
+          object.spec.?devices.?requests.orValue([]).all(r, r.name.matches('^container-[0-9]+-request-[0-9]+$')) &&
+          object.metadata.?ownerReferences.orValue([]).exists(owner,
+          !oldObject.metadata.?ownerReferences.orValue([]).exists(old, old.uid == owner.uid))
       - name: names-a-guarded-device-class
         expression: >-
           {{- include "bursar.namesGuardedClass" . | nindent 10 }}

@@ -7,6 +7,7 @@ enum { MAX_NODES_SEARCHED = 2048 };
 
 /* How near the pod came, over the nodes searched so far. */
 struct search {
+    const struct tariff *tariff;
     const struct facts *facts;
     struct tolerations tolerations;
     size_t searched;
@@ -30,6 +31,8 @@ static bool fits_host(struct search *search, const struct host *host) {
     for (size_t i = 0; i < search->facts->amounts.count; i++) {
         const struct amount *amount = &search->facts->amounts.items[i];
         const struct offer *offer = offer_of(host, amount->name);
+        if (!offer && price_backing(search->tariff, amount->name, search->facts))
+            continue;
         const struct taint *taint = NULL;
         enum obstacle obstacle = node_obstacle(&host->node, search->facts, search->tolerations, amount, &taint);
         fits_without_claims &=
@@ -78,19 +81,29 @@ static const struct class *class_of(const struct engine *engine, const struct fa
     return found;
 }
 
+/* The scheduler takes a backed name from DRA on a node that does not advertise it, which is none of a class's nodes. */
+static bool may_get_from_driver(const struct engine *engine, const struct facts *facts, const char *resource) {
+    for (size_t i = 0; i < engine->tariff.classes.count; i++) {
+        const struct class *class = engine->tariff.classes.items[i];
+        if (class->node_selector.count && str_eq(class->resource, resource) &&
+            labels_contain(facts->affinity.selector, class->node_selector))
+            return false;
+    }
+    return price_backing(&engine->tariff, resource, facts) &&
+           (engine->objects[KIND_SLICE] || !engine->caches[KIND_SLICE].live);
+}
+
 /* Whether every node of the pod's classes was looked at, and none fits. */
 static bool finds_none(struct engine *engine, const struct asked *asked, struct search *search, struct arena *arena) {
     const struct facts *facts = asked->facts;
     size_t classes = 0;
-    *search = (struct search){.facts = facts};
+    *search = (struct search){&engine->tariff, .facts = facts};
     for (size_t i = 0; i < facts->amounts.count && !classes; i++) {
         search->amount = &facts->amounts.items[i];
         class_of(engine, facts, search->amount, &classes);
     }
-    for (size_t i = 0; i < facts->amounts.count; i++)
-        if (price_backing(&engine->tariff, facts->amounts.items[i].name, facts))
-            return false; /* A node's DRA driver may serve it. */
-    if (!classes || !engine_caches_live(engine) || !hosts_catch_up(engine))
+    if (!classes || may_get_from_driver(engine, facts, search->amount->name) || !engine_caches_live(engine) ||
+        !hosts_catch_up(engine))
         return false;
     search->tolerations = decode_tolerations(json_list(asked->review->object, "spec.tolerations"), arena);
     const char *resource = search->amount->name;

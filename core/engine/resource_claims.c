@@ -18,10 +18,11 @@ static enum intake keep(struct engine *engine, const struct arrival *arrival, co
     return INTAKE_SAME;
 }
 
-/* A template serves only to foresee a refusal. */
+/* Only guarded claims are refused, or have pods refused. A template serves only to foresee a refusal. */
 static bool matters(const struct engine *engine, enum kind kind, const struct resource_claim *claim) {
-    return (claim->facts.request_count || claim->schedulers) &&
-           (kind == KIND_RESOURCE_CLAIM || device_classes_guard_any(engine, claim->classes));
+    if (kind == KIND_RESOURCE_CLAIM && claim->facts.request_count)
+        return true;
+    return (claim->facts.request_count || claim->schedulers) && device_classes_guard_any(engine, claim->classes);
 }
 
 static enum intake put(struct engine *engine, const struct arrival *arrival) {

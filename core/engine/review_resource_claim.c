@@ -7,10 +7,28 @@
 #include "engine/device_classes.h"
 #include "engine/trial.h"
 
-static void check_author(struct engine *engine, const struct asked *asked, struct review *review) {
-    if (!strings_have(engine->settings->scheduler_users, json_text(review->user_info, "username")))
+static bool gains_owner(const struct review *review) {
+    const cJSON *owner, *old;
+    cJSON_ArrayForEach (owner, json_list(review->object, "metadata.ownerReferences")) {
+        bool known = false;
+        cJSON_ArrayForEach (old, json_list(review->old_object, "metadata.ownerReferences"))
+            known |= str_eq(json_text(owner, "uid"), json_text(old, "uid"));
+        if (!known)
+            return true;
+    }
+    return false;
+}
+
+/* Kubernetes lets a pod use a claim that it owns, so a new owner would keep the devices after the paying pod ends. */
+static void guard_schedulers_claim(struct engine *engine, const struct asked *asked, struct review *review) {
+    if (strings_have(engine->settings->scheduler_users, json_text(review->user_info, "username")))
+        return;
+    if (!review->old_object)
         OBJECT(engine, asked, review, engine->settings->enforcement, "ReservedRequestNames", "reserved_request_names",
                VALUE_NIL(NULL));
+    else if (gains_owner(review))
+        OBJECT(engine, asked, review, engine->settings->enforcement, "SchedulersClaim", "schedulers_claim",
+               VALUE_TEXT("claim", asked->name));
 }
 
 /* Whether it was queued. */
@@ -25,7 +43,9 @@ static bool start(struct engine *engine, struct review *review) {
         return false;
     struct asked asked = asked_in(engine, KIND_RESOURCE_CLAIM, review, &claim.facts);
     if (claim.schedulers)
-        check_author(engine, &asked, review);
+        guard_schedulers_claim(engine, &asked, review);
+    if (review->old_object) /* Its spec cannot change, so only its creation raises a price. */
+        return false;
     if (claim.unknown)
         OBJECT(engine, &asked, review, ENFORCE_WARN, "UnknownRequest", "unknown_request",
                VALUE_TEXT("request", claim.unknown));
@@ -40,9 +60,8 @@ static bool start(struct engine *engine, struct review *review) {
     return budget_check_start(engine, review, &request);
 }
 
-/* Its spec cannot change, so only its creation raises a price. */
 void review_resource_claim(struct engine *engine, struct review *review) {
-    if (review->old_object || review_is_exempt(engine, review) || !start(engine, review))
+    if (review_is_exempt(engine, review) || !start(engine, review))
         review->done(review, engine->now);
 }
 

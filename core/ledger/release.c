@@ -2,7 +2,7 @@
 
 #include "ledger/protocol.h"
 
-enum { MAX_OBJECT_READS = 32 };
+enum { MAX_OBJECT_READS = 32, ABANDONED_AFTER_MS = 10 * MINUTE_MS };
 
 /* A release counts here at once. The hold stays in the table until a stored version lacks it. */
 static void release(struct ledger *ledger, struct hold *hold) {
@@ -67,6 +67,15 @@ static int64_t fence_if_due(struct ledger *ledger, struct hold *hold, struct ins
     return hold->read_at_ms;
 }
 
+/* A replica that watches its kind would have released it long before. There is none after a rollback, or once the kind
+ * is switched off. */
+static int64_t drop_if_abandoned(struct ledger *ledger, struct hold *hold, struct instant now) {
+    if (now.ms < hold->read_at_ms + ABANDONED_AFTER_MS)
+        return hold->read_at_ms + ABANDONED_AFTER_MS;
+    release(ledger, hold);
+    return NEVER;
+}
+
 void ledger_on_object(struct ledger *ledger, const char *hold_id, enum reply reply, const char *uid, rv_t rv,
                       struct instant now) {
     ledger->object_reads--;
@@ -97,6 +106,8 @@ int64_t release_step(struct ledger *ledger, bool *any, struct instant now) {
             release(ledger, hold);
         else if (kind)
             wake = min64(wake, (kind->binds ? fence_if_due : read_if_due)(ledger, hold, now));
+        else if (!hold->released)
+            wake = min64(wake, drop_if_abandoned(ledger, hold, now));
         *any |= hold->released;
     }
     return wake;

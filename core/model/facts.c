@@ -15,13 +15,22 @@ static struct amounts *new_request(struct facts *facts, struct arena *arena) {
     return &requests[facts->request_count++];
 }
 
+static bool is_proportional(struct amounts a, struct amounts b) {
+    bool same = a.count == b.count;
+    for (size_t i = 0; same && i < a.count; i++)
+        same = str_eq(a.items[i].name, b.items[i].name) &&
+               (__int128)a.items[i].milli * b.items[0].milli == (__int128)b.items[i].milli * a.items[0].milli;
+    return same;
+}
+
 void facts_add_request(struct facts *facts, struct amounts alternatives, struct arena *arena) {
-    for (size_t i = 0; alternatives.count == 1 && i < facts->request_count && i < AMOUNTS_MAX; i++) {
-        struct amount *only = facts->requests[i].items;
-        if (facts->requests[i].count == 1 && str_eq(only->name, alternatives.items->name)) {
-            only->milli = quantity_add(only->milli, alternatives.items->milli);
-            return;
-        }
+    for (size_t i = 0; i < facts->request_count && i < AMOUNTS_MAX; i++) {
+        struct amounts earlier = facts->requests[i];
+        if (!is_proportional(earlier, alternatives))
+            continue;
+        for (size_t j = 0; j < earlier.count; j++)
+            earlier.items[j].milli = quantity_add(earlier.items[j].milli, alternatives.items[j].milli);
+        return;
     }
     struct amounts *request = new_request(facts, arena);
     if (request)

@@ -25,7 +25,8 @@ struct facts {
     bool abridged; /* Part of the affinity was left out, which is written as @*. */
 };
 
-/* Requests with one alternative, for the same DeviceClass, are kept as their sum. The caller checks the arena. */
+/* Requests for the same DeviceClasses in the same proportions have the same dearest alternative, so they are kept as
+ * their sum. The caller checks the arena. */
 void facts_add_request(struct facts *facts, struct amounts alternatives, struct arena *arena);
 
 /* Appends at most `most` bytes, if the amounts and requests fit them. Leaving a fact out can only raise a price, so the

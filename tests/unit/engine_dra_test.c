@@ -1,6 +1,6 @@
 /* Budgets on ResourceClaims. DeviceClasses a and b have the GPUClasses ga (weight 1) and gb (weight 3). */
 #include "codec/resource_claim.h"
-#include "tests/support/cluster.h"
+#include "tests/support/claims.h"
 
 #define A "a.nvidia.com"
 #define B "b.nvidia.com"
@@ -216,6 +216,58 @@ static void only_the_scheduler_makes_a_free_claim_and_no_other_pod_uses_it(void 
     expect_admitted(cluster_create(cluster, pod_with("", "{'resourceClaimName':'c'}")));
 }
 
+static void no_one_else_gives_the_schedulers_claim_another_owner(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'limits':{'total':0}");
+    const cJSON *bare = a_resource_claim("c", SCHEDULERS), *plain = a_resource_claim("d", EXACT("r", A, ""));
+    const cJSON *owned = merged(bare, "{'metadata':{'ownerReferences':[{'uid':'payer'}]}}");
+    expect_refused(
+        cluster_review(cluster, (struct submission){merged(bare, "{'metadata':{'ownerReferences':[{'uid':'heir'}]}}"),
+                                                    .old_object = owned}),
+        "made by the scheduler");
+    expect_admitted(cluster_review(
+        cluster, (struct submission){merged(owned, "{'metadata':{'labels':{'a':'b'}}}"), .old_object = owned}));
+    expect_admitted(cluster_review(cluster, (struct submission){bare, .old_object = owned}));
+    expect_admitted(
+        cluster_review(cluster, (struct submission){merged(plain, "{'metadata':{'ownerReferences':[{'uid':'heir'}]}}"),
+                                                    .old_object = plain}));
+}
+
+static void the_schedulers_names_mean_nothing_for_other_devices(void **state) {
+    (void)state;
+    struct offline *cluster = lab("");
+    expect_admitted(
+        cluster_create(cluster, a_resource_claim("c", EXACT("container-0-request-0", "nic.example.com", ""))));
+    expect_admitted(cluster_create(cluster, pod_with("", "{'resourceClaimName':'c'}")));
+}
+
+static void thirty_two_like_requests_fit_one_hold(void **state) {
+    (void)state;
+    struct offline *cluster = lab(ROOMY);
+    const char *one = FIRST(CHOICE(A, 2) "," CHOICE(B, 1) "," CHOICE("mig-1g.10gb.nvidia.com", 7)), *requests = one;
+    for (int i = 1; i < 32; i++)
+        requests = text_of("%s,%s", requests, one);
+    expect_admitted(cluster_create(cluster, a_resource_claim("c", requests)));
+    expect_text("use", use_of(cluster), "64 32 96 0");
+}
+
+static void held_units_stay_guarded_unless_a_driver_could_serve_the_pod(void **state) {
+    (void)state;
+    struct offline *cluster = lab("");
+    cluster_put(cluster, a_class("plugin", GPU, "'nodeSelector':{'pool':'old'}"));
+    cluster_put(cluster, a_node("n", "'pool':'old'", 4, ""));
+    expect_admitted(cluster_create(cluster, a_claim("GPUClaim", "vision", "held", "plugin", 4, "")));
+    expect_refused(cluster_create(cluster, a_pod("vision", "p", 1, "")), "held");
+    cluster_put(cluster,
+                json_of("{'kind':'ResourceSlice','metadata':{'name':'s'},'spec':{'driver':'d','pool':{'name':'p'}}}"));
+    expect_refused(cluster_create(cluster, a_pod("vision", "p", 1, "'nodeSelector':{'pool':'old'}")), "held");
+    expect_refused(
+        cluster_create(cluster, a_pod_asking("vision", "p", "'" GPU "':1,'deviceclass.resource.kubernetes.io/nic':1",
+                                             "'nodeSelector':{'pool':'old'}")),
+        "held");
+    expect_admitted(cluster_create(cluster, a_pod("vision", "p", 1, "")));
+}
+
 static void a_pod_is_warned_of_the_first_template_that_will_not_fit(void **state) {
     (void)state;
 #define BOTH \
@@ -313,6 +365,10 @@ int main(void) {
         CLUSTER_TEST(of_device_classes_of_one_age_the_first_by_name_backs),
         CLUSTER_TEST(the_implicit_resource_name_is_guarded),
         CLUSTER_TEST(only_the_scheduler_makes_a_free_claim_and_no_other_pod_uses_it),
+        CLUSTER_TEST(no_one_else_gives_the_schedulers_claim_another_owner),
+        CLUSTER_TEST(the_schedulers_names_mean_nothing_for_other_devices),
+        CLUSTER_TEST(thirty_two_like_requests_fit_one_hold),
+        CLUSTER_TEST(held_units_stay_guarded_unless_a_driver_could_serve_the_pod),
         CLUSTER_TEST(a_pod_is_warned_of_the_first_template_that_will_not_fit),
         CLUSTER_TEST(the_charts_enforcement_caps_every_refusal_of_a_claim),
         CLUSTER_TEST(admission_lua_sees_a_claims_kind_and_charge),

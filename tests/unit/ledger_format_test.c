@@ -134,7 +134,7 @@ static void only_a_seal_that_matches_the_metadata_is_intact(void **state) {
     }
 }
 
-static void unknown_floors_and_holds_are_copied_through(void **state) {
+static void unknown_floors_are_copied_through_and_unknown_holds_for_10_minutes(void **state) {
     struct replica *replica = *state;
     world_seal_ledger(replica->world,
                       "F widgets=99999999999999999999\nH b.1 widgets ns w uid-9 0 gpu=8 @shape=round\n");
@@ -143,6 +143,11 @@ static void unknown_floors_and_holds_are_copied_through(void **state) {
     assert_answer(ticket, ANSWER_YES);
     assert_ledger_has(replica->world, "\nF widgets=99999999999999999999 gpubudgets=1\n"
                                       "H b.1 widgets ns w uid-9 0 gpu=8 @shape=round\nH ");
+    replica_run(replica, 10 * MINUTE_MS);
+    assert_ledger_has(replica->world, "\nH b.1 widgets ");
+    replica_run(replica, MINUTE_MS);
+    assert_null(strstr(world_ledger(replica->world), "\nH "));
+    assert_ledger_has(replica->world, "\nF widgets=99999999999999999999 ");
 }
 
 static void a_bad_line_under_a_good_seal_unseals_the_ledger(void **state) {
@@ -173,7 +178,7 @@ int main(void) {
         cmocka_unit_test(malformed_holds_are_not_read),
         cmocka_unit_test(a_fact_of_a_later_release_is_kept),
         cmocka_unit_test(only_a_seal_that_matches_the_metadata_is_intact),
-        OPEN_TEST(unknown_floors_and_holds_are_copied_through),
+        OPEN_TEST(unknown_floors_are_copied_through_and_unknown_holds_for_10_minutes),
         OPEN_TEST(a_bad_line_under_a_good_seal_unseals_the_ledger),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
