@@ -66,7 +66,7 @@ bool slice_decode(const cJSON *object, struct arena *arena, struct slice *slice)
         .counter_sets = decode_sets(json_list(spec, "sharedCounters"), "name", arena),
         .devices = devices ? ARENA_NEW(arena, struct device, json_count(devices)) : NULL,
     };
-    for (const cJSON *item = slice->devices ? devices->child : NULL; item; item = item->next) {
+    for (const cJSON *item = devices && slice->devices ? devices->child : NULL; item; item = item->next) {
         struct device *device = &slice->devices[slice->device_count++];
         device->name = decode_text(item, "name", "", arena);
         decode_device(fields_of(item, api_version), arena, device);

@@ -118,6 +118,7 @@ static enum intake put_request(struct engine *engine, const struct arrival *arri
         return INTAKE_NO_MEMORY;
     struct request_record *old = find(engine, record->name);
     record->calling = old && old->calling && old->rv == record->rv && str_eq(old->uid, record->uid);
+    record->expired = record->calling && old->expired;
     forget(engine, old);
     HASH_ADD_KEYPTR(hh, requests->records, record->name, strlen(record->name), record);
     if (!HASH_ADDED(record)) {
