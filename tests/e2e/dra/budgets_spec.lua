@@ -34,6 +34,11 @@ local function await_bound(pod)
   end, 60)
 end
 
+local function owned_by(pod)
+  local owner = { apiVersion = "v1", kind = "Pod", name = pod.metadata.name, uid = pod.metadata.uid }
+  return { metadata = { ownerReferences = { owner } } }
+end
+
 -- No status shows that the replicas have seen an object of DRA's, so this waits until each says the text about the pod.
 -- It asks them directly, since the API server stays on one connection.
 local function await_every_replica(route, pod, text)
@@ -121,7 +126,7 @@ describe("with DRA", function()
     cluster.await_used(vision, { a = "3" })
   end)
 
-  it("only a scheduler may create a claim whose requests have its names, and no pod may borrow one", function()
+  it("only a scheduler may create a claim whose requests have its names, and no pod may take it over", function()
     local vision = cluster.tenant("vision", { a = 1 })
     local claim = dra.claim(vision, dra.request(A, 8, { name = "container-0-request-0" }))
     assert.refused(cluster.user(vision).create(claim), "rename the requests")
@@ -131,6 +136,8 @@ describe("with DRA", function()
     local borrower, refusal = dra.pod(vision, { claim }), claim.metadata.name .. " was made by the scheduler"
     await_every_replica("/advise-pod-claims", borrower, refusal)
     assert.refused(api.create(borrower), refusal)
+    assert.refused(api.try_patch(claim, owned_by(cluster.pod(vision, { cpu = 1 }))), refusal)
+    assert.admitted(api.try_patch(claim, { metadata = { labels = { edited = "yes" } } }))
     assert.admitted(api.create(dra.claim(vision, dra.request(A, 1))))
     cluster.await_used(vision, { a = "1" })
   end)
@@ -247,11 +254,14 @@ describe("with DRA", function()
     local earlier = api.add(dra.claim(vision, dra.request(A, 2)))
     local deleted = api.add(dra.claim(vision, dra.request(A, 1)))
     cluster.await_used(vision, { a = "3" })
+    cluster.await_no_holds()
     replicas.stop()
 
     assert.admitted(api.create(dra.claim(vision, dra.request(NIC))))
     assert.admitted(api.create(dra.claim(vision, dra.request("nvidia.com.example.com"))))
-    assert.admitted(api.create(dra.claim(vision, {})))
+    for _, claim in ipairs({ earlier, api.add(dra.claim(vision, {})) }) do
+      assert.admitted(api.try_patch(claim, owned_by(cluster.pod(vision, { cpu = 1 }))))
+    end
     assert.admitted(api.dry_run(dra.claim("kube-system", dra.request(A))))
     assert.admitted(api.create(dra.pod(vision, { earlier })))
     local mixed = dra.claim(vision, { dra.request(NIC), dra.request(A) })
