@@ -266,8 +266,8 @@ static const char *drawn(uint64_t *random, const char *pattern) {
 }
 
 #define SOME_POOL " pool=alpha|pool=beta|pool=gamma |||||||driver=nic.io "
-#define SOME_DEVICE                                                                                          \
-    "; device a|b|c|d|e @profile=A|@profile=A|@profile=B| g:m=1|g:m=1|g:m=1000m|g:m=2||| ||||!k=NoSchedule " \
+#define SOME_DEVICE                                                                                           \
+    " ; device a|b|c|d|e @profile=A|@profile=A|@profile=B| g:m=1|g:m=1|g:m=1000m|g:m=2||| ||||!k=NoSchedule " \
     "shareable|| +m=2Ki|+m=2k|+n=1"
 
 static const cJSON *some_object(uint64_t *random, int slot) {
