@@ -1,0 +1,56 @@
+/* workload.h: the pods that a workload runs at once. One table knows the kinds.
+ * Ownership: results borrow from the JSON and from the arena. */
+#pragma once
+
+#include "codec/claim.h"
+
+struct workload;
+
+struct workload_kind {
+    const char *name, *resource;
+    const char *api_version; /* The preferred one. Any version of its group is understood. */
+    void (*read)(struct workload *workload, const cJSON *object, struct arena *arena);
+    int name_parts; /* How many dashed parts its pods add to its name. */
+};
+
+/* NULL for any other. */
+const struct workload_kind *workload_kind_of(const cJSON *object); /* By `kind`, and the group of any `apiVersion`. */
+const struct workload_kind *workload_kind_named(const char *name); /* A kind or a resource, in any case. */
+const struct workload_kind *workload_kind_at(size_t index);
+
+struct pod_group {
+    const char *role;   /* Such as "Worker"; "" if the kind has only one. */
+    int64_t count;      /* From 0 to INT32_MAX. For a workload that is `per_node`, on each node. */
+    const cJSON *pod;   /* With `spec` and perhaps `metadata`, as pod_decode takes it. It has no name. */
+    size_t ends_before; /* The later group that waits until this one is complete; 0 for none. */
+};
+
+struct workload {
+    const struct workload_kind *kind;
+    const char *namespace, *name; /* "" if absent. */
+    struct pod_group *groups;
+    size_t group_count;
+    bool suspended; /* Or stopped, or finished: it runs none of its groups now. */
+    bool per_node;  /* A DaemonSet. */
+
+    /* A Deployment that replaces its pods gradually: how many it may run beyond its count, and how many fewer. */
+    bool rolls;
+    int64_t surge, unavailable;
+
+    /* A VirtualMachine or a VMI. Its one group is the launcher, with the devices that no reference brings. */
+    const cJSON *vmi; /* With `metadata` and `spec`. */
+    struct references references;
+
+    const char *flaw; /* A field that cannot be read, such as a count that is no number. */
+};
+
+/* `kind` is NULL afterwards if the object is no workload. False only when out of memory. */
+bool workload_decode(const cJSON *object, struct arena *arena, struct workload *workload);
+
+/* Digests of the workloads that a pod, or the ResourceClaim made for a pod, comes from: the nearest, and the one above.
+ * They are told from the object alone, so no ReplicaSet or Job has to be read. */
+struct makers {
+    uint64_t marks[2];
+};
+struct makers workload_makers(const cJSON *object);
+bool workload_made(const struct workload *workload, struct makers makers);
