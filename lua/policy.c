@@ -120,28 +120,17 @@ bool policy_parent(struct policy *policy, const struct value *tenant, char paren
     return false;
 }
 
-static bool copy_limits(const struct limits_result *result, struct arena *arena, struct limits *limits) {
-    struct limit *items = ARENA_NEW(arena, struct limit, result->count);
-    if (!items)
-        return false;
-    for (size_t i = 0; i < result->count; i++) {
-        items[i] = (struct limit){arena_strdup(arena, result->items[i].key), result->items[i].milli};
-        if (!items[i].key)
-            return false;
-    }
-    *limits = (struct limits){items, result->count};
-    return true;
-}
-
 bool policy_limits(struct policy *policy, const struct value *tenant, const struct value *now, struct arena *arena,
-                   struct limits *limits, enum enforcement *enforcement, struct error *err) {
+                   struct allowance *allowance, struct error *err) {
     struct limits_result result;
-    *limits = (struct limits){0};
+    struct allowance *read = &result.allowance;
     bool ok =
         begin_call(policy, &(struct call){"budgets.lua", "limits", {tenant, now}, results_limits, &result}, err) &&
-        (copy_limits(&result, arena, limits) || error_no_memory(err));
+        ((limits_copy(read->limits, arena, &read->limits) &&
+          limits_copy(read->hours.limits, arena, &read->hours.limits)) ||
+         error_no_memory(err));
     end_call(policy);
-    *enforcement = ok ? result.enforcement : ENFORCE_UNSET;
+    *allowance = ok ? *read : (struct allowance){0};
     return ok;
 }
 

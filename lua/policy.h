@@ -36,12 +36,18 @@ struct labels policy_starter_files(void);
 /* About how long this policy's calls have run so far, so that a caller can cut long work into slices. */
 int64_t policy_spent_us(const struct policy *policy);
 
-/* budgets.lua. `parent` is "" for none, else a valid tenant name. `limits` is sorted, has at most LIMITS_MAX valid keys
- * and lives in the arena; `enforcement` is ENFORCE_UNSET unless the second result gives one. */
+/* What `limits` returned. Each list is sorted, has at most LIMITS_MAX valid keys and lives in the arena. */
+struct allowance {
+    struct limits limits;
+    enum enforcement enforcement; /* ENFORCE_UNSET unless the second result gives one. */
+    struct hours hours;
+};
+
+/* budgets.lua. `parent` is "" for none, else a valid tenant name. On failure the allowance is {0}. */
 bool policy_parent(struct policy *policy, const struct value *tenant, char parent[SUBDOMAIN_MAX + 1],
                    struct error *err);
 bool policy_limits(struct policy *policy, const struct value *tenant, const struct value *now, struct arena *arena,
-                   struct limits *limits, enum enforcement *enforcement, struct error *err);
+                   struct allowance *allowance, struct error *err);
 
 /* taints.lua. */
 bool policy_tolerates(struct policy *policy, const struct value *class, const struct value *taint,

@@ -49,54 +49,85 @@ static int64_t read_amount(lua_State *L, int index, const char *key) {
     return milli;
 }
 
-static enum enforcement read_options(lua_State *L, int options) {
-    enum enforcement enforcement = ENFORCE_UNSET;
-    if (lua_isnil(L, options))
-        return enforcement;
-    if (!lua_istable(L, options))
-        luaL_error(L, "the second result of limits must be nil or a table, not %s", describe(L, options));
-    lua_Integer count = order_push_keys(L, options);
-    for (lua_Integer i = 1; i <= count; i++) {
-        lua_rawgeti(L, -1, i);
-        if (!str_eq(plain_string(L, -1), "enforcement"))
-            luaL_error(L, "the second result of limits takes only enforcement, not %s", describe(L, lua_gettop(L)));
-        lua_rawget(L, options);
-        if (!enforcement_parse(plain_string(L, -1), &enforcement))
-            luaL_error(L, "enforcement must be \"Deny\", \"Warn\" or \"Audit\", not %s", describe(L, lua_gettop(L)));
-        lua_pop(L, 1);
-    }
-    return enforcement;
-}
-
-void results_limits(lua_State *L, void *out) {
-    enum { LIMITS = 1, OPTIONS, KEYS, KEY, AMOUNT };
-    struct limits_result *result = out;
-    /* Not even nil: a forgotten `return` must not lift every limit. */
-    if (!lua_istable(L, LIMITS))
-        luaL_error(L, "limits must return a table ({} for no limits), not %s", describe(L, LIMITS));
-    if (luaL_getmetafield(L, LIMITS, "__index") == LUA_TTABLE)
-        luaL_error(L, "limits must return a plain table: keys that it inherits through __index would limit nothing");
-    lua_settop(L, OPTIONS);
-    lua_Integer count = order_push_keys(L, LIMITS);
+/* Not even nil: a forgotten `return` must not lift every limit. */
+static struct limits read_limits(lua_State *L, int table, const char *must, struct limit *items) {
+    if (!lua_istable(L, table))
+        luaL_error(L, "%s a table ({} for no limits), not %s", must, describe(L, table));
+    int top = lua_gettop(L), keys = top + 1, key_index = top + 2, amount = top + 3;
+    if (luaL_getmetafield(L, table, "__index") == LUA_TTABLE)
+        luaL_error(L, "%s a plain table: keys that it inherits through __index would limit nothing", must);
+    lua_settop(L, top);
+    lua_Integer count = order_push_keys(L, table);
     if (count > LIMITS_MAX)
         luaL_error(L, "limits returned %I keys, and the most is %d", count, LIMITS_MAX);
 
     for (lua_Integer i = 1; i <= count; i++) {
-        lua_rawgeti(L, KEYS, i);
-        const char *spelling = plain_string(L, KEY);
+        lua_rawgeti(L, keys, i);
+        const char *spelling = plain_string(L, key_index);
         struct key key;
         struct error err;
         if (!spelling)
-            luaL_error(L, "limits returned a key that is not a name: %s", describe(L, KEY));
+            luaL_error(L, "limits returned a key that is not a name: %s", describe(L, key_index));
         if (!key_parse(spelling, &key, &err))
             luaL_error(L, "limits returned a bad key: %s", err.text);
-        lua_pushvalue(L, KEY);
-        lua_rawget(L, LIMITS);
-        result->items[i - 1] = (struct limit){spelling, read_amount(L, AMOUNT, spelling)};
-        lua_settop(L, KEYS);
+        lua_pushvalue(L, key_index);
+        lua_rawget(L, table);
+        items[i - 1] = (struct limit){spelling, read_amount(L, amount, spelling)};
+        lua_settop(L, keys);
     }
-    result->count = (size_t)count;
-    result->enforcement = read_options(L, OPTIONS);
+    lua_settop(L, top);
+    return (struct limits){items, (size_t)count};
+}
+
+/* A misspelt field would be ignored in silence. `fields` is as the error lists them. */
+static void check_fields(lua_State *L, int table, const char *what, struct strings names, const char *fields) {
+    if (!lua_istable(L, table))
+        luaL_error(L, "%s must be nil or a table, not %s", what, describe(L, table));
+    lua_Integer count = order_push_keys(L, table);
+    for (lua_Integer i = 1; i <= count; i++) {
+        lua_rawgeti(L, -1, i);
+        if (!strings_have(names, plain_string(L, -1)))
+            luaL_error(L, "%s takes only %s, not %s", what, fields, describe(L, lua_gettop(L)));
+        lua_pop(L, 1);
+    }
+    lua_pop(L, 1);
+}
+
+/* Pushes the field, and returns whether it is set. */
+static bool push_field(lua_State *L, int table, const char *name) {
+    lua_pushstring(L, name);
+    return lua_rawget(L, table) != LUA_TNIL;
+}
+
+static enum enforcement read_enforcement(lua_State *L, int table) {
+    enum enforcement enforcement = ENFORCE_UNSET;
+    if (push_field(L, table, "enforcement") && !enforcement_parse(plain_string(L, -1), &enforcement))
+        luaL_error(L, "enforcement must be \"Deny\", \"Warn\" or \"Audit\", not %s", describe(L, lua_gettop(L)));
+    return enforcement;
+}
+
+static struct hours read_hours(lua_State *L, int table, struct limit *items) {
+    check_fields(L, table, "hours", (struct strings){(const char *[]){"period", "limits", "enforcement"}, 3},
+                 "period, limits and enforcement");
+    struct hours hours = {true, PERIOD_MONTH, .enforcement = read_enforcement(L, table)};
+    if (push_field(L, table, "period") && !period_parse(plain_string(L, -1), &hours.period))
+        luaL_error(L, "hours.period must be \"Day\", \"Week\" or \"Month\", not %s", describe(L, lua_gettop(L)));
+    push_field(L, table, "limits");
+    hours.limits = read_limits(L, lua_gettop(L), "hours.limits must be", items);
+    return hours;
+}
+
+void results_limits(lua_State *L, void *out) {
+    enum { LIMITS = 1, OPTIONS };
+    struct limits_result *result = out;
+    result->allowance = (struct allowance){.limits = read_limits(L, LIMITS, "limits must return", result->units)};
+    if (lua_isnil(L, OPTIONS))
+        return;
+    check_fields(L, OPTIONS, "the second result of limits",
+                 (struct strings){(const char *[]){"enforcement", "hours"}, 2}, "enforcement and hours");
+    result->allowance.enforcement = read_enforcement(L, OPTIONS);
+    if (push_field(L, OPTIONS, "hours"))
+        result->allowance.hours = read_hours(L, lua_gettop(L), result->hours);
 }
 
 void results_tolerates(lua_State *L, void *out) {

@@ -8,9 +8,8 @@
 #include "lua/policy.h"
 
 struct limits_result {
-    struct limit items[LIMITS_MAX]; /* Sorted. The keys are Lua's strings. */
-    size_t count;
-    enum enforcement enforcement;
+    struct allowance allowance; /* Its lists are the two below. The keys are Lua's strings. */
+    struct limit units[LIMITS_MAX], hours[LIMITS_MAX];
 };
 
 struct text_result {

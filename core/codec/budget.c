@@ -25,8 +25,28 @@ static void keep_first(const char **text, const char *field, const char *cause, 
         *text = arena_printf(arena, "%s: %s", field, cause);
 }
 
+static void decode_limits(const cJSON *map, const char *field, struct arena *arena, struct limits *limits,
+                          const char **flaw) {
+    const cJSON *item;
+    struct error err;
+    cJSON_ArrayForEach (item, map)
+        if (!add_limit(item, arena, limits, &err))
+            keep_first(flaw, field, err.text, arena);
+    limits_sort(limits);
+}
+
+static void decode_hours(const cJSON *json, struct arena *arena, struct budget *budget) {
+    const char *period = json_text(json, "period"), *enforcement = json_text(json, "enforcement");
+    budget->hours = (struct hours){json != NULL, .period = PERIOD_MONTH};
+    if (period && !period_parse(period, &budget->hours.period))
+        keep_first(&budget->flaw, "spec.hours.period", "want Day, Week or Month", arena);
+    if (enforcement && !enforcement_parse(enforcement, &budget->hours.enforcement))
+        keep_first(&budget->flaw, "spec.hours.enforcement", "want Deny, Warn or Audit", arena);
+    decode_limits(json_map(json, "limits"), "spec.hours.limits", arena, &budget->hours.limits, &budget->flaw);
+}
+
 bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budget) {
-    const cJSON *item, *spec = json_get(object, "spec");
+    const cJSON *spec = json_get(object, "spec");
     *budget = (struct budget){.parent = decode_text(spec, "parent", NULL, arena), .enforcement = ENFORCE_DENY};
     const char *enforcement = json_text(spec, "enforcement");
     if (enforcement && !enforcement_parse(enforcement, &budget->enforcement))
@@ -35,11 +55,8 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
         keep_first(&budget->flaw, "spec.parent", "want the name of a namespace or a GPUBudget", arena);
         budget->parent = NULL;
     }
-    struct error err;
-    cJSON_ArrayForEach (item, json_map(spec, "limits"))
-        if (!add_limit(item, arena, &budget->limits, &err))
-            keep_first(&budget->flaw, "spec.limits", err.text, arena);
-    limits_sort(&budget->limits);
+    decode_limits(json_map(spec, "limits"), "spec.limits", arena, &budget->limits, &budget->flaw);
+    decode_hours(json_map(spec, "hours"), arena, budget);
     return !arena->failed;
 }
 

@@ -9,6 +9,7 @@ struct budget {
     const char *parent; /* NULL if unset. */
     enum enforcement enforcement;
     struct limits limits;
+    struct hours hours;
     const char *flaw;
 };
 

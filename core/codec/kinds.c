@@ -33,6 +33,7 @@ const struct kind_info kind_info[KIND_COUNT] = {
                          {DRA_GROUP "v1", DRA_GROUP "v1beta2", DRA_GROUP "v1alpha3"},
                          ROLE_REPORTED,
                          .optional = true},
+    [KIND_USAGE] = {"GPUUsage", "gpuusages", {BURSAR_API}, ROLE_ADVISORY, .optional = true},
     [KIND_POOL_REQUEST] =
         {"ResourcePoolStatusRequest", "resourcepoolstatusrequests", {BURSAR_API}, ROLE_REPORTED, .optional = true},
 };

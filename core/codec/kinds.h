@@ -27,6 +27,7 @@ enum kind {
     KIND_SLICE,
     KIND_TAINT_RULE,
     KIND_POOL_REQUEST,
+    KIND_USAGE,
     KIND_COUNT
 };
 
@@ -38,7 +39,7 @@ struct kind_info {
     enum {
         ROLE_CONFIG, /* It shapes prices or limits. */
         ROLE_CHARGED,
-        ROLE_ADVISORY, /* A cache that lags it counts too much, never too little, so it needs no floor. */
+        ROLE_ADVISORY, /* A cache that lags it lets no limit be overshot, so it needs no floor. */
         ROLE_REPORTED, /* No refusal depends on it, so neither admission nor readiness waits for its cache. */
     } role;
     const char *finalizer; /* Ours. */

@@ -77,6 +77,22 @@ static void reckon(struct reckoning *reckoning, const cJSON *spec) {
     add_list(reckoning, json_map(spec, "overhead"), NULL, peak);
 }
 
+static int64_t placed_ms(const cJSON *object) {
+    const cJSON *status = json_get(object, "status"), *scheduled = decode_condition(status, "PodScheduled");
+    int64_t at = str_eq(json_text(scheduled, "status"), "True") ? decode_time(scheduled, "lastTransitionTime") : 0;
+    return at ? at : decode_time(status, "startTime");
+}
+
+static int64_t finished_ms(const cJSON *object) {
+    static const char *const lists[] = {"status.containerStatuses", "status.initContainerStatuses"};
+    int64_t last = 0;
+    const cJSON *container;
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        cJSON_ArrayForEach (container, json_list(object, lists[i]))
+            last = max64(last, decode_time(container, "state.terminated.finishedAt"));
+    return last;
+}
+
 bool pod_is_gated(const cJSON *object) {
     return json_count(json_list(object, "spec.schedulingGates")) > 0;
 }
@@ -102,6 +118,8 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
     int64_t deleted_ms = decode_time(object, "metadata.deletionTimestamp");
     int64_t grace = max64(0, min64(json_integer(object, "metadata.deletionGracePeriodSeconds", 0), INT32_MAX));
     pod->overdue_ms = deleted_ms ? deleted_ms + grace * SECOND_MS : 0;
+    pod->placed_ms = pod->facts.node ? placed_ms(object) : 0;
+    pod->ended_ms = pod->finished ? finished_ms(object) : pod->overdue_ms;
     return !arena->failed;
 }
 

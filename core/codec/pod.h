@@ -10,6 +10,7 @@ struct pod {
     struct facts facts;
     bool gated, finished;
     int64_t overdue_ms; /* When its deletion is overdue by its grace period, in Unix ms; 0 unless it is terminating. */
+    int64_t placed_ms, ended_ms; /* Unix ms: when it came to its node, and stopped being charged; 0 if not known. */
     /* Why the amounts cannot be right; they are then as high as can be. A stored pod must never fail its watch. */
     const char *flaw;
 };

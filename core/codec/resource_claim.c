@@ -72,8 +72,21 @@ static bool decode(const cJSON *object, const char *path, struct arena *arena, s
     return !arena->failed;
 }
 
+/* The allocation's own timestamp is behind a feature gate. Without it, the last write of the status must do. */
+static int64_t allocated_ms(const cJSON *object) {
+    int64_t last = 0, stamped = decode_time(object, "status.allocation.allocationTimestamp");
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, json_list(object, "metadata.managedFields"))
+        if (str_eq(json_text(entry, "subresource"), "status"))
+            last = max64(last, decode_time(entry, "time"));
+    return stamped ? stamped : last;
+}
+
 bool resource_claim_decode(const cJSON *object, struct arena *arena, struct resource_claim *claim) {
-    return decode(object, "spec.devices.requests", arena, claim);
+    bool ok = decode(object, "spec.devices.requests", arena, claim);
+    claim->allocated = json_map(object, "status.allocation") != NULL;
+    claim->allocated_ms = claim->allocated ? allocated_ms(object) : 0;
+    return ok;
 }
 
 bool claim_template_decode(const cJSON *object, struct arena *arena, struct resource_claim *claim) {

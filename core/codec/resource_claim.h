@@ -12,8 +12,10 @@ struct resource_claim {
     struct facts facts;
     struct strings classes; /* Every DeviceClass that it names, in free requests too. */
     bool schedulers;        /* Its requests are named as those that the scheduler makes for extended resources. */
-    const char *unbounded;  /* The name of the first request that counts as the most; NULL if none does. */
-    const char *unknown;    /* Likewise of one that names no DeviceClass. */
+    bool allocated;
+    int64_t allocated_ms;  /* Unix ms, no earlier than the allocation; 0 if not known. */
+    const char *unbounded; /* The name of the first request that counts as the most; NULL if none does. */
+    const char *unknown;   /* Likewise of one that names no DeviceClass. */
 };
 
 /* Both are false only when out of memory. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/exposition.h"
+#include "engine/hours.h"
 #include "engine/report.h"
 
 static void single(struct page *page, const char *name, const char *type, const char *help, uint64_t count) {
@@ -65,6 +66,14 @@ static void each_use(void *page, const struct limit_use *use) {
     AMOUNT(page, use->used, "tenant", use->tenant, "key", use->key);
 }
 
+static void each_hours_limit(void *page, const struct hours_use *use) {
+    AMOUNT(page, use->limit, "tenant", use->tenant, "key", use->key, "period", period_name(use->period));
+}
+
+static void each_hours_use(void *page, const struct hours_use *use) {
+    AMOUNT(page, use->used, "tenant", use->tenant, "key", use->key, "period", period_name(use->period));
+}
+
 static void each_free(void *page, const struct capacity *capacity) {
     AMOUNT(page, capacity->free, "class", capacity->class);
 }
@@ -87,6 +96,12 @@ static void write_cluster(struct page *page, struct engine *engine) {
     engine_each_limit(engine, each_limit, page);
     page_family(page, "budget_used", "gauge", "Use of a limit over the tenant's subtree, holds included.");
     engine_each_limit(engine, each_use, page);
+    page_family(page, "budget_hours_limit", "gauge", "A limit of GPU-hours in force, after Lua.");
+    engine_each_hours(engine, each_hours_limit, page);
+    page_family(page, "budget_hours_used", "gauge", "GPU-hours of the tenant's subtree in the present period.");
+    engine_each_hours(engine, each_hours_use, page);
+    single(page, "usage_lag_seconds", "gauge", "The age of the oldest use that is not stored yet.",
+           (uint64_t)engine_usage_lag_s(engine));
     page_family(page, "class_free_units", "gauge", "Free units on the class's eligible nodes, or in its DRA pools.");
     engine_each_capacity(engine, each_free, page);
     engine_each_dra_capacity(engine, each_free, page);

@@ -2,6 +2,7 @@
 
 #include "engine/guests.h"
 #include "engine/hosts.h"
+#include "engine/meters.h"
 #include "engine/rules.h"
 
 /* A deleted uid, kept for a hold that this replica learns of only after the deletion. */
@@ -114,7 +115,8 @@ static bool reckon(const struct engine *engine, const struct account *account, s
         uint32_t counter = charge->items[i].counter;
         int64_t of_object = tally_get(&stored, counter, SHARE_ALL);
         ok = tally_add(charge, counter, SHARE_HELD, tally_get(charge, counter, SHARE_ALL) - of_object) &&
-             tally_add(charge, counter, SHARE_TERMINATING, object && object->overdue_ms ? of_object : 0);
+             tally_add(charge, counter, SHARE_TERMINATING, object && object->overdue_ms ? of_object : 0) &&
+             tally_add(charge, counter, SHARE_PLACED, object && object->placed_at ? of_object : 0);
     }
     tally_free(&stored);
     tally_free(&held);
@@ -166,6 +168,10 @@ bool accounts_recount(struct engine *engine) {
             tally_free(&guest->shared);
     }
     for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
+        if (tenant->meter) {
+            engine->recount |= !tree_charge(&tenant->branch, &tenant->meter->in_tree);
+            meters_mark(engine, tenant);
+        }
         for (struct account *account = tenant->accounts; account; account = account->hh.next) {
             tally_free(&account->charge);
             account_recharge(engine, account);
@@ -243,9 +249,11 @@ void account_set_object(struct engine *engine, struct account *account, struct s
         DL_APPEND2(engine->terminating, account, terminating_prev, terminating_next);
         engine->next_overdue_ms = min64(engine->next_overdue_ms, object->overdue_ms);
     }
+    if (old && object && old->placed_at && object->placed_at && str_eq(old->uid, object->uid))
+        object->placed_at = old->placed_at; /* A later version may bear a later time, or none. */
     bool plain = old && object && !old->launcher && !object->launcher && !object->claim;
-    bool same = plain && old->charged == object->charged && old->overdue_ms == object->overdue_ms &&
-                str_eq(old->facts, object->facts);
+    bool same = plain && old->charged == object->charged && old->placed_at == object->placed_at &&
+                old->overdue_ms == object->overdue_ms && str_eq(old->facts, object->facts);
     engine->objects[account_kind(account)] += (size_t)((object != NULL) - (old != NULL));
     account->object = object;
     free_stored(old);
@@ -269,6 +277,10 @@ struct stored *stored_new(const struct arrival *arrival, const struct facts *fac
     }
     buf_free(&text);
     return object;
+}
+
+void stored_place(struct stored *object, int64_t unix_ms, struct instant now) {
+    object->placed_at = (uint32_t)max64(1, (unix_ms ? min64(unix_ms, now.unix_ms) : now.unix_ms) / SECOND_MS);
 }
 
 void accounts_sweep(struct engine *engine, const struct arrival *end,

@@ -11,6 +11,7 @@ struct stored {
     rv_t rv;
     int64_t overdue_ms; /* 0 unless it is terminating and still charged. */
     uint32_t listing;
+    uint32_t placed_at, ended_at; /* Unix seconds: when it came to a node, and left it; 0 for never or not known. */
     bool charged;
     bool schedulers; /* A ResourceClaim, or a template, with the request names of the scheduler's. */
     struct claim_record *claim;
@@ -44,8 +45,9 @@ static inline enum kind account_kind(const struct account *account) {
 struct account *accounts_find(const struct tenant *tenant, enum kind kind, const char *name);
 void accounts_free(struct engine *engine);
 
-/* For intakes. The first two return NULL when out of memory; an account that was opened must be given an object. */
+/* For intakes. Pointers are NULL when out of memory; an account that was opened must be given an object. */
 struct stored *stored_new(const struct arrival *arrival, const struct facts *facts);
+void stored_place(struct stored *object, int64_t unix_ms, struct instant now); /* A time of 0 is now. */
 struct account *accounts_open(struct engine *engine, enum kind kind, const char *namespace, const char *name);
 /* Takes the object. It and `host` may be NULL, and the account may then be freed. */
 void account_set_object(struct engine *engine, struct account *account, struct stored *object, struct host *host,

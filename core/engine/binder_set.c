@@ -32,7 +32,12 @@ static bool orders_wait(struct engine *engine, const struct set *set, bool lose)
             waiting =
                 order_check_source(engine, &asked, set_claim(set, i)->class, &(const struct class *){0}, &verdict.text);
     waiting = waiting ? waiting : orders_check(engine, &asked, orders, set_orders(set, orders), &verdict);
-    if (waiting == WAITING_BUDGET) {
+    struct tenant *limiting = NULL;
+    if (waiting == WAITING_BUDGET && verdict.hours.enforcement == ENFORCE_DENY) {
+        limiting = verdict.hours.tenant; /* It dismisses its waiters when its hours are renewed. */
+        set->task->need = (struct need){.milli = 1};
+    } else if (waiting == WAITING_BUDGET) {
+        limiting = tenant_of(verdict.excess.branch);
         const struct bound *bound = verdict.excess.bound;
         set->task->need =
             (struct need){bound->counter, tally_get(&verdict.price, bound->counter, SHARE_ALL), bound->milli};
@@ -40,8 +45,7 @@ static bool orders_wait(struct engine *engine, const struct set *set, bool lose)
     if (verdict.no_memory)
         tasks_mark_at(&engine->tasks, set->task, engine->now.ms + RETRY_WRITE_MS);
     if (waiting) {
-        tasks_wait(&engine->tasks, set->task,
-                   waiting == WAITING_BUDGET ? &tenant_of(verdict.excess.branch)->on_budget : NULL);
+        tasks_wait(&engine->tasks, set->task, limiting ? &limiting->on_budget : NULL);
         set_wait(engine, set, waiting, buf_text(&verdict.text), lose);
     }
     order_verdict_free(&verdict);

@@ -2,6 +2,7 @@
 
 #include "engine/accounts.h"
 #include "engine/fit.h"
+#include "engine/hours.h"
 #include "engine/opinion.h"
 #include "engine/rules.h"
 
@@ -13,7 +14,8 @@ struct judged {
     struct excess excess;
     enum enforcement excess_enforcement;
     bool exists, faulty, on_held;
-    struct buf excess_text, fault_text, held_text;
+    struct hours_objection hours;
+    struct buf hours_text, excess_text, fault_text, held_text;
 };
 
 /* A request that waits for its hold. It lives in its verdict's arena. */
@@ -31,6 +33,7 @@ static void forget(struct judged *found) {
     tally_free(&found->raise);
     buf_free(&found->excess_text);
     buf_free(&found->fault_text);
+    buf_free(&found->hours_text);
     buf_free(&found->held_text);
     *found = (struct judged){0};
 }
@@ -55,6 +58,9 @@ static enum judgement judge_rules(struct engine *engine, struct budget_check *wa
     bool denies = engine->settings->enforcement == ENFORCE_DENY;
     found->faulty = explain_fault(engine, asked, &found->fault_text);
     if (found->faulty && denies)
+        return JUDGED_NO;
+    found->hours = hours_object(engine, asked, &found->raise, &found->hours_text);
+    if (found->hours.enforcement == ENFORCE_DENY)
         return JUDGED_NO;
     found->excess = tree_excess(&asked->tenant->branch, &found->raise);
     found->excess_enforcement = found->excess.branch ? found->excess.branch->enforcement : ENFORCE_UNSET;
@@ -99,6 +105,8 @@ static void state_objections(struct engine *engine, struct budget_check *waiting
         word_excess(engine, waiting, *asked);
     if (found->excess_enforcement != ENFORCE_UNSET)
         verdict_object(verdict, found->excess_enforcement, "OverBudget", buf_text(&found->excess_text));
+    if (found->hours.enforcement != ENFORCE_UNSET && verdict->outcome == OUTCOME_ADMITTED)
+        verdict_object(verdict, found->hours.enforcement, found->hours.reason, buf_text(&found->hours_text));
     if (found->on_held)
         verdict_object(verdict, engine->settings->enforcement, "HeldByClaims", buf_text(&found->held_text));
     opinion_state(engine, &waiting->opinion, verdict);
@@ -121,6 +129,8 @@ static void answer(struct engine *engine, struct queued *queued, enum answer ans
     /* A hold that was stored stands, whatever a later judgement made of the review. */
     if (answer == ANSWER_YES && found->excess_enforcement == ENFORCE_DENY)
         found->excess_enforcement = ENFORCE_UNSET;
+    if (answer == ANSWER_YES && found->hours.enforcement == ENFORCE_DENY)
+        found->hours.enforcement = ENFORCE_UNSET;
     if (answer == ANSWER_BUSY) {
         review_busy(engine, review, cause);
     } else if (answer == ANSWER_NO && found->exists) {

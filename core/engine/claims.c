@@ -78,6 +78,8 @@ static enum intake put_claim(struct engine *engine, const struct arrival *arriva
     record->claim.created_ms = arrival->meta.created_ms;
     object->claim = record;
     object->charged = claim_is_charged(claim);
+    if (claim_takes_capacity(claim))
+        stored_place(object, claim->status.bound_at_ms, arrival->now);
     note_change(engine, account, record);
     account_set_object(engine, account, object, host, arrival->now);
     return INTAKE_SAME;

@@ -2,6 +2,7 @@
 #include "engine/device_classes.h"
 #include "engine/guests.h"
 #include "engine/hosts.h"
+#include "engine/meters.h"
 #include "engine/permission.h"
 #include "engine/pods.h"
 #include "engine/policies.h"
@@ -29,6 +30,7 @@ static const struct intake_ops *const intake[KIND_COUNT][MAX_INTAKES] = {
     [KIND_VMI] = {&vmi_intake},
     [KIND_VM] = {&vm_intake},
     [KIND_KUBEVIRT] = {&kubevirt_intake},
+    [KIND_USAGE] = {&usage_intake},
     [KIND_RESOURCE_CLAIM] = {&resource_claim_intake, &allocation_intake},
     [KIND_DEVICE_CLASS] = {&device_class_intake},
     [KIND_CLAIM_TEMPLATE] = {&resource_claim_intake},
@@ -39,7 +41,9 @@ static const struct intake_ops *const intake[KIND_COUNT][MAX_INTAKES] = {
 
 static const char *unready(void *context) {
     const struct engine *engine = context;
-    return !engine->policy || engine->parents_due ? "the policy is being applied to the tenants" : NULL;
+    return !engine->policy || engine->parents_due ? "the policy is being applied to the tenants"
+           : !engine->meters.sighted              ? "GPU-hours are being summed"
+                                                  : NULL;
 }
 
 static struct ledger_kind empty_cache(const struct settings *settings, enum kind kind) {
@@ -78,6 +82,7 @@ void engine_free(struct engine *engine) {
     if (!engine)
         return;
     ledger_free(engine->ledger);
+    meters_free(engine);
     accounts_free(engine);
     guests_free(engine);
     permission_free(engine);
@@ -175,7 +180,7 @@ bool engine_caches_live(const struct engine *engine) {
 
 bool engine_settled(const struct engine *engine) {
     return engine_caches_live(engine) && engine->policy && !engine->parents_due && !engine->hosts_due &&
-           !engine->recount;
+           engine->meters.sighted && !engine->recount;
 }
 
 bool engine_may_write(const struct engine *engine) {
@@ -207,6 +212,7 @@ int64_t engine_step(struct engine *engine, struct instant now) {
     bool working = engine->policy && engine_caches_live(engine);
     if (working)
         wake = min64(wake, work(engine, now));
+    wake = min64(wake, meters_step(engine, now));
     if (engine->ledger)
         wake = min64(wake, ledger_step(engine->ledger, now));
     /* Holds that came and went leave nodes to be counted again, and guests and tenants to be freed. */

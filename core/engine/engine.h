@@ -76,6 +76,9 @@ int64_t engine_bind(struct engine *engine, struct instant now);
 /* The same for ResourcePoolStatusRequests: answers them, and deletes those that have expired. */
 int64_t engine_answer_requests(struct engine *engine, struct instant now);
 
+/* The same for GPUUsages: adds what has been metered, and deletes those past their retention. */
+int64_t engine_store_usage(struct engine *engine, struct instant now);
+
 /* A write that the holder of the Lease should make. It needs no answer: until its effect shows in the cache, it is
  * wanted again each second. */
 struct write {

@@ -7,9 +7,6 @@
 
 enum { HOLDERS_NAMED = 3, HOLDERS_SEARCHED = 512, CLASSES_SUGGESTED = 3 };
 
-/* Argo Workflows, and so Kubeflow Pipelines, retries a 403 that has these words and fails on any other. */
-#define QUOTA_PREFIX "exceeded quota: "
-
 struct asked asked_in(const struct engine *engine, enum kind kind, const struct review *review,
                       const struct facts *facts) {
     return (struct asked){kind,  review->namespace, review->name, tenants_find(engine, review->namespace), facts,

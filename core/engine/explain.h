@@ -4,6 +4,9 @@
 
 #include "engine/tenants.h"
 
+/* Argo Workflows, and so Kubeflow Pipelines, retries a 403 that has these words and fails on any other. */
+#define QUOTA_PREFIX "exceeded quota: "
+
 /* The request, or the waiting object, that is being explained. */
 struct asked {
     enum kind kind;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "engine/device_classes.h"
 #include "engine/hosts.h"
+#include "engine/meters.h"
 #include "engine/policies.h"
 #include "model/key.h"
 
@@ -162,6 +163,7 @@ void findings_of_tenant(const struct engine *engine, const struct tenant *tenant
              tenant->name, branch->parent->name);
     findings_of_parent(engine, branch->parent ? branch->parent->name : NULL, &about, finder);
     findings_of_limits(engine, tenant->limits, &about, finder);
+    findings_of_limits(engine, tenant->hours.limits, &about, finder);
     if (tenant->budget && !tenant->namespace && !branch->children)
         tell(finder, &about, FINDING_NO_NAMESPACE, nearest_tenant(engine, tenant->name, &about, finder),
              "it limits nothing yet: no namespace has its name, and no tenant has it as parent");
@@ -207,6 +209,18 @@ static void findings_of_device_class(const struct engine *engine, const struct d
         tell(finder, &about, FINDING_UNGUARDED, NULL, "%s " UNGUARDED_RESOURCE, class->extended_resource);
 }
 
+static void findings_of_usage(const struct engine *engine, struct finder *finder) {
+    for (const struct meter *meter = engine->meters.all; meter; meter = meter->next) {
+        for (const struct usage_record *record = meter->records; record; record = record->next) {
+            if (!record->flaw)
+                continue;
+            struct usage_name name = usage_name(record->month, meter->tenant->name);
+            tell(finder, &(struct finding){.kind = KIND_USAGE, .name = name.text, .uid = record->record.uid},
+                 FINDING_MALFORMED, NULL, "%s; it is neither counted nor added to", record->flaw);
+        }
+    }
+}
+
 void engine_each_finding(struct engine *engine, struct finder *finder) {
     policies_find(engine, finder);
     for (size_t i = 0; i < engine->tariff.classes.count; i++) {
@@ -219,6 +233,7 @@ void engine_each_finding(struct engine *engine, struct finder *finder) {
     for (size_t i = 0; i < engine->tariff.device_classes.count; i++)
         findings_of_device_class(engine, engine->tariff.device_classes.items[i], finder);
     findings_of_hosts(engine, finder);
+    findings_of_usage(engine, finder);
     for (const struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
         findings_of_tenant(engine, tenant, finder);
 }

@@ -55,6 +55,9 @@ const struct vmi *guest_live_vmi(const struct guest *guest);
 void guests_update(struct engine *engine, struct account *account);
 void guest_recharge(struct engine *engine, struct guest *guest);
 
+/* Adds what its accounts share, leaving out those that came to a node after that Unix second. */
+bool guest_shared_until(const struct guest *guest, int64_t until, struct tally *shared);
+
 /* Marks the other claims that a VirtualMachine names together with this one. */
 void guests_wake_siblings(struct engine *engine, const struct account *claim);
 

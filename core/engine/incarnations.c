@@ -79,12 +79,13 @@ static bool is_older(const struct account *a, const struct account *b) {
 }
 
 /* Adds to `shared` what one incarnation's accounts are charged beyond the largest of them. */
-static bool add_shared(const struct account *first, struct tally *shared) {
+static bool add_shared(const struct account *first, int64_t until, struct tally *shared) {
     const struct account *oldest[2] = {NULL, NULL};
     struct tally sum = {0}, largest = {0};
     bool ok = true;
     for (const struct account *account = first; account; account = account->guest_next) {
-        if (account->incarnation != first->incarnation || account->charge.count == 0)
+        if (account->incarnation != first->incarnation || account->charge.count == 0 ||
+            (account->object && account->object->placed_at > until))
             continue;
         if (account_kind(account) != KIND_POD) {
             ok &= tally_merge(&sum, &account->charge, 1);
@@ -111,6 +112,14 @@ static bool is_first_of_incarnation(const struct guest *guest, const struct acco
     return first == account;
 }
 
+bool guest_shared_until(const struct guest *guest, int64_t until, struct tally *shared) {
+    bool ok = true;
+    for (const struct account *account = guest->accounts; ok && account; account = account->guest_next)
+        if (account->incarnation && is_first_of_incarnation(guest, account))
+            ok = add_shared(account, until, shared);
+    return ok;
+}
+
 void guest_recharge(struct engine *engine, struct guest *guest) {
     struct arena arena = {0};
     for (struct account *account = guest->accounts; account; account = account->guest_next) {
@@ -126,10 +135,7 @@ void guest_recharge(struct engine *engine, struct guest *guest) {
     if (!guest->vmi && !guest->vm && !guest->accounts)
         guest_look_at(engine, guest, engine->now.unix_ms);
     struct tally shared = {0}, change = {0};
-    bool ok = !arena.failed && !engine->recount;
-    for (const struct account *account = guest->accounts; ok && account; account = account->guest_next)
-        if (account->incarnation && is_first_of_incarnation(guest, account))
-            ok = add_shared(account, &shared);
+    bool ok = !arena.failed && !engine->recount && guest_shared_until(guest, NEVER, &shared);
     if (ok && tally_merge(&change, &guest->shared, 1) && tally_merge(&change, &shared, -1))
         tenant_charge(engine, guest->tenant, &change);
     else

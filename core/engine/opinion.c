@@ -26,15 +26,15 @@ bool opinion_ask(struct engine *engine, const struct asked *asked, const struct 
     const struct review *review = asked->review;
     struct arena arena = {0};
     arena_reserve(&arena, 4096);
-    struct value request =
-        VALUE_TABLE(NULL, VALUE_TEXT("kind", kind_info[asked->kind].name), VALUE_TEXT("namespace", review->namespace),
-                    VALUE_TEXT("name", review->name), VALUE_TEXT("operation", review->old_object ? "UPDATE" : "CREATE"),
-                    VALUE_FLAG("dry_run", review->dry_run),
-                    VALUE_TEXT("user", str_or(json_text(review->user_info, "username"), "")),
-                    view_groups(review->user_info, &arena), view_tenant(asked->tenant, VIEW_LINEAGE, &arena),
-                    view_charge(engine, asked->facts, price, &arena),
-                    view_named("usage", view_tally(engine, &asked->tenant->branch.used, asked->facts->amounts, &arena)),
-                    view_time(engine, engine->now, &arena), VALUE_JSON("object", review->object));
+    struct value request = VALUE_TABLE(
+        NULL, VALUE_TEXT("kind", kind_info[asked->kind].name), VALUE_TEXT("namespace", review->namespace),
+        VALUE_TEXT("name", review->name), VALUE_TEXT("operation", review->old_object ? "UPDATE" : "CREATE"),
+        VALUE_FLAG("dry_run", review->dry_run),
+        VALUE_TEXT("user", str_or(json_text(review->user_info, "username"), "")),
+        view_groups(review->user_info, &arena), view_tenant_with_hours(engine, asked->tenant, VIEW_LINEAGE, &arena),
+        view_charge(engine, asked->facts, price, &arena),
+        view_named("usage", view_tally(engine, &asked->tenant->branch.used, asked->facts->amounts, &arena)),
+        view_time(engine, engine->now, &arena), VALUE_JSON("object", review->object));
     struct error err;
     opinion->asked = !arena.failed;
     if (!arena.failed && !policy_review(engine->policy, &request, &opinion->opinion, &opinion->text, &err)) {

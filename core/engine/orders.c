@@ -83,6 +83,11 @@ static enum waiting check_budgets(struct engine *engine, struct asked asked, con
         if (verdict->excess.branch && verdict->excess.branch->enforcement == ENFORCE_DENY)
             break;
     }
+    verdict->hours = hours_object(engine, &asked, &verdict->price, &verdict->hours_text);
+    if (verdict->hours.enforcement == ENFORCE_DENY) {
+        buf_puts(&verdict->text, buf_text(&verdict->hours_text));
+        return WAITING_BUDGET;
+    }
     if (verdict->excess.branch && !verdict->faulty)
         explain_excess(engine, &asked, &verdict->excess, &verdict->price, &verdict->text);
     if (verdict->excess.branch && verdict->excess.branch->enforcement == ENFORCE_DENY)
@@ -102,6 +107,7 @@ enum waiting orders_check(struct engine *engine, const struct asked *asked, cons
 
 void order_verdict_free(struct order_verdict *verdict) {
     buf_free(&verdict->text);
+    buf_free(&verdict->hours_text);
     tally_free(&verdict->price);
     *verdict = (struct order_verdict){0};
 }

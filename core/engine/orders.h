@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/explain.h"
+#include "engine/hours.h"
 #include "model/claim.h"
 
 /* The class exists and has a device plugin source. *class is set if so. */
@@ -24,6 +25,8 @@ struct order_verdict {
     struct tally price;   /* Of all the orders together. */
     struct excess excess; /* Even one that only warns, whose words are then in `text`. Good until the next step. */
     bool faulty;          /* The budgets cannot be read, but the chart's cap admits; the words are in `text`. */
+    struct hours_objection hours; /* The words of one that refuses are in `text`, and of any other in `hours_text`. */
+    struct buf hours_text;
     bool no_memory;
     struct amount amount; /* The last order, as a pod would ask for it. */
     struct facts facts;

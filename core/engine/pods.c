@@ -31,6 +31,9 @@ static enum intake keep_pod(struct engine *engine, const struct arrival *arrival
     object->launcher = launcher;
     object->charged = pod_is_charged(pod, arrival->now.unix_ms);
     object->overdue_ms = object->charged ? pod->overdue_ms : 0;
+    if (pod->facts.node)
+        stored_place(object, pod->placed_ms, arrival->now);
+    object->ended_at = (uint32_t)(max64(0, min64(pod->ended_ms / SECOND_MS, UINT32_MAX)));
     account_set_object(engine, account, object, host, arrival->now);
     return INTAKE_SAME;
 }

@@ -14,6 +14,8 @@ static enum intake keep(struct engine *engine, const struct arrival *arrival, co
     }
     object->charged = arrival->kind == KIND_RESOURCE_CLAIM;
     object->schedulers = claim->schedulers;
+    if (claim->allocated)
+        stored_place(object, claim->allocated_ms, arrival->now);
     account_set_object(engine, account, object, NULL, arrival->now);
     return INTAKE_SAME;
 }

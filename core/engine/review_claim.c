@@ -64,6 +64,8 @@ static const char *find_refusal(struct engine *engine, struct order_review *orde
     if (claim->marked) /* The binder checks it before it binds. */
         return NULL;
     enum waiting waiting = orders_check(engine, asked, &claim, 1, &order->checked);
+    if (order->checked.hours.enforcement == ENFORCE_DENY)
+        return order->checked.hours.reason;
     if (waiting)
         return waiting == WAITING_BUDGET ? "OverBudget" : waiting_name(waiting);
     return has_free_units(engine, asked, claim, &order->checked.text) ? NULL : "Capacity";
@@ -98,6 +100,9 @@ static void answer(struct engine *engine, struct queued *queued, enum answer ans
             verdict_object(&review->verdict,
                            checked->faulty ? engine->settings->enforcement : checked->excess.branch->enforcement,
                            checked->faulty ? "BudgetsUnavailable" : "OverBudget", buf_text(&checked->text));
+        if (!order->reason && checked->hours.enforcement != ENFORCE_UNSET)
+            verdict_object(&review->verdict, checked->hours.enforcement, checked->hours.reason,
+                           buf_text(&checked->hours_text));
         opinion_state(engine, &order->opinion, &review->verdict);
         opinion_note_charge(engine, &checked->facts, &checked->price, &review->verdict);
         struct asked asked = asked_in(engine, order->record->kind, review, NULL);

@@ -44,6 +44,7 @@ void review_budget(struct engine *engine, struct review *review) {
         struct finding about = {.name = review->name};
         findings_of_parent(engine, budget.parent, &about, &warner.finder);
         findings_of_limits(engine, budget.limits, &about, &warner.finder);
+        findings_of_limits(engine, budget.hours.limits, &about, &warner.finder);
     }
     buf_free(&cycle);
 }

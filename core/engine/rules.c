@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "engine/claims.h"
+#include "engine/meters.h"
 #include "engine/views.h"
 #include "model/key.h"
 
@@ -33,6 +34,11 @@ void rules_mark_all(struct engine *engine) {
 void rules_mark_all_limits(struct engine *engine) {
     for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
         mark_limits(engine, tenant);
+}
+
+void rules_mark_lineage_limits(struct engine *engine, struct tenant *tenant) {
+    TREE_EACH_UP (at, &tenant->branch)
+        mark_limits(engine, tenant_of(at));
 }
 
 /* `text` is NULL for no error. False when out of memory. */
@@ -68,6 +74,10 @@ static void move(struct engine *engine, struct tenant *tenant, struct tenant *pa
     tenant_mark_lineage(engine, tenant);
     engine->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL);
     tenant_mark_lineage(engine, tenant);
+    if (old != parent && tenant->branch.used.count) { /* Its hours go with it. */
+        rules_mark_lineage_limits(engine, old ? old : tenant);
+        rules_mark_lineage_limits(engine, tenant);
+    }
     if (old && old != parent && !tenant_exists(old))
         rules_mark_tenant(engine, old);
 }
@@ -84,9 +94,10 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
     /* Its running pods must still count somewhere, or its siblings could take their share of the parent twice. */
     if (!answered && !ask_parent(engine->shipped, tenant, name, NULL))
         *name = '\0';
-    struct tenant *parent = *name ? tenants_get(engine, name) : NULL;
+    const char *chosen = *name ? name : tenant_exists(tenant) ? NULL : meter_parent(engine, tenant);
+    struct tenant *parent = chosen ? tenants_get(engine, chosen) : NULL;
     bool failed = !answered && tenant_exists(tenant);
-    if ((*name && !parent) || !set_error(engine, tenant, &tenant->parent_error, failed ? err.text : NULL))
+    if ((chosen && !parent) || !set_error(engine, tenant, &tenant->parent_error, failed ? err.text : NULL))
         return false;
     if (parent && !tenant_exists(parent) && !parent->branch.children) {
         parent->remoteness = tenant_exists(tenant) ? 1 : tenant->remoteness + 1;
@@ -95,7 +106,7 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
     move(engine, tenant, parent);
     set_due(engine, tenant, DUE_NOTHING);
     engine->revision++;
-    if (!tenant_exists(tenant) && !tenant->accounts && !tenant->guests && !tenant->branch.children) {
+    if (!tenant_exists(tenant) && !tenant->accounts && !tenant->guests && !tenant->meter && !tenant->branch.children) {
         tenants_delete(engine, tenant);
         return true;
     }
@@ -108,11 +119,11 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
 }
 
 static bool ask_limits(const struct engine *engine, struct policy *policy, const struct tenant *tenant,
-                       enum view_parents parents, struct instant now, struct arena *out, struct limits *limits,
-                       enum enforcement *enforcement, struct error *err) {
+                       enum view_parents parents, struct instant now, struct arena *out, struct allowance *allowance,
+                       struct error *err) {
     struct arena arena = {0};
-    struct value view = view_tenant(tenant, parents, &arena), time = view_time(engine, now, &arena);
-    bool ok = arena.failed ? error_no_memory(err) : policy_limits(policy, &view, &time, out, limits, enforcement, err);
+    struct value view = view_tenant_with_hours(engine, tenant, parents, &arena), time = view_time(engine, now, &arena);
+    bool ok = arena.failed ? error_no_memory(err) : policy_limits(policy, &view, &time, out, allowance, err);
     arena_free(&arena);
     return ok;
 }
@@ -133,13 +144,22 @@ static struct bound *make_bounds(struct engine *engine, struct limits limits, st
     return bounds;
 }
 
+static bool is_in_force(const struct tenant *tenant, const struct allowance *allowance) {
+    const struct hours *old = &tenant->hours, *new = &allowance->hours;
+    return limits_equal(allowance->limits, tenant->limits) && allowance->enforcement == tenant->branch.enforcement &&
+           limits_equal(old->limits, new->limits) && old->period == new->period && old->enforcement == new->enforcement;
+}
+
 /* Takes the arena if the limits are new. */
-static bool set_limits(struct engine *engine, struct tenant *tenant, struct limits limits, enum enforcement enforcement,
+static bool set_limits(struct engine *engine, struct tenant *tenant, const struct allowance *allowance,
                        struct arena *arena) {
-    if (limits_equal(limits, tenant->limits) && enforcement == tenant->branch.enforcement)
+    struct limits limits = allowance->limits, hours = allowance->hours.limits;
+    if (is_in_force(tenant, allowance))
         return true;
     struct bound *bounds = limits.count ? make_bounds(engine, limits, arena) : NULL;
-    if (limits.count && !bounds)
+    struct bound *hours_bounds = hours.count ? make_bounds(engine, hours, arena) : NULL;
+    int64_t *hours_used = hours.count ? ARENA_NEW(arena, int64_t, hours.count) : NULL;
+    if ((limits.count && !bounds) || (hours.count && !(hours_bounds && hours_used)))
         return false;
     struct arena old = tenant->limits_arena;
     tenant->limits_arena = *arena;
@@ -147,28 +167,57 @@ static bool set_limits(struct engine *engine, struct tenant *tenant, struct limi
     tenant->limits = limits;
     tenant->branch.bounds = bounds;
     tenant->branch.bound_count = limits.count;
-    tenant->branch.enforcement = enforcement;
+    tenant->branch.enforcement = allowance->enforcement;
+    tenant->hours = allowance->hours;
+    tenant->hours_bounds = hours_bounds;
+    tenant->hours_used = hours_used;
     waiters_dismiss(&engine->tasks, &tenant->on_budget);
     tenant_mark_status(engine, tenant);
     engine->revision++;
     return true;
 }
 
+static enum enforcement capped(const struct engine *engine, enum enforcement wanted, enum enforcement fallback) {
+    return (enum enforcement)min64(wanted != ENFORCE_UNSET ? wanted : fallback, engine->settings->enforcement);
+}
+
+/* What the policy leaves open is as the GPUBudget has it. False when out of memory. */
+static bool complete(const struct engine *engine, const struct tenant *tenant, struct allowance *allowance,
+                     struct arena *arena) {
+    const struct budget *budget =
+        tenant->budget ? &tenant->budget->spec : &(struct budget){.enforcement = ENFORCE_DENY};
+    bool inherits = !allowance->hours.given;
+    if (inherits)
+        allowance->hours = budget->hours;
+    allowance->enforcement = capped(engine, allowance->enforcement, budget->enforcement);
+    allowance->hours.enforcement = capped(engine, allowance->hours.enforcement, allowance->enforcement);
+    return !inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits);
+}
+
+/* Hours grow by the second, and a status that followed them would be written without end. */
+static void note_hours(struct engine *engine, struct tenant *tenant) {
+    for (size_t i = 0; i < tenant->hours.limits.count; i++) {
+        int64_t used = meters_used(engine, tenant, tenant->hours.period, tenant->hours_bounds[i].counter) / HOUR_S;
+        if (used < tenant->hours_used[i])
+            waiters_dismiss(&engine->tasks, &tenant->on_budget);
+        tenant->hours_used[i] = used;
+        tenant_mark_status(engine, tenant);
+    }
+}
+
 static bool work_on_limits(struct engine *engine, struct tenant *tenant, struct instant now) {
     struct arena arena = {0};
-    struct limits limits = {0};
-    enum enforcement enforcement = ENFORCE_UNSET;
+    struct allowance allowance = {0};
     struct error err;
     bool answered = !tenant_exists(tenant) ||
-                    ask_limits(engine, engine->policy, tenant, VIEW_LINEAGE, now, &arena, &limits, &enforcement, &err);
-    if (!answered || enforcement == ENFORCE_UNSET)
-        enforcement = tenant->budget ? tenant->budget->spec.enforcement : ENFORCE_DENY;
-    if (enforcement > engine->settings->enforcement)
-        enforcement = engine->settings->enforcement;
-    bool ok = set_error(engine, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
-              set_limits(engine, tenant, answered ? limits : (struct limits){0}, enforcement, &arena);
-    if (ok)
+                    ask_limits(engine, engine->policy, tenant, VIEW_LINEAGE, now, &arena, &allowance, &err);
+    bool ok = complete(engine, tenant, &allowance, &arena) &&
+              set_error(engine, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
+              set_limits(engine, tenant, &allowance, &arena);
+    if (ok) {
+        note_hours(engine, tenant);
         set_due(engine, tenant, DUE_NOTHING);
+    }
     arena_free(&arena);
     return ok;
 }
@@ -198,10 +247,9 @@ static bool try_parent(struct engine *engine, struct policy *policy, struct tena
 static bool try_limits(struct engine *engine, struct policy *policy, struct tenant *tenant, struct instant now,
                        struct error *err) {
     struct arena arena = {0};
-    struct limits limits;
-    enum enforcement enforcement;
+    struct allowance allowance;
     bool ok = tenant->limits_error || !tenant_exists(tenant) ||
-              ask_limits(engine, policy, tenant, VIEW_TRIAL_LINEAGE, now, &arena, &limits, &enforcement, err);
+              ask_limits(engine, policy, tenant, VIEW_TRIAL_LINEAGE, now, &arena, &allowance, err);
     arena_free(&arena);
     return ok;
 }

@@ -24,6 +24,8 @@ struct settings settings_default(void) {
         .operator_user = "system:serviceaccount:bursar-system:bursar",
         .admin_groups = {admin_groups, ARRAY_LEN(admin_groups)},
         .launcher_creators = {launcher_creators, ARRAY_LEN(launcher_creators)},
+        .usage_interval_ms = 5 * MINUTE_MS,
+        .usage_retention_months = 13,
         .lost_grace_ms = 5 * MINUTE_MS,
         .attach_grace_ms = 2 * MINUTE_MS,
         .list_grace_ms = MINUTE_MS,

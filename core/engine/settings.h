@@ -22,6 +22,8 @@ struct settings {
     struct strings device_class_suffixes, scheduler_users;
     struct strings
         partition_attributes; /* Each is DRIVER=ATTRIBUTE, or DRIVER= for none. The last for a driver wins. */
+    int64_t usage_interval_ms, usage_retention_months; /* A retention of 0 is for good. */
+    bool keeps_history;                                /* Every stored day is kept in memory, for reports. */
     const char *operator_user;
     struct strings admin_groups, launcher_creators;
     int64_t lost_grace_ms, attach_grace_ms, list_grace_ms, refusal_grace_ms, reject_for_ms, starve_after_ms;

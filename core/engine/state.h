@@ -31,6 +31,23 @@ struct intake_ops {
 
 struct policies;
 
+/* A period: from one day and Unix second, up to another. */
+struct span_of_days {
+    int32_t first, next;
+    int64_t from, until;
+};
+
+/* See meters.h. */
+struct meters {
+    struct meter *all, *due;
+    size_t count, left_in_round;
+    bool sighted;
+    int64_t blind_since; /* Unix seconds. */
+    struct span_of_days periods[PERIOD_COUNT];
+    int32_t first_month_kept;
+    int64_t round_at_ms, rest_until_ms, pause_until_ms; /* Of the leader's writes. */
+};
+
 struct engine {
     const struct settings *settings;
     struct engine_io io;
@@ -67,6 +84,8 @@ struct engine {
 
     struct pools *pools;
     struct pool_requests *pool_requests;
+
+    struct meters meters;
 
     struct chores chores;
     struct tasks tasks;

@@ -54,9 +54,19 @@ static void put_tenant_conditions(struct engine *engine, struct tenant *tenant, 
             buf_printf(&over, "%s is %s and %s is in use", bound->key, quantity_format(bound->milli).text,
                        quantity_format(used_of(&tenant->branch, bound)).text);
     }
+    bool exceeded = over.length > 0;
+    for (size_t i = 0; i < tenant->hours.limits.count; i++)
+        if (tenant->hours_used[i] >= tenant->hours_bounds[i].milli && tenant->hours_used[i] &&
+            next_item(&over, "; ", MAX_MESSAGE))
+            buf_printf(&over, "the %s hours of %s are spent", quantity_format(tenant->hours_bounds[i].milli).text,
+                       tenant->hours_bounds[i].key);
     const struct condition conditions[] = {
         {"Ready", !fault.tenant, fault.tenant ? "BudgetsUnavailable" : "InForce", buf_text(&ready)},
-        {"OverBudget", over.length > 0, over.length ? "LimitExceeded" : NULL, buf_text(&over)},
+        {"OverBudget", over.length > 0,
+         exceeded      ? "LimitExceeded"
+         : over.length ? "HoursSpent"
+                       : NULL,
+         buf_text(&over)},
         {"Misconfigured", found.reason != NULL, found.reason, buf_text(&found.text)},
     };
     static const struct budget_record none;
@@ -77,6 +87,23 @@ static void put_amounts(const struct branch *branch, const char *key, bool used,
     buf_putc(out, '}');
 }
 
+static void put_hours(const struct engine *engine, const struct tenant *tenant, struct buf *out) {
+    struct span_of_days span = engine->meters.periods[tenant->hours.period];
+    json_put_key(out, "hours");
+    buf_putc(out, '{');
+    json_put_member(out, "from", timestamp_format(span.from * SECOND_MS).text);
+    buf_puts(out, ",\"limits\":{");
+    for (size_t i = 0; i < tenant->hours.limits.count; i++)
+        json_put_member(out, tenant->hours_bounds[i].key, quantity_format(tenant->hours_bounds[i].milli).text);
+    buf_putc(out, '}');
+    json_put_member(out, "period", period_name(tenant->hours.period));
+    json_put_member(out, "until", timestamp_format(span.until * SECOND_MS).text);
+    buf_puts(out, ",\"used\":{");
+    for (size_t i = 0; i < tenant->hours.limits.count; i++)
+        json_put_member(out, tenant->hours_bounds[i].key, quantity_format(tenant->hours_used[i]).text);
+    buf_puts(out, "}}");
+}
+
 void status_of_tenant(struct engine *engine, struct tenant *tenant, struct instant now, struct buf *out) {
     const struct branch *branch = &tenant->branch;
     struct buf summary = {0};
@@ -87,6 +114,8 @@ void status_of_tenant(struct engine *engine, struct tenant *tenant, struct insta
                    quantity_format(branch->bounds[i].milli).text);
     buf_putc(out, '{');
     put_tenant_conditions(engine, tenant, now, out);
+    if (tenant->hours.limits.count)
+        put_hours(engine, tenant, out);
     put_amounts(branch, "limits", false, out);
     json_put_integer(out, "observedGeneration", tenant->budget ? tenant->budget->generation : 0);
     json_put_member(out, "summary", buf_text(&summary));

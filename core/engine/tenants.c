@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "engine/meters.h"
 #include "engine/rules.h"
 
 struct tenant *tenants_find(const struct engine *engine, const char *name) {
@@ -78,9 +79,13 @@ void tenant_charge(struct engine *engine, struct tenant *tenant, const struct ta
     engine->recount |= !tree_charge(&tenant->branch, change);
     if (change->count == 0 || engine->trial)
         return;
-    bool fell = false;
-    for (uint32_t i = 0; i < change->count; i++)
+    bool fell = false, moved = false;
+    for (uint32_t i = 0; i < change->count; i++) {
         fell |= change->items[i].share == SHARE_ALL && change->items[i].milli < 0;
+        moved |= change->items[i].share == SHARE_PLACED;
+    }
+    if (moved)
+        meters_mark(engine, tenant);
     TREE_EACH_UP (at, &tenant->branch) {
         tenant_mark_status(engine, tenant_of(at));
         if (fell)

@@ -41,6 +41,7 @@ struct tenant {
     struct release_record *releases;
     struct account *accounts;
     struct guest *guests;
+    struct meter *meter; /* NULL if it has had nothing on a node. */
     struct chore chore;
     int64_t no_binds_until_ms; /* The ledger had no answer for one, and other namespaces must get their turn. */
     struct waiters on_budget;  /* Sets in its subtree that its limits refuse. */
@@ -51,6 +52,9 @@ struct tenant {
     struct tenant *prev, *next;
     struct arena limits_arena;
     struct limits limits;
+    struct hours hours;
+    struct bound *hours_bounds; /* One for each of its limits, and of these: */
+    int64_t *hours_used;        /* Milli-hours, when the limits were last asked for. */
     char *parent_error, *limits_error;
     int remoteness;              /* For a placeholder: the steps up to it from a tenant that exists. */
     struct tenant *trial_parent; /* Under a policy that is being tried. */

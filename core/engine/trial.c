@@ -5,7 +5,7 @@
 bool trial_begin(struct trial *trial, struct engine *engine, const char *namespace) {
     *trial = (struct trial){engine, .tenant = tenants_find(engine, namespace)};
     return trial->tenant && trial->tenant->namespace && engine_caches_live(engine) && !engine->parents_due &&
-           rules_prepare(engine, trial->tenant, engine->now);
+           engine->meters.sighted && rules_prepare(engine, trial->tenant, engine->now);
 }
 
 bool trial_add(struct trial *trial, const struct tally *price) {

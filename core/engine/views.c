@@ -1,5 +1,6 @@
 #include "engine/views.h"
 
+#include "engine/meters.h"
 #include "model/key.h"
 
 struct value view_keep(struct value table, struct arena *arena) {
@@ -38,12 +39,21 @@ static struct value view_releases(const struct release_record *releases, struct 
     return releases ? table : VALUE_NIL("release");
 }
 
+static struct value view_hours(const struct hours *hours, struct arena *arena) {
+    if (!hours->given)
+        return VALUE_NIL("hours");
+    return view_keep(VALUE_TABLE("hours", VALUE_TEXT("period", period_name(hours->period)),
+                                 VALUE_TEXT("enforcement", enforcement_name(hours->enforcement)),
+                                 VALUE_LIMITS("limits", hours->limits)),
+                     arena);
+}
+
 static struct value view_budget(const struct budget_record *budget, struct arena *arena) {
     if (!budget)
         return VALUE_NIL("budget");
     return view_keep(VALUE_TABLE("budget", VALUE_TEXT("parent", budget->spec.parent),
                                  VALUE_TEXT("enforcement", enforcement_name(budget->spec.enforcement)),
-                                 VALUE_LIMITS("limits", budget->spec.limits)),
+                                 VALUE_LIMITS("limits", budget->spec.limits), view_hours(&budget->spec.hours, arena)),
                      arena);
 }
 
@@ -77,6 +87,34 @@ struct value view_tenant(const struct tenant *tenant, enum view_parents parents,
     while (count--)
         view = view_one_tenant(lineage[count], view, arena);
     return view_named("tenant", view);
+}
+
+static struct value view_hours_used(const struct engine *engine, const struct tenant *tenant, enum period period,
+                                    const char *name, struct arena *arena) {
+    const struct tally *used = &tenant->branch.used;
+    struct value table = VALUE_ITEMS(name, NULL, 0);
+    for (uint32_t i = 0; i < used->count; i++) {
+        uint32_t counter = used->items[i].counter;
+        int64_t milli =
+            used->items[i].share == period_share(period) ? meters_used(engine, tenant, period, counter) / HOUR_S : 0;
+        if (milli)
+            view_append(&table, VALUE_AMOUNT(counters_name(&engine->tariff.counters, counter), milli), arena);
+    }
+    return table;
+}
+
+struct value view_tenant_with_hours(const struct engine *engine, const struct tenant *tenant, enum view_parents parents,
+                                    struct arena *arena) {
+    struct value plain = view_tenant(tenant, parents, arena), view = VALUE_ITEMS("tenant", NULL, 0);
+    for (size_t i = 0; !arena->failed && i < plain.table.count; i++)
+        view_append(&view, plain.table.items[i], arena);
+    view_append(&view,
+                view_keep(VALUE_TABLE("hours_used", view_hours_used(engine, tenant, PERIOD_DAY, "day", arena),
+                                      view_hours_used(engine, tenant, PERIOD_WEEK, "week", arena),
+                                      view_hours_used(engine, tenant, PERIOD_MONTH, "month", arena)),
+                          arena),
+                arena);
+    return view;
 }
 
 struct value view_time(const struct engine *engine, struct instant now, struct arena *arena) {

@@ -14,6 +14,8 @@ void view_append(struct value *table, struct value item, struct arena *arena);
 enum view_parents { VIEW_ALONE, VIEW_LINEAGE, VIEW_TRIAL_LINEAGE };
 
 struct value view_tenant(const struct tenant *tenant, enum view_parents parents, struct arena *arena);
+struct value view_tenant_with_hours(const struct engine *engine, const struct tenant *tenant, enum view_parents parents,
+                                    struct arena *arena);
 struct value view_time(const struct engine *engine, struct instant now, struct arena *arena);
 struct value view_class(const struct class *class, struct arena *arena);
 struct value view_taint(const struct taint *taint, struct arena *arena);

@@ -17,7 +17,10 @@ uint32_t counters_find(const struct counters *counters, const char *name) {
 uint32_t counters_add(struct counters *counters, const char *name) {
     uint32_t known = counters_find(counters, name);
     size_t length = strlen(name);
-    struct counter *counter = known ? NULL : calloc(1, sizeof *counter + length + 1);
+    const char **names = known ? NULL : reallocarray(counters->names, counters->count + 2, sizeof *names);
+    if (names)
+        counters->names = names;
+    struct counter *counter = names ? calloc(1, sizeof *counter + length + 1) : NULL;
     if (!counter)
         return known;
     memcpy(counter->name, name, length + 1);
@@ -26,10 +29,17 @@ uint32_t counters_add(struct counters *counters, const char *name) {
         free(counter);
         return NO_COUNTER;
     }
-    return counter->number = ++counters->count;
+    counter->number = ++counters->count;
+    names[counter->number] = counter->name;
+    return counter->number;
+}
+
+const char *counters_name(const struct counters *counters, uint32_t counter) {
+    return counters->names[counter];
 }
 
 void counters_free(struct counters *counters) {
     HASH_FREE_ALL(counters->by_name, free);
+    free(counters->names);
     *counters = (struct counters){0};
 }

@@ -35,3 +35,11 @@ bool limits_equal(struct limits a, struct limits b) {
             return false;
     return true;
 }
+
+bool limits_copy(struct limits limits, struct arena *arena, struct limits *copy) {
+    struct limit *items = limits.count ? ARENA_NEW(arena, struct limit, limits.count) : NULL;
+    for (size_t i = 0; items && i < limits.count; i++)
+        items[i] = (struct limit){arena_strdup(arena, limits.items[i].key), limits.items[i].milli};
+    *copy = arena->failed ? (struct limits){0} : (struct limits){items, limits.count};
+    return !arena->failed;
+}

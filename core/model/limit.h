@@ -1,7 +1,8 @@
 /* limit.h: a tenant's limits as someone wrote them, and how firmly they hold. */
 #pragma once
 
-#include "base/util.h"
+#include "base/arena.h"
+#include "base/calendar.h"
 
 /* From the mildest to the firmest, so that a cap is a minimum. */
 enum enforcement { ENFORCE_UNSET, ENFORCE_AUDIT, ENFORCE_WARN, ENFORCE_DENY };
@@ -21,5 +22,14 @@ struct limits {
 
 enum { LIMITS_MAX = 256 }; /* Keys of one tenant. */
 
-void limits_sort(struct limits *limits); /* By spelling. */
+void limits_sort(struct limits *limits);                                          /* By spelling. */
+bool limits_copy(struct limits limits, struct arena *arena, struct limits *copy); /* False when out of memory. */
 bool limits_equal(struct limits a, struct limits b);
+
+/* Limits on the units times hours that are used in a period. */
+struct hours {
+    bool given;
+    enum period period;
+    enum enforcement enforcement; /* ENFORCE_UNSET is that of the tenant's other limits. */
+    struct limits limits;
+};

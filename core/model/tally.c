@@ -11,7 +11,7 @@ static struct tally_item *find(const struct tally *tally, uint32_t counter, enum
     return NULL;
 }
 
-static bool add(struct tally *tally, uint32_t counter, enum share share, __int128 milli) {
+bool tally_add(struct tally *tally, uint32_t counter, enum share share, __int128 milli) {
     if (milli == 0 || counter == NO_COUNTER)
         return true;
     struct tally_item *item = find(tally, counter, share);
@@ -33,20 +33,19 @@ static bool add(struct tally *tally, uint32_t counter, enum share share, __int12
     return true;
 }
 
-int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share) {
+__int128 tally_exact(const struct tally *tally, uint32_t counter, enum share share) {
     const struct tally_item *item = find(tally, counter, share);
-    if (!item)
-        return 0;
-    return item->milli > INT64_MAX ? INT64_MAX : item->milli < -INT64_MAX ? -INT64_MAX : (int64_t)item->milli;
+    return item ? item->milli : 0;
 }
 
-bool tally_add(struct tally *tally, uint32_t counter, enum share share, int64_t milli) {
-    return add(tally, counter, share, milli);
+int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share) {
+    __int128 milli = tally_exact(tally, counter, share);
+    return milli > INT64_MAX ? INT64_MAX : milli < -INT64_MAX ? -INT64_MAX : (int64_t)milli;
 }
 
 bool tally_merge(struct tally *tally, const struct tally *other, int sign) {
     for (uint32_t i = 0; i < other->count; i++)
-        if (!add(tally, other->items[i].counter, other->items[i].share, other->items[i].milli * sign))
+        if (!tally_add(tally, other->items[i].counter, other->items[i].share, other->items[i].milli * sign))
             return false;
     return true;
 }
@@ -55,7 +54,7 @@ bool tally_raise(struct tally *tally, const struct tally *other) {
     for (uint32_t i = 0; i < other->count; i++) {
         const struct tally_item *theirs = &other->items[i], *ours = find(tally, theirs->counter, theirs->share);
         __int128 gap = theirs->milli - (ours ? ours->milli : 0);
-        if (gap > 0 && !add(tally, theirs->counter, theirs->share, gap))
+        if (gap > 0 && !tally_add(tally, theirs->counter, theirs->share, gap))
             return false;
     }
     return true;

@@ -5,8 +5,9 @@
 
 #include "base/util.h"
 
-/* Beside each counter's use, a tally keeps how much of that may soon be gone. */
-enum share { SHARE_ALL, SHARE_TERMINATING, SHARE_HELD };
+/* Beside each counter's use, a tally keeps how much of that may soon be gone, and how much is on a node. The rest are
+ * for hours: see engine/meters.h. */
+enum share { SHARE_ALL, SHARE_TERMINATING, SHARE_HELD, SHARE_PLACED, SHARE_RATE, SHARE_DAY, SHARE_WEEK, SHARE_MONTH };
 
 struct tally_item {
     uint32_t counter;
@@ -19,8 +20,9 @@ struct tally {
     uint32_t count, capacity;
 };
 
-int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share);       /* Stops at INT64_MAX. */
-bool tally_add(struct tally *tally, uint32_t counter, enum share share, int64_t milli); /* Ignores NO_COUNTER. */
-bool tally_merge(struct tally *tally, const struct tally *other, int sign);             /* sign is 1 or -1. */
+int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share); /* Stops at INT64_MAX. */
+__int128 tally_exact(const struct tally *tally, uint32_t counter, enum share share);
+bool tally_add(struct tally *tally, uint32_t counter, enum share share, __int128 milli); /* Ignores NO_COUNTER. */
+bool tally_merge(struct tally *tally, const struct tally *other, int sign);              /* sign is 1 or -1. */
 bool tally_raise(struct tally *tally, const struct tally *other); /* Each item becomes the larger of the two. */
 void tally_free(struct tally *tally);

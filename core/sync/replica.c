@@ -187,6 +187,7 @@ int64_t replica_step(struct replica *replica, bool leader, struct instant now) {
     if (leader) {
         wake = min64(wake, engine_bind(replica->engine, now));
         wake = min64(wake, engine_answer_requests(replica->engine, now));
+        wake = min64(wake, engine_store_usage(replica->engine, now));
         wake = min64(wake, writer_step(&replica->writer, replica->engine, now));
     }
     return min64(wake, judge_readiness(replica, now));

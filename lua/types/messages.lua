@@ -30,6 +30,16 @@
 ---@field selectors {class: string, nodeSelector: table<string, string>}[] Selectors with which the request would fit.
 ---@field alternatives {class: string, left: integer}[] Other classes that have budget left.
 
+---@class bursar.Hours: bursar.Message
+---@field key string As its budget spells it.
+---@field tenant string
+---@field enforcement "Deny"|"Warn"|"Audit"
+---@field period bursar.Period
+---@field limit number
+---@field used number Over the tenant's subtree.
+---@field renews string The first day of the next period, such as "2027-04-01".
+---@field time_zone string
+
 ---@class bursar.NoNodeFits: bursar.Message
 ---@field cause "no_nodes"|"selector"|"too_large"|"unavailable"|"taint"|"busy" On the node that came nearest.
 ---@field count number

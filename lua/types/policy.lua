@@ -5,7 +5,15 @@
 ---@alias bursar.Enforcement "Deny"|"Warn"|"Audit"
 ---@alias bursar.Opinion "warn"|"refuse"
 
+---@alias bursar.Period "Day"|"Week"|"Month"
+
+---@class bursar.HoursBudget
+---@field period bursar.Period? "Month" if unset
+---@field limits table<string, number>
+---@field enforcement bursar.Enforcement? that of the other limits if unset
+
 ---@class bursar.Budget
+---@field hours bursar.HoursBudget?
 ---@field parent string?
 ---@field enforcement bursar.Enforcement
 ---@field limits table<string, number>
@@ -17,9 +25,11 @@
 ---@field parent bursar.Tenant? not in `parent`; nil at a root, and for a parent that does not exist
 ---@field budget bursar.Budget? its GPUBudget's spec
 ---@field release table<string, number>? the GPU quotas of its Cozystack HelmRelease
+---@field hours_used table<"day"|"week"|"month", table<string, number>> of its subtree, by key; not in `parent`, nor on parents
 
 ---The second result of `limits`.
 ---@class bursar.LimitOptions
+---@field hours bursar.HoursBudget? in place of the GPUBudget's
 ---@field enforcement bursar.Enforcement?
 
 ---In the configured time zone.

@@ -93,6 +93,39 @@ function messages.over_budget(r)
   return #advice > 0 and text .. "\n" .. table.concat(advice, " ") or text
 end
 
+local THIS = { Day = "today", Week = "this week", Month = "this month" }
+
+---A budget of hours is spent. Under Warn and Audit the request is admitted all the same.
+---A waiting claim's status quotes this, so it leaves out `r.used`, which keeps growing.
+---@param r bursar.Hours
+---@return string
+function messages.hours_spent(r)
+  local verb = r.enforcement == "Deny" and "is refused" or "would be refused"
+  return ("tenant %s has spent its %s hours of %s for %s. New work %s until %s starts in %s; what runs is left alone."):format(
+    r.tenant,
+    r.limit,
+    r.key,
+    THIS[r.period],
+    verb,
+    r.renews,
+    r.time_zone
+  )
+end
+
+---At least 80% of a budget of hours is used.
+---@param r bursar.Hours
+---@return string
+function messages.hours_low(r)
+  return ("tenant %s has used %.1f of its %s hours of %s for %s; they are renewed on %s"):format(
+    r.tenant,
+    math.floor(r.used * 10 + 1e-6) / 10,
+    r.limit,
+    r.key,
+    THIS[r.period],
+    r.renews
+  )
+end
+
 ---A pod fits its budgets but no node. It is admitted, since an autoscaler may add one.
 ---@param r bursar.NoNodeFits
 ---@return string

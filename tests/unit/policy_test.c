@@ -38,12 +38,11 @@ static bool ask_parent(struct policy *policy, const struct value *argument, stru
 
 static bool ask_limits(struct policy *policy, const struct value *argument, struct buf *out, struct error *err) {
     struct arena arena = {0};
-    struct limits limits;
-    enum enforcement enforcement;
-    bool ok = policy_limits(policy, argument, NULL, &arena, &limits, &enforcement, err);
-    for (size_t i = 0; i < limits.count; i++)
-        buf_printf(out, "%s=%" PRId64 " ", limits.items[i].key, limits.items[i].milli);
-    buf_puts(out, str_or(enforcement_name(enforcement), "unset"));
+    struct allowance got;
+    bool ok = policy_limits(policy, argument, NULL, &arena, &got, err);
+    for (size_t i = 0; i < got.limits.count; i++)
+        buf_printf(out, "%s=%" PRId64 " ", got.limits.items[i].key, got.limits.items[i].milli);
+    buf_puts(out, str_or(enforcement_name(got.enforcement), "unset"));
     arena_free(&arena);
     return ok;
 }
@@ -135,8 +134,8 @@ static void limits_are_sorted_checked_and_rounded_down(void **state) {
         {"local t = {} for i = 1, 257 do t['c' .. i] = 1 end return t",
          "budgets.lua:2: limits returned 257 keys, and the most is 256"},
         {"return {}, 'Warn'", "budgets.lua:2: the second result of limits must be nil or a table, not \"Warn\""},
-        {"return {}, { hours = {} }",
-         "budgets.lua:2: the second result of limits takes only enforcement, not \"hours\""},
+        {"return {}, { days = {} }",
+         "budgets.lua:2: the second result of limits takes only enforcement and hours, not \"days\""},
         {"return {}, { enforcement = 'warn' }", "budgets.lua:2: enforcement must be \"Deny\", \"Warn\" or \"Audit\""},
         {0},
     };

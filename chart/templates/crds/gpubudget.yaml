@@ -67,6 +67,30 @@ spec:
                     nullable: true
                     {{- include "bursar.numberOrString" . | nindent 20 }}
                     pattern: {{ include "bursar.quantityPattern" . }}
+                hours:
+                  description: >-
+                    The most units times hours that the tenant's whole subtree may have on nodes in each period. New work
+                    is warned from 80% and refused once they are spent. Nothing is evicted.
+                  type: object
+                  required: [limits]
+                  properties:
+                    period:
+                      description: By the calendar, in the operator's time zone. A week starts on Monday.
+                      type: string
+                      enum: [Day, Week, Month]
+                      default: Month
+                    enforcement:
+                      description: When unset, that of the other limits.
+                      type: string
+                      enum: [Deny, Warn, Audit]
+                    limits:
+                      description: Hours, by the same keys as spec.limits.
+                      type: object
+                      maxProperties: 256
+                      additionalProperties:
+                        nullable: true
+                        {{- include "bursar.numberOrString" . | nindent 24 }}
+                        pattern: {{ include "bursar.quantityPattern" . }}
             status:
               description: What bursar enforces and counts. It is a report, and no decision reads it.
               type: object
@@ -83,11 +107,20 @@ spec:
                   description: What the tenant's subtree uses of each limit.
                   type: object
                   additionalProperties: {type: string}
+                hours:
+                  description: The budget of hours in force, after the Lua policy, and its use as of the last minute.
+                  type: object
+                  properties:
+                    period: {description: 'Day, Week or Month.', type: string}
+                    from: {description: When the present period began., type: string, format: date-time}
+                    until: {description: When it ends., type: string, format: date-time}
+                    limits: {description: Hours by key., type: object, additionalProperties: {type: string}}
+                    used: {description: Hours by key., type: object, additionalProperties: {type: string}}
                 summary:
                   description: Use and limits in one line, such as "h100 5/8, total 7/12".
                   type: string
                 conditions:
                   description: >-
-                    Ready: the limits are in force. OverBudget: use is above a limit. Misconfigured: a key or the parent
+                    Ready: the limits are in force. OverBudget: use is above a limit, or hours are spent. Misconfigured: a key or the parent
                     names nothing, or the policy fails for this tenant.
                   {{- include "bursar.conditions" . | nindent 18 }}

@@ -1,0 +1,28 @@
+/* calendar.h: days, weeks and months in a time zone. A day is a number: 0 is 1970-01-01. Times are Unix seconds. */
+#pragma once
+
+#include "base/clock.h"
+
+enum { HOUR_S = 3600, DAY_S = 24 * HOUR_S };
+
+enum period { PERIOD_DAY, PERIOD_WEEK, PERIOD_MONTH, PERIOD_COUNT }; /* A week starts on Monday. */
+
+const char *period_name(enum period period); /* "Day", "Week" or "Month". */
+bool period_parse(const char *name, enum period *period);
+
+int32_t period_first_day(enum period period, int32_t day);
+int32_t period_next(enum period period, int32_t day); /* The first day of the one after. */
+
+int32_t day_at(const char *zone, int64_t unix_s);
+int64_t day_start(const char *zone, int32_t day); /* Also where a change of the clocks skips or repeats midnight. */
+
+/* Use as day_format(day).text within one expression. */
+struct day_text {
+    char text[16];
+};
+struct day_text day_format(int32_t day);   /* 2027-03-08 */
+struct day_text month_format(int32_t day); /* 2027-03 */
+
+/* Both are false for NULL. A month is read as its first day. */
+bool day_parse(const char *text, int32_t *day);
+bool month_parse(const char *text, int32_t *day);

@@ -1,0 +1,225 @@
+/* The cached GPUUsages, and the leader's writes of them. */
+#include "base/log.h"
+#include "engine/calls.h"
+#include "engine/meters.h"
+#include "engine/rules.h"
+
+enum { DAYS_KEPT = 40, MAX_CALLS = 4, METERS_PER_TURN = 1024, PAUSE_AFTER_FAILURE_MS = 10 * SECOND_MS };
+#define MOST_STORED INT64_C(1000000000000000000)
+
+static bool keep_days(struct engine *engine, struct usage_record *record, const struct usage *usage) {
+    int32_t last = 0, today = (int32_t)(engine->now.unix_ms / SECOND_MS / DAY_S);
+    for (size_t i = 0; i < usage->count; i++)
+        last = (int32_t)max64(last, usage->entries[i].day);
+    int64_t first = engine->settings->keeps_history ? INT32_MIN : min64(today - DAYS_KEPT, last - 1);
+    size_t count = 0;
+    for (size_t i = 0; i < usage->count; i++)
+        count += usage->entries[i].day >= first;
+    record->days = ARENA_NEW(&record->record.arena, struct day_use, count);
+    for (const struct usage_entry *entry = usage->entries; record->days && record->count < count; entry++) {
+        if (entry->day < first)
+            continue;
+        engine->recount |= !counters_find(&engine->tariff.counters, entry->key);
+        uint32_t counter = counters_add(&engine->tariff.counters, entry->key);
+        if (counter == NO_COUNTER)
+            return false;
+        record->days[record->count++] = (struct day_use){entry->day, counter, entry->milli};
+    }
+    return record->days != NULL;
+}
+
+static struct usage_record *new_record(struct engine *engine, const struct arrival *arrival, int32_t month,
+                                       int64_t *until) {
+    struct arena arena = {0}, scratch = {0};
+    struct usage_record *record = ARENA_NEW(&arena, struct usage_record, 1);
+    if (!record)
+        return NULL;
+    *record = (struct usage_record){{arena, .listing = arrival->listing}, .rv = arrival->meta.rv, .month = month};
+    struct arena *own = &record->record.arena;
+    struct usage usage;
+    struct error err;
+    bool sound = usage_decode(arrival->object, &scratch, &usage, &err);
+    *until = usage.until;
+    record->record.uid = arena_strdup(own, arrival->meta.uid);
+    record->parents = decode_strings(json_list(arrival->object, "spec.parents"), own);
+    record->flaw = sound ? NULL : arena_strdup(own, err.text);
+    bool ok = !scratch.failed && (!sound || keep_days(engine, record, &usage)) && !own->failed;
+    arena_free(&scratch);
+    if (!ok)
+        arena_free(own);
+    return ok ? record : NULL;
+}
+
+/* `record` is NULL to remove the month's. */
+static void set_record(struct engine *engine, struct meter *meter, int32_t month, struct usage_record *record) {
+    struct usage_record **place = &meter->records;
+    while (*place && (*place)->month > month)
+        place = &(*place)->next;
+    struct usage_record *old = *place && (*place)->month == month ? *place : NULL;
+    engine->objects[KIND_USAGE] += (size_t)((record != NULL) - (old != NULL));
+    engine->revision += (old && old->flaw) || (record && record->flaw);
+    if (old) {
+        *place = old->next;
+        arena_free(&old->record.arena);
+    }
+    if (record) {
+        record->next = *place;
+        *place = record;
+    }
+    meter->news = true;
+    meters_mark(engine, meter->tenant);
+    if (!tenant_exists(meter->tenant))
+        rules_mark_tenant(engine, meter->tenant);
+}
+
+/* The namespace in a GPUUsage's name; NULL if the name is no month and namespace. */
+static const char *split_name(const char *name, int32_t *month) {
+    char head[sizeof "2027-03"] = "";
+    const char *dot = strchr(name, '.');
+    if (!dot || dot - name != sizeof head - 1)
+        return NULL;
+    memcpy(head, name, sizeof head - 1);
+    return month_parse(head, month) && name_is_label(dot + 1) ? dot + 1 : NULL;
+}
+
+static enum intake put_usage(struct engine *engine, const struct arrival *arrival) {
+    int32_t month = 0;
+    int64_t until = 0;
+    const char *namespace = split_name(arrival->meta.name, &month);
+    if (!namespace)
+        return INTAKE_SAME;
+    struct tenant *tenant = tenants_get(engine, namespace);
+    if (tenant)
+        meters_mark(engine, tenant);
+    struct usage_record *record = tenant && tenant->meter ? new_record(engine, arrival, month, &until) : NULL;
+    if (!record)
+        return INTAKE_NO_MEMORY;
+    timeline_forget(&tenant->meter->line, until);
+    set_record(engine, tenant->meter, month, record);
+    return INTAKE_SAME;
+}
+
+static enum intake remove_usage(struct engine *engine, const struct arrival *arrival) {
+    int32_t month = 0;
+    const char *namespace = split_name(arrival->meta.name, &month);
+    const struct tenant *tenant = namespace ? tenants_find(engine, namespace) : NULL;
+    if (tenant && tenant->meter)
+        set_record(engine, tenant->meter, month, NULL);
+    return INTAKE_SAME;
+}
+
+static void sweep_usages(struct engine *engine, const struct arrival *end) {
+    for (struct meter *meter = engine->meters.all; meter; meter = meter->next) {
+        for (struct usage_record *record = meter->records, *next; record; record = next) {
+            next = record->next;
+            if (record->record.listing != end->listing)
+                set_record(engine, meter, record->month, NULL);
+        }
+    }
+}
+
+const struct intake_ops usage_intake = {put_usage, remove_usage, sweep_usages};
+
+/* Adds what the timeline has of one day to what is stored of it. */
+static bool add_day(const struct engine *engine, const struct meter *meter, const struct usage_record *record,
+                    int32_t day, struct usage *usage, struct arena *arena) {
+    const char *zone = engine->settings->time_zone;
+    struct tally sum = {0};
+    bool ok = timeline_sum(&meter->line, day_start(zone, day), min64(usage->until, day_start(zone, day + 1)), SHARE_ALL,
+                           &sum);
+    for (size_t i = 0; ok && record && i < record->count; i++)
+        if (record->days[i].day == day)
+            ok = tally_add(&sum, record->days[i].counter, SHARE_ALL, record->days[i].milli);
+    for (uint32_t i = 0; ok && i < sum.count; i++) {
+        uint32_t counter = sum.items[i].counter;
+        usage->entries = ARENA_GROW(arena, usage->entries, usage->count);
+        ok = usage->entries != NULL;
+        if (ok)
+            usage->entries[usage->count++] =
+                (struct usage_entry){day, counters_name(&engine->tariff.counters, counter),
+                                     max64(0, min64(tally_get(&sum, counter, SHARE_ALL), MOST_STORED))};
+    }
+    tally_free(&sum);
+    return ok;
+}
+
+/* A conflict means that the cache lags, and the watch will bring what was stored. */
+static void on_stored(struct engine *engine, const struct call_request *request, const struct call_result *result) {
+    if (result->object || result->status == 409 || !engine->io.api)
+        return;
+    log_warn("usage could not be stored", "name", request->name, "error", result->error);
+    engine->meters.pause_until_ms = engine->now.ms + PAUSE_AFTER_FAILURE_MS;
+}
+
+/* One month at a time, the earliest first, so that the latest `meteredUntil` has nothing missing before it. */
+static void store(struct engine *engine, struct meter *meter) {
+    const char *zone = engine->settings->time_zone;
+    int32_t first = day_at(zone, meter->first_use), month = period_first_day(PERIOD_MONTH, first);
+    const struct usage_record *record = meter->records;
+    while (record && record->month != month)
+        record = record->next;
+    if (record && record->flaw)
+        return;
+    struct arena arena = {0};
+    struct usage usage = {
+        meter->tenant->name, month, zone, meter_lineage(meter, &arena),
+        .until = min64(engine->now.unix_ms / SECOND_MS, day_start(zone, period_next(PERIOD_MONTH, first)))};
+    bool ok = !arena.failed;
+    for (int32_t day = first, last = day_at(zone, usage.until - 1); ok && day <= last; day++)
+        ok = add_day(engine, meter, record, day, &usage, &arena);
+    struct buf body = {0};
+    if (ok) {
+        usage_put(&body, &usage, record ? record->rv : 0);
+        calls_send(engine, &(struct call_request){
+                               record ? "PATCH" : "POST", KIND_USAGE, .name = usage_name(month, usage.namespace).text,
+                               .content_type = record ? MERGE_PATCH : NULL, .body = &body, .done = on_stored});
+    }
+    arena_free(&arena);
+}
+
+/* Returns when (instant.ms) it next needs a look. */
+static int64_t tend(struct engine *engine, struct meter *meter) {
+    struct instant now = engine->now;
+    const struct usage_record *oldest = meter->records;
+    while (oldest && oldest->next)
+        oldest = oldest->next;
+    bool expired = oldest && oldest->month < engine->meters.first_month_kept;
+    int64_t store_ms = meter->store_at == NEVER ? NEVER : now.ms + meter->store_at * SECOND_MS - now.unix_ms;
+    int64_t due_ms = max64(meter->busy_until_ms, expired ? now.ms : store_ms);
+    if (due_ms > now.ms)
+        return due_ms;
+    meter->busy_until_ms = now.ms + RETRY_WRITE_MS;
+    if (store_ms <= now.ms)
+        store(engine, meter);
+    else if (oldest)
+        calls_delete(engine, KIND_USAGE, NULL, usage_name(oldest->month, meter->tenant->name).text, oldest->record.uid,
+                     oldest->rv);
+    return meter->busy_until_ms;
+}
+
+/* A round looks at every meter once, over as many turns as it takes, and rounds are at least a second apart. */
+int64_t engine_store_usage(struct engine *engine, struct instant now) {
+    struct meters *meters = &engine->meters;
+    engine->now = now;
+    if (!meters->sighted || meters->due || !engine_may_write(engine))
+        return NEVER;
+    int64_t start_ms =
+        max64(meters->pause_until_ms, meters->left_in_round ? 0 : max64(meters->round_at_ms, meters->rest_until_ms));
+    if (now.ms < start_ms)
+        return start_ms;
+    if (!meters->left_in_round) {
+        meters->left_in_round = meters->count;
+        meters->round_at_ms = NEVER;
+        meters->rest_until_ms = now.ms + SECOND_MS;
+    }
+    for (int looked = 0; meters->left_in_round && meters->all; meters->left_in_round--) {
+        if (engine->call_count >= MAX_CALLS || looked++ == METERS_PER_TURN)
+            return engine->call_count >= MAX_CALLS ? NEVER : now.ms;
+        struct meter *meter = meters->all;
+        DL_DELETE(meters->all, meter);
+        DL_APPEND(meters->all, meter);
+        meters->round_at_ms = min64(meters->round_at_ms, tend(engine, meter));
+    }
+    meters->left_in_round = 0;
+    return max64(meters->round_at_ms, meters->rest_until_ms);
+}
