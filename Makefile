@@ -18,7 +18,11 @@ MAIN := core/cli/main.c
 LIBRARY := $(filter-out $(MAIN),$(wildcard core/*/*.c lua/*.c webhook/*.c))
 
 .PHONY: all clean
-all: $(BUILD)/bursar
+all: $(BUILD)/bursar $(BUILD)/kubectl-bursar
+
+# On the PATH, this name makes `kubectl bursar` work.
+$(BUILD)/kubectl-bursar: | $(BUILD)/bursar
+	@ln -sf bursar $@
 
 $(BUILD)/release/%.o: %.c
 	@mkdir -p $(@D)

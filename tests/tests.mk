@@ -12,13 +12,18 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
 
-.PHONY: test test-programs lint demo packages tidy
+.PHONY: test test-cli test-programs lint demo packages tidy
 
 packages:
 	@.ci/packages build test lint
 
 test: packages
 	+@BUILD='$(BUILD)' MAKE='$(MAKE)' JOBS='$(JOBS)' .ci/suites $(UNIT_TESTS)
+
+# The commands on files, with no cluster. SPECS=tests/cli/usage_spec.lua runs only the files that it names.
+test-cli: $(BUILD)/sanitized/bursar $(BUSTED_MODULE)
+	@BURSAR='$(abspath $<)' PATH="$$(tests/cluster/tools):$$PATH" \
+		$(BUSTED) --lpath='./tests/cli/?.lua' $(BUSTED_FLAGS) $(or $(SPECS),tests/cli)
 
 test-programs: all $(UNIT_TESTS)
 

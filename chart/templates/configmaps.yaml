@@ -1,3 +1,9 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "bursar.metadata" (list $ "bursar-settings") | nindent 2 }}
+data:
+  args: {{ include "bursar.args" . | fromYamlArray | toJson | quote }}
 {{- with .Values.policy.files }}
 ---
 apiVersion: v1

@@ -39,54 +39,7 @@ spec:
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
-            - serve
-            - --namespace={{ .Release.Namespace }}
-            - --listen=:9443
-            - --metrics-listen=:8080
-            - --service=bursar
-            - --webhook-configuration=bursar
-            - --certificates={{ if .Values.certificates.certManager.enabled }}external{{ else }}self{{ end }}
-            - --certificate-lifetime={{ .Values.certificates.lifetime }}
-            {{- if .Values.clientCA }}
-            - --client-ca=/etc/bursar/client-ca/ca.crt
-            {{- end }}
-            - --policy-configmap={{ include "bursar.policyConfigMap" . }}
-            {{- /* The kubelet would expand $(NAME) and $$ in an argument, so a dollar goes as its JSON escape. */}}
-            - {{ printf "--policy-settings=%s" (.Values.policy.settings | default dict | toJson | replace "$" "\\u0024") | quote }}
-            - --time-zone={{ .Values.timeZone }}
-            - --enforcement={{ .Values.enforcement }}
-            - --failure-policy={{ .Values.failurePolicy }}
-            {{- range .Values.resourcePrefixes }}
-            - --resource-prefix={{ . }}
-            {{- end }}
-            - --dra={{ .Values.dra.enabled }}
-            {{- range .Values.dra.deviceClassSuffixes }}
-            - --device-class-suffix={{ . }}
-            {{- end }}
-            {{- range .Values.dra.schedulerUsers }}
-            - {{ printf "--scheduler-user=%s" . | quote }}
-            {{- end }}
-            {{- range $driver, $attribute := .Values.dra.partitionAttributes }}
-            - --partition-attribute={{ $driver }}={{ $attribute }}
-            {{- end }}
-            {{- if .Values.cozystack.enabled }}
-            - --cozystack
-            {{- end }}
-            - --operator-user={{ include "bursar.operatorUser" . }}
-            {{- range .Values.adminGroups }}
-            - {{ printf "--admin-group=%s" . | quote }}
-            {{- end }}
-            - --claims={{ .Values.claims.enabled }}
-            {{- range .Values.claims.launcherCreators }}
-            - {{ printf "--launcher-creator=%s" . | quote }}
-            {{- end }}
-            - --attach-grace={{ .Values.claims.attachGrace }}
-            - --list-grace={{ .Values.claims.listGrace }}
-            - --refusal-grace={{ .Values.claims.refusalGrace }}
-            - --reject-for={{ .Values.claims.rejectFor }}
-            - --starve-after={{ .Values.claims.starveAfter }}
-            - --lost-grace={{ .Values.lostGrace }}
-            - --log-level={{ .Values.logLevel }}
+            {{- include "bursar.args" . | trim | nindent 12 }}
           ports:
             - name: webhook
               containerPort: 9443

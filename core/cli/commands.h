@@ -1,10 +1,45 @@
-/* commands.h: one function a command. Each gets the arguments after its name, and returns the exit status. */
+/* commands.h: one function a command, listed in the table of commands.c. Each returns the exit status, and with any
+ * other than EXIT_YES a text in *err is printed. Each starts the same way, and does nothing before it:
+ *
+ *     if (!command_parse(call, &HELP, flags, err))
+ *         return call->status;
+ */
 #pragma once
 
-#include "base/error.h"
+#include "cli/flags.h"
 
 enum { EXIT_YES = 0, EXIT_NO = 1, EXIT_USAGE = 2 };
 
-/* With any other status than EXIT_YES, a text in *err is printed. */
-int command_serve(int count, char **arguments, struct error *err);
-int command_cleanup(int count, char **arguments, struct error *err);
+struct command_help {
+    const char *about;    /* A paragraph, with its own line breaks and none at its end. */
+    const char *operands; /* As in "[TENANT]" or "KIND/NAME". The shell completes FILE..., DIR and a|b|c. */
+    size_t least, most;   /* How many operands it takes. */
+    const char *examples; /* Lines, each ending in a line break. They are printed indented. */
+};
+
+struct invocation {
+    const char *name;         /* "usage", or "policy new". */
+    struct strings arguments; /* Those after the name. */
+    struct strings operands;  /* Set by command_parse. */
+    struct arena arena;       /* For the command to use; freed after it returns. */
+    int status;
+    /* If set, the command is not to run: command_parse passes its flags here. */
+    void (*describe)(struct invocation *call, const struct command_help *help, const struct flag *flags);
+};
+
+/* False if the command is over: -h or --help was answered, or the arguments are wrong. */
+bool command_parse(struct invocation *call, const struct command_help *help, const struct flag *flags,
+                   struct error *err);
+
+struct command {
+    const char *name; /* A subcommand has two words. */
+    const char *summary;
+    int (*run)(struct invocation *call, struct error *err);
+};
+extern const struct command commands[]; /* Ends with {0}. */
+
+/* Runs the command that the arguments after the program's name ask for, and prints its error. */
+int commands_run(struct strings arguments);
+
+int command_serve(struct invocation *call, struct error *err);
+int command_cleanup(struct invocation *call, struct error *err);

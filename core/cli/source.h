@@ -5,6 +5,7 @@
  * Errors: after any failure, `forbidden` says whether it was the API server's 403. */
 #pragma once
 
+#include "cli/flags.h"
 #include "cli/remote.h"
 #include "engine/offline.h"
 

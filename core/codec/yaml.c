@@ -232,6 +232,7 @@ static bool key_text(struct reader *reader, const cJSON *key, char **text) {
 
 static bool read_mapping(struct reader *reader, int depth, struct value *out) {
     out->node->type = cJSON_Object;
+    out->node->valueint = (int)min64((int64_t)reader->event.start_mark.line + 1, INT32_MAX);
     while (advance(reader)) {
         const yaml_event_t *event = &reader->event;
         if (event->type == YAML_MAPPING_END_EVENT)

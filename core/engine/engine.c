@@ -121,6 +121,10 @@ bool engine_watches(const struct engine *engine, enum kind kind) {
     return engine->caches[kind].resource != NULL;
 }
 
+bool engine_would_watch(const struct settings *settings, enum kind kind) {
+    return empty_cache(settings, kind).resource != NULL;
+}
+
 bool engine_take(struct engine *engine, enum kind kind, struct arrival *arrival, bool removed) {
     struct ledger_kind *cache = &engine->caches[kind];
     engine->now = arrival->now;

@@ -36,6 +36,7 @@ void engine_abandon(struct engine *engine, struct instant now);
 
 /* The cache, fed as sync/watch.h describes. ConfigMaps are those of the operator's own namespace. */
 bool engine_watches(const struct engine *engine, enum kind kind);
+bool engine_would_watch(const struct settings *settings, enum kind kind);
 bool engine_put(struct engine *engine, enum kind kind, const cJSON *object, struct instant now, struct error *err);
 void engine_remove(struct engine *engine, enum kind kind, const cJSON *object, struct instant now);
 void engine_list_begin(struct engine *engine, enum kind kind);

@@ -59,6 +59,22 @@ static bool is_judged_in_namespace(enum kind kind) {
     return kind_info[kind].role == ROLE_CHARGED || kind == KIND_VMI;
 }
 
+bool offline_needs_namespace(enum kind kind) {
+    return is_judged_in_namespace(kind) || kind == KIND_RELEASE || kind == KIND_VM || kind == KIND_CLAIM_TEMPLATE;
+}
+
+bool offline_takes(const struct settings *settings, enum kind kind) {
+    return kind != KIND_CONFIGMAP && engine_would_watch(settings, kind);
+}
+
+bool offline_adopt_policy(struct offline *cluster, const cJSON *wanted, const cJSON *last_good, struct error *err) {
+    if ((wanted && !engine_put(cluster->engine, KIND_CONFIGMAP, wanted, cluster->now, err)) ||
+        (last_good && !engine_put(cluster->engine, KIND_CONFIGMAP, last_good, cluster->now, err)))
+        return false;
+    engine_list_end(cluster->engine, KIND_CONFIGMAP, cluster->now);
+    return true;
+}
+
 static bool read_kind(const struct offline *cluster, const cJSON *object, enum kind *kind, struct error *err) {
     const char *name = str_or(json_text(object, "kind"), "");
     struct meta meta = decode_meta(object);
@@ -73,8 +89,7 @@ static bool read_kind(const struct offline *cluster, const cJSON *object, enum k
         return error_set(err, "a %s counts only with the %s setting", name, kind_is_dra(*kind) ? "dra" : "cozystack");
     if (!name_is_subdomain(meta.name))
         return error_set(err, "%s: \"%.64s\" is not a valid metadata.name", name, meta.name);
-    if ((is_judged_in_namespace(*kind) || *kind == KIND_RELEASE || *kind == KIND_VM || *kind == KIND_CLAIM_TEMPLATE) &&
-        !*meta.namespace)
+    if (offline_needs_namespace(*kind) && !*meta.namespace)
         return error_set(err, "%s %s has no metadata.namespace", name, meta.name);
     return true;
 }

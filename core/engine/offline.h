@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "codec/kinds.h"
 #include "engine/settings.h"
 #include "engine/verdict.h"
 #include "model/labels.h"
@@ -15,6 +16,13 @@ struct offline;
 /* `files` is the policy, as in the ConfigMap. Fails, with file and line, if it does not load. */
 struct offline *offline_new(const struct settings *settings, struct labels files, int64_t unix_ms, struct error *err);
 void offline_free(struct offline *cluster); /* Accepts NULL. */
+
+/* Takes the operator's policy ConfigMap and its last good one, and chooses as the operator does. Either may be NULL. */
+bool offline_adopt_policy(struct offline *cluster, const cJSON *wanted, const cJSON *last_good, struct error *err);
+
+/* Whether offline_put takes the kind under these settings, and whether its objects must name their namespace. */
+bool offline_takes(const struct settings *settings, enum kind kind);
+bool offline_needs_namespace(enum kind kind);
 
 void offline_set_time(struct offline *cluster, int64_t unix_ms); /* Forwards or backwards. */
 

@@ -8,19 +8,17 @@ static const char *parse(const char *line) {
     int64_t grace = 0;
     struct strings list = {0};
     const struct flag flags[] = {
-        {"name", FLAG_TEXT, &name, "NAME", ""},
-        {"on", FLAG_BOOL, &on, NULL, ""},
-        {"grace", FLAG_DURATION, &grace, "DURATION", ""},
-        {"prefix", FLAG_LIST, &list, "P", ""},
-        {"mode", FLAG_CHOICE, &mode, "self|external", ""},
-        {0},
+        {"name,n", FLAG_TEXT, &name, "NAME", ""},          {"on", FLAG_BOOL, &on, NULL, ""},
+        {"grace", FLAG_DURATION, &grace, "DURATION", ""},  {"prefix", FLAG_LIST, &list, "P", ""},
+        {"mode", FLAG_CHOICE, &mode, "self|external", ""}, {0},
     };
-    char *arguments[8], *rest = arena_strdup(test_arena(), line);
-    int count = 0;
+    const char *arguments[8];
+    char *rest = arena_strdup(test_arena(), line);
+    size_t count = 0;
     while (rest && *rest)
         arguments[count++] = strsep(&rest, " ");
     struct error err;
-    if (!flags_parse(flags, count, arguments, test_arena(), &err))
+    if (!flags_parse(flags, (struct strings){arguments, count}, NULL, test_arena(), &err))
         return text_of("%s", err.text);
     const char *text = text_of("%s %d %d %s", name, on, (int)grace, mode);
     for (size_t i = 0; i < list.count; i++)
@@ -35,6 +33,10 @@ static void a_value_follows_a_space_or_an_equals_sign(void **state) {
     } cases[] = {
         {"", "none 0 0 self"},
         {"--name a", "a 0 0 self"},
+        {"-n a", "a 0 0 self"},
+        {"-na", "a 0 0 self"},
+        {"-n=a", "a 0 0 self"},
+        {"-n -", "- 0 0 self"},
         {"--name=a=b", "a=b 0 0 self"},
         {"--name= --on", " 1 0 self"},
         {"--name a --name b", "b 0 0 self"},
@@ -57,7 +59,9 @@ static void a_mistake_is_named(void **state) {
         {"--prefx a", "did you mean --prefix?"},
         {"--unheard-of", "unknown flag --unheard-of"},
         {"--name", "--name needs a value"},
-        {"-n a", "unexpected argument \"-n\""},
+        {"-x a", "unknown flag -x"},
+        {"-n", "-n needs a value"},
+        {"-- --on", "unexpected argument \"--on\""},
         {"--on false", "unexpected argument \"false\""},
         {"--on=yes", "--on: want true|false"},
         {"--mode ext", "--mode: want self|external"},

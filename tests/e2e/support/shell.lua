@@ -67,6 +67,12 @@ function shell.kubectl(...)
   return shell.try({ "kubectl", "--kubeconfig", shell.sandbox .. "/kubeconfig", "--cache-dir", cache, ... })
 end
 
+-- The binary under test, as the sandbox's administrator unless the words have a --kubeconfig of their own.
+-- Returns the output (both streams) and the exit status.
+function shell.bursar(...)
+  return shell.try({ "env", "KUBECONFIG=" .. shell.sandbox .. "/kubeconfig", assert(os.getenv("E2E_BINARY")), ... })
+end
+
 function shell.helm(...)
   return shell.run({ "helm", "--kubeconfig", shell.sandbox .. "/kubeconfig", "--namespace", "bursar-system", ... })
 end

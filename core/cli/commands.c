@@ -1,0 +1,111 @@
+#include "cli/commands.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "cli/output.h"
+
+const struct command commands[] = {
+    {"serve", "Run the operator", command_serve},
+    {"cleanup", "After an uninstall, remove bursar's finalizers and scheduling gates", command_cleanup},
+    {0},
+};
+
+static void print_help(struct invocation *call, const struct command_help *help, const struct flag *flags) {
+    printf("%s\n\nUsage: bursar %s%s%s%s\n\nExamples:\n", help->about, call->name, help->operands ? " " : "",
+           str_or(help->operands, ""), flags->name ? " [FLAGS]" : "");
+    for (const char *line = str_or(help->examples, ""), *end; *line; line = end + (*end == '\n')) {
+        end = strchrnul(line, '\n');
+        printf("%s%.*s\n", end > line ? "  " : "", (int)(end - line), line);
+    }
+    if (flags->name)
+        puts("\nFlags:");
+    flags_print_help(flags, stdout);
+}
+
+bool command_parse(struct invocation *call, const struct command_help *help, const struct flag *flags,
+                   struct error *err) {
+    for (size_t i = 0; i < call->arguments.count && !str_eq(call->arguments.items[i], "--"); i++)
+        if (!call->describe && (str_eq(call->arguments.items[i], "-h") || str_eq(call->arguments.items[i], "--help")))
+            call->describe = print_help;
+    call->status = call->describe ? EXIT_YES : EXIT_USAGE;
+    if (call->describe) {
+        call->describe(call, help, flags);
+        return false;
+    }
+    if (!flags_parse(flags, call->arguments, &call->operands, &call->arena, err))
+        return false;
+    if (call->operands.count > help->most)
+        return error_set(err, "unexpected argument \"%.64s\"", call->operands.items[help->most]);
+    return call->operands.count >= help->least ||
+           error_set(err, "want %s; see bursar help %s", help->operands, call->name);
+}
+
+/* `group` is the first word of subcommands, or NULL for every command. */
+static void print_commands(FILE *out, const char *group) {
+    fprintf(out, "%sUsage: bursar COMMAND [FLAGS]\n\nCommands:\n",
+            group ? "" : "bursar gives the teams that share a Kubernetes cluster GPU budgets that hold.\n\n");
+    for (const struct command *command = commands; command->name; command++)
+        if (!group || str_starts(command->name, group))
+            fprintf(out, "  %-14s %s\n", command->name, command->summary);
+    fputs("\n`bursar help COMMAND` has a command's flags and examples, and `bursar --version` prints the version.\n",
+          out);
+}
+
+static int dispatch(struct strings arguments, struct invocation *call, struct error *err) {
+    const char *first = arguments.count ? arguments.items[0] : "";
+    if (str_eq(first, "help") || str_eq(first, "--help") || str_eq(first, "-h")) {
+        call->describe = print_help;
+        arguments = (struct strings){arguments.items + 1, arguments.count - 1};
+    }
+    if (!arguments.count) {
+        print_commands(call->describe ? stdout : stderr, NULL);
+        return call->describe ? EXIT_YES : EXIT_USAGE;
+    }
+    first = arguments.items[0];
+    if (str_eq(first, "--version") || str_eq(first, "version")) {
+        puts("bursar " BURSAR_VERSION);
+        return EXIT_YES;
+    }
+    const char *second = arguments.count > 1 ? arguments.items[1] : "";
+    const char *group = str_or(arena_printf(&call->arena, "%s ", first), "?");
+    const char *both = str_or(arena_printf(&call->arena, "%s%s", group, second), "?");
+    struct nearest nearest = {.wanted = first}, in_group = {.wanted = both};
+    bool is_group = false;
+    for (const struct command *command = commands; command->name; command++) {
+        size_t words = str_eq(command->name, first) ? 1 : str_eq(command->name, both) ? 2 : 0;
+        if (words) {
+            call->name = command->name;
+            call->arguments = (struct strings){arguments.items + words, arguments.count - words};
+            return command->run(call, err);
+        }
+        is_group |= str_starts(command->name, group);
+        nearest_offer(&in_group, command->name);
+        nearest_offer(&nearest, str_or(arena_strndup(&call->arena, command->name, strcspn(command->name, " ")), "?"));
+    }
+    if (is_group && (!*second || *second == '-')) {
+        bool asked = call->describe || str_eq(second, "-h") || str_eq(second, "--help");
+        print_commands(asked ? stdout : stderr, group);
+        return asked ? EXIT_YES : EXIT_USAGE;
+    }
+    nearest = is_group ? in_group : nearest;
+    if (nearest.best)
+        error_set(err, "unknown command \"%.64s\"; did you mean %s?", nearest.wanted, nearest.best);
+    else
+        error_set(err, "unknown command \"%.64s\"; see bursar --help", nearest.wanted);
+    return EXIT_USAGE;
+}
+
+int commands_run(struct strings arguments) {
+    struct error err = {""};
+    struct invocation call = {0};
+    int status = dispatch(arguments, &call, &err);
+    arena_free(&call.arena);
+    if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE && status != EXIT_USAGE) {
+        error_set(&err, "cannot write the output: %s", strerror(errno));
+        status = EXIT_USAGE;
+    }
+    if (status != EXIT_YES && *err.text)
+        output_print(stderr, COLOUR_NONE, "bursar: %s\n", err.text);
+    return status;
+}

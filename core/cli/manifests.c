@@ -1,0 +1,388 @@
+#include "cli/manifests.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/json_scan.h"
+#include "codec/yaml.h"
+
+enum {
+    WHOLE_BYTES = 1 << 20, /* JSON up to this size is checked before any of it is passed on. */
+    STRIDE = 4 << 20,      /* How much of a file stays in memory behind the reader. */
+    MAX_DOCUMENT = 256 << 20,
+    MAX_PIPED_GIB = 8,
+    MAX_PIPES = 16,
+};
+
+struct reader {
+    const char *word, *file;
+    manifest_fn *each;
+    void *context;
+    struct error *err;
+    const char *text, *end, *released;
+};
+
+static bool at_line(const struct reader *reader, size_t line) {
+    return error_wrap(reader->err, "%s:%zu", reader->file, line);
+}
+
+static bool add_text(struct arena *arena, cJSON *object, const char *key, const char *text) {
+    cJSON *member = ARENA_NEW(arena, cJSON, 1);
+    if (!member)
+        return false;
+    *member = (cJSON){.type = cJSON_String, .string = (char *)key, .valuestring = (char *)text, .next = object->child};
+    object->child = member;
+    return true;
+}
+
+bool manifest_emit(struct manifest item, struct arena *arena, manifest_fn *each, void *context, struct error *err) {
+    if (!cJSON_IsObject(item.object))
+        return error_set(err, "not a Kubernetes object: want a map with apiVersion and kind");
+    cJSON object = *item.object;
+    const char *kind = json_text(&object, "kind"), *version = json_text(&object, "apiVersion");
+    if (!*str_or(kind, str_or(item.kind, "")))
+        return error_set(err, "not a Kubernetes object: it has no kind");
+    if ((!kind && !add_text(arena, &object, "kind", item.kind)) ||
+        (!version && item.api_version && !add_text(arena, &object, "apiVersion", item.api_version)))
+        return error_no_memory(err);
+    item.object = &object;
+    item.kind = str_or(kind, item.kind);
+    item.api_version = str_or(version, str_or(item.api_version, ""));
+    return each(context, &item, err);
+}
+
+bool manifest_is(const struct manifest *manifest, const char *kind, const char *api_version) {
+    if (!str_eq(manifest->kind, kind))
+        return false;
+    const char *slash = strchr(api_version, '/'), *own = manifest->api_version;
+    return !*own || (slash ? strncmp(own, api_version, (size_t)(slash - api_version) + 1) == 0 : !strchr(own, '/'));
+}
+
+static cJSON *copy_tree(const cJSON *tree, struct arena *arena) {
+    cJSON *copy = ARENA_NEW(arena, cJSON, 1);
+    if (!copy)
+        return NULL;
+    *copy = *tree;
+    copy->next = copy->prev = copy->child = NULL;
+    copy->string = arena_strdup(arena, tree->string);
+    copy->valuestring = arena_strdup(arena, tree->valuestring);
+    cJSON **end = &copy->child;
+    for (const cJSON *child = tree->child; child && (*end = copy_tree(child, arena)); child = child->next)
+        end = &(*end)->next;
+    return copy;
+}
+
+const struct manifest *manifest_keep(const struct manifest *manifest, const char *namespace, struct arena *arena) {
+    struct manifest *copy = ARENA_NEW(arena, struct manifest, 1);
+    cJSON *object = copy_tree(manifest->object, arena), *metadata = (cJSON *)json_map(object, "metadata");
+    if (!copy)
+        return NULL;
+    if (namespace && metadata && !*str_or(json_text(metadata, "namespace"), "")) {
+        cJSON *own = (cJSON *)json_get(metadata, "namespace");
+        if (own)
+            *own = (cJSON){own->next, .type = cJSON_String, .valuestring = arena_strdup(arena, namespace),
+                           .string = own->string};
+        else
+            add_text(arena, metadata, "namespace", arena_strdup(arena, namespace));
+    }
+    *copy = (struct manifest){object, arena_strdup(arena, manifest->kind), arena_strdup(arena, manifest->api_version),
+                              arena_strdup(arena, manifest->file), manifest->line};
+    return arena->failed ? NULL : copy;
+}
+
+/* What the items of a list inherit. */
+static struct manifest item_of(const char *kind, const char *api_version, struct arena *arena) {
+    size_t length = kind && str_ends(kind, "List") ? strlen(kind) - strlen("List") : 0;
+    return (struct manifest){.kind = length ? arena_strndup(arena, kind, length) : NULL,
+                             .api_version = length ? api_version : NULL};
+}
+
+static bool emit(const struct reader *reader, struct manifest manifest, struct arena *arena) {
+    const char *kind = json_text(manifest.object, "kind");
+    const cJSON *items = json_get(manifest.object, "items"), *item;
+    manifest.file = reader->file;
+    if (!cJSON_IsArray(items) && !str_eq(kind, "List") && !(items && kind && str_ends(kind, "List")))
+        return manifest_emit(manifest, arena, reader->each, reader->context, reader->err) ||
+               at_line(reader, manifest.line);
+    if (items && !cJSON_IsArray(items) && !cJSON_IsNull(items))
+        return error_set(reader->err, "%s:%zu: items is not a list", reader->file, manifest.line);
+    struct manifest next = item_of(kind, json_text(manifest.object, "apiVersion"), arena);
+    cJSON_ArrayForEach (item, items) {
+        next.object = item;
+        next.line = yaml_line(item) ? yaml_line(item) : manifest.line;
+        if (!emit(reader, next, arena))
+            return false;
+    }
+    return true;
+}
+
+static bool emit_yaml(const struct reader *reader, const char *text, size_t length, struct manifest inherited) {
+    if (length > MAX_DOCUMENT)
+        return error_set(reader->err, "%s: larger than %d MiB, which only a List in JSON may be", reader->file,
+                         MAX_DOCUMENT >> 20);
+    struct arena arena = {0};
+    struct buf padded = {0}; /* So that the parser's lines are the file's. */
+    for (size_t line = 1; line < inherited.line; line++)
+        buf_putc(&padded, '\n');
+    if (padded.length)
+        buf_add(&padded, text, length);
+    const struct yaml_document *document = NULL;
+    struct error cause = {""};
+    bool ok = padded.failed ? error_no_memory(&cause)
+                            : yaml_read(&arena, str_or(padded.data, text), padded.data ? padded.length : length,
+                                        &document, &cause);
+    if (!ok)
+        error_set(reader->err, "%s:%s", reader->file,
+                  str_starts(cause.text, "line ") ? cause.text + strlen("line ") : cause.text);
+    for (; ok && document; document = document->next) {
+        inherited.object = document->tree;
+        inherited.line = document->line;
+        ok = emit(reader, inherited, &arena);
+    }
+    buf_free(&padded);
+    arena_free(&arena);
+    return ok;
+}
+
+/* What is not JSON goes to the YAML parser, which either reads it or says on which line it is wrong. */
+static bool emit_json(const struct reader *reader, const char *text, const char *end, const struct buf *compact,
+                      struct manifest manifest) {
+    struct arena arena = {0};
+    if (!compact->failed)
+        manifest.object = json_parse_pruned(&arena, buf_text(compact), compact->length, NULL);
+    bool ok =
+        manifest.object ? emit(reader, manifest, &arena) : emit_yaml(reader, text, (size_t)(end - text), manifest);
+    arena_free(&arena);
+    return ok;
+}
+
+/* Gives back the pages before `at`. They are read again if they are touched. */
+static void release(struct reader *reader, const char *at) {
+    for (; at - reader->released >= STRIDE; reader->released += STRIDE)
+        madvise((void *)reader->released, STRIDE, MADV_DONTNEED);
+}
+
+/* Walks the members of an object up to its `items`, or with `past_items` to its end, noting its kind and apiVersion.
+ * True if it stopped inside the bracket of the items. */
+static bool scan_envelope(struct reader *reader, struct json_scan *scan, bool past_items, struct manifest *list,
+                          struct arena *arena) {
+    struct buf key = {0}, value = {0};
+    bool found = false;
+    do {
+        buf_clear(&key);
+        buf_clear(&value);
+        if (!json_scan_value(scan, &key) || !json_scan_take(scan, ':'))
+            break;
+        const char *name = buf_text(&key), **field = str_eq(name, "\"kind\"")         ? &list->kind
+                                                     : str_eq(name, "\"apiVersion\"") ? &list->api_version
+                                                                                      : NULL;
+        if (str_eq(name, "\"items\"") && json_scan_take(scan, '[')) {
+            if ((found = !past_items))
+                break;
+            while (json_scan_value(scan, NULL) && json_scan_take(scan, ','))
+                release(reader, scan->at);
+            json_scan_take(scan, ']');
+        } else if (json_scan_value(scan, field ? &value : NULL) && field) {
+            *field = cJSON_GetStringValue(json_parse(arena, buf_text(&value), value.length, NULL));
+        }
+    } while (json_scan_take(scan, ','));
+    buf_free(&key);
+    buf_free(&value);
+    return found;
+}
+
+static bool names_its_kind(const struct buf *text) {
+    struct arena arena = {0};
+    bool named = json_text(json_parse_pruned(&arena, buf_text(text), text->length, NULL), "kind") != NULL;
+    arena_free(&arena);
+    return named;
+}
+
+/* `scan` is at the first item, and `start` inside the list's own brace. */
+static bool stream_items(struct reader *reader, struct json_scan *scan, struct json_scan start, struct manifest list,
+                         struct arena *arena) {
+    struct buf text = {0};
+    bool ok = true, more = !json_scan_take(scan, ']'), closed = !more;
+    struct json_scan first = *scan;
+    if (more && !list.kind && json_scan_value(&first, &text) && !names_its_kind(&text)) {
+        scan_envelope(reader, &start, true, &list, arena); /* Sorted keys put the list's kind after its items. */
+        reader->released = reader->text;
+    }
+    struct manifest item = item_of(list.kind, list.api_version, arena);
+    const char *word = item.kind ? NULL : reader->word;
+    while (ok && more) {
+        json_scan_space(scan);
+        const char *from = scan->at;
+        item.line = scan->line;
+        buf_clear(&text);
+        if (!json_scan_value(scan, &text))
+            ok = error_set(reader->err, "%s:%zu: this item of the list is malformed or cut short", reader->file,
+                           item.line);
+        else if (!word || text.failed || memmem(text.data, text.length, word, strlen(word)))
+            ok = emit_json(reader, from, scan->at, &text, item);
+        release(reader, scan->at);
+        more = json_scan_take(scan, ',');
+    }
+    buf_free(&text);
+    closed = closed || json_scan_take(scan, ']');
+    if (ok && closed && json_scan_take(scan, ','))
+        scan_envelope(reader, scan, true, &list, arena);
+    return ok && ((closed && json_scan_take(scan, '}')) ||
+                  error_set(reader->err, "%s:%zu: the list is malformed or cut short", reader->file, scan->line));
+}
+
+/* JSON values follow one another, as from jq. From the first thing that is not one, the rest is YAML. */
+static bool read_text(struct reader *reader) {
+    struct json_scan scan = {reader->text, reader->end, 1};
+    if (scan.end - scan.at >= 3 && memcmp(scan.at, "\xef\xbb\xbf", 3) == 0)
+        scan.at += 3;
+    for (bool ok = true;;) {
+        struct json_scan rest = scan;
+        json_scan_space(&scan);
+        if (!ok || scan.at == scan.end)
+            return ok;
+        struct json_scan start = scan, inside = scan, whole = scan;
+        struct arena arena = {0};
+        struct buf text = {0};
+        struct manifest list = {0};
+        bool opens = json_scan_take(&inside, '{');
+        whole.end = scan.at + min64(scan.end - scan.at, WHOLE_BYTES);
+        bool small = opens && json_scan_value(&whole, &text);
+        bool json = small ? json_parse_pruned(&arena, buf_text(&text), text.length, NULL) != NULL
+                          : opens && whole.end != scan.end;
+        scan = inside;
+        if (json && scan_envelope(reader, &scan, false, &list, &arena)) {
+            ok = stream_items(reader, &scan, inside, list, &arena);
+        } else if (json && small) {
+            scan = (struct json_scan){whole.at, scan.end, whole.line};
+            ok = emit_json(reader, start.at, scan.at, &text, (struct manifest){.line = start.line});
+        } else {
+            ok = emit_yaml(reader, rest.at, (size_t)(rest.end - rest.at), (struct manifest){.line = rest.line});
+            scan.at = scan.end;
+        }
+        buf_free(&text);
+        arena_free(&arena);
+    }
+}
+
+static bool may_have_word(struct reader *reader) {
+    if (!reader->word || memchr(reader->text, 0, (size_t)min64(reader->end - reader->text, 4))) /* UTF-16 */
+        return true;
+    size_t length = strlen(reader->word);
+    bool found = false;
+    for (const char *at = reader->text; !found && at < reader->end; at += min64(reader->end - at, STRIDE)) {
+        found = memmem(at, (size_t)min64(reader->end - at, STRIDE + (int64_t)length), reader->word, length) != NULL;
+        release(reader, at);
+    }
+    reader->released = reader->text;
+    return found;
+}
+
+static bool failed_call(const struct reader *reader) {
+    return error_set(reader->err, "%s: %s", reader->file, strerror(errno));
+}
+
+/* A pipe can be read only once, so its bytes are kept in a nameless file for as long as the process lives. */
+static int spool(const struct reader *reader, int pipe, const struct stat *about) {
+    static struct spooled {
+        dev_t device;
+        ino_t inode;
+        int file;
+    } spooled[MAX_PIPES];
+    static size_t count;
+    for (size_t i = 0; i < count; i++)
+        if (spooled[i].device == about->st_dev && spooled[i].inode == about->st_ino)
+            return spooled[i].file;
+    if (count == MAX_PIPES)
+        return error_set(reader->err, "%s: more than %d pipes", reader->file, MAX_PIPES), -1;
+    int file = open(str_or(getenv("TMPDIR"), "/tmp"), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (file < 0 && (file = memfd_create("manifests", MFD_CLOEXEC)) < 0)
+        return failed_call(reader), -1;
+    char block[65536];
+    ssize_t length;
+    int64_t room = (int64_t)MAX_PIPED_GIB << 30;
+    while ((length = read(pipe, block, sizeof block)) > 0 && (room -= length) >= 0 &&
+           write(file, block, (size_t)length) == length)
+        errno = ENOSPC; /* What a short write means. */
+    if (length == 0) {
+        spooled[count++] = (struct spooled){about->st_dev, about->st_ino, file};
+        return file;
+    }
+    if (room < 0)
+        error_set(reader->err, "%s: more than %d GiB", reader->file, MAX_PIPED_GIB);
+    else
+        failed_call(reader);
+    close(file);
+    return -1;
+}
+
+static bool read_descriptor(struct reader *reader, int file) {
+    struct stat about;
+    if (fstat(file, &about))
+        return failed_call(reader);
+    if (!S_ISREG(about.st_mode) && ((file = spool(reader, file, &about)) < 0 || fstat(file, &about)))
+        return file >= 0 && failed_call(reader);
+    if (about.st_size == 0)
+        return true;
+    char *text = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (text == MAP_FAILED)
+        return failed_call(reader);
+    reader->text = reader->released = text;
+    reader->end = text + about.st_size;
+    bool ok = !may_have_word(reader) || read_text(reader);
+    munmap(text, (size_t)about.st_size);
+    return ok;
+}
+
+static bool read_file(struct reader *reader, const char *path) {
+    reader->file = path;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return failed_call(reader);
+    bool ok = read_descriptor(reader, file);
+    close(file);
+    return ok;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b) {
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static bool read_folder(struct reader *reader, const char *path) {
+    FTS *walk = fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+    if (!walk)
+        return failed_call(reader);
+    bool ok = true, any = false;
+    for (FTSENT *entry; ok && (entry = fts_read(walk));) {
+        const char *name = entry->fts_name;
+        if (entry->fts_level && *name == '.') {
+            fts_set(walk, entry, FTS_SKIP);
+        } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR) {
+            ok = error_set(reader->err, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
+        } else if (!S_ISDIR(entry->fts_statp->st_mode) &&
+                   (str_ends(name, ".yaml") || str_ends(name, ".yml") || str_ends(name, ".json"))) {
+            any = true;
+            ok = read_file(reader, entry->fts_path);
+        }
+    }
+    fts_close(walk);
+    return ok && (any || error_set(reader->err, "%s: there is no .yaml, .yml or .json file in it", path));
+}
+
+bool manifests_search(const char *path, const char *word, manifest_fn *each, void *context, struct error *err) {
+    struct reader reader = {word, str_eq(path, "-") ? "standard input" : path, each, context, .err = err};
+    struct stat about;
+    if (str_eq(path, "-"))
+        return read_descriptor(&reader, STDIN_FILENO);
+    return stat(path, &about) == 0 && S_ISDIR(about.st_mode) ? read_folder(&reader, path) : read_file(&reader, path);
+}
+
+bool manifests_read(const char *path, manifest_fn *each, void *context, struct error *err) {
+    return manifests_search(path, NULL, each, context, err);
+}
