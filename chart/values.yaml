@@ -66,6 +66,12 @@ policy:
 # The zone of `now` in Lua, by its IANA name.
 timeZone: UTC
 
+usage:
+  # How often the GPU-hours of running work are stored. An outage of every replica can miss this much of work that ends in it.
+  interval: 5m
+  # How many months a GPUUsage is kept after its own. 0 keeps it for good.
+  retentionMonths: 13
+
 # How long a node may be not Ready, or short of GPUs, before claims leave it and its class reports LostCapacity.
 lostGrace: 5m
 

@@ -46,6 +46,8 @@
 - --refusal-grace={{ .Values.claims.refusalGrace }}
 - --reject-for={{ .Values.claims.rejectFor }}
 - --starve-after={{ .Values.claims.starveAfter }}
+- --usage-interval={{ .Values.usage.interval }}
+- --usage-retention-months={{ int .Values.usage.retentionMonths }}
 - --lost-grace={{ .Values.lostGrace }}
 - --log-level={{ .Values.logLevel }}
 {{- end }}

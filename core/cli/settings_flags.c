@@ -1,5 +1,7 @@
 #include "cli/settings_flags.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/json.h"
 #include "model/names.h"
@@ -46,6 +48,10 @@ struct flag *settings_flags(struct settings_flags *given, struct settings *setti
         {"partition-attribute", FLAG_LIST, &settings->partition_attributes, "DRIVER=ATTRIBUTE",
          "What types a driver's partitions in the metrics; DRIVER= for none. May be repeated. Default "
          "gpu.nvidia.com=gpu.nvidia.com/profile."},
+        {"usage-interval", FLAG_DURATION, &settings->usage_interval_ms, "DURATION",
+         "How often steady use is stored. Default 5m."},
+        {"usage-retention-months", FLAG_TEXT, &given->retention, "NUMBER",
+         "How long a GPUUsage is kept after its month; 0 is for good. Default 13."},
         {0},
     };
     return memcpy(given->table, table, sizeof table);
@@ -69,9 +75,18 @@ static bool check_names(const struct settings_flags *given, const struct setting
     return true;
 }
 
+static bool apply_usage(const struct settings_flags *given, struct settings *settings, struct error *err) {
+    size_t digits = given->retention ? strspn(given->retention, "0123456789") : 0;
+    if (given->retention && (digits == 0 || digits > 3 || given->retention[digits]))
+        return error_set(err, "--usage-retention-months: want a number from 0 to 999, got \"%.64s\"", given->retention);
+    if (given->retention)
+        settings->usage_retention_months = strtol(given->retention, NULL, 10);
+    return settings->usage_interval_ms >= SECOND_MS || error_set(err, "--usage-interval: want at least 1s");
+}
+
 bool settings_flags_apply(const struct settings_flags *given, struct settings *settings, struct arena *arena,
                           struct error *err) {
-    if (!check_names(given, settings, err))
+    if (!check_names(given, settings, err) || !apply_usage(given, settings, err))
         return false;
     if (!time_zone_check(settings->time_zone, err))
         return error_wrap(err, "--time-zone");

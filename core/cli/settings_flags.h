@@ -10,7 +10,7 @@ enum { SETTINGS_MAX_FLAGS = 32 };
 /* What is given, and is not yet in the form of a setting. Starts as {0}. */
 struct settings_flags {
     struct strings prefixes, admin_groups, launcher_creators, suffixes, scheduler_users;
-    const char *namespace, *operator_user, *policy_settings, *enforcement, *failure_policy;
+    const char *namespace, *operator_user, *policy_settings, *enforcement, *failure_policy, *retention;
     struct flag table[SETTINGS_MAX_FLAGS];
 };
 

@@ -40,7 +40,7 @@ struct span_of_days {
 /* See meters.h. */
 struct meters {
     struct meter *all, *due;
-    size_t count, left_in_round;
+    size_t count, left_in_round, stores;
     bool sighted;
     int64_t blind_since; /* Unix seconds. */
     struct span_of_days periods[PERIOD_COUNT];

@@ -4,7 +4,13 @@
 #include "engine/meters.h"
 #include "engine/rules.h"
 
-enum { DAYS_KEPT = 40, MAX_CALLS = 4, METERS_PER_TURN = 1024, PAUSE_AFTER_FAILURE_MS = 10 * SECOND_MS };
+enum {
+    DAYS_KEPT = 40,
+    MAX_STORES = 2,
+    CALLS_BESIDE_A_DELETE = 4,
+    METERS_PER_TURN = 1024,
+    PAUSE_AFTER_FAILURE_MS = 10 * SECOND_MS
+};
 #define MOST_STORED INT64_C(1000000000000000000)
 
 static bool keep_days(struct engine *engine, struct usage_record *record, const struct usage *usage) {
@@ -145,6 +151,7 @@ static bool add_day(const struct engine *engine, const struct meter *meter, cons
 
 /* A conflict means that the cache lags, and the watch will bring what was stored. */
 static void on_stored(struct engine *engine, const struct call_request *request, const struct call_result *result) {
+    engine->meters.stores--;
     if (result->object || result->status == 409 || !engine->io.api)
         return;
     log_warn("usage could not be stored", "name", request->name, "error", result->error);
@@ -170,9 +177,11 @@ static void store(struct engine *engine, struct meter *meter) {
     struct buf body = {0};
     if (ok) {
         usage_put(&body, &usage, record ? record->rv : 0);
-        calls_send(engine, &(struct call_request){
-                               record ? "PATCH" : "POST", KIND_USAGE, .name = usage_name(month, usage.namespace).text,
-                               .content_type = record ? MERGE_PATCH : NULL, .body = &body, .done = on_stored});
+        engine->meters.stores +=
+            calls_send(engine, &(struct call_request){record ? "PATCH" : "POST", KIND_USAGE,
+                                                      .name = usage_name(month, usage.namespace).text,
+                                                      .content_type = record ? MERGE_PATCH : NULL, .body = &body,
+                                                      .done = on_stored});
     }
     arena_free(&arena);
 }
@@ -191,7 +200,7 @@ static int64_t tend(struct engine *engine, struct meter *meter) {
     meter->busy_until_ms = now.ms + RETRY_WRITE_MS;
     if (store_ms <= now.ms)
         store(engine, meter);
-    else if (oldest)
+    else if (oldest && engine->call_count < CALLS_BESIDE_A_DELETE)
         calls_delete(engine, KIND_USAGE, NULL, usage_name(oldest->month, meter->tenant->name).text, oldest->record.uid,
                      oldest->rv);
     return meter->busy_until_ms;
@@ -213,8 +222,8 @@ int64_t engine_store_usage(struct engine *engine, struct instant now) {
         meters->rest_until_ms = now.ms + SECOND_MS;
     }
     for (int looked = 0; meters->left_in_round && meters->all; meters->left_in_round--) {
-        if (engine->call_count >= MAX_CALLS || looked++ == METERS_PER_TURN)
-            return engine->call_count >= MAX_CALLS ? NEVER : now.ms;
+        if (meters->stores >= MAX_STORES || looked++ == METERS_PER_TURN)
+            return meters->stores >= MAX_STORES ? NEVER : now.ms;
         struct meter *meter = meters->all;
         DL_DELETE(meters->all, meter);
         DL_APPEND(meters->all, meter);

@@ -33,8 +33,14 @@ local CLASS_OPTIONS = {
   node_selector = "table",
   tolerations = "table",
 }
-local TENANT_OPTIONS =
-  { labels = "table", annotations = "table", limits = "table", parent = "string", enforcement = "string" }
+local TENANT_OPTIONS = {
+  labels = "table",
+  annotations = "table",
+  limits = "table",
+  hours = "table",
+  parent = "string",
+  enforcement = "string",
+}
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
 local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table", mutating = "boolean" }
 
@@ -189,7 +195,8 @@ end
 ---@return bursar.Cluster
 function Cluster:tenant(name, options)
   options = check(options, TENANT_OPTIONS)
-  local spec = { limits = options.limits, parent = options.parent, enforcement = options.enforcement }
+  local spec =
+    { limits = options.limits, hours = options.hours, parent = options.parent, enforcement = options.enforcement }
   if next(spec) then
     self:put(objects.budget(name, spec))
   end
@@ -287,6 +294,13 @@ end
 ---@return table<string, number>
 function Cluster:usage(tenant)
   return numbers(self:status("GPUBudget", tenant).used)
+end
+
+-- The GPU-hours that the subtree has used of each limit of hours. What is on a node uses them as `at` moves the clock.
+---@param tenant string
+---@return table<string, number>
+function Cluster:hours(tenant)
+  return numbers((self:status("GPUBudget", tenant).hours or {}).used)
 end
 
 -- The free units on the class's eligible nodes, or in its pools. nil if that is unknown.

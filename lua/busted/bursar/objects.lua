@@ -179,6 +179,7 @@ end
 ---@field labels? table<string, string>
 ---@field annotations? table<string, string>
 ---@field limits? bursar.Amounts
+---@field hours? bursar.HoursBudget
 ---@field parent? string
 ---@field enforcement? bursar.Enforcement
 
@@ -205,6 +206,7 @@ function objects.budget(name, options)
       parent = options.parent,
       enforcement = options.enforcement,
       limits = options.limits and objects.quantities(options.limits),
+      hours = options.hours,
     },
   }
 end

@@ -15,6 +15,7 @@ local VERSIONS = {
   GPUClass = "gpu.cozystack.io/v1alpha1",
   GPUDevice = "gpu.cozystack.io/v1alpha1",
   GPULedger = "bursar.dev/v1alpha1",
+  GPUUsage = "bursar.dev/v1alpha1",
   HelmRelease = "helm.toolkit.fluxcd.io/v2",
   Lease = "coordination.k8s.io/v1",
   MutatingWebhookConfiguration = "admissionregistration.k8s.io/v1",

@@ -1,0 +1,237 @@
+/* What is metered, and what budgets of hours refuse. The clock starts on Monday 2027-03-01 at 12:00 UTC. */
+#include "engine/hours.h"
+#include "tests/support/claims.h"
+
+#define ON_NODE "'nodeName':'n'"
+#define TEN_A_WEEK "'hours':{'period':'Week','limits':{'total':10}}"
+
+static struct offline *lab_with(const struct settings *settings, const char *budgets_lua, const char *budget) {
+    struct offline *cluster = cluster_new(settings, budgets_lua ? "budgets.lua" : NULL, budgets_lua);
+    cluster_put(cluster, a_class("h100", GPU, ""));
+    cluster_put(cluster, a_class("slice", "nvidia.com/mig", "'weight':0.125"));
+    cluster_put(cluster, a_node("n", "", 64, ""));
+    cluster_put(cluster, a_namespace("vision", "'bursar.dev/parent':'research'"));
+    cluster_put(cluster, a_namespace("speech", "'bursar.dev/parent':'research'"));
+    cluster_put(cluster, a_budget("research", budget));
+    return cluster;
+}
+
+static struct offline *lab(const char *budget) {
+    return lab_with(NULL, NULL, budget);
+}
+
+static void after(struct offline *cluster, int64_t seconds) {
+    offline_set_time(cluster, START_MS + seconds * SECOND_MS);
+}
+
+static const struct verdict *ask(struct offline *cluster, const char *namespace) {
+    return cluster_create(cluster, a_pod(namespace, "new", 1, ""));
+}
+
+struct sum {
+    const char *key;
+    int64_t milli_seconds;
+};
+
+static void add_row(void *context, const struct usage_row *row) {
+    struct sum *sum = context;
+    sum->milli_seconds += str_eq(row->key, sum->key) ? row->milli_seconds : 0;
+}
+
+static int64_t seconds_of(struct offline *cluster, const char *key) {
+    struct sum sum = {.key = key};
+    cluster_used(cluster, "research");
+    assert_true(engine_each_usage(offline_engine(cluster), add_row, &sum));
+    return sum.milli_seconds / 1000;
+}
+
+static const cJSON *a_record(const char *namespace, const char *month, const char *more) {
+    return json_of("{'kind':'GPUUsage','metadata':{'name':'%s.%s'},'spec':{'namespace':'%s','month':'%s',%s}}", month,
+                   namespace, namespace, month, more);
+}
+
+static void hours_warn_from_80_percent_refuse_when_spent_and_renew(void **state) {
+    (void)state;
+    struct offline *cluster = lab(TEN_A_WEEK);
+    cluster_put(cluster, a_pod("speech", "train", 2, ON_NODE));
+    after(cluster, 4 * HOUR_S - 1);
+    expect_text("just under 80%", warnings_of(ask(cluster, "vision")), NULL);
+    after(cluster, 4 * HOUR_S);
+    expect_part("at 80%", warnings_of(ask(cluster, "speech")),
+                "tenant research has used 8.0 of its 10 hours of total for this week; they are renewed on 2027-03-08");
+    after(cluster, 5 * HOUR_S - 1);
+    expect_admitted(cluster_create(cluster, a_pod("vision", "last", 1, "")));
+    after(cluster, 5 * HOUR_S);
+    expect_text("spent", cluster_create(cluster, a_pod("vision", "late", 1, ""))->message,
+                "exceeded quota: tenant research has spent its 10 hours of total for this week. New work is refused "
+                "until 2027-03-08 starts in UTC; what runs is left alone.");
+    expect_refused(cluster_create(cluster, a_claim("GPUClaim", "vision", "c", "h100", 1, "")),
+                   "has spent its 10 hours");
+    expect_text("status", json_shown(json_get(cluster_status(cluster, "GPUBudget", "research"), "hours")),
+                "{'from':'2027-03-01T00:00:00Z','limits':{'total':'10'},'period':'Week','until':'2027-03-08T00:00:00Z',"
+                "'used':{'total':'10'}}");
+    expect_text("condition", cluster_condition(cluster, "GPUBudget", "research", "OverBudget"),
+                "True HoursSpent: the 10 hours of total are spent");
+    after(cluster, 6 * DAY_S + 12 * HOUR_S - 1);
+    expect_refused(cluster_create(cluster, a_pod("vision", "late", 1, "")), "has spent");
+    after(cluster, 6 * DAY_S + 12 * HOUR_S);
+    expect_admitted(cluster_create(cluster, a_pod("vision", "late", 1, "")));
+}
+
+static void hours_have_their_own_mode_under_the_charts_cap(void **state) {
+    (void)state;
+    static struct settings trial;
+    trial = settings_default();
+    trial.enforcement = ENFORCE_WARN;
+    expect_part("its own", warnings_of(ask(lab("'hours':{'enforcement':'Warn','limits':{'h100':0}}"), "vision")),
+                "New work would be refused");
+    expect_refused(ask(lab("'enforcement':'Audit','hours':{'enforcement':'Deny','limits':{'h100':0}}"), "vision"),
+                   "for this month");
+    const struct verdict *audited = ask(lab("'enforcement':'Audit','hours':{'limits':{'h100':0}}"), "vision");
+    expect_text("the budget's", audited->audited && !audited->warning_count ? audited->reason : NULL, "HoursSpent");
+    expect_admitted(ask(lab_with(&trial, NULL, "'hours':{'enforcement':'Deny','limits':{'h100':0}}"), "vision"));
+    expect_admitted(ask(lab("'hours':{'limits':{'slice':0}}"), "vision"));
+    expect_refused(cluster_create(lab(""), a_budget("b", "'hours':{'limits':{'a b':1}}")),
+                   "spec.hours.limits: malformed key");
+}
+
+static void only_what_is_on_a_node_is_metered_and_the_total_by_weight(void **state) {
+    (void)state;
+#define DRA(name, status)                                                                                        \
+    json_of("{'kind':'ResourceClaim','metadata':{'namespace':'vision','name':'" name                             \
+            "'},'spec':{'devices':{'requests':[{'name':'r','exactly':{'deviceClassName':'gpu.nvidia.com'}}]}},'" \
+            "status':{" status "}}")
+    struct offline *cluster = lab("");
+    cluster_put(cluster, json_of("{'kind':'GPUClass','metadata':{'name':'dra'},'spec':{'source':{'dra':{'"
+                                 "deviceClassName':'gpu.nvidia.com'}}}}"));
+    cluster_put(cluster, a_pod("vision", "pending", 16, ""));
+    cluster_put(cluster, a_pod("vision", "running", 1, ON_NODE));
+    cluster_put(cluster, a_pod_asking("vision", "small", "'nvidia.com/mig':2", ON_NODE));
+    cluster_put(cluster, a_claim("GPUClaim", "vision", "idle", "h100", 2, "'phase':'Bound','nodeName':'n'"));
+    cluster_put(cluster, a_claim("GPUClaim", "vision", "lost", "h100", 32, "'phase':'Lost','nodeName':'n'"));
+    cluster_put(cluster, DRA("waiting", ""));
+    cluster_put(cluster, DRA("allocated", "'allocation':{}"));
+    after(cluster, 100);
+    expect_number("h100", seconds_of(cluster, "h100"), 300);
+    expect_number("slice", seconds_of(cluster, "slice"), 200);
+    expect_number("dra", seconds_of(cluster, "dra"), 100);
+    expect_number("total", seconds_of(cluster, "total"), 425);
+    cluster_put(cluster, a_class("h100", GPU, "'weight':2"));
+    after(cluster, 200);
+    expect_number("a new weight leaves the past alone", seconds_of(cluster, "total"), 425 + 725);
+}
+
+static const cJSON *launcher_since(const char *name, const char *time) {
+    return merged(a_launcher("vision", name, "vm", 2, ON_NODE), "{'status':{'startTime':'2027-03-01T%sZ'}}", time);
+}
+
+static void a_vm_counts_once_with_its_claim_and_while_it_migrates(void **state) {
+    (void)state;
+    struct offline *cluster = lab("");
+    cluster_put(cluster, launcher_since("target", "11:50:00"));
+    cluster_put(cluster, launcher_since("source", "11:30:00"));
+    cluster_put(cluster, merged(a_vmi("vision", "vm", "[{'claim':'c'}]"),
+                                "{'status':{'activePods':{'uid-source':'n','uid-target':'n'}}}"));
+    cluster_put(cluster, a_claim("GPUClaim", "vision", "c", "h100", 2,
+                                 "'phase':'Attached','nodeName':'n','boundAt':'2027-03-01T11:00:00Z','attachedTo':{'"
+                                 "vmi':'vm','uid':'uid-vm'}"));
+    expect_number("from the timestamps", seconds_of(cluster, "h100"), 2 * HOUR_S);
+    after(cluster, HOUR_S);
+    expect_number("and then as it runs", seconds_of(cluster, "h100"), 4 * HOUR_S);
+}
+
+static void a_namespace_that_is_gone_still_counts_for_its_parent(void **state) {
+    (void)state;
+    struct offline *cluster = lab(TEN_A_WEEK);
+    const cJSON *record = a_record(
+        "gone", "2027-03",
+        "'parents':['lost-too','research'],'seconds':{'2027-03-01':{'total':'32400'},'2027-03-08':{'total':'99999'}}");
+    cluster_put(cluster, record);
+    cluster_put(cluster, a_record("vision", "2027-02", "'seconds':{'2027-02-28':{'total':'99999'}}"));
+    cluster_put(cluster, a_pod("speech", "train", 1, ON_NODE));
+    after(cluster, HOUR_S);
+    cluster_remove(cluster, a_pod("speech", "train", 1, ON_NODE));
+    cluster_remove(cluster, a_namespace("speech", ""));
+    expect_refused(ask(cluster, "vision"), "has spent");
+    cluster_remove(cluster, record);
+    expect_text("without the record", json_text(cluster_status(cluster, "GPUBudget", "research"), "hours.used.total"),
+                "1");
+}
+
+static void a_week_may_span_two_months(void **state) {
+    (void)state;
+    struct offline *cluster = lab(TEN_A_WEEK);
+    after(cluster, 31 * DAY_S); /* Thursday, 1 April. */
+    cluster_put(cluster, a_record("vision", "2027-03",
+                                  "'seconds':{'2027-03-28':{'total':'3600'},'2027-03-29':{'total':'7200'}}"));
+    cluster_put(cluster, a_record("vision", "2027-04", "'seconds':{'2027-04-01':{'gpu.cozystack.io/total':'1800'}}"));
+    expect_text("used", json_text(cluster_status(cluster, "GPUBudget", "research"), "hours.used.total"), "2.5");
+}
+
+static void lua_sees_the_hours_and_can_give_them(void **state) {
+    (void)state;
+    struct offline *cluster =
+        lab_with(NULL,
+                 "return { limits = function(t) local used = t.hours_used\n"
+                 "  return { h100 = used.day.h100, slice = used.week.h100, total = used.month.total },\n"
+                 "    t.name == 'vision' and { hours = { period = 'Day', limits = { h100 = 40 } } } or nil end }",
+                 "'hours':{'limits':{'total':1000}}");
+    cluster_put(cluster, a_pod("vision", "train", 1, ON_NODE));
+    after(cluster, 7 * DAY_S + DAY_S + 1800);
+    const cJSON *own = cluster_status(cluster, "GPUBudget", "vision"),
+                *parents = cluster_status(cluster, "GPUBudget", "research");
+    expect_text("seen", json_shown(json_get(parents, "limits")), "{'h100':'12.5','slice':'36.5','total':'192.5'}");
+    expect_text("given", json_shown(json_at(own, "hours.limits")), "{'h100':'40'}");
+    expect_text("left to the budget", json_shown(json_at(parents, "hours.limits")), "{'total':'1000'}");
+}
+
+static void a_mistake_in_luas_hours_is_an_error(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"40", "hours must be nil or a table, not 40"},
+        {"{ total = 40 }", "hours takes only period, limits and enforcement, not \"total\""},
+        {"{ period = 'Week' }", "hours.limits must be a table ({} for no limits), not nil"},
+        {"{ period = 'Year', limits = {} }", "hours.period must be \"Day\", \"Week\" or \"Month\", not \"Year\""},
+        {"{ limits = { total = -1 } }", "a bad limit for total"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        expect_refused(
+            ask(lab_with(NULL, text_of("return { limits = function() return {}, { hours = %s } end }", cases[i][0]),
+                         ""),
+                "vision"),
+            cases[i][1]);
+}
+
+static void a_day_starts_where_the_clocks_skip_or_repeat_midnight(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"Europe/Berlin", "2027-03-28", "2027-03-27T23:00:00Z"},
+        {"Europe/Berlin", "2027-03-29", "2027-03-28T22:00:00Z"},
+        {"America/Sao_Paulo", "2018-11-04", "2018-11-04T03:00:00Z"},
+        {"America/Havana", "2022-11-06", "2022-11-06T04:00:00Z"},
+        {"Pacific/Kiritimati", "2027-01-01", "2026-12-31T10:00:00Z"},
+    };
+    int32_t day = 0;
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        assert_true(day_parse(cases[i][1], &day));
+        expect_text(cases[i][0], timestamp_format(day_start(cases[i][0], day) * SECOND_MS).text, cases[i][2]);
+    }
+    assert_true(month_parse("2028-02", &day));
+    expect_text("after a leap day", day_format(period_next(PERIOD_MONTH, day + 28)).text, "2028-03-01");
+    assert_false(day_parse("2027-02-29", &day) || day_parse("2027-3-008", &day) || month_parse("2027-13", &day));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(hours_warn_from_80_percent_refuse_when_spent_and_renew),
+        CLUSTER_TEST(hours_have_their_own_mode_under_the_charts_cap),
+        CLUSTER_TEST(only_what_is_on_a_node_is_metered_and_the_total_by_weight),
+        CLUSTER_TEST(a_vm_counts_once_with_its_claim_and_while_it_migrates),
+        CLUSTER_TEST(a_namespace_that_is_gone_still_counts_for_its_parent),
+        CLUSTER_TEST(a_week_may_span_two_months),
+        CLUSTER_TEST(lua_sees_the_hours_and_can_give_them),
+        CLUSTER_TEST(a_mistake_in_luas_hours_is_an_error),
+        CLUSTER_TEST(a_day_starts_where_the_clocks_skip_or_repeat_midnight),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

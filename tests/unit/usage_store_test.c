@@ -1,0 +1,230 @@
+/* What is stored of GPU-hours, by a replica whose clock the test moves. The zone is Europe/Berlin, where 2027-10-31
+ * ends a month and has 25 hours. */
+#include "tests/support/claims.h"
+#include "tests/support/fake_server.h"
+
+#define USAGES "/apis/bursar.dev/v1alpha1/gpuusages"
+
+static const cJSON *records[2]; /* Of October and November. */
+static int writes;
+
+static void set_clock(const char *time) {
+    assert_true(timestamp_parse(text_of("2027-%sZ", time), &server.fake.now.unix_ms));
+}
+
+static const cJSON **record_of(const cJSON *object) {
+    return &records[str_eq(json_text(object, "spec.month"), "2027-11")];
+}
+
+static void keep(const cJSON *record) {
+    *record_of(record) = server_announce("MODIFIED", record);
+}
+
+/* As the API server would: a create of what exists, and a patch of another version, conflict. */
+static void serve_writes(void) {
+    for (struct fake_call *call;
+         (call = fake_find(&server.fake, "POST", USAGES)) || (call = fake_find(&server.fake, "PATCH", USAGES "/*"));) {
+        const cJSON *sent = json_of("%s", call->request.body), *old = *record_of(sent);
+        bool current = str_eq(json_text(sent, "metadata.resourceVersion"), json_text(old, "metadata.resourceVersion"));
+        writes += current;
+        fake_reply(call, current ? 200 : 409, "{}");
+        if (current)
+            keep(old ? merged(old, "%s", json_shown(sent)) : sent);
+    }
+}
+
+/* The wall clock goes to that time, and stands there while the replica does what is due. */
+static void at(const char *time) {
+    for (int i = 0; i < 3; i++) {
+        fake_advance(&server.fake, 2 * SECOND_MS);
+        set_clock(time);
+        server_turn();
+        serve_writes();
+    }
+}
+
+/* The same, for long enough that the leader's own timers run out. */
+static void much_later(const char *time) {
+    for (int i = 0; i < 14; i++) {
+        fake_advance(&server.fake, 25 * SECOND_MS);
+        set_clock(time);
+        server_turn();
+    }
+    at(time);
+}
+
+static const cJSON *running(const char *name, int gpus, const char *since) {
+    return merged(a_pod("vision", name, gpus, "'nodeName':'n'"),
+                  "{'status':{'conditions':[{'type':'PodScheduled','status':'True','lastTransitionTime':'2027-%sZ'}]}}",
+                  since);
+}
+
+static const cJSON *finished(const cJSON *pod, const char *time) {
+    return merged(
+        pod,
+        "{'status':{'phase':'Succeeded','containerStatuses':[{'state':{'terminated':{'finishedAt':'2027-%sZ'}}}]}}",
+        time);
+}
+
+/* A crash, if a replica runs, and a new one that finds these objects. */
+static void restart(const char *time, const cJSON *const *objects) {
+    server_stop();
+    memset(server.kinds, 0, sizeof server.kinds);
+    server_add(a_namespace("vision", "'bursar.dev/parent':'research'"));
+    server_add(merged(a_class("h100", GPU, ""), "{'metadata':{'finalizers':['%s']}}", kind_info[KIND_CLASS].finalizer));
+    for (size_t i = 0; i < ARRAY_LEN(records); i++) {
+        if (records[i]) {
+            server_add(records[i]);
+            records[i] = merged(records[i], "{'metadata':{'resourceVersion':'%d'}}", server.version);
+        }
+    }
+    for (; *objects; objects++)
+        server_add(*objects);
+    set_clock(time);
+    server.fake.now.unix_ms -= SECOND_MS;
+    server.leader = false;
+    server_start();
+    server.leader = true;
+    at(time);
+}
+#define RESTART(time, ...) restart(time, (const cJSON *const[]){__VA_ARGS__, NULL})
+
+static const char *stored(const char *day) {
+    const cJSON *seconds = json_at(records[str_starts(day, "11")], "spec.seconds");
+    return json_text(json_get(seconds, text_of("2027-%s", day)), "h100");
+}
+
+static int setup(void **state) {
+    server_setup(state);
+    server.settings.time_zone = "Europe/Berlin";
+    memset(records, 0, sizeof records);
+    writes = 0;
+    return 0;
+}
+
+static void hours_equal_the_worked_example_to_the_second(void **state) {
+    (void)state;
+    const cJSON *train = running("train", 2, "10-30T21:00:00"), *eval = running("eval", 1, "10-31T00:30:00");
+    RESTART("10-30T21:00:00", NULL);
+    server_announce("ADDED", train);
+    much_later("10-31T00:30:00");
+    expect_text("the hour before midnight", stored("10-30"), "7200");
+    expect_text("so far today", stored("10-31"), "18000");
+
+    /* Another replica leads, stores until 01:00 and dies. This one saw the pod end, and stores that when it leads. */
+    server.leader = false;
+    server_announce("ADDED", eval);
+    at("10-31T01:00:01");
+    keep(merged(records[0],
+                "{'spec':{'meteredUntil':'2027-10-31T01:00:00Z','seconds':{'2027-10-31':{'h100':'23400'}}}}"));
+    at("10-31T01:30:07");
+    server_announce("DELETED", eval);
+    at("10-31T01:31:00");
+    expect_text("a follower stores nothing", stored("10-31"), "23400");
+    server.leader = true;
+    at("10-31T01:31:00");
+    expect_text("2 for 3:31:00, and 1 for 1:00:07", stored("10-31"), "28927");
+
+    /* No replica runs over the month's end, while a job comes and finishes. */
+    RESTART("10-31T23:30:00", train, finished(running("batch", 4, "10-31T22:45:00"), "10-31T23:15:30"));
+    at("11-01T00:00:01");
+    server_announce("DELETED", train);
+    at("11-01T00:00:01");
+    expect_text("2 for 25 hours, 1 for 1:00:07, and 4 for 0:15:00", stored("10-31"), "187207");
+    expect_text("2 for 1:00:01, and 4 for 0:15:30", stored("11-01"), "10922");
+    expect_text("October's end", json_text(records[0], "spec.meteredUntil"), "2027-10-31T23:00:00Z");
+    expect_text(
+        "the record", json_shown(json_get(records[1], "spec")),
+        "{'namespace':'vision','month':'2027-11','timeZone':'Europe/Berlin','meteredUntil':'2027-11-01T00:00:01Z',"
+        "'parents':['research'],'seconds':{'2027-11-01':{'nvidia.com/gpu':'10922','total':'10922','h100':'10922'}}}");
+
+    int before = writes;
+    RESTART("11-02T00:00:00", finished(running("batch", 4, "10-31T22:45:00"), "10-31T23:15:30"));
+    much_later("11-03T00:00:00");
+    expect_number("writes with nothing running", writes - before, 0);
+}
+
+static void a_leader_with_a_stale_cache_adds_nothing_twice(void **state) {
+    (void)state;
+    const cJSON *train = running("train", 1, "10-05T10:00:00");
+    RESTART("10-05T11:00:00", train);
+    const cJSON *unseen = merged(records[0], "{'metadata':{'resourceVersion':'99999'},'spec':{'meteredUntil':'2027-10-"
+                                             "05T11:30:00Z','seconds':{'2027-10-05':{'h100':'5400'}}}}");
+    records[0] = unseen;
+    much_later("10-05T12:00:00");
+    expect_text("its write conflicts", stored("10-05"), "5400");
+    keep(unseen);
+    at("10-05T12:00:00");
+    expect_text("and is made again on top", stored("10-05"), "7200");
+}
+
+static void a_write_whose_answer_is_lost_is_not_added_again(void **state) {
+    (void)state;
+    const cJSON *train = running("train", 1, "10-05T10:00:00");
+    RESTART("10-05T11:00:00", train);
+    at("10-05T11:01:00");
+    server_announce("DELETED", train);
+    server_pass(1);
+    struct fake_call *call = fake_expect(&server.fake, "PATCH", USAGES "/2027-10.vision");
+    fake_fail(call, "timeout");
+    keep(merged(records[0], "%s", json_shown(json_of("%s", call->request.body))));
+    much_later("10-05T12:00:00");
+    expect_text("stored", stored("10-05"), "3660");
+    expect_number("writes", writes, 1);
+}
+
+static void steady_use_is_stored_once_an_interval(void **state) {
+    (void)state;
+    RESTART("10-05T11:00:00", running("train", 1, "10-05T10:00:00"));
+    much_later("10-05T11:04:59");
+    expect_text("before", stored("10-05"), "3600");
+    much_later("10-05T11:05:00");
+    expect_text("after", stored("10-05"), "3900");
+}
+
+static void while_a_watch_is_broken_only_what_is_still_there_counts(void **state) {
+    (void)state;
+    const cJSON *stays = running("stays", 1, "10-05T10:00:00");
+    RESTART("10-05T11:00:00", stays, running("goes", 8, "10-05T10:00:00"));
+    *server_kind("Pod") = (struct served){.refusal = LIST_HANGS};
+    server_break_watch("Pod");
+    server_add(stays);
+    server_add(running("comes", 2, "10-05T11:50:00"));
+    at("10-05T12:00:00");
+    expect_text("nothing is stored meanwhile", stored("10-05"), "32400");
+    server_kind("Pod")->refusal = 0;
+    at("10-05T12:00:00");
+    expect_text("1 for the hour and 2 for 10 minutes more", stored("10-05"), "37200");
+}
+
+static void a_first_start_goes_back_no_further_than_this_month(void **state) {
+    (void)state;
+    RESTART("11-01T00:00:00", running("old", 1, "09-01T00:00:00"));
+    assert_null(records[0]);
+    expect_text("since midnight", stored("11-01"), "3600");
+}
+
+static void a_record_is_deleted_when_its_retention_is_over(void **state) {
+    (void)state;
+    const char *path = USAGES "/2026-09.gone";
+    RESTART("10-31T22:59:00", json_of("{'kind':'GPUUsage','metadata':{'name':'2026-09.gone','uid':'u'},'spec':{'"
+                                      "namespace':'gone','month':'2026-09'}}"));
+    assert_null(fake_find(&server.fake, "DELETE", path));
+    at("10-31T23:00:00");
+    expect_part("precondition", fake_expect(&server.fake, "DELETE", path)->request.body, "\"uid\":\"u\"");
+}
+
+#define USAGE_TEST(test) cmocka_unit_test_setup_teardown(test, setup, server_teardown)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        USAGE_TEST(hours_equal_the_worked_example_to_the_second),
+        USAGE_TEST(a_leader_with_a_stale_cache_adds_nothing_twice),
+        USAGE_TEST(a_write_whose_answer_is_lost_is_not_added_again),
+        USAGE_TEST(steady_use_is_stored_once_an_interval),
+        USAGE_TEST(while_a_watch_is_broken_only_what_is_still_there_counts),
+        USAGE_TEST(a_first_start_goes_back_no_further_than_this_month),
+        USAGE_TEST(a_record_is_deleted_when_its_retention_is_over),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
