@@ -6,8 +6,12 @@
 #include "cli/output.h"
 
 const struct command commands[] = {
+    {"usage", "Who uses what, against which limits", command_usage},
+    {"capacity", "What is free, and why a node does not count", command_capacity},
+    {"pools", "The pools of DRA devices", command_pools},
     {"serve", "Run the operator", command_serve},
     {"cleanup", "After an uninstall, remove bursar's finalizers and scheduling gates", command_cleanup},
+    {"completion", "Completion for bash, zsh or fish", command_completion},
     {0},
 };
 
@@ -65,6 +69,10 @@ static int dispatch(struct strings arguments, struct invocation *call, struct er
     first = arguments.items[0];
     if (str_eq(first, "--version") || str_eq(first, "version")) {
         puts("bursar " BURSAR_VERSION);
+        return EXIT_YES;
+    }
+    if (str_eq(first, "__complete")) {
+        completion_answer((struct strings){arguments.items + 1, arguments.count - 1});
         return EXIT_YES;
     }
     const char *second = arguments.count > 1 ? arguments.items[1] : "";

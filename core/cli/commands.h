@@ -41,5 +41,11 @@ extern const struct command commands[]; /* Ends with {0}. */
 /* Runs the command that the arguments after the program's name ask for, and prints its error. */
 int commands_run(struct strings arguments);
 
+void completion_answer(struct strings words); /* The last word is the one being typed. */
+
+int command_usage(struct invocation *call, struct error *err);
+int command_capacity(struct invocation *call, struct error *err);
+int command_pools(struct invocation *call, struct error *err);
+int command_completion(struct invocation *call, struct error *err);
 int command_serve(struct invocation *call, struct error *err);
 int command_cleanup(struct invocation *call, struct error *err);

@@ -76,6 +76,11 @@ void output_print(FILE *stream, enum colour colour, const char *format, ...) {
     buf_free(&out);
 }
 
+bool output_unknown(struct error *err, const char *what, const struct nearest *nearest) {
+    return error_set(err, "there is no %s named \"%.64s\"%s%s%s", what, nearest->wanted,
+                     nearest->best ? "; did you mean " : "", str_or(nearest->best, ""), nearest->best ? "?" : "");
+}
+
 /* A string in double quotes, which JSON and YAML read alike. */
 static void put_quoted(struct buf *out, const char *text) {
     struct buf json = {0};

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/text.h"
 #include "cli/flags.h"
 
 enum format { FORMAT_TABLE, FORMAT_WIDE, FORMAT_JSON, FORMAT_YAML, FORMAT_CSV };
@@ -25,6 +26,9 @@ void output_put_harmless(struct buf *out, const char *text);
 /* Prints harmless text, in colour if the stream is a terminal and NO_COLOR is not set. The only line breaks that pass
  * are those at the start and the end of `format` itself, so print one line a call. */
 void output_print(FILE *stream, enum colour colour, const char *format, ...) PRINTF_LIKE(3);
+
+/* The error for a name that was looked for in vain, with what may have been meant. Always false. */
+bool output_unknown(struct error *err, const char *what, const struct nearest *nearest);
 
 /* Prints a JSON text to standard output, indented, or as YAML for FORMAT_YAML. Fails if the buffer has. */
 bool output_document(enum format format, const struct buf *json, struct error *err);

@@ -169,10 +169,13 @@ static bool tolerates(struct engine *engine, struct host *host, const struct cla
     return false;
 }
 
-static bool is_eligible(struct engine *engine, struct host *host, const struct class *class) {
+static bool is_eligible(struct engine *engine, struct host *host, const struct class *class,
+                        const struct taint **taint) {
     bool eligible = host->node.ready && !host->node.unschedulable;
-    for (size_t i = 0; eligible && i < host->node.taint_count; i++)
+    for (size_t i = 0; eligible && i < host->node.taint_count; i++) {
         eligible = tolerates(engine, host, class, &host->node.taints[i]);
+        *taint = eligible ? NULL : &host->node.taints[i];
+    }
     return eligible;
 }
 
@@ -181,9 +184,9 @@ static struct offer new_offer(struct engine *engine, struct host *host, const st
         .host = host,
         .class = class_record_of(class),
         .resource = counters_find(&engine->tariff.counters, class->resource),
-        .eligible = is_eligible(engine, host, class),
         .allocatable = amounts_get(host->node.allocatable, class->resource),
     };
+    offer.eligible = is_eligible(engine, host, class, &offer.taint);
     for (size_t i = 0; i < host->offer_count; i++)
         if (host->offers[i].resource == offer.resource) {
             offer.short_since_ms = host->offers[i].short_since_ms;

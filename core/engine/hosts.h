@@ -13,6 +13,7 @@ struct offer {
     struct offer *prev, *next;  /* Among its class's. */
     uint32_t resource;          /* Its counter. */
     bool eligible;
+    const struct taint *taint; /* The node's first that the class does not tolerate, if only taints stand in the way. */
     int64_t allocatable, used, used_before;
     int64_t of_pods;        /* What would be used if claims took nothing. */
     int64_t lasting;        /* What would be used without plain pods and template claims. */

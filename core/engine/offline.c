@@ -220,10 +220,6 @@ bool offline_status(struct offline *cluster, const char *kind, const char *name,
     return !out->failed || error_no_memory(err);
 }
 
-void offline_forget_pools(struct offline *cluster) {
-    pools_reconsider(cluster->engine);
-}
-
 bool offline_pool_status(struct offline *cluster, const cJSON *request, struct buf *out, struct error *err) {
     if (!json_text(request, "spec.driver"))
         return error_set(err, "the request has no spec.driver");

@@ -55,9 +55,7 @@ bool offline_pool_status(struct offline *cluster, const cJSON *request, struct b
 /* Whole devices that are free for a GPUClass with a DRA source. *units is 0 unless *known. */
 bool offline_free_units(struct offline *cluster, const char *class, bool *known, int64_t *units, struct error *err);
 
-/* For benchmarks and tests of pausing. The first makes every pool's status and every answer of taints.lua out of date.
- * The second is one turn of the daemon's loop, and returns whether work remains. */
-void offline_forget_pools(struct offline *cluster);
+/* One turn of the daemon's loop. Returns whether work remains. */
 bool offline_step(struct offline *cluster);
 
 /* For engine/report.h, which shows the cluster as of the last step. */

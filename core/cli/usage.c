@@ -1,0 +1,303 @@
+/* usage.c: the tenant tree with use against limits, or the objects behind that use. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/source.h"
+#include "engine/census.h"
+#include "engine/report.h"
+#include "model/key.h"
+#include "model/tree.h"
+
+enum { BAR_CELLS = 20, NEARLY_FULL_PERCENT = 80 };
+
+static const struct command_help HELP = {
+    "Shows the tenant tree, and each tenant's use against its limits and its hours. A tenant's use includes that of\n"
+    "all below it. With TENANT, only that subtree.",
+    "[TENANT]",
+    .most = 1,
+    .examples = "bursar usage\n"
+                "bursar usage research -o wide\n"
+                "bursar usage -n vision               # every limit that binds this namespace\n"
+                "bursar usage --key h100 --holders    # who has the H100s?\n"
+                "bursar usage --from snapshot.json -o csv\n",
+};
+
+static const struct column TREE[] = {
+    {"TENANT", "tenant", 0},
+    {NULL, "parent", 0},
+    {"KEY", "key", 0},
+    {NULL, "period", 0},
+    {"USED", "used", COLUMN_RIGHT},
+    {"LIMIT", "limit", COLUMN_RIGHT},
+    {"", NULL, 0},
+    {"", NULL, COLUMN_RIGHT},
+    {"OWN", "own", COLUMN_RIGHT | COLUMN_WIDE},
+    {"ON NODES", "onNodes", COLUMN_RIGHT | COLUMN_WIDE},
+    {"MODE", "enforcement", 0},
+    {"", "problem", 0},
+    {0},
+};
+
+static const struct column HOLDERS[] = {
+    {"NAMESPACE", "namespace", 0},
+    {"KIND", "kind", 0},
+    {"NAME", "name", 0},
+    {"KEY", "key", 0},
+    {"USED", "used", COLUMN_RIGHT},
+    {"STATE", "state", 0},
+    {"NODE", "node", 0},
+    {"THROUGH", "through", COLUMN_WIDE},
+    {0},
+};
+
+/* The pieces that the tree and the bars are drawn with. */
+struct drawing {
+    const char *fork, *corner, *trunk, *full, *empty;
+};
+static const struct drawing UNICODE = {"├─ ", "└─ ", "│  ", "█", "░"}, ASCII = {"|- ", "`- ", "|  ", "#", "."};
+
+struct usage {
+    struct engine *engine;
+    struct arena *arena;
+    enum format format;
+    const struct drawing *drawing;
+    const char *counter;           /* From --key. */
+    const struct tenant_use *leaf; /* From -n. */
+    struct table table;
+};
+
+static const struct drawing *drawing_for_locale(void) {
+    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        const char *locale = str_or(getenv(names[i]), "");
+        if (*locale)
+            return strcasestr(locale, "utf") ? &UNICODE : &ASCII;
+    }
+    return &ASCII;
+}
+
+/* The next of the subtree, parents first; with a NULL root, of all trees. */
+static const struct tenant_use *next_below(const struct tenant_use *root, const struct tenant_use *at) {
+    if (at->children)
+        return at->children;
+    while (at && at != root && !at->next)
+        at = at->parent;
+    return at && at != root ? at->next : NULL;
+}
+
+static bool is_wanted(const struct usage *usage, const char *counter, bool implied) {
+    return usage->counter ? str_eq(counter, usage->counter) : !implied || usage->format != FORMAT_TABLE;
+}
+
+static bool is_shown(const struct usage *usage, const struct tenant_use *tenant) {
+    for (const struct tenant_use *at = usage->leaf; at; at = at->parent)
+        if (at == tenant)
+            return true;
+    for (const struct tenant_use *at = tenant; at && !usage->leaf; at = next_below(tenant, at)) {
+        for (size_t i = 0; i < at->key_count; i++)
+            if (is_wanted(usage, at->keys[i].counter, at->keys[i].implied))
+                return true;
+        if (at->fault || at->in_cycle)
+            return true;
+    }
+    return false;
+}
+
+static const struct tenant_use *next_shown(const struct usage *usage, const struct tenant_use *tenant) {
+    while (tenant && !is_shown(usage, tenant))
+        tenant = tenant->next;
+    return tenant;
+}
+
+static void add_amount(struct table *table, int64_t milli, bool hours) {
+    struct amount_text exact = amount_text(milli);
+    char shown[sizeof exact.text + 1];
+    snprintf(shown, sizeof shown, "%sh", amount_text(milli - milli % 100).text);
+    table_cell(table, milli == CENSUS_NONE ? (struct cell){0}
+                                           : (struct cell){exact.text, hours ? shown : NULL, .literal = true});
+}
+
+/* Any use shows, and only a limit that is reached fills the bar. */
+static void add_bar(struct usage *usage, const struct key_use *use) {
+    bool drawn = use->limit != CENSUS_NONE, full = use->used >= use->limit && use->used;
+    int64_t percent = 0;
+    if (use->limit > 0)
+        percent = use->used / 100 >= use->limit ? 9999 : (int64_t)((__int128)use->used * 100 / use->limit);
+    int64_t cells = full ? BAR_CELLS : max64(use->used > 0, percent * BAR_CELLS / 100);
+    struct buf bar = {0};
+    for (int i = 0; drawn && i < BAR_CELLS; i++)
+        buf_puts(&bar, i < cells ? usage->drawing->full : usage->drawing->empty);
+    enum colour colour = full ? COLOUR_RED : percent >= NEARLY_FULL_PERCENT ? COLOUR_YELLOW : COLOUR_GREEN;
+    table_cell(&usage->table, (struct cell){buf_text(&bar), .colour = colour});
+    table_text(&usage->table, use->limit > 0 ? arena_printf(usage->arena, "%d%%", (int)percent) : "");
+    usage->arena->failed |= bar.failed;
+    buf_free(&bar);
+}
+
+static void add_row(struct usage *usage, const struct tenant_use *tenant, const struct key_use *use,
+                    const char *label) {
+    struct table *table = &usage->table;
+    bool limited = use->limit != CENSUS_NONE;
+    const char *problem = tenant->fault                                                 ? tenant->fault
+                          : tenant->in_cycle                                            ? "its parents form a cycle"
+                          : limited && use->period && use->used >= max64(1, use->limit) ? "spent"
+                          : limited && use->used > use->limit                           ? "over the limit"
+                                                                                        : NULL;
+    table_cell(table, (struct cell){tenant->name, .shown = label});
+    table_text(table, tenant->parent ? tenant->parent->name : NULL);
+    table_cell(table, (struct cell){use->key, .shown = use->period ? arena_printf(usage->arena, "%s per %s", use->key,
+                                                                                  use->period)
+                                                                   : NULL});
+    table_text(table, use->period);
+    add_amount(table, use->used, use->period);
+    add_amount(table, use->limit, use->period);
+    add_bar(usage, use);
+    add_amount(table, use->own, false);
+    add_amount(table, use->placed, false);
+    table_cell(table, (struct cell){enforcement_name(use->enforcement), .shown = limited ? NULL : ""});
+    table_cell(table, (struct cell){problem, str_or(problem, ""), .colour = COLOUR_RED});
+}
+
+/* `lead` is drawn before its name, and `indent` before all that is under it. */
+static void add_tenant(struct usage *usage, const struct tenant_use *tenant, const char *lead, const char *indent) {
+    static const struct key_use nothing = {
+        .used = CENSUS_NONE, .limit = CENSUS_NONE, .own = CENSUS_NONE, .placed = CENSUS_NONE};
+    const struct drawing *drawing = usage->drawing;
+    const struct tenant_use *child = next_shown(usage, tenant->children);
+    const char *first = arena_printf(usage->arena, "%s%s", lead, tenant->name), *label = first;
+    for (size_t i = 0; i < tenant->key_count; i++) {
+        if (!is_wanted(usage, tenant->keys[i].counter, tenant->keys[i].implied))
+            continue;
+        add_row(usage, tenant, &tenant->keys[i], label);
+        label = arena_printf(usage->arena, "%s%s", indent, child ? drawing->trunk : "");
+    }
+    if (label == first)
+        add_row(usage, tenant, &nothing, label);
+    while (child && !usage->arena->failed) {
+        const struct tenant_use *next = next_shown(usage, child->next);
+        bool room = strlen(indent) < TREE_MAX_DEPTH * strlen(drawing->trunk);
+        const char *own = arena_printf(usage->arena, "%s%s", indent, next ? drawing->fork : drawing->corner);
+        const char *below = room ? arena_printf(usage->arena, "%s%s", indent, next ? drawing->trunk : "   ") : indent;
+        add_tenant(usage, child, str_or(own, ""), str_or(below, ""));
+        child = next;
+    }
+}
+
+static void add_holders(struct usage *usage, const char *namespace) {
+    struct arena arena = {0};
+    struct table *table = &usage->table;
+    size_t count;
+    const struct holding *holdings = census_holdings(usage->engine, namespace, &arena, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct holding *holding = &holdings[i];
+        if (!is_wanted(usage, holding->key, holding->implied))
+            continue;
+        table_text(table, namespace);
+        table_text(table, holding->kind);
+        table_text(table, holding->name);
+        table_text(table, holding->key);
+        table_amount(table, holding->milli);
+        table_text(table, holding->state);
+        table_text(table, holding->node);
+        table_text(table, holding->through);
+    }
+    usage->arena->failed |= arena.failed;
+    arena_free(&arena);
+}
+
+static const struct tenant_use *find(const struct tenant_use *roots, const char *name, struct error *err) {
+    struct nearest nearest = {.wanted = name};
+    for (const struct tenant_use *at = roots; at; at = next_below(NULL, at)) {
+        if (str_eq(at->name, name))
+            return at;
+        nearest_offer(&nearest, at->name);
+    }
+    output_unknown(err, "tenant", &nearest);
+    return NULL;
+}
+
+/* A key that nothing counts would look like one that no one uses. */
+static bool check_key(struct usage *usage, const struct tenant_use *roots, struct error *err) {
+    struct nearest nearest = {.wanted = usage->counter};
+    size_t count;
+    const struct class_stock *classes = census_classes(usage->engine, usage->arena, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (str_eq(classes[i].class, usage->counter) || str_eq(classes[i].source, usage->counter))
+            return true;
+        nearest_offer(&nearest, classes[i].class);
+    }
+    for (const struct tenant_use *at = roots; at; at = at->next)
+        if (is_shown(&(struct usage){.counter = usage->counter}, at))
+            return true;
+    return str_eq(usage->counter, KEY_TOTAL_NAME) || output_unknown(err, "GPUClass or limit", &nearest);
+}
+
+static void warn_of_policy(struct finder *finder, const struct finding *finding) {
+    (void)finder;
+    if (finding->reason == FINDING_POLICY_NOT_LOADED && finding->uid)
+        output_print(stderr, COLOUR_YELLOW, "Warning: %s\n", finding->text);
+}
+
+static bool show(struct usage *usage, const char *name, const char *namespace, struct error *err) {
+    const struct tenant_use *roots = census_tenants(usage->engine, usage->arena), *root = NULL;
+    if (usage->arena->failed)
+        return error_no_memory(err);
+    if ((name && !(root = find(roots, name, err))) || (namespace && !(usage->leaf = find(roots, namespace, err))) ||
+        (usage->counter && !check_key(usage, roots, err)))
+        return false;
+    engine_each_finding(usage->engine, &(struct finder){.found = warn_of_policy});
+    if (usage->table.columns == HOLDERS && namespace)
+        add_holders(usage, namespace);
+    else if (usage->table.columns == HOLDERS)
+        for (const struct tenant_use *at = root ? root : roots; at; at = next_below(root, at))
+            add_holders(usage, at->name);
+    else if (root)
+        add_tenant(usage, root, "", "");
+    else
+        for (const struct tenant_use *at = next_shown(usage, roots); at; at = next_shown(usage, at->next))
+            add_tenant(usage, at, "", "");
+    if (usage->arena->failed)
+        return error_no_memory(err);
+    if (!usage->table.count && format_is_for_people(usage->format))
+        fputs("Nothing that a GPUClass or a budget counts is in use.\n", stderr);
+    return table_print(&usage->table, usage->format, err);
+}
+
+int command_usage(struct invocation *call, struct error *err) {
+    struct source source = {0};
+    const char *namespace = NULL, *spelling = NULL, *format = NULL;
+    bool holders = false, all = false;
+    const struct flag flags[] = {
+        {"namespace,n", FLAG_TEXT, &namespace, "NAME", "Only this namespace and the tenants above it."},
+        {"all-namespaces,A", FLAG_BOOL, &all, NULL, "Every tenant, which is the default."},
+        {"key", FLAG_TEXT, &spelling, "KEY", "Only this GPUClass, resource name or `total`."},
+        {"holders", FLAG_BOOL, &holders, NULL, "List the pods, claims and VMs that are charged."},
+        OUTPUT_FLAG(&format),
+        FLAGS_OF(source_flags(&source)),
+        {0},
+    };
+    if (!command_parse(call, &HELP, flags, err))
+        return call->status;
+    const char *name = call->operands.count ? call->operands.items[0] : NULL;
+    struct key key;
+    bool ok = (!name || !namespace || error_set(err, "give TENANT or --namespace, not both")) &&
+              (!spelling || key_parse(spelling, &key, err) || error_wrap(err, "--key")) && source_open(&source, err);
+    struct source_query query = {.without =
+                                     KIND_BIT(KIND_SLICE) | KIND_BIT(KIND_TAINT_RULE) | KIND_BIT(KIND_POOL_REQUEST)};
+    struct offline *cluster = ok ? source_load(&source, &query, err) : NULL;
+    struct usage usage = {cluster ? offline_engine(cluster) : NULL,
+                          &call->arena,
+                          format_named(format),
+                          drawing_for_locale(),
+                          spelling ? key.name : NULL,
+                          .table = {.columns = holders ? HOLDERS : TREE}};
+    ok = cluster && show(&usage, name, all ? NULL : namespace, err);
+    if (source.forbidden)
+        error_wrap(err, "usage needs to read the whole cluster, while `bursar why` and `bursar check` do not");
+    table_free(&usage.table);
+    offline_free(cluster);
+    source_close(&source);
+    return ok ? EXIT_YES : EXIT_USAGE;
+}
