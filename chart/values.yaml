@@ -97,6 +97,28 @@ networkPolicy:
   # Who may reach the metrics port. Empty means everyone.
   metricsFrom: []
 
+# In each part, `labels` are those by which your Prometheus or Grafana selects it, and an empty `namespace` is the release's.
+monitoring:
+  # A ServiceMonitor and a PrometheusRule need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    namespace: ""
+    labels: {}
+    interval: 30s
+  rules:
+    enabled: false
+    namespace: ""
+    labels: {}
+    # Alerts to leave out, by name.
+    disabled: []
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
 service:
   # The port on which the API server calls the webhooks.
   port: 443

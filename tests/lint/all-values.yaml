@@ -32,3 +32,7 @@ affinity:
 topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]
 podAnnotations: {prometheus.io/scrape: "true"}
 podLabels: {team: platform}
+monitoring:
+  serviceMonitor: {enabled: true, labels: {release: prometheus}}
+  rules: {enabled: true, disabled: [BursarFindings]}
+  dashboard: {enabled: true, namespace: grafana, annotations: {grafana_folder: GPUs}}

@@ -17,6 +17,13 @@ download_asset() {
     jq -r --arg name "$3" '.assets[] | select(.name == $name) | .digest // "" | ltrimstr("sha256:")')"
 }
 
+# unpack_debian PACKAGE PROGRAM: leaves that one program in the current folder, and installs nothing. apt checks the sum.
+unpack_debian() {
+  have apt-get && apt-get -qq download "$1" >/dev/null 2>&1 || return 1
+  note "unpacking $2 from Debian's $1"
+  dpkg-deb --fsys-tarfile "$1"_*.deb | tar -x --no-same-owner --strip-components=3 "./usr/bin/$2"
+}
+
 # install_release PROGRAM PREFIX: works in the current folder, and only a whole program appears in PREFIX/bin.
 install_release() {
   local url file machine go_arch node_arch
@@ -40,6 +47,14 @@ install_release() {
       url=https://get.helm.sh/helm-v$HELM_VERSION-linux-$go_arch.tar.gz
       download "$url" "$(get "$url.sha256sum" | cut -c 1-64)"
       tar -xzf "${url##*/}" --no-same-owner --strip-components=1 "linux-$go_arch/helm"
+      ;;
+    promtool)
+      if ! unpack_debian promtool promtool && ! unpack_debian prometheus promtool; then
+        url=https://github.com/prometheus/prometheus/releases/download/v$PROMETHEUS_VERSION
+        file=prometheus-$PROMETHEUS_VERSION.linux-$go_arch
+        download "$url/$file.tar.gz" "$(get "$url/sha256sums.txt" | grep -F "$file.tar.gz" | cut -c 1-64)"
+        tar -xzf "$file.tar.gz" --no-same-owner --strip-components=1 "$file/promtool"
+      fi
       ;;
     stylua)
       download_asset JohnnyMorganz/StyLua "v$STYLUA_VERSION" "stylua-linux-$machine.zip"
