@@ -59,9 +59,12 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libsupport
 	@echo "LD $@"
 	@$(CC) $(SANITIZE) $^ $(PACKAGE_LIBS) -lcmocka -o $@
 
+# The compiler does not report a file that is embedded.
+$(BUILD)/release/core/cli/report_page.o $(BUILD)/sanitized/core/cli/report_page.o: core/cli/report_page.html
+
 clean:
 	rm -rf $(BUILD)
 
 .SECONDARY:
--include lua/lua.mk tests/tests.mk tests/e2e/e2e.mk tests/bench/bench.mk
+-include lua/lua.mk tests/tests.mk tests/cli/report/report.mk tests/e2e/e2e.mk tests/bench/bench.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

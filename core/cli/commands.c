@@ -10,6 +10,7 @@ const struct command commands[] = {
     {"capacity", "What is free, and why a node does not count", command_capacity},
     {"pools", "The pools of DRA devices", command_pools},
     {"serve", "Run the operator", command_serve},
+    {"report", "GPU-hours by tenant and class, also as one HTML page", command_report},
     {"cleanup", "After an uninstall, remove bursar's finalizers and scheduling gates", command_cleanup},
     {"completion", "Completion for bash, zsh or fish", command_completion},
     {0},

@@ -48,4 +48,5 @@ int command_capacity(struct invocation *call, struct error *err);
 int command_pools(struct invocation *call, struct error *err);
 int command_completion(struct invocation *call, struct error *err);
 int command_serve(struct invocation *call, struct error *err);
+int command_report(struct invocation *call, struct error *err);
 int command_cleanup(struct invocation *call, struct error *err);

@@ -1,0 +1,87 @@
+/* report_sums.h: the engine's GPU-hours, summed by tenant, key and day for `bursar report`.
+ * Invariants: (R1) use counts for its namespace and once for each of the parents that the engine gives with it;
+ *             (R2) `everyone` has each namespace's use once.
+ * Ownership:  all is in the arena. Use is in milli-unit-seconds. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/index.h"
+#include "engine/hours.h"
+#include "model/key.h"
+
+enum { DAYS_BEFORE = 31 }; /* A budget's period may start this long before the report does. */
+
+struct report_key {
+    struct index_key id;
+    enum key_type type;
+    double price; /* For a unit-hour; negative if there is none. */
+};
+
+struct series {
+    struct index_key id; /* Whose it is, and the key's name. */
+    int64_t sum;         /* Over the report's days. */
+    int64_t days[];      /* From DAYS_BEFORE before the first. */
+};
+
+struct report_account {
+    struct index_key id;
+    struct report_account *parent; /* The one that it had last. */
+    int32_t parent_day;
+    const char *path; /* Sorts parents before their children. */
+    int depth;
+    char own;    /* Its address is the scope of the namespace's own series. */
+    bool active; /* It has use within the report's days. */
+};
+
+struct report_limit {
+    const struct report_account *account;
+    const char *key;
+    bool of_hours;      /* Else of units at a time. */
+    enum period period; /* Only of hours. */
+    double limit;       /* Units, or unit-hours. */
+};
+
+struct sums {
+    /* Set by the caller. */
+    const char *zone, *root, *currency, *title; /* All but the zone may be NULL. */
+    int32_t first, last;
+    int64_t now_ms;
+    bool priced;
+
+    struct report_account everyone, **accounts; /* The active ones, as a tree. */
+    struct report_key **keys;                   /* Those with use: classes, resources, then total, each by name. */
+    struct report_limit *limits;                /* Those in force now, on active accounts. */
+    size_t account_count, key_count, limit_count;
+    enum key_type shown; /* What use is broken down by: KEY_CLASS, or KEY_RESOURCE if no class was used. */
+    bool root_seen;      /* In any month. */
+
+    struct index account_index, key_index, series_index;
+    struct arena arena;
+};
+
+bool sums_gather(struct sums *sums, struct engine *engine, struct error *err);
+void sums_free(struct sums *sums);
+
+#define WHOLE_PERIOD INT32_MIN /* In place of a day. */
+
+/* Of the account's subtree, and of its namespace alone. */
+int64_t sums_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day);
+int64_t sums_own_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day);
+
+/* In hundredths, rounded for each key so that a row adds up. `key` is NULL for all. Negative if it has no price. */
+double sums_cost(const struct sums *sums, const struct report_account *account, const struct report_key *key,
+                 int32_t day);
+
+static inline double use_in_hours(int64_t use) {
+    return (double)use / HOUR_MS;
+}
+
+/* For people: with `decimals` places and a comma between thousands. Use within one expression. */
+struct figure {
+    char text[64];
+};
+struct figure figure_of(double number, int decimals);
+
+/* In report_page.c. Appends one HTML page that needs nothing else. */
+void report_page_write(struct sums *sums, struct buf *out);

@@ -1,0 +1,273 @@
+local cli = require("support.cli")
+local json = require("dkjson")
+local utils = require("pl.utils")
+
+local NOW = "2027-03-09T12:00:00Z"
+
+local function object(kind, name, spec)
+  local version = ({ Namespace = "v1", Node = "v1", GPUClass = "gpu.cozystack.io/v1alpha1" })[kind]
+    or "bursar.dev/v1alpha1"
+  return { apiVersion = version, kind = kind, metadata = { name = name }, spec = spec }
+end
+
+-- `hours` has unit-hours by day and key, within one month.
+local function usage(namespace, parents, hours)
+  local month, seconds = next(hours):sub(1, 7), {}
+  for day, keys in pairs(hours) do
+    seconds[day] = {}
+    for key, amount in pairs(keys) do
+      seconds[day][key] = ("%.0f"):format(amount * 3600)
+    end
+  end
+  local spec = { namespace = namespace, month = month, parents = parents, meteredUntil = NOW, seconds = seconds }
+  return object("GPUUsage", month .. "." .. namespace, spec)
+end
+
+-- Namespace `old` and class `a100` are gone. 1 March 2027 is a Monday.
+local function cluster(...)
+  return cli.file({
+    object("GPUClass", "h100", { source = { devicePlugin = { resourceName = "nvidia.com/gpu" } }, weight = 2 }),
+    object("Namespace", "vision"),
+    object("GPUBudget", "uni", { limits = { h100 = 8 } }),
+    object("GPUBudget", "research", { parent = "uni" }),
+    object("GPUBudget", "vision", { parent = "research", hours = { period = "Week", limits = { h100 = 200 } } }),
+    usage("vision", { "research", "uni" }, { ["2027-02-28"] = { h100 = 5, total = 10 } }),
+    usage("vision", { "research", "uni" }, {
+      ["2027-03-01"] = { h100 = 48, total = 96, ["nvidia.com/gpu"] = 48 },
+      ["2027-03-07"] = { h100 = 96, total = 192 },
+      ["2027-03-08"] = { h100 = 24, total = 48 },
+      ["2027-03-09"] = { h100 = 36, total = 72 },
+    }),
+    usage(
+      "old",
+      { "uni" },
+      { ["2027-03-07"] = { a100 = 24, total = 24 }, ["2027-03-02"] = { a100 = 1000.5, total = 1000.5 } }
+    ),
+    ...,
+  })
+end
+
+local function words(file, ...)
+  return { "report", "--from", file, "--at", NOW, ... }
+end
+
+describe("report", function()
+  local file = cluster()
+
+  it("sums this month up the tree, with a namespace that is gone", function()
+    assert.equal(
+      [[
+GPU-hours from 2027-03-01 to 2027-03-31 (UTC)
+TENANT a100 h100 TOTAL COST (EUR)
+uni 1,024.5 204.0 1,432.5 1,739.40
+  old 1,024.5 - 1,024.5 1,229.40
+  research - 204.0 408.0 510.00
+    vision - 204.0 408.0 510.00
+(all) 1,024.5 204.0 1,432.5 1,739.40
+]],
+      (cli.ok(words(file, "--price", "h100=2.50", "--price", "a100=1.2", "--currency", "EUR")):gsub("(%S) +", "%1 "))
+    )
+  end)
+
+  it("gives one subtree by day as CSV, with both ends included", function()
+    assert.equal(
+      [[
+day,tenant,parent,key,hours,ownHours,seconds,cost
+2027-02-28,research,,h100,5,0,18000,
+2027-02-28,research,,total,10,0,36000,1.25
+2027-02-28,vision,research,h100,5,5,18000,
+2027-02-28,vision,research,total,10,10,36000,1.25
+2027-03-01,research,,h100,48,0,172800,
+2027-03-01,research,,total,96,0,345600,12.00
+2027-03-01,vision,research,h100,48,48,172800,
+2027-03-01,vision,research,total,96,96,345600,12.00
+]],
+      (
+        cli
+          .ok(
+            words(
+              file,
+              "research",
+              "--since=2027-02-28",
+              "--until=2027-03-01",
+              "--daily",
+              "--price=total=0.125",
+              "-ocsv"
+            )
+          )
+          :gsub("\r", "")
+      )
+    )
+  end)
+
+  it("gives last month as JSON, with totals that count each namespace once", function()
+    local report = cli.json(words(file, "--month", "last", "--price", "h100=3"))
+    assert.same({ "2027-02-01", "2027-02-28", "UTC" }, { report.since, report["until"], report.timeZone })
+    assert.same(
+      { tenant = "vision", parent = "research", key = "h100", hours = 5, ownHours = 5, seconds = 18000, cost = 15 },
+      report.items[5]
+    )
+    assert.same({
+      { key = "h100", hours = 5, seconds = 18000, cost = 15 },
+      { key = "total", hours = 10, seconds = 36000, cost = 15 },
+    }, report.totals)
+  end)
+
+  it("adds what has run since the use was stored", function()
+    local node = object("Node", "n1")
+    node.status = { allocatable = { ["nvidia.com/gpu"] = "8" } }
+    local limits = { ["nvidia.com/gpu"] = "2" }
+    local pod = {
+      apiVersion = "v1",
+      kind = "Pod",
+      metadata = { name = "train", namespace = "vision", creationTimestamp = "2027-03-09T11:00:00Z" },
+      spec = { nodeName = "n1", containers = { { name = "main", resources = { limits = limits } } } },
+      status = { phase = "Running", startTime = "2027-03-09T11:00:00Z" },
+    }
+    local report = cli.json({
+      "report",
+      "--from",
+      cluster(),
+      "--from",
+      cli.file({ node, pod }),
+      "--at",
+      "2027-03-09T12:03:00Z",
+      "--since",
+      "2027-03-09",
+    })
+    assert.same({ key = "h100", hours = 36.1, seconds = 129960 }, report.totals[1])
+  end)
+
+  it("shows resource names on request, or where there are no classes", function()
+    assert.matches("nvidia.com/gpu", cli.ok(words(file, "--resources")), 1, true)
+    local bare = cli.file({ usage("solo", {}, { ["2027-03-01"] = { ["amd.com/gpu"] = 3 } }) })
+    assert.same({ { key = "amd.com/gpu", hours = 3, seconds = 10800 } }, cli.json(words(bare)).totals)
+  end)
+
+  it("counts use once where stored lineages form a cycle", function()
+    local day = { ["2027-03-01"] = { total = 1 } }
+    local report = cli.json(words(cli.file({ usage("a", { "b", "a", "b" }, day), usage("b", { "a" }, day) })))
+    assert.same({ 2, 2, 2, 2 }, { #report.items, report.items[1].hours, report.items[2].hours, report.totals[1].hours })
+  end)
+
+  it("says when nothing was used, and when a class has no price", function()
+    assert.equal(
+      "No GPU-hours from 2026-01-01 to 2026-01-31 (UTC)\n",
+      cli.ok(words(file, "--month", "2026-01", "--price", "h100=1"))
+    )
+    assert.matches("No GPU was used", cli.ok(words(file, "--month", "2026-01", "-o", "html")))
+    assert.matches("class a100 has no price", cli.run(words(file, "--price", "h100=1")).err)
+  end)
+
+  it("names the cause of a wrong question", function()
+    for cause, flags in pairs({
+      ["want a month"] = { "--month", "2027-13" },
+      ["--since: want a day"] = { "--since", "2027-02-30" },
+      ["cannot be combined"] = { "--month", "2027-03", "--until", "2027-03-02" },
+      ["is after the last day, 2027-03-09"] = { "--since", "2027-03-10" },
+      ["at most 1100 days"] = { "--since", "2020-01-01" },
+      ["want CLASS=AMOUNT"] = { "--price", "h100=2,50" },
+      ["no such GPUClass"] = { "--price", "h10=2" },
+      ["has a price already"] = { "--price", "h100=2", "--price", "h100=3" },
+      ["must be the only one"] = { "--price", "h100=2", "--price", "total=3" },
+      ['no tenant "visoin"'] = { "visoin" },
+    }) do
+      local result = cli.run(words(file, table.unpack(flags)))
+      assert.matches(cause, result.err, 1, true)
+      assert.same({ 2, "" }, { result.status, result.out })
+    end
+  end)
+
+  local HOSTILE = "=1+1\"'><img src=x><script>document.write(1)</script>\27[2J" .. ("w"):rep(80)
+  local hostile = cluster(usage("gone", { HOSTILE }, { ["2027-03-01"] = { h100 = 1, total = 2 } }))
+
+  it("lets no text steer the terminal, and takes no stored parent that is not a name", function()
+    local shown = cli.ok(words(hostile, "--price=total=1", "--currency", HOSTILE))
+    assert.matches("</script>?[2J", shown, 1, true)
+    assert.matches("\ngone,,h100,1,1,3600,", cli.ok(words(hostile, "-o", "csv")), 1, true)
+  end)
+
+  describe("in Chromium", function()
+    local seen
+
+    setup(function()
+      local many = {}
+      for i = 1, 1000 do
+        many[#many + 1] = usage("t" .. i, {}, { ["2027-03-02"] = { h100 = i, total = i } })
+        many[#many + 1] = object("GPUBudget", "t" .. i, { limits = { total = 50 } })
+      end
+      local week = cli.ok(words(file, "--since", "2027-03-04", "--until", "2027-03-10", "-o", "html"))
+      local pages = {
+        { width = 1200, html = week },
+        { width = 340, html = week, scheme = "dark" },
+        {
+          width = 340,
+          html = cli.ok(words(hostile, "-ohtml", "--title", HOSTILE, "--currency", HOSTILE, "--price=total=1")),
+        },
+        { width = 340, html = week .. "<p style=width:900px><img src=x><script>document.write(1)</script>" },
+        { width = 1200, html = cli.ok(words(cli.file(many), "-o", "html")) },
+      }
+      local harness = ("<!doctype html><meta charset=utf-8><body><script>const pages = %s;\n%s</script>"):format(
+        json.encode(pages):gsub("<", "\\u003c"),
+        assert(utils.readfile("tests/cli/report/measure.js"))
+      )
+      local result = cli.program({
+        "tests/cli/report/browser",
+        "--virtual-time-budget=5000",
+        "--dump-dom",
+        cli.file(harness, "harness.html"),
+      })
+      local measured =
+        assert(result.out:match("<body>MEASURED (%S+) END"), "the harness did not finish: " .. result.err)
+      seen = json.decode((measured:gsub("%%(%x%x)", function(hex)
+        return string.char(tonumber(hex, 16))
+      end)))
+      assert.is_table(seen)
+      seen[5].bytes = #pages[5].html
+    end)
+
+    it("draws use and limits to scale, on a desktop and on a phone", function()
+      for i = 1, 2 do
+        local all, hours, units = table.unpack(seen[i].charts)
+        -- Today is half over, so its 36 hours are 3 units.
+        assert.same({ { 0, 0, 0, 1, 0, 0, 0 }, { 0, 0, 0, 4, 1, 3, 0 } }, all.series)
+        -- The week had 48 hours before the report's first day, and the next one starts from nothing.
+        assert.same({
+          caption = "72% vision h100 144 of 200 hours a week",
+          drawn = true,
+          limit = 200,
+          series = { { 48, 48, 48, 96, 12, 42, 0 } },
+        }, hours)
+        assert.same({
+          caption = "50% uni h100 4 of 8 units on the busiest day",
+          drawn = true,
+          limit = 8,
+          series = { { 0, 0, 0, 4, 1, 3, 0 } },
+        }, units)
+        assert.same(
+          { "uni|336.0|24.0|156.0|", "old|24.0|24.0|–|", "research|312.0|–|156.0|", "vision|312.0|–|156.0|" },
+          seen[i].rows
+        )
+      end
+    end)
+
+    it("follows the reader's light or dark scheme", function()
+      assert.same({ "rgb(245, 246, 248)", "rgb(18, 21, 27)" }, { seen[1].background, seen[2].background })
+    end)
+
+    it("overflows nowhere, asks for nothing and runs nothing, whatever the names", function()
+      for _, i in ipairs({ 1, 2, 3, 5 }) do
+        assert.same({ i, 0, {} }, { i, seen[i].overflows, seen[i].violations })
+      end
+      assert.equal(HOSTILE:gsub("\27", "?"), seen[3].heading)
+      -- The page that was spoiled on purpose shows that the harness would notice.
+      assert.same({ 1, { "img-src", "script-src-elem" } }, { seen[4].overflows, seen[4].violations })
+    end)
+
+    it("lists 1,000 tenants, and draws the fullest and largest", function()
+      assert.same({ 1000, 97 }, { #seen[5].rows, seen[5].chartCount })
+      assert.equal("83% t1000 total 41.7 of 50 units on the busiest day", seen[5].charts[2].caption)
+      assert.is_true(seen[5].bytes < 250000)
+    end)
+  end)
+end)
