@@ -37,7 +37,7 @@ spec:
 {{- if .enabled }}
 {{- /* A certificate is renewed with a third of its lifetime left. */}}
 {{- $certificate := div (include "bursar.seconds" $.Values.certificates.lifetime) 6 | toString }}
-{{- $usage := mul (include "bursar.seconds" (($.Values.usage).interval | default "5m")) 3 | toString }}
+{{- $usage := mul (include "bursar.seconds" $.Values.usage.interval) 3 | toString }}
 {{- $file := $.Files.Get "monitoring/alerts.yaml" | replace "CERTIFICATE_SECONDS" $certificate | replace "USAGE_SECONDS" $usage }}
 {{- $rules := list }}
 {{- $unknown := .disabled | default list }}

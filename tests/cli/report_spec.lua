@@ -150,6 +150,13 @@ day,tenant,parent,key,hours,ownHours,seconds,cost
     assert.same({ 2, 2, 2, 2 }, { #report.items, report.items[1].hours, report.items[2].hours, report.totals[1].hours })
   end)
 
+  it("averages over the 23 hours of the day on which the clocks go forward", function()
+    local spring = cli.file({ usage("solo", {}, { ["2027-03-28"] = { h100 = 230, total = 230 } }) })
+    local page =
+      cli.ok({ "report", "--from", spring, "--at=2027-03-30T00:00:00Z", "--time-zone=Europe/Berlin", "-ohtml" })
+    assert.matches("<title>2027-03-28\nh100: 10</title>", page, 1, true)
+  end)
+
   it("says when nothing was used, and when a class has no price", function()
     assert.equal(
       "No GPU-hours from 2026-01-01 to 2026-01-31 (UTC)\n",
