@@ -123,6 +123,10 @@ rules:
     resources: [leases]
     resourceNames: [bursar]
     verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [bursar-replicas]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

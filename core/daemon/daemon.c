@@ -10,6 +10,7 @@
 #include "daemon/scrapes.h"
 #include "net/client.h"
 #include "sync/lease.h"
+#include "sync/presence.h"
 
 /* After SIGTERM, the Service needs a moment to stop sending reviews here. The whole must end within 15 s. */
 enum { SERVE_ON_MS = 5 * SECOND_MS, ABANDON_AFTER_MS = 13 * SECOND_MS, EXIT_AFTER_MS = 14 * SECOND_MS };
@@ -24,6 +25,8 @@ struct daemon {
     struct client *client;
     struct replica *replica;
     struct lease *lease;
+    struct presence *presence;
+    const char *name;
     struct certificates *certificates;
     struct events *events;
     struct server *webhooks, *probes;
@@ -81,9 +84,17 @@ static int64_t step_shutdown(struct daemon *daemon, struct instant now) {
     daemon->closed = true;
     if (now.ms >= since_ms + ABANDON_AFTER_MS)
         engine_abandon(daemon->router.engine, now);
-    if ((server_finished(daemon->webhooks) && lease_released(daemon->lease)) || now.ms >= since_ms + EXIT_AFTER_MS)
+    bool left = lease_released(daemon->lease) && presence_left(daemon->presence);
+    if ((server_finished(daemon->webhooks) && left) || now.ms >= since_ms + EXIT_AFTER_MS)
         uv_stop(&daemon->loop);
     return since_ms + (now.ms < since_ms + ABANDON_AFTER_MS ? ABANDON_AFTER_MS : EXIT_AFTER_MS);
+}
+
+static int64_t step_presence(struct daemon *daemon, bool leader, struct instant now) {
+    struct engine_stats stats = engine_stats(daemon->router.engine);
+    struct replica_report report = {daemon->name,       BURSAR_VERSION,  stats.policy_hash,
+                                    stats.policy_error, trouble(daemon), .leader = leader};
+    return presence_step(daemon->presence, daemon->stopping_since_ms ? NULL : &report, now);
 }
 
 static void step(struct daemon *daemon);
@@ -105,6 +116,7 @@ static void step(struct daemon *daemon) {
     wake = min64(wake, lease_step(daemon->lease, now));
     wake = min64(wake, certificates_step(daemon->certificates, now));
     wake = min64(wake, events_step(daemon->events, now));
+    wake = min64(wake, step_presence(daemon, leader, now));
     if (daemon->stopping_since_ms)
         wake = min64(wake, step_shutdown(daemon, now));
     note_readiness(daemon);
@@ -185,6 +197,8 @@ static bool start(struct daemon *daemon, const struct daemon_options *options, s
     char identity[256];
     snprintf(identity, sizeof identity, "%.200s_%016" PRIx64, options->identity, random_next(&seed));
     daemon->lease = lease_new(api, &(struct lease_options){namespace, "bursar", identity, .seed = random_next(&seed)});
+    daemon->name = options->identity;
+    daemon->presence = presence_new(api, namespace, options->identity);
     daemon->events = events_new(api, &(struct events_options){options->identity, random_next(&seed)});
     daemon->certificates = certificates_new(api, &(struct certificates_options){
                                                      .namespace = namespace,
@@ -196,7 +210,7 @@ static bool start(struct daemon *daemon, const struct daemon_options *options, s
                                                      .context = daemon,
                                                      .serve = serve_certificate,
                                                  });
-    if (!daemon->lease || !daemon->events || !daemon->certificates)
+    if (!daemon->lease || !daemon->presence || !daemon->events || !daemon->certificates)
         return error_no_memory(err);
     daemon->decisions.events = daemon->announcer.events = daemon->events;
     daemon->router =
@@ -242,6 +256,7 @@ bool daemon_run(const struct daemon_options *options, struct error *err) {
     certificates_free(daemon.certificates);
     events_free(daemon.events);
     lease_free(daemon.lease);
+    presence_free(daemon.presence);
     replica_free(daemon.replica);
     client_close(daemon.client);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);

@@ -173,6 +173,10 @@ const char *policies_hash(const struct engine *engine) {
     return engine->policy ? engine->policies->hash.text : NULL;
 }
 
+const char *policies_error(const struct engine *engine) {
+    return *engine->policies->wanted.error.text ? engine->policies->wanted.error.text : NULL;
+}
+
 void policies_find(const struct engine *engine, struct finder *finder) {
     const struct policy_map *map = &engine->policies->wanted;
     const char *instead =

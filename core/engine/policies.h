@@ -16,6 +16,7 @@ struct policy *policies_load(const struct engine *engine, struct labels files, s
 
 bool policies_run(struct engine *engine, struct labels files, struct error *err); /* Loads them and swaps them in. */
 
-const char *policies_hash(const struct engine *engine); /* NULL before the first. */
+const char *policies_hash(const struct engine *engine);  /* NULL before the first. */
+const char *policies_error(const struct engine *engine); /* Why the stored one does not load, or NULL. */
 void policies_find(const struct engine *engine, struct finder *finder);
 bool policies_next_write(struct engine *engine, struct write *write, int64_t *wake, struct instant now);

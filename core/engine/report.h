@@ -41,6 +41,15 @@ struct limit_use {
 };
 void engine_each_limit(struct engine *engine, void (*each)(void *context, const struct limit_use *use), void *context);
 
+struct namespace_use {
+    const char *namespace, *key;
+    int64_t milli; /* Of its subtree. */
+    bool budgeted; /* It has a GPUBudget, or limits from elsewhere. */
+};
+/* For each namespace, limited or not, and each budget: every class, and then the total. */
+void engine_each_namespace_use(struct engine *engine, void (*each)(void *context, const struct namespace_use *use),
+                               void *context);
+
 struct capacity {
     const char *class;
     int64_t free, max_free; /* Over its eligible nodes. */
@@ -70,7 +79,8 @@ enum pool_visit engine_each_pool(struct engine *engine, struct pool_cursor *curs
                                  void (*each)(void *context, const struct pool_status *pool), void *context);
 
 struct engine_stats {
-    const char *policy_hash; /* NULL before the first policy. */
+    const char *policy_hash;  /* NULL before the first policy. */
+    const char *policy_error; /* Why the stored policy does not load, or NULL. */
     uint64_t policy_load_failures, policy_errors, binder_tasks;
     uint64_t revision; /* Rises whenever the findings may have changed. */
     bool settled;      /* The caches are live and all that follows from them is worked out. */
