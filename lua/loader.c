@@ -19,6 +19,10 @@ bool loader_is_script(const char *file_name) {
     return str_ends(file_name, SUFFIX);
 }
 
+const char *loader_skip_mark(const char *text) {
+    return text + (str_starts(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+}
+
 static const char *push_module_name(lua_State *L, const char *prefix, const char *file) {
     lua_pushstring(L, prefix);
     lua_pushlstring(L, file, strlen(file) - strlen(SUFFIX));
@@ -66,7 +70,7 @@ static int require(lua_State *L) {
 
 static void compile(lua_State *L, const struct label *file, bool is_shipped) {
     int top = lua_gettop(L);
-    const char *text = file->value + (str_starts(file->value, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    const char *text = loader_skip_mark(file->value);
     const char *chunk_name = lua_pushfstring(L, "@%s%s", is_shipped ? "default/" : "", file->key);
     const char *module = push_module_name(L, is_shipped ? SHIPPED_PREFIX : "", file->key);
     sandbox_blame(L, file->key, 1);

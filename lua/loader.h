@@ -10,6 +10,7 @@
 enum { LOADER_FILE_KIB = 128, LOADER_TOTAL_KIB = 512 };
 
 bool loader_is_script(const char *file_name);
+const char *loader_skip_mark(const char *text); /* Past its byte order mark, if it has one. */
 
 /* Sets the global `require`, and keeps no pointer into `files`. */
 void loader_load(lua_State *L, struct labels files);

@@ -50,6 +50,17 @@ void policy_free(struct policy *policy) {
     free(policy);
 }
 
+/* Lua reads past a byte order mark and takes CRLF for LF, in long strings too, so neither makes another policy. */
+static uint64_t source_digest(const char *text) {
+    uint64_t state = 0;
+    for (text = loader_skip_mark(text); *text;) {
+        const char *end = strchrnul(text, '\n');
+        state = random_next(&state) ^ text_digest(text, (size_t)(end - text) - (*end && end > text && end[-1] == '\r'));
+        text = *end ? end + 1 : end;
+    }
+    return state;
+}
+
 struct policy_hash policy_hash_files(struct labels files) {
     uint64_t sum = text_digest("", 0); /* A sum, so that the files' order plays no part. */
     for (size_t i = 0; i < files.count; i++) {
@@ -57,7 +68,7 @@ struct policy_hash policy_hash_files(struct labels files) {
         if (!loader_is_script(file->key))
             continue;
         uint64_t state = text_digest(file->key, strlen(file->key));
-        state = random_next(&state) ^ text_digest(file->value, strlen(file->value));
+        state = random_next(&state) ^ source_digest(file->value);
         sum += random_next(&state);
     }
     struct policy_hash hash;

@@ -24,7 +24,7 @@ struct policy *policy_load(const struct policy_source *source,
                            struct error *err); /* With no files: the shipped rules. */
 void policy_free(struct policy *policy);       /* Accepts NULL. */
 
-/* 16 hex digits that depend only on the names and texts of the .lua files. */
+/* 16 hex digits that depend only on the names and texts of the .lua files, and not on a BOM or CRLF. */
 struct policy_hash {
     char text[17];
 };

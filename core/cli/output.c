@@ -115,6 +115,10 @@ static void put_string(struct buf *out, const char *text, bool yaml) {
         put_quoted(out, text);
 }
 
+void output_put_yaml_text(struct buf *out, const char *text) {
+    put_string(out, text, true);
+}
+
 static void put_leaf(struct buf *out, const cJSON *leaf, bool yaml) {
     if (cJSON_IsString(leaf))
         put_string(out, leaf->valuestring, yaml);

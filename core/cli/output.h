@@ -23,6 +23,8 @@ enum colour { COLOUR_NONE, COLOUR_BOLD, COLOUR_DIM, COLOUR_RED, COLOUR_YELLOW, C
 /* Appends the text with '?' for each control character (line breaks too), bidi override and malformed byte. */
 void output_put_harmless(struct buf *out, const char *text);
 
+void output_put_yaml_text(struct buf *out, const char *text); /* A harmless scalar, quoted if it must be. */
+
 /* Prints harmless text, in colour if the stream is a terminal and NO_COLOR is not set. The only line breaks that pass
  * are those at the start and the end of `format` itself, so print one line a call. */
 void output_print(FILE *stream, enum colour colour, const char *format, ...) PRINTF_LIKE(3);

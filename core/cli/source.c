@@ -1,11 +1,13 @@
 #include "cli/source.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/file.h"
 #include "base/index.h"
+#include "base/text.h"
 #include "cli/settings_flags.h"
 #include "model/names.h"
 
@@ -190,8 +192,15 @@ static bool read_policy_file(const char *dir, const char *name, struct arena *ar
     struct buf text = {0};
     const char *path = arena_printf(arena, "%s/%s", dir, name);
     bool ok = path ? file_read(path, MAX_POLICY_FILE, &text, err) : error_no_memory(err);
-    if (ok && strlen(buf_text(&text)) != text.length)
-        ok = error_set(err, "%s:1: it is not UTF-8 text; save it as UTF-8", path);
+    for (size_t at = 0, line = 1, length; ok && at < text.length; at += length) {
+        length = text.data[at] ? text_char_length(text.data + at) : 0;
+        line += text.data[at] == '\n';
+        if (!length)
+            ok = error_set(err, "%s:%zu: it is not UTF-8 text; save it as UTF-8", path, line);
+    }
+    for (const char *at = name; ok && *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("-_.", *at))
+            ok = error_set(err, "%s: a ConfigMap takes only names of letters, digits, '-', '_' and '.'", path);
     *file = (struct label){arena_strdup(arena, name), arena_strdup(arena, buf_text(&text))};
     buf_free(&text);
     return ok;

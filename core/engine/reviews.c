@@ -62,7 +62,7 @@ enum judgement review_wait(const char **cause, const char *text) {
 }
 
 bool review_is_exempt(const struct engine *engine, const struct review *review) {
-    return str_eq(review->namespace, "kube-system") || str_eq(review->namespace, engine->settings->namespace);
+    return settings_exempt(engine->settings, review->namespace);
 }
 
 bool review_is_trusted(const struct engine *engine, const struct review *review) {

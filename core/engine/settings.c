@@ -35,6 +35,10 @@ struct settings settings_default(void) {
     };
 }
 
+bool settings_exempt(const struct settings *settings, const char *namespace) {
+    return str_eq(namespace, "kube-system") || str_eq(namespace, settings->namespace);
+}
+
 const char *settings_partition_attribute(const struct settings *settings, const char *driver) {
     size_t length = strlen(driver);
     for (size_t i = settings->partition_attributes.count; i-- > 0;) {

@@ -32,5 +32,7 @@ struct settings {
 /* The chart's defaults. */
 struct settings settings_default(void);
 
+bool settings_exempt(const struct settings *settings, const char *namespace); /* Counted, but never judged. */
+
 /* What gives partitions their type in the driver's pools, unless a slice or a request says otherwise. NULL for none. */
 const char *settings_partition_attribute(const struct settings *settings, const char *driver);

@@ -375,6 +375,9 @@ static void the_hash_follows_only_lua_names_and_texts(void **state) {
     assert_string_equal(hash.text, policy_hash_files(FILES({"README", "z"}, {"a.lua", "x"}, {"b.lua", "y"})).text);
     assert_string_not_equal(hash.text, policy_hash_files(FILES({"a.lua", "y"}, {"b.lua", "x"})).text);
     assert_string_not_equal(hash.text, policy_hash_files(FILES({"a.lua", "x"}, {"c.lua", "y"})).text);
+    hash = policy_hash_files(FILES({"a.lua", "x\ny\n"}));
+    assert_string_equal(hash.text, policy_hash_files(FILES({"a.lua", "\xef\xbb\xbfx\r\ny\r\n"})).text);
+    assert_string_not_equal(hash.text, policy_hash_files(FILES({"a.lua", "x\n\ny\n"})).text);
 }
 
 int main(void) {

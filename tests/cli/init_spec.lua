@@ -1,0 +1,144 @@
+local cli = require("support.cli")
+
+local GPU, PRODUCT, GKE = "nvidia.com/gpu", "nvidia.com/gpu.product", "cloud.google.com/gke-"
+
+local function node(name, labels, units)
+  return {
+    kind = "Node",
+    metadata = { name = name, labels = labels },
+    status = { allocatable = units or { [GPU] = 8 } },
+  }
+end
+
+local function pod(namespace, on, count)
+  local containers = { { name = "main", resources = { limits = { [GPU] = count } } } }
+  return {
+    kind = "Pod",
+    metadata = { name = "on-" .. on, namespace = namespace },
+    spec = { nodeName = on, containers = containers },
+  }
+end
+
+local function quota(namespace, name, hard, scopes)
+  return {
+    kind = "ResourceQuota",
+    metadata = { name = name, namespace = namespace },
+    spec = { hard = hard, scopes = scopes },
+  }
+end
+
+local function class(name, selector)
+  local spec = { source = { devicePlugin = { resourceName = GPU } }, nodeSelector = selector }
+  return { kind = "GPUClass", metadata = { name = name }, spec = spec }
+end
+
+-- One line for each proposal: its name, its weight if it has one, and its selector or limits. Also the whole output.
+local function init(objects)
+  local cluster, found = cli.file(objects), {}
+  local yaml = cli.ok({ "init", "--from", cluster })
+  for document in (yaml .. "---\n"):gmatch("\nkind: (.-\n)%-%-%-\n") do
+    local words = { document:match("\n  name: (%S+)"), (document:match("\n  weight: (%S+)")) }
+    for key, value in document:gmatch('\n    (%w[^%s:]*): "?([^\n"]+)') do
+      table.insert(words, key:match("[^/]*$") .. "=" .. value)
+    end
+    table.insert(found, table.concat(words, " "))
+  end
+  local both = { "--from", cluster, "--from", cli.file(yaml) }
+  assert.is_nil(cli.ok({ "init", table.unpack(both) }):match("\nkind:"), "a second run proposes more")
+  assert.is_nil(cli.run({ "doctor", table.unpack(both) }).out:match("ClassConflict"))
+  return found, yaml
+end
+
+describe("init", function()
+  it("names classes after feature discovery's labels, and weighs MIG and shared GPUs", function()
+    assert.same({
+      "a100-sxm4-40gb 1 gpu.product=NVIDIA-A100-SXM4-40GB",
+      "a100-sxm4-80gb 1 gpu.product=NVIDIA-A100-SXM4-80GB",
+      "a30-1g-6gb 0.25 gpu.product=NVIDIA-A30-MIG-1g.6gb",
+      "h100 1 gpu.product=NVIDIA-H100-80GB-HBM3",
+      "t4-shared 0.25 gpu.product=Tesla-T4-SHARED",
+      "a100-3g-40gb 0.428 mig-3g.40gb.product=NVIDIA-A100-SXM4-80GB-MIG-3g.40gb",
+    }, (init({
+      node("a", { [PRODUCT] = "NVIDIA-H100-80GB-HBM3" }),
+      node("b", { [PRODUCT] = "NVIDIA-A100-SXM4-40GB" }),
+      node("c", { [PRODUCT] = "NVIDIA-A100-SXM4-80GB" }),
+      node("d", { [PRODUCT] = "Tesla-T4-SHARED", ["nvidia.com/gpu.replicas"] = "4" }),
+      node("e", { [PRODUCT] = "NVIDIA-A30-MIG-1g.6gb" }),
+      node(
+        "f",
+        { ["nvidia.com/mig-3g.40gb.product"] = "NVIDIA-A100-SXM4-80GB-MIG-3g.40gb" },
+        { ["nvidia.com/mig-3g.40gb"] = 2 }
+      ),
+      node("g", { [PRODUCT] = "NVIDIA-H100-80GB-HBM3" }),
+    })))
+  end)
+
+  it("selects by Karpenter's label where feature discovery has not reached every node", function()
+    local name = "karpenter.k8s.aws/instance-gpu-name"
+    assert.same({ "a10g 1 instance-gpu-name=a10g", "l4 1 instance-gpu-name=l4" }, (init({
+      node("a", { [name] = "a10g", [PRODUCT] = "NVIDIA-A10G" }),
+      node("b", { [name] = "l4" }),
+      node("c", { [name] = "a10g" }),
+    })))
+  end)
+
+  it("keeps GKE's whole and partitioned GPUs of one model apart", function()
+    local a100 = "nvidia-tesla-a100"
+    assert.same({
+      "l4-shared 0.5 gke-accelerator=nvidia-l4",
+      "a100-1g-5gb 0.142 gke-accelerator=nvidia-tesla-a100 gke-nodepool=cut",
+      "a100 1 gke-accelerator=nvidia-tesla-a100 gke-nodepool=whole",
+    }, (init({
+      node("a", { [GKE .. "accelerator"] = a100, [GKE .. "nodepool"] = "whole" }),
+      node(
+        "b",
+        { [GKE .. "accelerator"] = a100, [GKE .. "nodepool"] = "cut", [GKE .. "gpu-partition-size"] = "1g.5gb" }
+      ),
+      node("c", {
+        [GKE .. "accelerator"] = "nvidia-l4",
+        [GKE .. "nodepool"] = "l4",
+        [GKE .. "max-shared-clients-per-gpu"] = "2",
+      }),
+    })))
+  end)
+
+  it("has classes for unlabelled nodes, DeviceClasses, and resources that are no GPUs", function()
+    assert.same({ "amd-gpu 1", "millicores 0", "dra-gpu-nvidia 1" }, (init({
+      node("a", nil, { ["amd.com/gpu"] = 4, ["example.com/fpga"] = 1 }),
+      node("b", nil, { ["gpu.intel.com/millicores"] = 1000 }),
+      { kind = "DeviceClass", metadata = { name = "gpu.nvidia.com" } },
+      { kind = "DeviceClass", metadata = { name = "compute-domain-daemon.nvidia.com" } },
+    })))
+  end)
+
+  it("leaves classes alone, stays apart from them, and says where it cannot", function()
+    local found, yaml = init({
+      class("fast", { pool = "fast" }),
+      node("a", { pool = "fast", [PRODUCT] = "NVIDIA-H100" }),
+      node("b", { pool = "slow", [PRODUCT] = "Tesla-T4" }),
+      node("c", { [PRODUCT] = "NVIDIA-L4" }),
+    })
+    assert.same({ "t4 1 gpu.product=Tesla-T4 pool=slow" }, found)
+    assert.matches("on node c (such nodes: 1): no label keeps it apart from fast", yaml, 1, true)
+  end)
+
+  it("takes budgets from the lowest quota, else from use, and leaves budgets and kube-system alone", function()
+    local found, yaml = init({
+      node("a", { [PRODUCT] = "NVIDIA-H100" }),
+      node("b", { [PRODUCT] = "Tesla-T4-SHARED", ["nvidia.com/gpu.replicas"] = "4" }),
+      pod("vision", "a", 2),
+      pod("vision", "b", 1),
+      pod("speech", "a", 1),
+      pod("kube-system", "a", 1),
+      pod("set", "a", 1),
+      { kind = "GPUBudget", metadata = { name = "set" }, spec = { limits = { total = 1 } } },
+      quota("speech", "wide", { ["requests." .. GPU] = "8", cpu = "4" }),
+      quota("speech", "narrow", { ["requests." .. GPU] = 6 }),
+      quota("speech", "jobs\n\27[2J", { ["requests." .. GPU] = 1 }, { "Terminating" }),
+      quota("2027", "idle", { ["requests." .. GPU] = 0 }),
+    })
+    assert.same({ '"2027" gpu=0', "speech gpu=6", "vision h100=2 t4-shared=1 total=2.25" }, { table.unpack(found, 3) })
+    assert.equal(3, select(2, yaml:gsub("\n  enforcement: Audit\n", "")))
+    assert.matches("# ResourceQuota jobs??[2J allows 1", yaml, 1, true)
+  end)
+end)
