@@ -268,7 +268,7 @@ static void put_csv_cell(struct buf *out, struct cell cell) {
 
 /* Row 0 is the header. */
 static void put_csv(struct buf *out, const struct table *table, size_t columns) {
-    for (size_t row = 0; row <= table->count / columns; row++) {
+    for (size_t row = table->continued; row <= table->count / columns; row++) {
         const char *comma = "";
         for (size_t i = 0; i < columns; i++) {
             if (!table->columns[i].key)

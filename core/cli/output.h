@@ -59,6 +59,7 @@ struct table {
     struct arena arena;
     struct cell *cells;
     size_t count;
+    bool continued; /* As CSV it has no header: it goes on from a part that was printed. */
 };
 
 void table_cell(struct table *table, struct cell cell);

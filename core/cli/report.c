@@ -153,7 +153,8 @@ static void add_line(struct rows *list, const struct report_account *account, in
     table_cell(table, (struct cell){.text = name, .colour = colour});
     for (size_t i = 0; i < list->key_count; i++) {
         int64_t use = sums_use(sums, account, list->keys[i]->id.name, day);
-        table_cell(table, (struct cell){.text = use ? figure_of(use_in_hours(use), 1).text : NULL, .colour = colour});
+        table_cell(table,
+                   (struct cell){.text = use ? figure_of_hours(use_in_hours(use)).text : NULL, .colour = colour});
     }
     if (sums->priced)
         table_cell(table, (struct cell){.text = figure_of(sums_cost(sums, account, NULL, day) / 100, 2).text,
@@ -208,18 +209,24 @@ static bool print_rows(struct sums *sums, const struct options *options, struct 
     list.table.columns = people ? line_columns(&list, &sums->arena, options->daily) : RECORD_COLUMNS + !options->daily;
     if (sums->arena.failed)
         return error_no_memory(err);
-    for (int32_t day = sums->first; day <= (options->daily ? sums->last : sums->first); day++) {
+    bool ok = true;
+    for (int32_t day = sums->first; ok && day <= (options->daily ? sums->last : sums->first); day++) {
         for (size_t i = 0; i < sums->account_count; i++)
             (people ? add_line : add_records)(&list, sums->accounts[i], options->daily ? day : WHOLE_PERIOD);
         if (people && !sums->root)
             add_line(&list, &sums->everyone, options->daily ? day : WHOLE_PERIOD);
+        if (format == FORMAT_CSV) { /* A year of days can be a million rows. */
+            ok = table_print(&list.table, format, err);
+            table_free(&list.table);
+            list.table.continued = true;
+        }
     }
     if (people)
         output_print(stdout, COLOUR_DIM, "%sGPU-hours%s%s from %s to %s (%s)\n", sums->account_count ? "" : "No ",
                      sums->root ? " of " : "", str_or(sums->root, ""), day_format(sums->first).text,
                      day_format(sums->last).text, sums->zone);
-    bool ok =
-        people || format == FORMAT_CSV ? table_print(&list.table, format, err) : print_document(&list, format, err);
+    if (format != FORMAT_CSV)
+        ok = people ? table_print(&list.table, format, err) : print_document(&list, format, err);
     table_free(&list.table);
     return ok;
 }

@@ -268,12 +268,12 @@ static void write_row(struct page *page, const struct report_account *account) {
     if (account->depth)
         buf_printf(page->out, " style=--depth:%d", account->depth);
     put(page, ">%s", str_or(account->id.name, "All"));
-    put(page, "<td>%s", figure_of(whole_hours(page, account), 1).text);
+    put(page, "<td>%s", figure_of_hours(whole_hours(page, account)).text);
     if (sums->priced)
         put(page, "<td>%s", figure_of(sums_cost(sums, account, NULL, WHOLE_PERIOD) / 100, 2).text);
     for (size_t i = 0; i < shown_count(sums); i++) {
         double hours = hours_of(page, account, sums->keys[i]->id.name, WHOLE_PERIOD);
-        put(page, "<td>%s", hours > 0 ? figure_of(hours, 1).text : "–");
+        put(page, "<td>%s", hours > 0 ? figure_of_hours(hours).text : "–");
     }
     put(page, "<td class=share><div>");
     for (size_t i = 0; i < shown_count(sums); i++) {

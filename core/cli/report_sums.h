@@ -83,5 +83,10 @@ struct figure {
 };
 struct figure figure_of(double number, int decimals);
 
+/* The first seconds of use do not show as 0.0. */
+static inline struct figure figure_of_hours(double hours) {
+    return figure_of(hours, hours > 0 && hours < 0.05 ? 3 : 1);
+}
+
 /* In report_page.c. Appends one HTML page that needs nothing else. */
 void report_page_write(struct sums *sums, struct buf *out);

@@ -157,6 +157,11 @@ day,tenant,parent,key,hours,ownHours,seconds,cost
     assert.matches("<title>2027-03-28\nh100: 10</title>", page, 1, true)
   end)
 
+  it("does not round a minute's use to nothing", function()
+    local minute = cli.file({ usage("solo", {}, { ["2027-03-01"] = { total = 1 / 60 } }) })
+    assert.matches("solo +0.017\n", cli.ok(words(minute)))
+  end)
+
   it("says when nothing was used, and when a class has no price", function()
     assert.equal(
       "No GPU-hours from 2026-01-01 to 2026-01-31 (UTC)\n",
