@@ -49,9 +49,11 @@ static int check(struct source *source, const char *dir, struct labels *files, s
         error_set(err, "%s has no policy files; bursar policy new makes some", dir);
         return EXIT_USAGE;
     }
-    struct offline *cluster = source_new_cluster(source, dir, err);
-    if (!cluster)
+    struct offline *cluster = offline_new(&source->settings, *files, source->now_ms, err);
+    if (!cluster) {
+        error_wrap(err, "the policy in %s does not load", dir);
         return EXIT_NO;
+    }
     struct source_query query = {.without = KIND_BIT(KIND_POD) | KIND_BIT(KIND_RESOURCE_CLAIM) | KIND_BIT(KIND_VMI) |
                                             KIND_BIT(KIND_VM)};
     int status = EXIT_USAGE;
@@ -66,9 +68,10 @@ static int check(struct source *source, const char *dir, struct labels *files, s
         if (trial.errors)
             error_set(err, "the policy in %s fails", dir);
         else
-            output_print(
-                stdout, COLOUR_GREEN, "Policy %s loads, and works for namespaces: %zu, budgets: %zu, nodes: %zu.\n",
-                stats.policy_hash, stats.objects[KIND_NAMESPACE], stats.objects[KIND_BUDGET], stats.objects[KIND_NODE]);
+            output_print(stdout, COLOUR_GREEN,
+                         "Policy %s loads, and works for every tenant (namespaces: %zu, budgets: %zu, nodes: %zu).\n",
+                         stats.policy_hash, stats.objects[KIND_NAMESPACE], stats.objects[KIND_BUDGET],
+                         stats.objects[KIND_NODE]);
         status = trial.errors ? EXIT_NO : EXIT_YES;
     }
     offline_free(cluster);
@@ -83,6 +86,10 @@ int command_policy_check(struct invocation *call, struct error *err) {
                                  {0}};
     if (!command_parse(call, &CHECK_HELP, flags, err))
         return call->status;
+    if (source.policy_dir) {
+        error_set(err, "--policy has no use here: DIR is the policy");
+        return EXIT_USAGE;
+    }
     const char *nothing = "/dev/null";
     if (load_only)
         source.from = (struct strings){&nothing, 1};
@@ -209,6 +216,11 @@ static bool await_replicas(struct source *source, struct labels files, int64_t t
 
 static int ship(struct source *source, const struct push *push, const char *dir, struct error *err) {
     const char *name = source->settings.policy_configmap, *manager = manager_of(source->policy_map);
+    if (!source->settings_map) {
+        error_set(err, "bursar is not installed in namespace %s; say where it is with --operator-namespace",
+                  source->settings.namespace);
+        return EXIT_USAGE;
+    }
     if (manager) {
         error_set(err, "%s manages ConfigMap %s and would undo a push; change the files %s", manager, name,
                   str_eq(name, POLICY_CONFIGMAP) ? "in its source" : "in the chart's value policy.files");
