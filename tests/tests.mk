@@ -23,7 +23,7 @@ test: packages
 # The commands on files, with no cluster. SPECS=tests/cli/usage_spec.lua runs only the files that it names.
 test-cli: $(BUILD)/sanitized/bursar $(BUSTED_MODULE)
 	@BURSAR='$(abspath $<)' PATH="$$(tests/cluster/tools):$$PATH" \
-		$(BUSTED) --lpath='./tests/cli/?.lua' $(BUSTED_FLAGS) $(or $(SPECS),tests/cli)
+		$(BUSTED) --lpath='./tests/cli/?.lua;./lua/busted/?.lua' $(BUSTED_FLAGS) $(or $(SPECS),tests/cli)
 
 test-programs: all $(UNIT_TESTS)
 

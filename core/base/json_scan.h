@@ -1,8 +1,8 @@
-/* json_scan.h: steps over JSON that is in memory without building it, and counts lines. It finds where values end, and
- * leaves their syntax to the parser. */
+/* json_scan.h: steps through JSON that is in memory, and counts lines. It is made for the large, deeply indented lists
+ * that kubectl writes, on which json_parse spends most of its time with white space. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/json.h"
 
 struct json_scan {
     const char *at, *end;
@@ -12,6 +12,10 @@ struct json_scan {
 void json_scan_space(struct json_scan *scan);
 bool json_scan_take(struct json_scan *scan, char wanted); /* Passes white space, and then `wanted` if that is next. */
 
-/* Passes white space and one value, and appends the value to `compact`, if that is not NULL, without its indentation.
- * False if there is none, or it is cut short. */
-bool json_scan_value(struct json_scan *scan, struct buf *compact);
+/* Passes white space and one value, which it appends to `text` unless that is NULL. It finds the value's end and leaves
+ * its syntax to the parser. False if there is none, or it is cut short. */
+bool json_scan_value(struct json_scan *scan, struct buf *text);
+
+/* Passes one value and gives the tree that json_parse would. For anything malformed or unusual it is NULL, with the
+ * scan where it was: json_parse then decides. */
+const cJSON *json_scan_tree(struct json_scan *scan, struct arena *arena);

@@ -151,13 +151,17 @@ static bool emit_yaml(const struct reader *reader, const char *text, size_t leng
 }
 
 /* What is not JSON goes to the YAML parser, which either reads it or says on which line it is wrong. */
-static bool emit_json(const struct reader *reader, const char *text, const char *end, const struct buf *compact,
-                      struct manifest manifest) {
+static bool emit_json(const struct reader *reader, struct json_scan *scan, struct manifest manifest) {
     struct arena arena = {0};
-    if (!compact->failed)
-        manifest.object = json_parse_pruned(&arena, buf_text(compact), compact->length, NULL);
-    bool ok =
-        manifest.object ? emit(reader, manifest, &arena) : emit_yaml(reader, text, (size_t)(end - text), manifest);
+    const char *text = scan->at;
+    manifest.line = scan->line;
+    manifest.object = json_scan_tree(scan, &arena);
+    bool ok = manifest.object || json_scan_value(scan, NULL) ||
+              error_set(reader->err, "%s:%zu: what starts here is malformed or cut short", reader->file, manifest.line);
+    if (ok && !manifest.object)
+        manifest.object = json_parse_pruned(&arena, text, (size_t)(scan->at - text), NULL);
+    ok = ok && (manifest.object ? emit(reader, manifest, &arena)
+                                : emit_yaml(reader, text, (size_t)(scan->at - text), manifest));
     arena_free(&arena);
     return ok;
 }
@@ -218,14 +222,11 @@ static bool stream_items(struct reader *reader, struct json_scan *scan, struct j
     const char *word = item.kind ? NULL : reader->word;
     while (ok && more) {
         json_scan_space(scan);
-        const char *from = scan->at;
-        item.line = scan->line;
-        buf_clear(&text);
-        if (!json_scan_value(scan, &text))
-            ok = error_set(reader->err, "%s:%zu: this item of the list is malformed or cut short", reader->file,
-                           item.line);
-        else if (!word || text.failed || memmem(text.data, text.length, word, strlen(word)))
-            ok = emit_json(reader, from, scan->at, &text, item);
+        struct json_scan past = *scan;
+        if (word && json_scan_value(&past, NULL) && !memmem(scan->at, (size_t)(past.at - scan->at), word, strlen(word)))
+            *scan = past;
+        else
+            ok = emit_json(reader, scan, item);
         release(reader, scan->at);
         more = json_scan_take(scan, ',');
     }
@@ -260,8 +261,8 @@ static bool read_text(struct reader *reader) {
         if (json && scan_envelope(reader, &scan, false, &list, &arena)) {
             ok = stream_items(reader, &scan, inside, list, &arena);
         } else if (json && small) {
-            scan = (struct json_scan){whole.at, scan.end, whole.line};
-            ok = emit_json(reader, start.at, scan.at, &text, (struct manifest){.line = start.line});
+            scan = start;
+            ok = emit_json(reader, &scan, (struct manifest){0});
         } else {
             ok = emit_yaml(reader, rest.at, (size_t)(rest.end - rest.at), (struct manifest){.line = rest.line});
             scan.at = scan.end;

@@ -1,4 +1,4 @@
-# `make bench` and its four parts. Like `make demo`, they first install what the machine lacks. See docs/benchmarks.md.
+# `make bench` and its parts. Like `make demo`, they first install what the machine lacks. See docs/benchmarks.md.
 
 BENCH_PROGRAMS := $(BUILD)/bench/load $(BUILD)/bench/floor $(BUILD)/bench/order $(BUILD)/bench/pools
 BENCH_RUN = BURSAR='$(BUILD)/bursar' BENCH_BUILD='$(BUILD)/bench'
@@ -7,7 +7,7 @@ BENCH_LATENCY = $(BENCH_RUN) tests/bench/latency $(BENCH_SANDBOX) $(if $(ROUNDS)
 BENCH_MEMORY = $(BENCH_RUN) tests/bench/memory $(BENCH_SANDBOX) $(if $(NODES),--nodes '$(NODES)')
 BENCH_CLAIMS = $(BENCH_RUN) tests/bench/claims $(if $(NODES),--nodes '$(NODES)')
 
-.PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-programs
+.PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-cli bench-programs
 
 # One recipe, so that the parts never run at once.
 bench: bench-programs
@@ -15,6 +15,7 @@ bench: bench-programs
 	@$(BENCH_MEMORY)
 	@$(BENCH_CLAIMS)
 	@$(BUILD)/bench/pools
+	@$(BENCH_RUN) tests/bench/cli
 
 bench-latency: bench-programs
 	@$(BENCH_LATENCY)
@@ -27,6 +28,9 @@ bench-claims: bench-programs
 
 bench-pools: bench-programs
 	@$(BUILD)/bench/pools
+
+bench-cli: bench-programs
+	@$(BENCH_RUN) tests/bench/cli
 
 bench-programs:
 	@.ci/packages build test

@@ -1,0 +1,225 @@
+local claims = require("bursar.claims")
+local cli = require("support.cli")
+local dra = require("bursar.dra")
+local objects = require("bursar.objects")
+
+local GPU, AT = "nvidia.com/gpu", "2027-03-09T10:00:00Z"
+
+local function class(name)
+  return objects.class(name, { devicePlugin = { resourceName = GPU } }, { node_selector = { gpu = name } })
+end
+
+local function node(name, model, units, options)
+  options = options or {}
+  options.labels = { gpu = model }
+  return objects.node(name, { [GPU] = units }, options)
+end
+
+local function pod(namespace, name, units, node_name)
+  return objects.pod(namespace, { [GPU] = units }, { name = name, node = node_name, node_selector = { gpu = "h100" } })
+end
+
+local function university(...)
+  return cli.file({
+    class("h100"),
+    class("a100"),
+    node("n1", "h100", 8),
+    node("n2", "h100", 8),
+    objects.budget("research", { limits = { h100 = 10, total = 20 } }),
+    objects.budget("speech", { parent = "research", limits = { h100 = 2 }, enforcement = "Warn" }),
+    objects.budget("vision", { parent = "research", limits = { h100 = 8 } }),
+    objects.namespace("idle", {}),
+    pod("vision", "train", 4, "n1"),
+    pod("vision", "queued", 1),
+    pod("speech", "asr", 3, "n2"),
+    pod("web", "demo", 1, "n2"),
+    ...,
+  })
+end
+
+describe("usage", function()
+  it("draws the tree, with a bar for each limit", function()
+    assert.equal(
+      [[
+TENANT     KEY    USED  LIMIT                              MODE
+research   h100      8     10  ████████████████░░░░   80%  Deny
+│          total     8     20  ████████░░░░░░░░░░░░   40%  Deny
+├─ speech  h100      3      2  ████████████████████  150%  Warn  over the limit
+└─ vision  h100      5      8  ████████████░░░░░░░░   62%  Deny
+web        h100      1      -
+]],
+      cli.ok({ "usage", "--from", university(), env = { "LC_ALL=C.UTF-8" } })
+    )
+  end)
+
+  it("keeps to ASCII in another locale, and has colour only on a terminal without NO_COLOR", function()
+    local file = university()
+    assert.not_matches("[^\n -~]", cli.ok({ "usage", "--from", file, env = { "LC_ALL=C" } }))
+    assert.matches("\27[31mover the limit", cli.ok({ "usage", "--from", file, terminal = true }), 1, true)
+    assert.not_matches("\27", cli.ok({ "usage", "--from", file, terminal = true, env = { "NO_COLOR=1" } }))
+  end)
+
+  it("shows a subtree for TENANT, and the lineage for -n, as CSV, JSON and YAML", function()
+    local file = university()
+    assert.equal(
+      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem\n"
+        .. "research,,h100,,8,10,0,7,Deny,\nvision,research,h100,,5,8,5,4,Deny,\n",
+      cli.ok({ "usage", "-n", "vision", "--key", "h100", "--from", file, "-o", "csv" })
+    )
+    assert.same(
+      { { tenant = "web", key = "total", used = 1, own = 1, onNodes = 1 } },
+      cli.json({ "usage", "web", "--key", "total", "--from", file }).items
+    )
+    assert.matches(
+      "^items:\n%- tenant: web\n  parent: null\n  key: h100\n  period: null\n  used: 1\n",
+      cli.ok({ "usage", "web", "--from", file, "-oyaml" })
+    )
+  end)
+
+  it("lists holders, with a VM once for its claim and its launcher", function()
+    local vmi = claims.vmi("vision", "desk", { { claim = "mine" } }, { node = "n1" })
+    local file = university(
+      claims.held("vision", "mine", "h100", 2, { node = "n1", vmi = vmi }),
+      claims.held("vision", "spare", "h100", 1, { node = "n1" }),
+      claims.launcher(vmi, { [GPU] = 2 }, { name = "launcher", node = "n1" }),
+      vmi
+    )
+    assert.equal(
+      [[
+namespace,kind,name,key,used,state,node,through
+vision,GPUClaim,spare,h100,1,Bound,n1,
+vision,Pod,queued,h100,1,Pending,,
+vision,Pod,train,h100,4,Scheduled,n1,
+vision,VirtualMachine,desk,h100,2,Scheduled,n1,GPUClaim/mine Pod/launcher
+]],
+      cli.ok({ "usage", "-n", "vision", "--key", "h100", "--holders", "--from", file, "-o", "csv" })
+    )
+    assert.equal(8, cli.json({ "usage", "vision", "--key", "h100", "--from", file }).items[1].used)
+  end)
+
+  it("shows the hours of the period at --at", function()
+    local running = pod("lab", "long", 2, "n1")
+    running.status = { startTime = "2027-03-09T07:00:00Z" }
+    local file = university(running, objects.budget("lab", { hours = { period = "Day", limits = { h100 = 24 } } }))
+    assert.matches("h100 per Day +6h +24h .* 25%%", cli.ok({ "usage", "lab", "--from", file, "--at", AT }))
+  end)
+
+  it("ends on a cycle of parents, and says so", function()
+    local file = cli.file({ objects.budget("a", { parent = "b" }), objects.budget("b", { parent = "a" }) })
+    local items = cli.json({ "usage", "--from", file }).items
+    assert.same({ 2, "a", "b" }, { #items, items[1].tenant, items[2].tenant })
+    assert.matches("cycle", items[1].problem)
+  end)
+
+  it("names what was probably meant", function()
+    for wanted, words in pairs({
+      ['there is no tenant named "visoin"; did you mean vision?'] = { "usage", "visoin" },
+      ['there is no GPUClass or limit named "h1000"; did you mean h100?'] = { "usage", "--key", "h1000" },
+      ['there is no GPUClass named "h1000"; did you mean h100?'] = { "capacity", "h1000" },
+      ['unknown command "usgae"; did you mean usage?'] = { "usgae" },
+      ['unexpected argument "b"'] = { "usage", "a", "b" },
+    }) do
+      table.insert(words, "--from=" .. university())
+      assert.same({ out = "", err = "bursar: " .. wanted .. "\n", status = 2 }, cli.run(words))
+    end
+  end)
+end)
+
+describe("capacity", function()
+  it("sums the nodes that count, and says why the others do not", function()
+    local file = university(
+      node("n3", "h100", 8, { unschedulable = true }),
+      node("n4", "h100", 8, { ready = false }),
+      node("n5", "h100", 8, { taints = { { key = "repair", value = "fan", effect = "NoSchedule" } } }),
+      node("n6", "h100", 0),
+      node("n7", "l4", 2)
+    )
+    local h100 = cli.json({ "capacity", "--from", file }).items[2]
+    assert.same(
+      { "h100", 8, 4, 8, 40, 6, 4 },
+      { h100.class, h100.free, h100.maxFreePerNode, h100.used, h100.allocatable, h100.nodes, h100.excludedNodes }
+    )
+    assert.equal(
+      [[
+CLASS  NODE  FREE  USED  ALLOCATABLE  NOT COUNTED BECAUSE
+h100   n1       4     4            8
+h100   n2       4     4            8
+h100   n3       0     0            8  the node is cordoned
+h100   n4       0     0            8  the node is not Ready
+h100   n5       0     0            8  the class does not tolerate repair=fan:NoSchedule
+h100   n6       0     0            0  the node advertises no nvidia.com/gpu; is its device plugin running?
+-      n7       0     -            2  no GPUClass of nvidia.com/gpu in service selects the node's labels
+]],
+      cli.ok({ "capacity", "h100", "--from", file })
+    )
+  end)
+
+  it("has ? and never 0 for what it cannot know", function()
+    local function from(slice_count)
+      return cli.file({
+        class("h100"),
+        objects.class("l4", { dra = { deviceClassName = "gpu.nvidia.com" } }, {}),
+        dra.device_class("gpu.nvidia.com", { driver = "gpu.nvidia.com" }),
+        dra.slice("n1", 4, { slice_count = slice_count }),
+      })
+    end
+    assert.matches("\nh100 +%? .*\nl4 +4 ", cli.ok({ "capacity", "--from", from(1) }))
+    assert.matches("\nl4 +%? ", cli.ok({ "capacity", "--from", from(2) }))
+    assert.matches("\nl4 +n1 +%? .*PoolIncomplete", cli.ok({ "capacity", "l4", "--from", from(2) }))
+  end)
+end)
+
+describe("pools", function()
+  local function part(name, profile, memory)
+    local consumes = { { counterSet = "gpu", counters = { memory = { value = memory } } } }
+    return { name = name, attributes = { profile = { string = profile } }, consumesCounters = consumes }
+  end
+
+  local function from(profile)
+    local counters = { { name = "gpu", counters = { memory = { value = "80Gi" } } } }
+    local claim = dra.claim("vision", { class = "gpu.nvidia.com" }, {
+      allocated = { { pool = "mig", device = "a" }, { pool = "shared", device = "gpu-0" } },
+    })
+    claim.status.allocation.devices.results[2].shareID = "00000000-0000-4000-8000-000000000001"
+    claim.status.allocation.devices.results[2].consumedCapacity = { memory = "10Gi" }
+    return cli.file({
+      dra.slice("mig", { part("a", profile, "40Gi"), part("b", profile, "40Gi") }, { counters = counters }),
+      dra.slice("shared", { { allowMultipleAllocations = true, capacity = { memory = { value = "40Gi" } } } }),
+      dra.slice("late", 2, { slice_count = 2, driver = "gpu.amd.com" }),
+      claim,
+    })
+  end
+
+  it("shows counts, partitions, shares and errors", function()
+    local file = from("3g.40gb")
+    local table = cli.ok({ "pools", "--from", file })
+    assert.matches("\ngpu.amd.com +late +%? +%? +%? +%? +%- +%- +PoolIncomplete", table)
+    assert.matches("\ngpu.nvidia.com +mig +2 +1 +0 +1 +3g.40gb 1/2 free", table)
+    assert.matches("shared .* memory 10Gi/40Gi used\n", table)
+    local items = cli.json({ "pools", "--driver", "gpu.nvidia.com", "--from", file }).items
+    assert.equal(2, #items)
+    assert.same({ { name = "memory", total = 40 << 30, consumed = 10 << 30 } }, items[2].shares.capacity)
+  end)
+
+  it("keeps a driver's text from steering the terminal, in every format", function()
+    local file = from("\27]0;x\7\u{9b}\u{202e}\r\n")
+    for _, format in ipairs({ "table", "wide", "csv", "json", "yaml" }) do
+      local out = cli.ok({ "pools", "--from", file, "-o", format })
+      assert.matches("]0;x", out, 1, true)
+      assert.not_matches("[^\n -~]", out)
+    end
+  end)
+end)
+
+describe("a hostile name", function()
+  it("is no formula in CSV, and stays in its cell", function()
+    local file = cli.file({ class("h100"), pod("web", "p", 1, '=cmd|"/c calc",\n1') })
+    local out = cli.ok({ "usage", "--holders", "--key", "h100", "--from", file, "-o", "csv" })
+    assert.matches('\nweb,Pod,p,h100,1,Scheduled,"\'=cmd|""/c calc"",?1",\n', out, 1, true)
+  end)
+
+  it("is harmless in an error", function()
+    local result = cli.run({ "usage", "--from", cli.file({ pod("web", "\27[2J\u{202e}", 1) }) })
+    assert.matches('Pod: "?[2J?" is not a valid metadata.name\n', result.err, 1, true)
+  end)
+end)
