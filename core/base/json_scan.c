@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-enum { WORD = sizeof(uint64_t), MOST_DIGITS = 9 };
+enum { WORD = sizeof(uint64_t), MOST_DIGITS = 9, BLOCK = 32 << 10, SHORT_TEXT = 32 };
 
 #define EACH_BYTE(c) (UINT64_C(0x0101010101010101) * (c))
 
@@ -104,7 +104,22 @@ bool json_scan_value(struct json_scan *scan, struct buf *text) {
 struct builder {
     struct json_scan scan;
     struct arena *arena;
+    char *next; /* A block of the arena, since a call for each node and text would cost as much as reading them. */
+    size_t room;
 };
+
+static inline void *take_bytes(struct builder *builder, size_t size) {
+    size = (size + WORD - 1) & ~(size_t)(WORD - 1);
+    if (size > builder->room) {
+        builder->room = size > BLOCK ? size : BLOCK;
+        builder->next = arena_alloc(builder->arena, builder->room);
+    }
+    if (!builder->next)
+        return NULL;
+    builder->next += size;
+    builder->room -= size;
+    return builder->next - size;
+}
 
 /* Escapes, fractions and the like are json_parse's to read. Only in a whole tree does it keep a long number's digits.
  */
@@ -119,11 +134,21 @@ static const char *build_rare(struct builder *builder, const char *at, const cha
     return end;
 }
 
-static inline const char *build_text(struct builder *builder, const char *at, char **text) {
+static inline __attribute__((always_inline)) const char *build_text(struct builder *builder, const char *at,
+                                                                    char **text) {
     const char *end = past_plain_text(at + 1, builder->scan.end);
     if (end < builder->scan.end && *end == '"') {
-        *text = arena_strndup(builder->arena, at + 1, (size_t)(end - at - 1));
-        return *text ? end + 1 : NULL;
+        size_t length = (size_t)(end - ++at);
+        bool is_short = length < SHORT_TEXT && builder->scan.end - at >= SHORT_TEXT;
+        char *copy = *text = take_bytes(builder, is_short ? SHORT_TEXT : length + 1);
+        if (!copy)
+            return NULL;
+        if (is_short)
+            memcpy(copy, at, SHORT_TEXT); /* A fixed size needs no call. */
+        else
+            memcpy(copy, at, length);
+        copy[length] = '\0';
+        return end + 1;
     }
     cJSON node = {0};
     end = build_rare(builder, at, past_string(&builder->scan, end), &node);
@@ -165,7 +190,7 @@ static const char *build(struct builder *builder, const char *at, cJSON *node, i
     if (!room || (at < end && *at == closing))
         return room ? at + 1 : NULL;
     for (cJSON **link = &node->child;; link = &(*link)->next) {
-        cJSON *child = *link = arena_alloc(builder->arena, sizeof *child);
+        cJSON *child = *link = take_bytes(builder, sizeof *child);
         if (!child)
             return NULL;
         *child = (cJSON){0};
@@ -184,9 +209,7 @@ static const char *build(struct builder *builder, const char *at, cJSON *node, i
 }
 
 const cJSON *json_scan_tree(struct json_scan *scan, struct arena *arena) {
-    enum { USUAL_BYTES = 48 << 10 };
-    struct builder builder = {*scan, arena};
-    arena_reserve(arena, USUAL_BYTES);
+    struct builder builder = {*scan, .arena = arena};
     cJSON *tree = ARENA_NEW(arena, cJSON, 1);
     builder.scan.at = tree ? build(&builder, past_space(&builder.scan, scan->at), tree, JSON_MAX_DEPTH) : NULL;
     if (!builder.scan.at)

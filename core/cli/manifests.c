@@ -166,6 +166,15 @@ static bool emit_json(const struct reader *reader, struct json_scan *scan, struc
     return ok;
 }
 
+/* Words are kinds, and capitals are rare in manifests, so this is several times as fast as memmem. */
+static bool has_word(const char *text, const char *end, const char *word) {
+    size_t length = strlen(word);
+    for (; (text = memchr(text, *word, (size_t)(end - text))) && (size_t)(end - text) >= length; text++)
+        if (memcmp(text, word, length) == 0)
+            return true;
+    return false;
+}
+
 /* Gives back the pages before `at`. They are read again if they are touched. */
 static void release(struct reader *reader, const char *at) {
     for (; at - reader->released >= STRIDE; reader->released += STRIDE)
@@ -223,7 +232,7 @@ static bool stream_items(struct reader *reader, struct json_scan *scan, struct j
     while (ok && more) {
         json_scan_space(scan);
         struct json_scan past = *scan;
-        if (word && json_scan_value(&past, NULL) && !memmem(scan->at, (size_t)(past.at - scan->at), word, strlen(word)))
+        if (word && json_scan_value(&past, NULL) && !has_word(scan->at, past.at, word))
             *scan = past;
         else
             ok = emit_json(reader, scan, item);
@@ -278,7 +287,7 @@ static bool may_have_word(struct reader *reader) {
     size_t length = strlen(reader->word);
     bool found = false;
     for (const char *at = reader->text; !found && at < reader->end; at += min64(reader->end - at, STRIDE)) {
-        found = memmem(at, (size_t)min64(reader->end - at, STRIDE + (int64_t)length), reader->word, length) != NULL;
+        found = has_word(at, at + min64(reader->end - at, STRIDE + (int64_t)length), reader->word);
         release(reader, at);
     }
     reader->released = reader->text;

@@ -236,7 +236,7 @@ static bool check_key(struct usage *usage, const struct tenant_use *roots, struc
 
 static void warn_of_policy(struct finder *finder, const struct finding *finding) {
     (void)finder;
-    if (finding->reason == FINDING_POLICY_NOT_LOADED && finding->uid)
+    if (finding->reason == FINDING_POLICY_NOT_LOADED)
         output_print(stderr, COLOUR_YELLOW, "Warning: %s\n", finding->text);
 }
 

@@ -121,28 +121,28 @@ end)
 
 describe("the operator's ConfigMaps among the files", function()
   local function policy(name, text)
-    return cli.file({ { kind = "ConfigMap", metadata = { name = name }, data = { ["limits.lua"] = text } } })
+    return cli.file({ { kind = "ConfigMap", metadata = { name = name }, data = { ["budgets.lua"] = text } } })
   end
   local function limit(units)
-    return ("return function(tenant) if tenant.name == 'vision' then return { h100 = %s } end end"):format(units)
+    return ("return { limits = function(t) return { h100 = t.name == 'vision' and %s or nil } end }"):format(units)
   end
 
   it("are read from Helm's output, and a flag overrides them", function()
     local values = cli.file(json.encode({
       enforcement = "Warn",
-      policy = { settings = { most = 5 }, files = { ["limits.lua"] = limit("settings.most") } },
+      policy = { settings = { most = 5 }, files = { ["budgets.lua"] = limit("settings.most") } },
     }))
     local helm = cli.program({ "helm", "template", "bursar", "chart", "--namespace", "gpus", "--values", values })
     local file = cli.file(CLEAN .. "---\n" .. helm.out)
     assert.matches("\nvision,,h100,,3,5,3,0,Warn,\n", cli.ok(usage(file)), 1, true)
     assert.matches(",5,3,0,Audit,\n", cli.ok(usage(file, "--enforcement", "Audit")), 1, true)
-    local folder = cli.folder({ ["limits.lua"] = "\u{feff}" .. limit(6) .. "\r\n", ["limits_spec.lua"] = "(" })
+    local folder = cli.folder({ ["budgets.lua"] = "\u{feff}" .. limit(6) .. "\r\n", ["budgets_spec.lua"] = "(" })
     assert.matches(",6,3,0,Warn,\n", cli.ok(usage(file, "--policy", folder)), 1, true)
   end)
 
   it("give the last good policy, with a warning, if the wanted one does not load", function()
     local result = cli.run(usage(policy("bursar-policy", "("), "--from", policy("bursar-policy-last-good", limit(7))))
     assert.matches("\nvision,,h100,,0,7,", result.out, 1, true)
-    assert.matches("^Warning: the policy does not load, so the last good one runs: limits.lua:1:", result.err)
+    assert.matches("^Warning: the policy does not load, so the last good one runs: budgets.lua:1:", result.err)
   end)
 end)

@@ -77,7 +77,7 @@ web        h100      1      -
   end)
 
   it("lists holders, with a VM once for its claim and its launcher", function()
-    local vmi = claims.vmi("vision", "desk", { { claim = "mine" } }, { node = "n1" })
+    local vmi = claims.vmi("vision", "desk", { "mine" }, { node = "n1" })
     local file = university(
       claims.held("vision", "mine", "h100", 2, { node = "n1", vmi = vmi }),
       claims.held("vision", "spare", "h100", 1, { node = "n1" }),
@@ -159,7 +159,7 @@ h100   n6       0     0            0  the node advertises no nvidia.com/gpu; is 
       return cli.file({
         class("h100"),
         objects.class("l4", { dra = { deviceClassName = "gpu.nvidia.com" } }, {}),
-        dra.device_class("gpu.nvidia.com", { driver = "gpu.nvidia.com" }),
+        dra.device_class("gpu.nvidia.com"),
         dra.slice("n1", 4, { slice_count = slice_count }),
       })
     end
@@ -198,7 +198,7 @@ describe("pools", function()
     assert.matches("shared .* memory 10Gi/40Gi used\n", table)
     local items = cli.json({ "pools", "--driver", "gpu.nvidia.com", "--from", file }).items
     assert.equal(2, #items)
-    assert.same({ { name = "memory", total = 40 << 30, consumed = 10 << 30 } }, items[2].shares.capacity)
+    assert.same({ { name = "memory", total = 40 * 2 ^ 30, consumed = 10 * 2 ^ 30 } }, items[2].shares.capacity)
   end)
 
   it("keeps a driver's text from steering the terminal, in every format", function()

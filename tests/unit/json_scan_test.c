@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "base/json_scan.h"
 #include "tests/support/cluster.h"
 
