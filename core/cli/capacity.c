@@ -56,11 +56,11 @@ static void add_note(struct table *table, const char *text, enum colour colour) 
 
 static void add_class(struct table *table, const struct class_stock *class, const struct stock *stocks, size_t count) {
     int64_t used = 0, allocatable = 0, nodes = 0, excluded = 0;
-    for (size_t i = 0; i < count && !class->dra; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (!str_eq(stocks[i].class, class->class))
             continue;
-        used = quantity_add(used, stocks[i].used);
-        allocatable = quantity_add(allocatable, stocks[i].allocatable);
+        used = quantity_add(used, max64(0, stocks[i].used));
+        allocatable = quantity_add(allocatable, max64(0, stocks[i].allocatable));
         nodes++;
         excluded += stocks[i].reason != NULL;
     }

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/index.h"
 #include "base/text.h"
+#include "cli/output.h"
 #include "cli/settings_flags.h"
 #include "model/names.h"
 
@@ -250,6 +251,8 @@ struct filling {
     size_t count;
     struct arena arena;
     struct index namespaces; /* Those that the clusters have. */
+    int64_t metered_ms;      /* The latest meteredUntil. */
+    bool charged;            /* Some object of a kind that is charged was seen. */
 };
 
 static bool put_in_all(struct filling *filling, const cJSON *object, struct error *err) {
@@ -287,19 +290,23 @@ static bool take(void *context, const struct manifest *manifest, struct error *e
     const struct source_query *query = &filling->query;
     enum kind kind = source_kind_of(filling->source, manifest);
     bool stored = kind != KIND_COUNT && !(query->without & KIND_BIT(kind)), ok = true;
-    if (!stored && !is_extra(query->extra, manifest))
-        return true;
+    bool wanted = stored || is_extra(query->extra, manifest);
     struct arena arena = {0};
     const char *namespace = str_or(json_text(manifest->object, "metadata.namespace"), "");
-    if (stored && manifest->file && offline_needs_namespace(kind)) {
+    if (kind != KIND_COUNT && manifest->file && offline_needs_namespace(kind)) {
         if (!*namespace)
             manifest = manifest_keep(manifest, namespace = filling->source->namespace, &arena);
         ok = manifest ? note_namespace(filling, namespace, false, err) : error_no_memory(err);
     }
+    int64_t until;
+    if (manifest && stored && kind == KIND_USAGE &&
+        timestamp_parse(json_text(manifest->object, "spec.meteredUntil"), &until))
+        filling->metered_ms = max64(filling->metered_ms, until);
+    filling->charged |= stored && kind_info[kind].role == ROLE_CHARGED;
     ok = ok && manifest && (!stored || put_in_all(filling, manifest->object, err)) &&
          (kind != KIND_NAMESPACE || !stored ||
           note_namespace(filling, json_text(manifest->object, "metadata.name"), true, err)) &&
-         (!query->see || query->see(query->context, manifest, err));
+         (!wanted || !query->see || query->see(query->context, manifest, err));
     arena_free(&arena);
     return ok;
 }
@@ -326,6 +333,12 @@ bool source_fill(struct source *source, const struct source_query *query, struct
     for (size_t i = 0; ok && i < count; i++)
         while (offline_step(clusters[i])) {
         }
+    if (ok && !source->remote && !source->at && filling.charged && filling.metered_ms &&
+        source->now_ms - filling.metered_ms > HOUR_MS)
+        output_print(stderr, COLOUR_YELLOW,
+                     "Warning: hours are counted as if what runs in these files had run until now; for the time of "
+                     "their last record, give --at %s\n",
+                     timestamp_format(filling.metered_ms).text);
     index_free(&filling.namespaces);
     arena_free(&filling.arena);
     return ok;

@@ -285,12 +285,12 @@ static void add_pool(void *context, const struct pool_status *pool) {
     const struct pools *pools = all->engine->pools;
     for (size_t i = 0; pool->slice_count && i < pools->demands.count; i++) {
         const struct class *class = pools->demands.items[i].class;
-        int64_t free = pool->free ? pool->free[i] : FREE_UNKNOWN;
-        if (!class->conflict && pool->free && free)
+        int64_t free = pool->free ? pool->free[i] : 0;
+        const char *reason = !pool->complete ? "Incomplete" : free == FREE_UNKNOWN ? "Unknown" : NULL;
+        if (!class->conflict && (free || reason))
             APPEND(all->arena, all->items, all->count, class->name, class->device_class, pool->node, pool->name,
-                   CENSUS_NONE, CENSUS_NONE, free == FREE_UNKNOWN ? CENSUS_NONE : free * MILLI,
-                   free == FREE_UNKNOWN ? "Unknown" : NULL,
-                   free == FREE_UNKNOWN ? str_or(pool->error, "its free devices cannot be worked out") : NULL);
+                   CENSUS_NONE, CENSUS_NONE, free == FREE_UNKNOWN ? CENSUS_NONE : free * MILLI, reason,
+                   reason ? str_or(pool->error, "its free devices cannot be worked out") : NULL);
     }
 }
 

@@ -79,7 +79,7 @@ web        h100      1      -
   it("lists holders, with a VM once for its claim and its launcher", function()
     local vmi = claims.vmi("vision", "desk", { "mine" }, { node = "n1" })
     local file = university(
-      claims.held("vision", "mine", "h100", 2, { node = "n1", vmi = vmi }),
+      claims.held("vision", "mine", "h100", 2, { node = "n1", vmi = "desk" }),
       claims.held("vision", "spare", "h100", 1, { node = "n1" }),
       claims.launcher(vmi, { [GPU] = 2 }, { name = "launcher", node = "n1" }),
       vmi
@@ -102,6 +102,13 @@ vision,VirtualMachine,desk,h100,2,Scheduled,n1,GPUClaim/mine Pod/launcher
     running.status = { startTime = "2027-03-09T07:00:00Z" }
     local file = university(running, objects.budget("lab", { hours = { period = "Day", limits = { h100 = 24 } } }))
     assert.matches("h100 per Day +6h +24h .* 25%%", cli.ok({ "usage", "lab", "--from", file, "--at", AT }))
+  end)
+
+  it("warns that an old snapshot's work runs on until now, unless --at is given", function()
+    local spec = { namespace = "vision", month = "2020-03", meteredUntil = "2020-03-09T10:00:00Z" }
+    local file = university({ kind = "GPUUsage", metadata = { name = "2020-03.vision" }, spec = spec })
+    assert.matches("--at 2020-03-09T10:00:00Z", cli.run({ "usage", "--from", file }).err, 1, true)
+    assert.equal("", cli.run({ "usage", "--from", file, "--at", AT }).err)
   end)
 
   it("ends on a cycle of parents, and says so", function()
@@ -154,18 +161,19 @@ h100   n6       0     0            0  the node advertises no nvidia.com/gpu; is 
     )
   end)
 
-  it("has ? and never 0 for what it cannot know", function()
-    local function from(slice_count)
+  it("has ? for what it cannot know, and names a pool that is incomplete", function()
+    local function from(slice_count, selector)
       return cli.file({
         class("h100"),
         objects.class("l4", { dra = { deviceClassName = "gpu.nvidia.com" } }, {}),
-        dra.device_class("gpu.nvidia.com"),
+        dra.device_class("gpu.nvidia.com", { selector = selector }),
         dra.slice("n1", 4, { slice_count = slice_count }),
       })
     end
     assert.matches("\nh100 +%? .*\nl4 +4 ", cli.ok({ "capacity", "--from", from(1) }))
-    assert.matches("\nl4 +%? ", cli.ok({ "capacity", "--from", from(2) }))
-    assert.matches("\nl4 +n1 +%? .*PoolIncomplete", cli.ok({ "capacity", "l4", "--from", from(2) }))
+    assert.matches("\nl4 +%? ", cli.ok({ "capacity", "--from", from(1, "size(device.attributes) > 2") }))
+    assert.matches("\nl4 +0 .*1 not counted", cli.ok({ "capacity", "--from", from(2) }))
+    assert.matches("\nl4 +n1 +0 .*PoolIncomplete", cli.ok({ "capacity", "l4", "--from", from(2) }))
   end)
 end)
 
