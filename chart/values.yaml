@@ -14,6 +14,10 @@ resourcePrefixes:
   - aws.amazon.com/neuron
   - google.com/tpu
 
+workloadAdvice:
+  # Warn at `kubectl apply` and `kubectl scale` when a workload's pods will not all fit the budget. It never refuses.
+  enabled: true
+
 dra:
   # Count ResourceClaims against budgets, and report on pools. With false, nothing of resource.k8s.io is read or guarded.
   enabled: true

@@ -1,5 +1,7 @@
 #include "webhook/routes.h"
 
+#include "codec/workload.h"
+
 const struct route routes[ROUTE_COUNT] = {
     {"/validate-pod", .kind = KIND_POD},
     {"/validate-gpubudget", .kind = KIND_BUDGET},
@@ -11,6 +13,7 @@ const struct route routes[ROUTE_COUNT] = {
     {"/gpu/gate-virt-launcher", .kind = KIND_POD, .mutating = true},
     {"/validate-resourceclaim", .kind = KIND_RESOURCE_CLAIM},
     {"/advise-pod-claims", .kind = KIND_POD, .advisory = true},
+    {"/advise-workload", .kind = KIND_COUNT, .advisory = true},
 };
 
 enum { DEFAULT_TIMEOUT_MS = 10 * SECOND_MS, LONGEST_TIMEOUT_MS = 30 * SECOND_MS };
@@ -75,13 +78,17 @@ static int64_t deadline_of(const struct server_call *call) {
 
 static bool read_review(struct exchange *exchange, struct error *err) {
     const struct server_call *call = exchange->call;
-    const char *resource = kind_info[exchange->route->kind].resource;
     if (!admission_decode(call->body, call->length, &exchange->arena, &exchange->admission, err))
         return false;
     exchange->admission.review.mutating = exchange->route->mutating;
     exchange->admission.review.advisory = exchange->route->advisory;
     exchange->admission.review.of_status = str_eq(exchange->admission.subresource, "status");
-    return str_eq(exchange->admission.resource, resource) ||
+    bool of_workloads = exchange->route->kind == KIND_COUNT;
+    if (of_workloads && str_eq(exchange->admission.subresource, "scale"))
+        exchange->admission.review.scaled = exchange->admission.resource;
+    const char *resource = of_workloads ? "workloads" : kind_info[exchange->route->kind].resource;
+    return (of_workloads ? workload_kind_named(exchange->admission.resource) != NULL
+                         : str_eq(exchange->admission.resource, resource)) ||
            error_set(err, "%s reviews %s, not \"%.64s\"", call->path, resource, exchange->admission.resource);
 }
 
@@ -94,7 +101,7 @@ static void start_review(struct exchange *exchange) {
         verdict_deny(&review->verdict, exchange->arena.failed ? OUTCOME_BUSY : OUTCOME_MALFORMED, "Malformed",
                      err.text);
         answer(review, now);
-    } else if (!review->object || (*exchange->admission.subresource && !review->of_status) ||
+    } else if (!review->object || (*exchange->admission.subresource && !review->of_status && !review->scaled) ||
                str_eq(exchange->admission.operation, "DELETE")) {
         review->verdict.outcome = OUTCOME_ADMITTED; /* Neither a delete nor such a subresource raises a charge. */
         answer(review, now);

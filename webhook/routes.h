@@ -6,11 +6,11 @@
 
 struct route {
     const char *path;
-    enum kind kind;
+    enum kind kind; /* KIND_COUNT for any workload. */
     bool mutating, advisory;
 };
 
-enum { ROUTE_COUNT = 10 };
+enum { ROUTE_COUNT = 11 };
 extern const struct route routes[ROUTE_COUNT];
 
 /* Borrowed for the call. For a review that could not be read, only the verdict is filled in. */

@@ -23,15 +23,34 @@ CEL: does the pod ask for a guarded resource? Every pod's creation pays for this
 which the server compiles once. The values' schema leaves the dot as the only special character in a prefix.
 */}}
 {{- define "bursar.asksForGPUs" -}}
+{{ include "bursar.specAsksForGPUs" (list . "object.spec") }}
+{{- end }}
+
+{{- define "bursar.guardedResource" -}}
 {{- $prefixes := .Values.resourcePrefixes -}}
 {{- if .Values.dra.enabled }}{{ $prefixes = append $prefixes "deviceclass.resource.kubernetes.io/" }}{{ end -}}
-{{- $guarded := printf "name.matches('^(%s)')" (join "|" $prefixes | replace "." "[.]") -}}
+matches('^({{ join "|" $prefixes | replace "." "[.]" }})')
+{{- end }}
+
+{{/* The same for any pod spec, from (list $ PATH). */}}
+{{- define "bursar.specAsksForGPUs" -}}
+{{- $guarded := printf "name.%s" (include "bursar.guardedResource" (index . 0)) -}}
+{{- $spec := index . 1 -}}
 {{- range list "containers" "initContainers" -}}
-has(object.spec.{{ . }}) && object.spec.{{ . }}.exists(c, has(c.resources) && (
+has({{ $spec }}.{{ . }}) && {{ $spec }}.{{ . }}.exists(c, has(c.resources) && (
 has(c.resources.requests) && c.resources.requests.exists(name, {{ $guarded }}) ||
 has(c.resources.limits) && c.resources.limits.exists(name, {{ $guarded }}))) ||
 {{ end -}}
-has(object.spec.overhead) && object.spec.overhead.exists(name, {{ $guarded }})
+has({{ $spec }}.overhead) && {{ $spec }}.overhead.exists(name, {{ $guarded }})
+{{- end }}
+
+{{/* What the webhooks that advise on workloads share. */}}
+{{- define "bursar.adviceWebhook" -}}
+{{ include "bursar.webhook" . | replace "timeoutSeconds: 10" "timeoutSeconds: 2" }}
+    path: /advise-workload
+failurePolicy: Ignore
+sideEffects: None
+{{ include "bursar.budgetedNamespaces" . }}
 {{- end }}
 
 {{/*

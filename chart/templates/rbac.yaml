@@ -70,6 +70,11 @@ rules:
     resources: [resourceclaimtemplates, deviceclasses, resourceslices, devicetaintrules]
     verbs: [list, watch]
   {{- end }}
+  {{- if .Values.workloadAdvice.enabled }}
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get]
+  {{- end }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [bursar]

@@ -131,6 +131,65 @@ webhooks:
       - name: has-resource-claims
         expression: has(object.spec.resourceClaims)
   {{- end }}
+  {{- if .Values.workloadAdvice.enabled }}
+
+  # These only warn, so they fail open and give up soon.
+  - name: workloads.bursar.dev
+    {{- include "bursar.adviceWebhook" . | nindent 4 }}
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, statefulsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        resources: [jobs, cronjobs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: changes-the-spec
+        expression: oldObject == null || object.spec != oldObject.spec
+      - name: asks-for-gpus-or-claims
+        expression: >-
+          [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec : object.spec].map(s, s.template.spec).exists(pod,
+          {{- if .Values.dra.enabled }}
+          has(pod.resourceClaims) ||
+          {{- end }}
+          {{- include "bursar.specAsksForGPUs" (list . "pod") | nindent 10 }})
+
+  # A Scale does not show the pods, so every increase comes here.
+  - name: scales.bursar.dev
+    {{- include "bursar.adviceWebhook" . | nindent 4 }}
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments/scale, statefulsets/scale]
+        operations: [UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: adds-replicas
+        expression: object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)
+
+  - name: virtualmachines.bursar.dev
+    {{- include "bursar.adviceWebhook" . | nindent 4 }}
+    rules:
+      - apiGroups: [kubevirt.io]
+        apiVersions: [v1]
+        resources: [virtualmachines]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: changes-the-spec
+        expression: oldObject == null || object.?spec != oldObject.?spec
+      - name: asks-for-devices
+        expression: >-
+          object.?spec.?template.?metadata.?labels[?'gpu.cozystack.io/claim-reference'].hasValue() ||
+          object.?spec.?template.?spec.?resourceClaims.hasValue() ||
+          ['gpus', 'hostDevices'].exists(list, object.?spec.?template.?spec.?domain.?devices[?list].hasValue()) ||
+          ['requests', 'limits'].exists(list, object.?spec.?template.?spec.?domain.?resources[?list].orValue({}).exists(name,
+          name.{{ include "bursar.guardedResource" . }}))
+  {{- end }}
 ---
 # These stay when claims are switched off, and ignore the value failurePolicy: no VM may boot without the GPUs it asked for.
 apiVersion: admissionregistration.k8s.io/v1

@@ -15,6 +15,7 @@ struct api_response {
     const char *body;  /* NUL-terminated, never NULL. Empty if it went to `data`. */
     size_t length;
     int64_t retry_after_ms; /* 0 without a Retry-After header. */
+    const char *warnings;   /* The texts of the Warning headers, each ended by a line feed. May be NULL. */
 };
 
 struct api_request {

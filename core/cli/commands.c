@@ -10,6 +10,7 @@ const struct command commands[] = {
     {"capacity", "What is free, and why a node does not count", command_capacity},
     {"pools", "The pools of DRA devices", command_pools},
     {"serve", "Run the operator", command_serve},
+    {"check", "Say whether manifests would be admitted, taken together", command_check},
     {"report", "GPU-hours by tenant and class, also as one HTML page", command_report},
     {"policy new", "Make a policy folder, with a spec", command_policy_new},
     {"policy check", "Load a policy folder, and try it on the tenants", command_policy_check},

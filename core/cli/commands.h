@@ -55,4 +55,5 @@ int command_policy_push(struct invocation *call, struct error *err);
 int command_policy_status(struct invocation *call, struct error *err);
 int command_init(struct invocation *call, struct error *err);
 int command_doctor(struct invocation *call, struct error *err);
+int command_check(struct invocation *call, struct error *err);
 int command_cleanup(struct invocation *call, struct error *err);

@@ -15,11 +15,12 @@ struct remote {
     uv_loop_t loop;
     struct client *client;
     int status;
+    struct buf warnings;
 };
 
 /* One request and its answer. */
 struct exchange {
-    struct buf *answer;
+    struct buf *answer, *warnings;
     int status;
     int64_t retry_after_ms;
     bool done, failed;
@@ -66,6 +67,7 @@ void remote_close(struct remote *remote) {
     uv_run(&remote->loop, UV_RUN_DEFAULT);
     uv_loop_close(&remote->loop);
     kubeconfig_free(&remote->config);
+    buf_free(&remote->warnings);
     free(remote);
 }
 
@@ -77,17 +79,23 @@ int remote_status(const struct remote *remote) {
     return remote->status;
 }
 
+const char *remote_warnings(const struct remote *remote) {
+    return buf_text(&remote->warnings);
+}
+
 static void on_done(void *context, const struct api_response *response, struct instant now) {
     (void)now;
     struct exchange *exchange = context;
     exchange->done = true;
     exchange->status = response->status;
     exchange->retry_after_ms = response->retry_after_ms;
+    buf_clear(exchange->warnings);
+    buf_puts(exchange->warnings, str_or(response->warnings, ""));
     if (exchange->answer)
         buf_add(exchange->answer, response->body, response->length);
     if (!exchange->failed && !api_succeeded(response))
         exchange->failed = !api_failure(response, exchange->err);
-    if (exchange->answer && exchange->answer->failed)
+    if (exchange->warnings->failed || (exchange->answer && exchange->answer->failed))
         exchange->failed = !error_no_memory(exchange->err);
 }
 
@@ -95,6 +103,7 @@ static void on_done(void *context, const struct api_response *response, struct i
 static bool exchange_run(struct remote *remote, struct exchange *exchange, struct api_request request) {
     struct api *api = client_api(remote->client);
     size_t kept = exchange->answer ? exchange->answer->length : 0;
+    exchange->warnings = &remote->warnings;
     request.context = exchange;
     request.done = on_done;
     for (int attempt = 1;; attempt++) {

@@ -24,6 +24,7 @@ const struct kubeconfig *remote_config(const struct remote *remote);
 
 /* The HTTP status of the last request, or 0 if it had no answer. */
 int remote_status(const struct remote *remote);
+const char *remote_warnings(const struct remote *remote); /* Of the last answer, each ended by a line feed. */
 
 /* True for a 2xx. Of `request`, the callbacks and the context are ignored, and a `length` of 0 is that of the text.
  * The body of any answer, a refusal too, is appended to `answer`, which may be NULL. */

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-enum { MAX_GROUPS = 256 };
+enum { MAX_GROUPS = 256, MAX_COMPARED_KEYS = 256 /* Finding a key takes a search. */ };
 
 static void note_flaw(struct workload *workload, const char *flaw) {
     workload->flaw = str_or(workload->flaw, flaw);
@@ -158,7 +158,7 @@ static void put_devices(struct buf *out, const cJSON *list) {
     cJSON_ArrayForEach (device, list) {
         if (!json_text(device, "deviceName"))
             continue;
-        buf_puts(out, ",{\"resources\":{\"limits\":{");
+        buf_printf(out, ",{\"name\":\"device-%zu\",\"image\":\"none\",\"resources\":{\"limits\":{", out->length);
         json_put_member(out, json_text(device, "deviceName"), "1");
         buf_puts(out, "}}}");
     }
@@ -181,7 +181,7 @@ static void add_launcher(struct workload *workload, const cJSON *vmi, struct are
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
         put_copy(&text, copied[i], json_get(spec, copied[i]));
     json_put_key(&text, "containers");
-    buf_puts(&text, "[{\"name\":\"compute\"");
+    buf_puts(&text, "[{\"name\":\"compute\",\"image\":\"none\"");
     put_copy(&text, "resources", json_map(spec, "domain.resources"));
     buf_putc(&text, '}');
     put_devices(&text, workload->references.count ? NULL : json_list(spec, "domain.devices.gpus"));
@@ -251,7 +251,7 @@ const struct workload_kind *workload_kind_of(const cJSON *object) {
 
 bool workload_decode(const cJSON *object, struct arena *arena, struct workload *workload) {
     struct meta meta = decode_meta(object);
-    *workload = (struct workload){workload_kind_of(object), meta.namespace, .name = meta.name};
+    *workload = (struct workload){workload_kind_of(object), meta.namespace, meta.name, .stored = *meta.uid};
     if (!workload->kind)
         return true;
     workload->suspended = json_true(object, "spec.suspend") || has_ended(object);
@@ -259,6 +259,35 @@ bool workload_decode(const cJSON *object, struct arena *arena, struct workload *
     if (!workload->group_count && !workload->suspended)
         note_flaw(workload, "it has no pod template");
     return !arena->failed;
+}
+
+/* 1 and "1" are the same quantity. The depth is that of parsed JSON, which is limited. */
+bool workload_spec_within(const cJSON *part, const cJSON *whole) { // NOLINT(misc-no-recursion)
+    int64_t ours = 0, theirs = 0;
+    if (!part || cJSON_IsNull(part))
+        return true;
+    if (!cJSON_IsObject(part) && !cJSON_IsArray(part))
+        return cJSON_Compare(part, whole, true) || (decode_quantity(part, ROUND_UP, &ours, NULL) &&
+                                                    decode_quantity(whole, ROUND_UP, &theirs, NULL) && ours == theirs);
+    if (cJSON_IsArray(part) ? json_count(part) != json_count(whole) : json_count(part) > MAX_COMPARED_KEYS)
+        return false;
+    const cJSON *item, *other = whole ? whole->child : NULL;
+    cJSON_ArrayForEach (item, part) {
+        if (!workload_spec_within(item, cJSON_IsObject(part) ? json_get(whole, item->string) : other))
+            return false;
+        other = other ? other->next : NULL;
+    }
+    return true;
+}
+
+bool workload_keeps_pods(const struct workload *now, const struct workload *old) {
+    bool keeps = now->group_count == old->group_count;
+    for (size_t i = 0; keeps && i < now->group_count; i++) {
+        const cJSON *ours = now->vmi ? now->vmi : now->groups[i].pod,
+                    *theirs = old->vmi ? old->vmi : old->groups[i].pod;
+        keeps = workload_spec_within(ours, theirs) && (!now->stored || workload_spec_within(theirs, ours));
+    }
+    return keeps;
 }
 
 static uint64_t mark(const char *kind, const char *name, size_t length) {

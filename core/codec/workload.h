@@ -28,6 +28,7 @@ struct pod_group {
 struct workload {
     const struct workload_kind *kind;
     const char *namespace, *name; /* "" if absent. */
+    bool stored;                  /* It comes from an API server, and so has all its defaults. */
     struct pod_group *groups;
     size_t group_count;
     bool suspended; /* Or stopped, or finished: it runs none of its groups now. */
@@ -46,6 +47,12 @@ struct workload {
 
 /* `kind` is NULL afterwards if the object is no workload. False only when out of memory. */
 bool workload_decode(const cJSON *object, struct arena *arena, struct workload *workload);
+
+/* Whether the pods of `old`, as it is stored, already are what `now` asks for. A field that `now` leaves out is taken
+ * to be a default that the API server filled in, unless it is stored too. */
+bool workload_keeps_pods(const struct workload *now, const struct workload *old);
+
+bool workload_spec_within(const cJSON *part, const cJSON *whole); /* Whether `whole` has each field of `part`. */
 
 /* Digests of the workloads that a pod, or the ResourceClaim made for a pod, comes from: the nearest, and the one above.
  * They are told from the object alone, so no ReplicaSet or Job has to be read. */

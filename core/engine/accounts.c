@@ -272,6 +272,7 @@ struct stored *stored_new(const struct arrival *arrival, const struct facts *fac
     if (object) {
         object->rv = arrival->meta.rv;
         object->listing = arrival->listing;
+        object->makers = workload_makers(arrival->object);
         memcpy(object->uid, arrival->meta.uid, uid_size);
         object->facts = memcpy(object->uid + uid_size, buf_text(&text), text.length + 1);
     }

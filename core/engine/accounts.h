@@ -4,6 +4,7 @@
 #pragma once
 
 #include "codec/launcher.h"
+#include "codec/workload.h"
 #include "engine/tenants.h"
 
 /* What is kept of a stored object that has devices. */
@@ -16,6 +17,7 @@ struct stored {
     bool schedulers; /* A ResourceClaim, or a template, with the request names of the scheduler's. */
     struct claim_record *claim;
     struct launcher *launcher; /* For a pod that has a VMI among its owners. */
+    struct makers makers;
     const char *facts;
     char uid[];
 };

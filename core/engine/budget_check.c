@@ -118,7 +118,7 @@ static void state_objections(struct engine *engine, struct budget_check *waiting
     buf_free(&text);
     if (waiting->request.note)
         verdict_remark(verdict, waiting->request.note);
-    explain_dry_run(engine, asked, verdict);
+    explain_dry_run(engine, asked, &found->price, verdict);
 }
 
 static void answer(struct engine *engine, struct queued *queued, enum answer answer, const char *cause) {

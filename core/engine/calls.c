@@ -47,8 +47,9 @@ static struct call *new_call(struct engine *engine, const struct call_request *r
 bool calls_send(struct engine *engine, const struct call_request *request) {
     const struct kind_info *info = &kind_info[request->kind];
     struct buf path = {0}, none = {0}, *body = request->body ? request->body : &none;
-    kind_path(&path, request->resource ? "v1" : info->versions[0], str_or(request->resource, info->resource),
-              request->namespace, str_eq(request->method, "POST") ? NULL : request->name);
+    kind_path(&path, request->resource ? str_or(request->api_version, "v1") : info->versions[0],
+              str_or(request->resource, info->resource), request->namespace,
+              str_eq(request->method, "POST") ? NULL : request->name);
     if (request->subresource)
         buf_printf(&path, "/%s", request->subresource);
     struct call *call = engine->io.api && !path.failed && !body->failed ? new_call(engine, request) : NULL;

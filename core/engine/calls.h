@@ -14,7 +14,8 @@ struct call_result {
 struct call_request {
     const char *method;
     enum kind kind;
-    const char *resource; /* Of the core group, in place of the kind. */
+    const char *resource;    /* In place of the kind. */
+    const char *api_version; /* Of `resource`; NULL for the core group. */
     const char *namespace, *name;
     const char *subresource;
     const char *content_type;

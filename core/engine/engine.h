@@ -59,12 +59,13 @@ struct review {
     int64_t deadline_ms;
     void (*done)(struct review *review, struct instant now); /* Runs once, perhaps before engine_review returns. */
     struct verdict verdict;
-    bool mutating;  /* It came to a mutating webhook. */
-    bool advisory;  /* It came to a webhook that takes no hold and fails open. */
-    bool of_status; /* It is a write to /status. */
+    bool mutating;      /* It came to a mutating webhook. */
+    bool advisory;      /* It came to a webhook that takes no hold and fails open. */
+    bool of_status;     /* It is a write to /status. */
+    const char *scaled; /* For a write to /scale, the resource, such as "deployments". */
 };
 
-/* A kind that has no webhook is admitted. */
+/* A kind that has no webhook is admitted. KIND_COUNT stands for the workloads of codec/workload.h. */
 void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now);
 
 /* The review cannot be judged. Where the chart promises nothing, that is a yes with a warning. */

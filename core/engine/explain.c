@@ -1,6 +1,7 @@
 #include "engine/explain.h"
 
 #include "base/log.h"
+#include "engine/figures.h"
 #include "engine/hosts.h"
 #include "engine/views.h"
 #include "model/key.h"
@@ -200,8 +201,9 @@ static void explain_left(struct engine *engine, const struct asked *asked, const
     arena_free(&arena);
 }
 
-void explain_dry_run(struct engine *engine, const struct asked *asked, struct verdict *verdict) {
-    if (!asked->review->dry_run || !asked->tenant)
+void explain_dry_run(struct engine *engine, const struct asked *asked, const struct tally *price,
+                     struct verdict *verdict) {
+    if (!asked->review->dry_run || !asked->tenant || figures_tell(asked, price, verdict))
         return;
     TREE_EACH_UP (at, &asked->tenant->branch) {
         struct buf text = {0};

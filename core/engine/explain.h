@@ -35,4 +35,5 @@ void explain_excess(struct engine *engine, const struct asked *asked, const stru
 bool explain_fault(struct engine *engine, const struct asked *asked, struct buf *text);
 
 /* For a dry run, adds a warning with what is left for each tenant in the lineage that has limits. */
-void explain_dry_run(struct engine *engine, const struct asked *asked, struct verdict *verdict);
+void explain_dry_run(struct engine *engine, const struct asked *asked, const struct tally *price,
+                     struct verdict *verdict);

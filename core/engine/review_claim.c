@@ -106,7 +106,7 @@ static void answer(struct engine *engine, struct queued *queued, enum answer ans
         opinion_state(engine, &order->opinion, &review->verdict);
         opinion_note_charge(engine, &checked->facts, &checked->price, &review->verdict);
         struct asked asked = asked_in(engine, order->record->kind, review, NULL);
-        explain_dry_run(engine, &asked, &review->verdict);
+        explain_dry_run(engine, &asked, &checked->price, &review->verdict);
     }
     order_verdict_free(&order->checked);
     buf_free(&order->opinion.text);

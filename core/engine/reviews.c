@@ -3,6 +3,10 @@
 void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now) {
     engine->now = now;
     review->verdict = (struct verdict){.outcome = OUTCOME_ADMITTED};
+    if (kind == KIND_COUNT) {
+        review_workload(engine, review);
+        return;
+    }
     if (review->advisory) {
         if (engine->policy && !review->of_status)
             review_pod_claims(engine, review);

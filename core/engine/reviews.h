@@ -13,6 +13,7 @@ void review_policy(struct engine *engine, struct review *review, struct instant 
 /* These call review->done, now or later. */
 void review_pod(struct engine *engine, struct review *review);
 void review_resource_claim(struct engine *engine, struct review *review);
+void review_workload(struct engine *engine, struct review *review);
 void review_launcher(struct engine *engine, struct review *review);
 void review_claim(struct engine *engine, enum kind kind, struct review *review);
 void review_vmi(struct engine *engine, struct review *review);

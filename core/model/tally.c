@@ -43,9 +43,9 @@ int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share)
     return milli > INT64_MAX ? INT64_MAX : milli < -INT64_MAX ? -INT64_MAX : (int64_t)milli;
 }
 
-bool tally_merge(struct tally *tally, const struct tally *other, int sign) {
+bool tally_merge(struct tally *tally, const struct tally *other, int times) {
     for (uint32_t i = 0; i < other->count; i++)
-        if (!tally_add(tally, other->items[i].counter, other->items[i].share, other->items[i].milli * sign))
+        if (!tally_add(tally, other->items[i].counter, other->items[i].share, other->items[i].milli * times))
             return false;
     return true;
 }

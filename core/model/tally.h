@@ -23,6 +23,6 @@ struct tally {
 int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share); /* Stops at INT64_MAX. */
 __int128 tally_exact(const struct tally *tally, uint32_t counter, enum share share);
 bool tally_add(struct tally *tally, uint32_t counter, enum share share, __int128 milli); /* Ignores NO_COUNTER. */
-bool tally_merge(struct tally *tally, const struct tally *other, int sign);              /* sign is 1 or -1. */
+bool tally_merge(struct tally *tally, const struct tally *other, int times);             /* times is 1 or -1. */
 bool tally_raise(struct tally *tally, const struct tally *other); /* Each item becomes the larger of the two. */
 void tally_free(struct tally *tally);

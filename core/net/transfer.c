@@ -1,8 +1,10 @@
 #include "net/transfer.h"
 
+#include <strings.h>
+
 #include "net/client.h"
 
-enum { LONGEST_RETRY_S = 60 };
+enum { LONGEST_RETRY_S = 60, MOST_WARNING_BYTES = 64 * 1024 };
 
 bool transfer_init(struct transfer *transfer, const struct api_request *request) {
     *transfer = (struct transfer){.request = *request};
@@ -17,9 +19,23 @@ bool transfer_init(struct transfer *transfer, const struct api_request *request)
     return !arena->failed;
 }
 
+/* Warning: 299 - "a quoted text" */
+static void keep_warning(struct buf *warnings, const char *line, size_t length) {
+    const char *end = line + length, *at = memchr(line, '"', length);
+    if (!at || warnings->length > MOST_WARNING_BYTES)
+        return;
+    for (at++; at < end && *at != '"'; at++) {
+        at += *at == '\\' && at + 1 < end;
+        buf_putc(warnings, *at);
+    }
+    buf_putc(warnings, '\n');
+}
+
 static size_t on_header(const char *line, size_t size, size_t count, void *context) {
     struct transfer *transfer = context;
     long status = 0;
+    if (count > strlen("warning:") && strncasecmp(line, "warning:", strlen("warning:")) == 0)
+        keep_warning(&transfer->warnings, line, count);
     if (count && (*line == '\r' || *line == '\n'))
         curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
     if (status >= 200) {
@@ -96,10 +112,12 @@ struct api_response transfer_response(const struct transfer *transfer) {
     return (struct api_response){.status = transfer->status,
                                  .body = buf_text(&transfer->body),
                                  .length = transfer->body.length,
-                                 .retry_after_ms = transfer->retry_after_ms};
+                                 .retry_after_ms = transfer->retry_after_ms,
+                                 .warnings = transfer->warnings.data};
 }
 
 void transfer_free(struct transfer *transfer) {
     buf_free(&transfer->body);
+    buf_free(&transfer->warnings);
     arena_free(&transfer->arena);
 }

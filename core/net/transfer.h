@@ -12,6 +12,7 @@ struct transfer {
     int status;                 /* 0 until the headers are in, and again after a failure. */
     int64_t retry_after_ms;
     struct buf body; /* If it streams: what the owner has not been given yet. */
+    struct buf warnings;
     bool streams, finished;
     const char *error;
     char detail[CURL_ERROR_SIZE];

@@ -66,6 +66,23 @@
 ---@class bursar.SchedulersClaim: bursar.Message
 ---@field claim string
 
+---@class bursar.WorkloadOverBudget: bursar.Message
+---@field workload_kind string Such as "Deployment". `name` is the workload's, and `kind` is "Pod".
+---@field count integer The pods that it runs at once, or that its rolling update starts beside the old.
+---@field fits integer How many of them fit.
+---@field stalls boolean The rolling update can neither add a pod nor take one away.
+---@field tenant string
+---@field key string
+---@field enforcement "Deny"|"Warn"|"Audit"
+---@field limit number
+---@field used number Without the pods that will be replaced, unless this is about a surge.
+---@field each number What one pod, with its claims, adds.
+
+---@class bursar.WorkloadHoursSpent: bursar.Message
+---@field workload_kind string
+---@field enforcement "Deny"|"Warn"|"Audit"
+---@field cause string What a pod would be told.
+
 ---@class bursar.TemplateOverBudget: bursar.Message
 ---@field template string
 ---@field enforcement "Deny"|"Warn"

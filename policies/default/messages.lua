@@ -167,6 +167,46 @@ function messages.policy_failed(r)
   return "the GPU policy failed for this request: " .. r.cause
 end
 
+-- Advice on workloads, which are admitted all the same.
+
+---@param r bursar.WorkloadOverBudget
+---@return string
+local function shortage(r)
+  local budget = "budget " .. r.key .. " of tenant " .. r.tenant .. " is " .. r.limit
+  return budget .. ", " .. r.used .. " is in use and " .. (r.count == 1 and "it" or "each") .. " needs " .. r.each
+end
+
+---Not all of the pods that a workload runs at once will fit a budget.
+---@param r bursar.WorkloadOverBudget
+---@return string
+function messages.workload_over_budget(r)
+  local subject, denies = r.workload_kind .. " " .. r.name, r.enforcement == "Deny"
+  if r.count == 1 then
+    local outcome = denies and "It will not start until there is room." or "It will run over budget."
+    return subject .. " does not fit: " .. shortage(r) .. ". " .. outcome
+  end
+  local outcome = denies and "will not start until there is room." or "will run over budget."
+  local head = r.fits .. " of " .. r.count .. " pods of " .. subject .. " fit: "
+  return head .. shortage(r) .. (r.fits > 0 and ". The rest " or ". They ") .. outcome
+end
+
+---A Deployment's pods fit, but not the new ones that a rolling update starts beside the old.
+---@param r bursar.WorkloadOverBudget
+---@return string
+function messages.surge_over_budget(r)
+  local outcome = r.enforcement ~= "Deny" and "go over budget" or r.stalls and "stall" or "be slowed"
+  local head = "the rolling update of " .. r.workload_kind .. " " .. r.name .. " will " .. outcome
+  local surge = r.fits .. " of " .. r.count .. " surge pods fit"
+  return head .. ", as " .. surge .. ": " .. shortage(r) .. ". Set maxSurge to 0 and maxUnavailable to 1 or more."
+end
+
+---@param r bursar.WorkloadHoursSpent
+---@return string
+function messages.workload_hours_spent(r)
+  local outcome = r.enforcement == "Deny" and " will not start: " or " will run over budget: "
+  return "new pods of " .. r.workload_kind .. " " .. r.name .. outcome .. r.cause
+end
+
 -- DRA's ResourceClaims.
 
 ---A request for all devices, or in a mode that bursar does not know. It goes with the refusal, or as a warning.

@@ -77,8 +77,11 @@ describe("the rendered chart", function()
       resourceclaims = { dra.claim(namespace, request), "exceeded quota" },
       ["/advise-pod-claims"] = { user, "template one-gpu would be refused" },
     }
-    assert.equal(8, #webhooks)
-    for _, entry in ipairs(webhooks) do
+    local judging = require("pl.tablex").filter(webhooks, function(entry)
+      return entry.clientConfig.service.path ~= "/advise-workload" -- tools/check_spec.lua goes through each of these.
+    end)
+    assert.same({ 11, 8 }, { #webhooks, #judging })
+    for _, entry in ipairs(judging) do
       local path, resource = entry.clientConfig.service.path, entry.rules[1].resources[1]
       local object, objection = table.unpack(samples[path] or samples[resource])
       local review = webhook.review(object, resource)

@@ -1,0 +1,270 @@
+#include "engine/advice.h"
+
+#include "codec/pod.h"
+#include "engine/claims.h"
+#include "engine/guests.h"
+#include "engine/hosts.h"
+#include "engine/hours.h"
+#include "engine/pods.h"
+#include "engine/reviews.h"
+#include "engine/trial.h"
+
+/* Reads for advice must leave the binder most of its share of requests. */
+enum { MAX_CALLS_FOR_ADVICE = 4 };
+
+static bool belongs(const struct account *account, const struct workload *workload) {
+    const struct claim_record *record = claim_of(account);
+    if (record)
+        return workload->vmi && record->claim.marked && str_eq(record->claim.owner, workload->name);
+    return account->object && workload_made(workload, account->object->makers);
+}
+
+static bool stays(const struct account *account) {
+    return account->object->charged && !account->object->overdue_ms;
+}
+
+bool advice_holding(const struct tenant *tenant, const struct workload *workload, struct holding *holding) {
+    const struct guest *guest = workload->vmi ? guests_find(tenant, workload->name) : NULL;
+    bool ok = !guest || tally_merge(&holding->charge, &guest->shared, -1);
+    for (const struct account *each = tenant ? tenant->accounts : NULL; ok && each; each = each->hh.next) {
+        if (!belongs(each, workload))
+            continue;
+        holding->pods += account_kind(each) == KIND_POD && stays(each);
+        holding->claims += account_kind(each) == KIND_RESOURCE_CLAIM && stays(each);
+        ok = tally_merge(&holding->charge, &each->charge, 1);
+    }
+    return ok;
+}
+
+static int64_t whole_pods(const struct demand *demand) {
+    const struct holding *has = &demand->holding;
+    int64_t by_claims = demand->claims ? has->claims / demand->claims : has->pods;
+    return demand->pod_priced ? min64(has->pods, by_claims) : by_claims;
+}
+
+int64_t demand_met(const struct demand *demand) {
+    return demand->renews ? 0 : min64(demand->count, whole_pods(demand));
+}
+
+/* Finds the firmest limit that `wanted` more pods would pass, and words it. Returns how many of them fit. */
+static int64_t try_more(struct engine *engine, struct branch *branch, const struct demand *demand, int64_t wanted,
+                        struct advice *advice, bool *ok) {
+    struct tally raise = {0};
+    *ok &= tally_merge(&raise, &demand->unit, (int)max64(0, wanted));
+    struct excess excess = tree_excess(branch, &raise);
+    int64_t room = excess.branch ? tree_room(branch, &demand->unit, excess.branch->enforcement) : wanted;
+    raise.count = 0;
+    *ok &= !excess.branch || tally_merge(&raise, &demand->unit, (int)room + 1);
+    excess = tree_excess(branch, &raise);
+    tally_free(&raise);
+    if (!excess.branch)
+        return wanted;
+    const struct workload *workload = demand->workload;
+    advice->enforcement = excess.branch->enforcement;
+    advice->stalls = advice->of_rollout && !workload->unavailable && wanted - room >= min64(workload->surge, wanted);
+    if (!advice->of_rollout)
+        advice->fit += room;
+    EXPLAIN(engine, &((struct asked){KIND_POD, workload->namespace, .name = workload->name}),
+            advice->of_rollout ? "surge_over_budget" : "workload_over_budget", &advice->text,
+            VALUE_TEXT("workload_kind", workload->kind->name),
+            VALUE_INTEGER("fits", advice->of_rollout ? room : advice->fit),
+            VALUE_INTEGER("count", advice->of_rollout ? wanted : demand->count), VALUE_FLAG("stalls", advice->stalls),
+            VALUE_TEXT("tenant", excess.branch->name), VALUE_TEXT("key", excess.bound->key),
+            VALUE_TEXT("enforcement", enforcement_name(advice->enforcement)),
+            VALUE_AMOUNT("limit", excess.bound->milli),
+            VALUE_AMOUNT("used", tally_get(&excess.branch->used, excess.bound->counter, SHARE_ALL)),
+            VALUE_AMOUNT("each", tally_get(&demand->unit, excess.bound->counter, SHARE_ALL)));
+    return room;
+}
+
+bool advice_give(struct engine *engine, struct branch *branch, const struct demand *demand, struct advice *advice) {
+    const struct workload *workload = demand->workload;
+    const struct holding *has = &demand->holding;
+    *advice = (struct advice){.fit = demand_met(demand)};
+    struct tally freed = {0};
+    bool ok = !demand->renews || (tally_merge(&freed, &has->charge, -1) && tree_charge(branch, &freed));
+    try_more(engine, branch, demand, demand->count - advice->fit, advice, &ok);
+    ok = ok && (!demand->renews || tree_charge(branch, &has->charge));
+    tally_free(&freed);
+    if (advice->enforcement)
+        return ok;
+    advice->fit = demand->count;
+    /* The controller starts new pods until the old and the new together are the count and the surge. */
+    int64_t old = has->pods ? has->pods : has->claims / max64(1, demand->claims);
+    advice->of_rollout = demand->renews && workload->rolls && old;
+    if (advice->of_rollout)
+        try_more(engine, branch, demand, min64(demand->count, demand->count + workload->surge - old), advice, &ok);
+    return ok;
+}
+
+static bool price_references(struct engine *engine, const struct tenant *tenant, struct demand *demand) {
+    struct references references = demand->workload->references;
+    bool ok = true;
+    for (size_t i = 0; ok && i < references.count; i++) {
+        struct reference wanted = references.items[i];
+        const struct claim_record *held = wanted.claim ? claim_of(claims_find(tenant, wanted.claim)) : NULL;
+        if (held && !claim_is_charged(&held->claim))
+            wanted = (struct reference){NULL, held->claim.class, held->claim.count};
+        const struct class *class = wanted.claim ? NULL : classes_find(engine->tariff.classes, wanted.class);
+        ok = !class || !class->resource || price_class(&engine->tariff, class, wanted.count * MILLI, &demand->unit);
+    }
+    return ok;
+}
+
+/* A gated pod is free, but Kubernetes makes its claims all the same. */
+static bool price(struct engine *engine, const struct tenant *tenant, struct demand *demand) {
+    const cJSON *object = demand->workload->groups->pod, *entry;
+    struct arena arena = {0};
+    struct pod pod;
+    bool ok = pod_decode(object, &arena, &pod);
+    demand->pod_priced = ok && !pod.gated && pods_are_guarded(engine, pod.facts.amounts);
+    ok = ok && (!demand->pod_priced || accounts_price_facts(engine, &pod.facts, &demand->unit));
+    arena_free(&arena);
+    cJSON_ArrayForEach (entry, json_list(object, "spec.resourceClaims")) {
+        const char *name = json_text(entry, "resourceClaimTemplateName");
+        const struct account *template = name ? accounts_find(tenant, KIND_CLAIM_TEMPLATE, name) : NULL;
+        demand->claims += template != NULL;
+        ok = ok && (!template || accounts_price(engine, template->object->facts, &demand->unit));
+    }
+    return ok && price_references(engine, tenant, demand);
+}
+
+/* Spent hours let no new pod start, so they go before any other advice that is no firmer. */
+static void advise_on_hours(struct engine *engine, struct tenant *tenant, const struct demand *demand,
+                            struct advice *advice) {
+    struct buf text = {0};
+    struct asked asked = {KIND_POD, tenant->name, demand->workload->name, .tenant = tenant};
+    struct hours_objection hours = hours_object(engine, &asked, &demand->unit, &text);
+    if (!str_eq(hours.reason, "HoursSpent") || hours.enforcement < advice->enforcement) {
+        buf_free(&text);
+        return;
+    }
+    buf_free(&advice->text);
+    *advice = (struct advice){demand_met(demand), hours.enforcement, .of_hours = true};
+    EXPLAIN(
+        engine, &asked, "workload_hours_spent", &advice->text,
+        VALUE_TEXT("workload_kind", demand->workload->kind->name),
+        VALUE_TEXT("enforcement", enforcement_name(hours.enforcement)),
+        VALUE_TEXT("cause", buf_text(&text) + (str_starts(buf_text(&text), QUOTA_PREFIX) ? strlen(QUOTA_PREFIX) : 0)));
+    buf_free(&text);
+}
+
+bool advice_on(struct engine *engine, struct demand *demand, struct advice *advice) {
+    *advice = (struct advice){.fit = demand->count};
+    struct trial trial;
+    if (!trial_begin(&trial, engine, demand->workload->namespace))
+        return false;
+    bool ok = price(engine, trial.tenant, demand) && advice_holding(trial.tenant, demand->workload, &demand->holding);
+    if (ok && !advice_give(engine, &trial.tenant->branch, demand, advice)) {
+        engine->recount = true;
+        ok = false;
+    }
+    if (ok && demand->count > demand_met(demand))
+        advise_on_hours(engine, trial.tenant, demand, advice);
+    trial_end(&trial);
+    tally_free(&demand->unit);
+    tally_free(&demand->holding.charge);
+    return ok;
+}
+
+int64_t advice_count_nodes(const struct engine *engine, const cJSON *pod) {
+    struct arena arena = {0};
+    struct affinity affinity = decode_affinity(json_get(pod, "spec"), &arena);
+    struct tolerations tolerations = decode_tolerations(json_list(pod, "spec.tolerations"), &arena);
+    int64_t count = 0;
+    for (const struct host *host = engine->hosts; host && !arena.failed; host = host->hh.next) {
+        bool runs = host->known && affinity_matches(&affinity, host->name, host->node.labels);
+        for (const struct taint *taint = host->node.taints; runs && taint != host->node.taints + host->node.taint_count;
+             taint++)
+            runs = str_starts(taint->key, "node.kubernetes.io/") || tolerations_match(tolerations, taint);
+        count += runs;
+    }
+    arena_free(&arena);
+    return count;
+}
+
+bool advice_forget(struct engine *engine, const struct demand *demand, int64_t keep) {
+    struct tenant *tenant = tenants_find(engine, demand->workload->namespace);
+    int64_t pods = keep, claims = keep * demand->claims;
+    struct account *account, *next;
+    bool ok = true;
+    if (!tenant)
+        return true;
+    HASH_ITER (hh, tenant->accounts, account, next) {
+        enum kind kind = account_kind(account);
+        if (!belongs(account, demand->workload) || (keep && kind_is_claim(kind)) ||
+            (stays(account) && (kind == KIND_POD ? pods-- : claims--) > 0))
+            continue;
+        struct claim_name name = {""};
+        memcpy(name.text, account_name(account), strlen(account_name(account)));
+        struct arrival arrival = {.meta = {name.text, tenant->name, .uid = ""}, .now = engine->now};
+        ok &= engine_take(engine, kind, &arrival, true);
+    }
+    return ok;
+}
+
+static bool is_active(const struct workload *workload) {
+    return workload->kind && !workload->flaw && !workload->suspended && workload->group_count == 1;
+}
+
+static void advise(struct engine *engine, struct review *review, struct demand demand) {
+    struct advice advice;
+    if (advice_on(engine, &demand, &advice) && advice.enforcement)
+        verdict_object(&review->verdict, min64(advice.enforcement, ENFORCE_WARN),
+                       advice.of_hours     ? "HoursSpent"
+                       : advice.of_rollout ? "SurgeOverBudget"
+                                           : "WorkloadOverBudget",
+                       buf_text(&advice.text));
+    buf_free(&advice.text);
+}
+
+static void advise_on_change(struct engine *engine, struct review *review) {
+    struct workload now, old;
+    struct arena *arena = &review->verdict.arena;
+    if (!workload_decode(review->object, arena, &now) || !workload_decode(review->old_object, arena, &old) ||
+        !is_active(&now))
+        return;
+    now.namespace = review->namespace;
+    bool renews = !is_active(&old) || !workload_keeps_pods(&now, &old);
+    if (renews || now.groups->count > old.groups->count)
+        advise(engine, review, (struct demand){&now, now.groups->count, .renews = renews});
+}
+
+static void on_scaled_read(struct engine *engine, const struct call_request *request,
+                           const struct call_result *result) {
+    struct review *review = request->context;
+    struct workload workload;
+    if (workload_decode(result->object, &review->verdict.arena, &workload) && is_active(&workload))
+        advise(engine, review,
+               (struct demand){&workload, .count = min64(json_integer(review->object, "spec.replicas", 0), INT32_MAX)});
+    review->done(review, engine->now);
+}
+
+static bool is_limited(struct tenant *tenant) {
+    TREE_EACH_UP (at, &tenant->branch)
+        if (at->bound_count || tenant_of(at)->hours.limits.count)
+            return true;
+    return false;
+}
+
+/* A Scale shows nothing of the pods. Returns whether the workload is being read. */
+static bool read_scaled(struct engine *engine, struct review *review) {
+    const struct workload_kind *kind = workload_kind_named(review->scaled);
+    struct tenant *tenant = tenants_find(engine, review->namespace);
+    return kind && tenant && is_limited(tenant) && engine->call_count < MAX_CALLS_FOR_ADVICE &&
+           json_integer(review->object, "spec.replicas", 0) > json_integer(review->old_object, "spec.replicas", 0) &&
+           calls_send(engine,
+                      &(struct call_request){"GET", .resource = kind->resource, .api_version = kind->api_version,
+                                             .namespace = review->namespace, .name = review->name,
+                                             .timeout_ms = max64(1, review->deadline_ms - engine->now.ms),
+                                             .done = on_scaled_read, .context = review});
+}
+
+void review_workload(struct engine *engine, struct review *review) {
+    bool judged = engine->policy && !review->of_status && !review_is_exempt(engine, review);
+    if (judged && review->scaled && read_scaled(engine, review))
+        return;
+    if (judged && !review->scaled)
+        advise_on_change(engine, review);
+    review->done(review, engine->now);
+}
