@@ -1,0 +1,55 @@
+/* check.h: what the parts of `bursar check` share. check.c reads and prints, check_cluster.c judges with the engine,
+ * and check_dry_run.c asks the API server in its place. Everything lives in the command's arena. */
+#pragma once
+
+#include "base/table.h"
+#include "cli/source.h"
+#include "engine/figures.h"
+
+/* From the best to the worst. */
+enum grade { GRADE_NONE, GRADE_ADMITTED, GRADE_AUDITED, GRADE_WARNED, GRADE_UNKNOWN, GRADE_REFUSED };
+
+struct item {
+    UT_hash_handle hh;
+    const struct manifest *manifest; /* NULL for a template that is only in the cluster. */
+    const cJSON *old;                /* What the cluster has under its name. */
+    enum kind kind;                  /* KIND_COUNT for a workload, and for what the engine does not know. */
+    struct workload workload;        /* A pod or a claim is one of a single group too, of a kind with no `read`. */
+    int turn;                        /* When it is judged. */
+    bool renews;                     /* What it has now will be replaced. */
+
+    enum grade grade; /* GRADE_NONE if it has no part in GPUs. */
+    int64_t count, fit;
+    const char *reason, *message;
+    struct strings warnings;
+};
+
+struct check {
+    struct source source;
+    struct arena *arena;
+    struct item *items;
+    const cJSON *user_info;
+    struct offline *cluster; /* With dry runs it is empty, and only words the advice. */
+    struct figures figures;
+};
+
+struct item *check_find(struct check *check, const char *kind, const char *namespace, const char *name);
+
+/* Keeps the first of the worst. `reason` is static. */
+void check_grade(struct check *check, struct item *item, enum grade grade, const char *reason, const char *message);
+void check_warn(struct check *check, struct item *item, const char *text);
+void check_advise(struct check *check, struct item *item, const struct advice *advice);
+
+bool check_wants_devices(const struct check *check, const struct item *item, const struct pod_group *group);
+
+/* The objects that are created for one pod of a group: itself, its claims, and for a VM its VMI and orders. */
+struct parts {
+    const cJSON **items;
+    size_t count;
+};
+bool check_parts(struct check *check, struct item *item, const struct pod_group *group, int64_t index,
+                 const char *annotation, struct arena *arena, struct parts *parts, struct error *err);
+
+/* These grade one item, and count it against those that follow. False is a failure, never a refusal. */
+bool check_in_cluster(struct check *check, struct item *item, struct error *err);
+bool check_by_dry_run(struct check *check, struct item *item, struct error *err);

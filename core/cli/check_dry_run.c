@@ -1,0 +1,138 @@
+/* `bursar check` for someone who may not read the cluster. One pod of each group is created as a dry run, and the
+ * figures in the answer are added up here. */
+#include "cli/check.h"
+
+#define OUR_REFUSAL "bursar.dev\" denied the request: "
+
+/* What a pod may name that its controller, or another of the manifests, has yet to make. */
+static bool is_missing_yet(const char *key) {
+    static const char *keys[] = {"volumes", "volumeMounts", "volumeDevices", "serviceAccountName", "serviceAccount"};
+    return strings_have((struct strings){keys, ARRAY_LEN(keys)}, key);
+}
+
+static void put_bare(struct buf *out, const cJSON *tree) { // NOLINT(misc-no-recursion): parsed JSON's depth is limited.
+    if (!tree->child) {
+        json_put_tree(out, tree);
+        return;
+    }
+    buf_putc(out, cJSON_IsArray(tree) ? '[' : '{');
+    for (const cJSON *item = tree->child; item; item = item->next) {
+        if (cJSON_IsArray(tree))
+            json_put_comma(out);
+        else if (is_missing_yet(item->string))
+            continue;
+        else
+            json_put_key(out, item->string);
+        put_bare(out, item);
+    }
+    buf_putc(out, cJSON_IsArray(tree) ? ']' : '}');
+}
+
+/* Sets *refusal to the server's words, or to NULL for a yes. False if it gave no verdict. */
+static bool create(struct check *check, const cJSON *object, bool bare, const char **refusal, struct error *err) {
+    struct buf path = {0}, body = {0}, answer = {0};
+    struct remote *remote = check->source.remote;
+    kind_path(&path, json_text(object, "apiVersion"), kind_info[kind_named(json_text(object, "kind"))].resource,
+              decode_meta(object).namespace, NULL);
+    buf_puts(&path, "?dryRun=All");
+    (bare ? put_bare : json_put_tree)(&body, object);
+    bool sent = !path.failed && !body.failed;
+    bool ok = sent ? remote_send(remote, (struct api_request){"POST", path.data, .body = body.data}, &answer, err)
+                   : error_no_memory(err);
+    int status = sent ? remote_status(remote) : 0;
+    *refusal = ok ? NULL : json_text(json_parse(check->arena, buf_text(&answer), answer.length, NULL), "message");
+    buf_free(&path);
+    buf_free(&body);
+    buf_free(&answer);
+    if (!ok && (!*refusal || status == 401 || status >= 429))
+        return false;
+    *err->text = 0;
+    return true;
+}
+
+static bool read_warnings(struct check *check, struct item *item, struct demand *demand, struct error *err) {
+    const char *line = remote_warnings(check->source.remote);
+    for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
+        const char *text = str_or(arena_strndup(check->arena, line, (size_t)(end - line)), "");
+        if (!str_starts(text, FIGURES_PREFIX))
+            check_warn(check, item, text);
+        else if (!figures_read(&check->figures, text + strlen(FIGURES_PREFIX), demand, err))
+            return false;
+    }
+    return true;
+}
+
+/* The server cannot know of a claim that is among the manifests. */
+static bool names_new_claim(struct check *check, const struct workload *workload) {
+    for (size_t i = 0; i < workload->references.count; i++) {
+        const char *name = workload->references.items[i].claim;
+        if (name && (check_find(check, "GPUClaim", workload->namespace, name) ||
+                     check_find(check, "GPUDevice", workload->namespace, name)))
+            return true;
+    }
+    return false;
+}
+
+/* *refusal becomes the first that adding up cannot change. */
+static bool try_part(struct check *check, struct item *item, const cJSON *part, struct demand *demand,
+                     const char **refusal, struct error *err) {
+    enum kind kind = kind_named(json_text(part, "kind"));
+    const char *said = NULL;
+    if (kind == KIND_VMI && names_new_claim(check, &item->workload))
+        return true;
+    if (!create(check, part, false, &said, err) ||
+        (said && kind == KIND_POD && !strstr(said, OUR_REFUSAL) && !create(check, part, true, &said, err)))
+        return false;
+    check->figures.refused = check->figures.priced = false;
+    if (!read_warnings(check, item, demand, err))
+        return false;
+    demand->pod_priced |= kind == KIND_POD && check->figures.priced;
+    demand->claims += kind == KIND_RESOURCE_CLAIM && check->figures.priced;
+    const char *ours = said ? strstr(said, OUR_REFUSAL) : NULL;
+    if (said && !ours)
+        check_grade(check, item, GRADE_UNKNOWN, "DryRunFailed", said);
+    else if (ours && !*refusal && !(check->figures.refused && strstr(ours, QUOTA_PREFIX)))
+        *refusal = ours + strlen(OUR_REFUSAL);
+    return true;
+}
+
+static bool try_group(struct check *check, struct item *item, const struct pod_group *group, bool first,
+                      struct error *err) {
+    const struct workload *workload = &item->workload;
+    struct demand demand = {workload, workload->suspended ? 0 : group->count,
+                            .renews = item->renews || workload->group_count > 1};
+    /* What the workload has is given back once, with its first group. */
+    const char *about = first ? arena_printf(check->arena, "%s/%s", workload->kind->name, workload->name) : "";
+    const char *refusal = NULL;
+    struct parts parts;
+    bool ok = check_parts(check, item, group, 0, str_or(about, ""), check->arena, &parts, err);
+    for (size_t i = 0; ok && i < parts.count; i++)
+        ok = try_part(check, item, parts.items[i], &demand, &refusal, err);
+    item->count += demand.count;
+    if (refusal && demand_met(&demand) < demand.count) {
+        check_grade(check, item, GRADE_REFUSED, "Refused", refusal);
+        demand.count = demand_met(&demand);
+    }
+    struct advice advice;
+    ok = (figures_settle(&check->figures, offline_engine(check->cluster), &demand, &advice) || error_no_memory(err)) &&
+         ok;
+    item->fit += advice.fit;
+    if (advice.enforcement)
+        check_advise(check, item, &advice);
+    buf_free(&advice.text);
+    return ok;
+}
+
+bool check_by_dry_run(struct check *check, struct item *item, struct error *err) {
+    const struct workload *workload = &item->workload;
+    if (!workload->kind && item->grade)
+        check_grade(check, item, GRADE_UNKNOWN, "NeedsClusterRights",
+                    "its effect cannot be seen without the right to read the whole cluster");
+    if (workload->per_node && item->grade)
+        check_grade(check, item, GRADE_UNKNOWN, "NoNodes", "it runs a pod on each node, and only one was tried");
+    for (size_t i = 0, tried = 0; i < workload->group_count; i++)
+        if (check_wants_devices(check, item, &workload->groups[i]) &&
+            !try_group(check, item, &workload->groups[i], !tried++, err))
+            return false;
+    return true;
+}
