@@ -109,9 +109,17 @@ static const char *find_mention(const struct settings *settings, const cJSON *tr
  */
 static bool is_inert(const struct manifest *manifest) {
     const cJSON *spec = json_get(manifest->object, "spec");
-    size_t group = strcspn(manifest->api_version, "/");
-    const char *dot = memchr(manifest->api_version, '.', group);
-    bool built_in = *manifest->api_version && (!dot || strstr(dot, ".k8s.io/"));
+    static const char *groups[] = {"rbac.authorization.k8s.io/",
+                                   "networking.k8s.io/",
+                                   "scheduling.k8s.io/",
+                                   "storage.k8s.io/",
+                                   "node.k8s.io/",
+                                   "apiextensions.k8s.io/",
+                                   "admissionregistration.k8s.io/",
+                                   DRA_GROUP};
+    bool built_in = *manifest->api_version && !strchr(manifest->api_version, '.');
+    for (size_t i = 0; i < ARRAY_LEN(groups); i++)
+        built_in |= str_starts(manifest->api_version, groups[i]);
     return built_in && !json_get(spec, "template") && !json_get(spec, "jobTemplate") && !json_get(spec, "containers") &&
            !json_get(spec, "devices");
 }

@@ -68,6 +68,38 @@ static bool submit(struct check *check, struct item *item, struct submission sub
     return !unbound || bind_order(check, submission.object, err);
 }
 
+/* The service accounts of Kubernetes' own controllers. Those of other operators depend on how they were installed. */
+static const cJSON *creator_of(const struct check *check, const struct item *item, const cJSON *part,
+                               struct arena *arena) {
+    static const char *const controllers[][2] = {
+        {"Deployment", "replicaset"},
+        {"ReplicaSet", "replicaset"},
+        {"StatefulSet", "statefulset"},
+        {"Notebook", "statefulset"},
+        {"DaemonSet", "daemon-set"},
+        {"Job", "job"},
+        {"CronJob", "job"},
+        {"JobSet", "job"},
+        {"ReplicationController", "replication"},
+    };
+    const char *kind = json_text(part, "kind"), *controller = NULL;
+    if (str_eq(kind, item->manifest->kind))
+        return check->user_info;
+    for (size_t i = 0; i < ARRAY_LEN(controllers); i++)
+        if (str_eq(controllers[i][0], item->manifest->kind))
+            controller = controllers[i][1];
+    controller = str_eq(kind, "ResourceClaim") ? "resource-claim" : controller;
+    const char *text =
+        !controller
+            ? NULL
+            : arena_printf(
+                  arena,
+                  "{\"username\":\"system:serviceaccount:kube-system:%s-controller\",\"groups\":["
+                  "\"system:serviceaccounts\",\"system:serviceaccounts:kube-system\",\"system:authenticated\"]}",
+                  controller);
+    return text ? json_parse(arena, text, strlen(text), NULL) : NULL;
+}
+
 /* Creates the pod of this index, or with no `attempt` deletes it. */
 static bool run_pod(struct check *check, struct item *item, const struct pod_group *group, int64_t index,
                     struct attempt *attempt, struct error *err) {
@@ -77,8 +109,7 @@ static bool run_pod(struct check *check, struct item *item, const struct pod_gro
     if (ok && item->kind != KIND_COUNT && *decode_meta(group->pod).name) /* As it was written, with its owners. */
         parts.items[0] = item->manifest->object;
     for (size_t i = 0; ok && i < parts.count && !(attempt && attempt->refused); i++) {
-        struct submission submission = {parts.items[i],
-                                        .user_info = item->workload.kind->read || i ? NULL : check->user_info};
+        struct submission submission = {parts.items[i], .user_info = creator_of(check, item, parts.items[i], &arena)};
         ok = attempt ? submit(check, item, submission, attempt, err)
                      : offline_remove(check->cluster, parts.items[i], err);
     }

@@ -20,10 +20,6 @@ local function apply(object)
   return output
 end
 
-local function assert_has(text, part)
-  assert.is_truthy(text:find(part, 1, true), text)
-end
-
 local function named(name, object)
   object.metadata.name = name
   return object
@@ -59,7 +55,10 @@ describe("a workload", function()
   it("is warned at apply and scale, and its own pods count once", function()
     namespace = cluster.tenant("vision", { [GPU] = 2 })
     local train = objects.deployment(namespace, 5, 1)
-    assert_has(apply(train), "Warning: 2 of 5 pods of Deployment train fit: budget nvidia.com/gpu of tenant vision")
+    assert.contains(
+      apply(train),
+      "Warning: 2 of 5 pods of Deployment train fit: budget nvidia.com/gpu of tenant vision"
+    )
     cluster.await_used(namespace, { [GPU] = "2" })
 
     local function scale(count)
@@ -71,18 +70,22 @@ describe("a workload", function()
     cluster.await_used(namespace, { [GPU] = "1" })
     assert.equal("deployment.apps/train scaled\n", (scale(2)))
     cluster.await_used(namespace, { [GPU] = "2" })
-    assert_has(scale(3), "Warning: 2 of 3 pods of Deployment train fit")
+    assert.contains(scale(3), "Warning: 2 of 3 pods of Deployment train fit")
 
     train.spec.replicas = 2
     assert.equal("deployment.apps/train configured\n", apply(train))
     assert.same({ "admitted 2/2" }, (check("-f", file_of(train))))
     train.spec.template.spec.containers[1].image = "next"
     assert.same({ "refused 2/2" }, (check("-f", file_of(train))))
-    assert_has(apply(train), "Warning: the rolling update of Deployment train will stall, as 0 of 1 surge pods fit")
+    assert.contains(
+      apply(train),
+      "Warning: the rolling update of Deployment train will stall, as 0 of 1 surge pods fit"
+    )
   end)
 
   it("of each kind reaches bursar only if it has GPUs or claims", function()
     kubevirt.install()
+    finally(kubevirt.uninstall)
     local key = "gpu.nvidia.com.deviceclass.resource.k8s.io/devices"
     namespace = cluster.tenant("vision", { [GPU] = 1, [key] = 1 })
     local function kinds(units)
@@ -94,8 +97,14 @@ describe("a workload", function()
       return {
         { set, "1 of 3 pods of StatefulSet train fit" },
         { job(namespace, 3, units), "1 of 3 pods of Job job fit" },
-        { api.object("CronJob", namespace, "c", { apiVersion = "batch/v1", spec = nightly }), "1 of 3 pods of CronJob" },
-        { api.object("VirtualMachine", namespace, "vm", { apiVersion = "kubevirt.io/v1", spec = vm }), "vm does not fit" },
+        {
+          api.object("CronJob", namespace, "c", { apiVersion = "batch/v1", spec = nightly }),
+          "1 of 3 pods of CronJob",
+        },
+        {
+          api.object("VirtualMachine", namespace, "vm", { apiVersion = "kubevirt.io/v1", spec = vm }),
+          "vm does not fit",
+        },
       }
     end
     for _, case in ipairs(kinds(1)) do
@@ -130,17 +139,18 @@ describe("a workload", function()
     local set = named("db", objects.deployment(namespace, 3, 1))
     set.kind = "StatefulSet"
     set.spec.template.spec.containers[1].volumeMounts = { { name = "made-by-the-controller", mountPath = "/data" } }
-    local manifests = file_of(objects.deployment(namespace, 3, 1), objects.pod(namespace, 1), set, objects.pod(namespace, 1))
+    local manifests =
+      file_of(objects.deployment(namespace, 3, 1), objects.pod(namespace, 1), set, objects.pod(namespace, 1))
     local expected = { "admitted 3/3", "admitted 1/1", "refused 1/3", "refused 0/1" }
     local verdicts, status, output = check("--kubeconfig", as_tenant, "-f", manifests)
-    assert_has(output, "asks the API server for dry runs")
+    assert.contains(output, "asks the API server for dry runs")
     for i, verdict in ipairs(verdicts) do
       verdicts[i] = verdict:gsub("^warned", "admitted") -- No node fits.
     end
     assert.same({ expected, 1 }, { verdicts, status }, output)
-    assert_has(output, "of tenant " .. parent .. " is 6")
+    assert.contains(output, "of tenant " .. parent .. " is 6")
     assert.same(expected, (check("-f", manifests)))
-    assert.equal(0, cluster.holds(namespace))
+    assert.equal(2, #api.list("Pod", namespace))
   end)
 end)
 
@@ -152,7 +162,7 @@ describe("check on a snapshot", function()
       local state = seed * 7919
       local function draw(most)
         state = (state * 1103515245 + 12345) % 2147483648
-        return (state >> 16) % most + 1
+        return math.floor(state / 65536) % most + 1
       end
       local CLASSES = { "a100", "h100" }
       local function pod(namespace)
@@ -172,7 +182,8 @@ describe("check on a snapshot", function()
       for _ = 1, 4 do
         api.create(pod(tenants[draw(4)]))
       end
-      local snapshot = shell.kubectl("get", "namespaces,nodes,gpuclasses,gpubudgets,pods", "--all-namespaces", "-o=json")
+      local snapshot =
+        shell.kubectl("get", "namespaces,nodes,gpuclasses,gpubudgets,pods", "--all-namespaces", "-o=json")
 
       -- A Job's pods are created here one by one, as its controller would until it is refused.
       local manifests, live, seen = {}, {}, {}
@@ -184,8 +195,8 @@ describe("check on a snapshot", function()
         live[i] = "admitted"
         for _ = 1, count do
           local response = api.create(named(objects.unique("pod"), model))
-          assert.is_truthy(response.status == 201 or response.status == 403, response.text)
-          live[i] = response.status == 403 and "refused" or #response.warnings > 0 and "warned" or live[i]
+          assert.is_truthy(response.code == 201 or response.code == 403, response.text)
+          live[i] = response.code == 403 and "refused" or #response.warnings > 0 and "warned" or live[i]
           if live[i] == "refused" then
             break
           end
