@@ -9,6 +9,8 @@ const struct command commands[] = {
     {"usage", "Who uses what, against which limits", command_usage},
     {"capacity", "What is free, and why a node does not count", command_capacity},
     {"pools", "The pools of DRA devices", command_pools},
+    {"why", "Why something is refused, pending or waiting, and what would help", command_why},
+    {"diff", "What a change of budgets or policy would do to today's cluster", command_diff},
     {"serve", "Run the operator", command_serve},
     {"check", "Say whether manifests would be admitted, taken together", command_check},
     {"report", "GPU-hours by tenant and class, also as one HTML page", command_report},

@@ -46,6 +46,8 @@ void completion_answer(struct strings words); /* The last word is the one being 
 int command_usage(struct invocation *call, struct error *err);
 int command_capacity(struct invocation *call, struct error *err);
 int command_pools(struct invocation *call, struct error *err);
+int command_why(struct invocation *call, struct error *err);
+int command_diff(struct invocation *call, struct error *err);
 int command_completion(struct invocation *call, struct error *err);
 int command_serve(struct invocation *call, struct error *err);
 int command_report(struct invocation *call, struct error *err);

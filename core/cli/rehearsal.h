@@ -1,0 +1,24 @@
+/* rehearsal.h: creating an object again, or from a template, as its controller would. `why` and `diff` ask this way.
+ * Ownership: results live in the arena, and are NULL when it is out of memory. */
+#pragma once
+
+#include "engine/offline.h"
+
+/* What replaces the model's own, where it is not NULL. */
+struct recast {
+    const char *kind, *api_version, *namespace, *name;
+    const cJSON *controller;   /* A whole object. */
+    const cJSON *volume_names; /* A StatefulSet's volumeClaimTemplates: each becomes an emptyDir. */
+    bool unowned, unmarked;    /* Without the model's owners; without its labels. */
+    enum { GATES_KEPT, GATES_LIFTED, GATES_OURS } gates;
+};
+
+/* The model's labels, annotations, owners and spec, with no status and, if it was stored, no node. */
+const cJSON *rehearsal_object(const cJSON *model, struct recast recast, struct arena *arena);
+
+/* The owner reference that controls it, else the first. NULL for none. */
+const cJSON *rehearsal_owner(const cJSON *object);
+
+/* offline_submit, as the user that the object's controller acts as. Without a known controller there is no user. */
+bool rehearsal_submit(struct offline *cluster, const struct settings *settings, struct submission submission,
+                      struct verdict *verdict, struct error *err);
