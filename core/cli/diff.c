@@ -23,6 +23,7 @@ static const struct command_help HELP = {
 
 static const struct resource OWNERS[] = {
     {"Job", "jobs", {"batch/v1"}},
+    {"ReplicaSet", "replicasets", {"apps/v1"}},
     {"StatefulSet", "statefulsets", {"apps/v1"}},
     {0},
 };
