@@ -43,9 +43,13 @@ void meters_free(struct engine *engine) {
 }
 
 const char *meter_parent(const struct engine *engine, const struct tenant *tenant) {
-    if (!tenant->meter || tenant->branch.parent)
-        return tenant->meter ? tenant->branch.parent->name : NULL;
-    struct strings parents = tenant->meter->records ? tenant->meter->records->parents : (struct strings){0};
+    const struct meter *meter = tenant->meter;
+    if (!meter || tenant->namespace)
+        return NULL;
+    bool unstored = meter->first_use != NEVER || meter->line.rate.count;
+    if (!meter->records || (unstored && tenant->branch.parent)) /* Its last record is still to come. */
+        return tenant->branch.parent ? tenant->branch.parent->name : NULL;
+    struct strings parents = meter->records->parents;
     for (size_t i = 0; i < parents.count; i++)
         if (tenant_exists(tenants_find(engine, parents.items[i])))
             return parents.items[i];
@@ -147,7 +151,17 @@ struct gap {
     int64_t from, until;
 };
 
+/* A meter that ran all along would have begun to count a use only when its class was made. */
+static int64_t newest_class_at(const struct tariff *tariff, const struct tally *use, enum share share) {
+    int64_t newest_ms = 0;
+    for (size_t i = 0; i < tariff->classes.count; i++)
+        if (tally_get(use, counters_find(&tariff->counters, tariff->classes.items[i]->name), share))
+            newest_ms = max64(newest_ms, tariff->classes.items[i]->created_ms);
+    return newest_ms / SECOND_MS;
+}
+
 static bool fill(struct gap *gap, int64_t at, const struct tally *use, enum share share, int sign) {
+    at = max64(at, newest_class_at(&gap->engine->tariff, use, share));
     meters_mark(gap->engine, gap->tenant);
     struct meter *meter = gap->tenant->meter;
     if (meter)
@@ -223,11 +237,11 @@ static void lose_sight(struct engine *engine, int64_t now_s) {
 int64_t meters_step(struct engine *engine, struct instant now) {
     struct meters *meters = &engine->meters;
     int64_t now_s = now.unix_ms / SECOND_MS;
-    if (!engine->policy || !engine_caches_live(engine)) {
-        if (meters->sighted)
+    for (enum kind kind = 0; kind < KIND_COUNT && meters->sighted; kind++)
+        if (kind_info[kind].role == ROLE_CHARGED && engine_watches(engine, kind) && !engine->caches[kind].live)
             lose_sight(engine, now_s);
+    if (!meters->sighted && (!engine->policy || !engine_caches_live(engine)))
         return NEVER;
-    }
     if (now_s < meters->periods[PERIOD_DAY].from || now_s >= meters->periods[PERIOD_DAY].until)
         turn_the_day(engine, now_s);
     if ((meters->sighted && !meters->due) || (!meters->sighted && engine->parents_due))

@@ -2,8 +2,8 @@
  * Invariants: (M1) a namespace's use is its stored records, and after the latest `meteredUntil` its timeline;
  *             (M2) a record changes only on top of the version that was added to, so no second is stored twice;
  *             (M3) for each period the tree has an offset and a rate, whose line gives a subtree's use at any second.
- * Every replica meters, so a new leader has what the old one had not stored. While a cache is not live the meters are
- * *blind*, and that time is afterwards filled in from the timestamps of the objects that are there. */
+ * Every replica meters, so a new leader has what the old one had not stored. While a charged kind is not live the
+ * meters are *blind*, and that time is afterwards filled in from the timestamps of the objects that are there. */
 #pragma once
 
 #include "codec/usage.h"

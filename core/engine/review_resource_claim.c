@@ -5,6 +5,7 @@
 #include "engine/accounts.h"
 #include "engine/budget_check.h"
 #include "engine/device_classes.h"
+#include "engine/hours.h"
 #include "engine/trial.h"
 
 static bool gains_owner(const struct review *review) {
@@ -83,6 +84,18 @@ static bool add_own_price(struct trial *trial, const struct asked *asked, struct
     return ok;
 }
 
+/* A claim that is not allocated uses no hours, so the pod that will have it allocated is new work. */
+static void check_hours(struct engine *engine, const struct asked *asked, const char *name, struct review *review) {
+    const struct account *claim = name ? accounts_find(asked->tenant, KIND_RESOURCE_CLAIM, name) : NULL;
+    if (!claim || (claim->object && claim->object->placed_at) || review->verdict.reason)
+        return;
+    struct buf text = {0};
+    struct hours_objection hours = hours_object(engine, asked, &claim->charge, &text);
+    if (hours.enforcement != ENFORCE_UNSET)
+        verdict_object(&review->verdict, hours.enforcement, hours.reason, buf_text(&text));
+    buf_free(&text);
+}
+
 /* Returns whether the claim would be admitted without a word, and then adds it to the trial. */
 static bool try_template(struct trial *trial, struct asked asked, const char *name, const struct stored *template,
                          struct review *review) {
@@ -92,15 +105,20 @@ static bool try_template(struct trial *trial, struct asked asked, const char *na
     bool ok = facts_parse(template->facts, &review->verdict.arena, &facts, NULL) &&
               accounts_price_facts(engine, &facts, &price);
     struct excess excess = ok ? tree_excess(&trial->tenant->branch, &price) : (struct excess){0};
-    enum enforcement enforcement = template->schedulers ? engine->settings->enforcement
-                                   : excess.branch      ? excess.branch->enforcement
-                                                        : ENFORCE_UNSET;
+    struct buf spent = {0};
+    struct hours_objection hours = hours_object(engine, &asked, &price, &spent);
+    enum enforcement enforcement = hours.enforcement == ENFORCE_DENY ? ENFORCE_DENY
+                                   : template->schedulers            ? engine->settings->enforcement
+                                   : excess.branch                   ? excess.branch->enforcement
+                                                                     : ENFORCE_UNSET;
     if (enforcement >= ENFORCE_WARN) {
         struct buf cause = {0};
         struct asked of_claim = asked;
         of_claim.kind = KIND_RESOURCE_CLAIM;
         of_claim.facts = &facts;
-        if (template->schedulers)
+        if (hours.enforcement == ENFORCE_DENY)
+            buf_puts(&cause, buf_text(&spent));
+        else if (template->schedulers)
             EXPLAIN(engine, &of_claim, "reserved_request_names", &cause, VALUE_NIL(NULL));
         else
             explain_excess(engine, &of_claim, &excess, &price, &cause);
@@ -112,11 +130,12 @@ static bool try_template(struct trial *trial, struct asked asked, const char *na
     }
     ok = ok && enforcement < ENFORCE_WARN && trial_add(trial, &price);
     tally_free(&price);
+    buf_free(&spent);
     return ok;
 }
 
-static void advise_on_templates(struct engine *engine, const struct asked *asked, const cJSON *entries,
-                                struct review *review) {
+static void check_entries(struct engine *engine, const struct asked *asked, const cJSON *entries,
+                          struct review *review) {
     struct trial trial;
     if (!trial_begin(&trial, engine, asked->namespace))
         return;
@@ -125,6 +144,7 @@ static void advise_on_templates(struct engine *engine, const struct asked *asked
     cJSON_ArrayForEach (entry, entries) {
         const char *name = json_text(entry, "resourceClaimTemplateName");
         const struct stored *template = fits ? find_named(asked, KIND_CLAIM_TEMPLATE, name) : NULL;
+        check_hours(engine, asked, json_text(entry, "resourceClaimName"), review);
         if (template)
             fits = try_template(&trial, *asked, name, template, review);
     }
@@ -146,5 +166,5 @@ void review_pod_claims(struct engine *engine, struct review *review) {
         return;
     }
     if (entries)
-        advise_on_templates(engine, &asked, entries, review);
+        check_entries(engine, &asked, entries, review);
 }

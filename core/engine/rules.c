@@ -94,7 +94,7 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
     /* Its running pods must still count somewhere, or its siblings could take their share of the parent twice. */
     if (!answered && !ask_parent(engine->shipped, tenant, name, NULL))
         *name = '\0';
-    const char *chosen = *name ? name : tenant_exists(tenant) ? NULL : meter_parent(engine, tenant);
+    const char *chosen = *name ? name : meter_parent(engine, tenant);
     struct tenant *parent = chosen ? tenants_get(engine, chosen) : NULL;
     bool failed = !answered && tenant_exists(tenant);
     if ((chosen && !parent) || !set_error(engine, tenant, &tenant->parent_error, failed ? err.text : NULL))
@@ -111,6 +111,9 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
         return true;
     }
     TREE_EACH_DOWN (at, &tenant->branch) { /* `limits` may read any ancestor. */
+        if (at->parent == &tenant->branch && !tenant_exists(tenant) && !at->in_cycle &&
+            meter_parent(engine, tenant_of(at)))
+            rules_mark_tenant(engine, tenant_of(at)); /* Its hours go to the next ancestor that is left. */
         mark_limits(engine, tenant_of(at));
         claims_wake(engine, tenant_of(at));
         tenant_mark_status(engine, tenant_of(at));

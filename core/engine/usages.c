@@ -74,7 +74,7 @@ static void set_record(struct engine *engine, struct meter *meter, int32_t month
     }
     meter->news = true;
     meters_mark(engine, meter->tenant);
-    if (!tenant_exists(meter->tenant))
+    if (!meter->tenant->namespace)
         rules_mark_tenant(engine, meter->tenant);
 }
 
@@ -165,12 +165,15 @@ static void store(struct engine *engine, struct meter *meter) {
     const struct usage_record *record = meter->records;
     while (record && record->month != month)
         record = record->next;
-    if (record && record->flaw)
+    int64_t now_s = engine->now.unix_ms / SECOND_MS, month_ends = day_start(zone, period_next(PERIOD_MONTH, first));
+    if (record && record->flaw) { /* It may be mended until its month is over, and then must not hold up the next. */
+        timeline_forget(&meter->line, now_s >= month_ends ? month_ends : 0);
+        meters_mark(engine, meter->tenant);
         return;
+    }
     struct arena arena = {0};
-    struct usage usage = {
-        meter->tenant->name, month, zone, meter_lineage(meter, &arena),
-        .until = min64(engine->now.unix_ms / SECOND_MS, day_start(zone, period_next(PERIOD_MONTH, first)))};
+    struct usage usage = {meter->tenant->name, month, zone, meter_lineage(meter, &arena),
+                          .until = min64(now_s, month_ends)};
     bool ok = !arena.failed;
     for (int32_t day = first, last = day_at(zone, usage.until - 1); ok && day <= last; day++)
         ok = add_day(engine, meter, record, day, &usage, &arena);
@@ -195,7 +198,7 @@ static int64_t tend(struct engine *engine, struct meter *meter) {
     bool expired = oldest && oldest->month < engine->meters.first_month_kept;
     int64_t store_ms = meter->store_at == NEVER ? NEVER : now.ms + meter->store_at * SECOND_MS - now.unix_ms;
     int64_t due_ms = max64(meter->busy_until_ms, expired ? now.ms : store_ms);
-    if (due_ms > now.ms)
+    if (due_ms > now.ms || meter->due)
         return due_ms;
     meter->busy_until_ms = now.ms + RETRY_WRITE_MS;
     if (store_ms <= now.ms)
@@ -210,7 +213,7 @@ static int64_t tend(struct engine *engine, struct meter *meter) {
 int64_t engine_store_usage(struct engine *engine, struct instant now) {
     struct meters *meters = &engine->meters;
     engine->now = now;
-    if (!meters->sighted || meters->due || !engine_may_write(engine))
+    if (!engine_may_write(engine))
         return NEVER;
     int64_t start_ms =
         max64(meters->pause_until_ms, meters->left_in_round ? 0 : max64(meters->round_at_ms, meters->rest_until_ms));

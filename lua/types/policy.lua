@@ -25,7 +25,7 @@
 ---@field parent bursar.Tenant? not in `parent`; nil at a root, and for a parent that does not exist
 ---@field budget bursar.Budget? its GPUBudget's spec
 ---@field release table<string, number>? the GPU quotas of its Cozystack HelmRelease
----@field hours_used table<"day"|"week"|"month", table<string, number>> of its subtree, by key; not in `parent`, nor on parents
+---@field hours_used table<"day"|"week"|"month", table<string, number>> by key; not in `parent`, nor on parents
 
 ---The second result of `limits`.
 ---@class bursar.LimitOptions

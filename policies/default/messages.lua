@@ -101,15 +101,8 @@ local THIS = { Day = "today", Week = "this week", Month = "this month" }
 ---@return string
 function messages.hours_spent(r)
   local verb = r.enforcement == "Deny" and "is refused" or "would be refused"
-  return ("tenant %s has spent its %s hours of %s for %s. New work %s until %s starts in %s; what runs is left alone."):format(
-    r.tenant,
-    r.limit,
-    r.key,
-    THIS[r.period],
-    verb,
-    r.renews,
-    r.time_zone
-  )
+  local spent = ("tenant %s has spent its %s hours of %s for %s."):format(r.tenant, r.limit, r.key, THIS[r.period])
+  return ("%s New work %s until %s starts in %s; what runs is left alone."):format(spent, verb, r.renews, r.time_zone)
 end
 
 ---At least 80% of a budget of hours is used.

@@ -158,6 +158,48 @@ static void a_namespace_that_is_gone_still_counts_for_its_parent(void **state) {
                 "1");
 }
 
+static void hours_stay_with_the_nearest_ancestor_that_is_left(void **state) {
+    (void)state;
+    struct offline *cluster = lab(TEN_A_WEEK);
+    cluster_put(cluster, a_namespace("intern", "'bursar.dev/parent':'speech'"));
+    cluster_put(cluster, a_budget("vision", ""));
+    cluster_put(cluster,
+                a_record("vision", "2027-03", "'parents':['research'],'seconds':{'2027-03-01':{'total':'3600'}}"));
+    cluster_put(cluster, a_record("intern", "2027-03",
+                                  "'parents':['speech','research'],'seconds':{'2027-03-01':{'total':'7200'}}"));
+    static const char *const deleted[] = {"vision", "intern", "speech"};
+    for (size_t i = 0; i < ARRAY_LEN(deleted); i++) {
+        cluster_remove(cluster, a_namespace(deleted[i], ""));
+        expect_text(deleted[i], json_text(cluster_status(cluster, "GPUBudget", "research"), "hours.used.total"), "3");
+    }
+}
+
+static void a_class_is_not_metered_before_it_was_made(void **state) {
+    (void)state;
+    struct offline *cluster = lab("");
+    cluster_put(cluster, merged(a_class("new", "nvidia.com/new", ""),
+                                "{'metadata':{'creationTimestamp':'2027-03-01T11:59:00Z'}}"));
+    cluster_put(cluster, merged(a_pod_asking("vision", "old", "'nvidia.com/new':1", ON_NODE),
+                                "{'status':{'startTime':'2027-03-01T01:00:00Z'}}"));
+    expect_number("total", seconds_of(cluster, "total"), 60);
+}
+
+static void spent_hours_stop_a_pod_that_would_have_a_claim_allocated(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'hours':{'limits':{'gpu.nvidia.com.deviceclass.resource.k8s.io/devices':0}}");
+    const cJSON *pod = a_pod_asking("vision", "p", "", "'resourceClaims':[{'resourceClaimName':'c'}]");
+    cluster_put(cluster, DRA("c", ""));
+    expect_refused(cluster_create(cluster, pod), "has spent its 0 hours");
+    cluster_put(cluster, DRA("c", "'allocation':{}"));
+    expect_admitted(cluster_create(cluster, pod));
+    cluster_put(cluster, merged(DRA("t", ""), "{'kind':'ResourceClaimTemplate','spec':{'spec':%s}}",
+                                json_shown(json_get(DRA("t", ""), "spec"))));
+    expect_part("template",
+                warnings_of(cluster_create(
+                    cluster, a_pod_asking("vision", "q", "", "'resourceClaims':[{'resourceClaimTemplateName':'t'}]"))),
+                "would stay Pending: exceeded quota: tenant research has spent");
+}
+
 static void a_week_may_span_two_months(void **state) {
     (void)state;
     struct offline *cluster = lab(TEN_A_WEEK);
@@ -228,6 +270,9 @@ int main(void) {
         CLUSTER_TEST(only_what_is_on_a_node_is_metered_and_the_total_by_weight),
         CLUSTER_TEST(a_vm_counts_once_with_its_claim_and_while_it_migrates),
         CLUSTER_TEST(a_namespace_that_is_gone_still_counts_for_its_parent),
+        CLUSTER_TEST(hours_stay_with_the_nearest_ancestor_that_is_left),
+        CLUSTER_TEST(a_class_is_not_metered_before_it_was_made),
+        CLUSTER_TEST(spent_hours_stop_a_pod_that_would_have_a_claim_allocated),
         CLUSTER_TEST(a_week_may_span_two_months),
         CLUSTER_TEST(lua_sees_the_hours_and_can_give_them),
         CLUSTER_TEST(a_mistake_in_luas_hours_is_an_error),

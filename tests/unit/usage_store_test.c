@@ -197,6 +197,29 @@ static void while_a_watch_is_broken_only_what_is_still_there_counts(void **state
     expect_text("1 for the hour and 2 for 10 minutes more", stored("10-05"), "37200");
 }
 
+static void a_broken_watch_of_nodes_loses_nothing(void **state) {
+    (void)state;
+    const cJSON *train = running("train", 1, "10-05T10:00:00");
+    RESTART("10-05T11:00:00", train);
+    server_kind("Node")->refusal = LIST_HANGS;
+    server_break_watch("Node");
+    at("10-05T11:30:00");
+    server_announce("DELETED", train);
+    server_kind("Node")->refusal = 0;
+    at("10-05T12:00:00");
+    expect_text("stored", stored("10-05"), "5400");
+}
+
+static void a_record_that_cannot_be_read_is_left_alone_and_holds_up_no_later_month(void **state) {
+    (void)state;
+    records[0] = json_of("{'kind':'GPUUsage','metadata':{'name':'2027-10.vision'},'spec':{'namespace':'vision','month':"
+                         "'2027-10','seconds':{'2027-10-01':{'a b':'1'}}}}");
+    RESTART("10-31T22:00:00", running("train", 1, "10-31T21:00:00"));
+    much_later("11-01T00:00:00");
+    assert_null(json_at(records[0], "spec.meteredUntil"));
+    expect_text("November", stored("11-01"), "3600");
+}
+
 static void a_first_start_goes_back_no_further_than_this_month(void **state) {
     (void)state;
     RESTART("11-01T00:00:00", running("old", 1, "09-01T00:00:00"));
@@ -223,6 +246,8 @@ int main(void) {
         USAGE_TEST(a_write_whose_answer_is_lost_is_not_added_again),
         USAGE_TEST(steady_use_is_stored_once_an_interval),
         USAGE_TEST(while_a_watch_is_broken_only_what_is_still_there_counts),
+        USAGE_TEST(a_broken_watch_of_nodes_loses_nothing),
+        USAGE_TEST(a_record_that_cannot_be_read_is_left_alone_and_holds_up_no_later_month),
         USAGE_TEST(a_first_start_goes_back_no_further_than_this_month),
         USAGE_TEST(a_record_is_deleted_when_its_retention_is_over),
     };

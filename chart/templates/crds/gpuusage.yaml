@@ -28,6 +28,8 @@ spec:
           x-kubernetes-validations:
             - rule: self.metadata.name == self.spec.month + '.' + self.spec.__namespace__
               message: the name must be spec.month, a dot and spec.namespace, as in 2027-03.vision
+            - rule: "!has(self.spec.seconds) || self.spec.seconds.all(day, day.startsWith(self.spec.month))"
+              message: each day of spec.seconds must be in spec.month
           properties:
             apiVersion: {type: string}
             kind: {type: string}
