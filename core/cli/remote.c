@@ -8,7 +8,7 @@
 #include "net/client.h"
 #include "sync/split.h"
 
-enum { PAGE_SIZE = 500, PAGE_TIMEOUT_MS = 2 * MINUTE_MS, QUIET_MS = 500, REDRAW_MS = 100, BUSY_ATTEMPTS = 4 };
+enum { PAGE_SIZE = 200, PAGE_TIMEOUT_MS = 2 * MINUTE_MS, QUIET_MS = 500, REDRAW_MS = 100, BUSY_ATTEMPTS = 4 };
 
 struct remote {
     struct kubeconfig config;

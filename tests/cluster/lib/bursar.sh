@@ -33,7 +33,9 @@ read_deployment() {
   local arguments
   arguments=$(api "/apis/apps/v1/namespaces/$NAMESPACE/deployments/bursar" |
     jq -er '.spec.template.spec.containers[0].args[]') || return
-  echo "$arguments" >"$DIR/bursar.args"
+  # Replicas start side by side, and one must not read the file while another writes it.
+  echo "$arguments" >"$DIR/bursar.args.$$"
+  mv -- "$DIR/bursar.args.$$" "$DIR/bursar.args"
   if grep -q '^--client-ca=' "$DIR/bursar.args"; then
     api "/api/v1/namespaces/$NAMESPACE/configmaps/bursar-client-ca" | jq -er '.data["ca.crt"]' >"$DIR/client-ca.crt"
   fi

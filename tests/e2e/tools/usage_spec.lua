@@ -1,5 +1,6 @@
 local api = require("support.api")
 local cluster = require("support.cluster")
+local json = require("support.json")
 local objects = require("support.objects")
 local shell = require("support.shell")
 
@@ -31,10 +32,9 @@ describe("usage and capacity on a live cluster", function()
   end)
 
   it("say what a user may not read", function()
-    local config = shell.scratch(shell.sandbox_file("kubeconfig"))
-    local user = shell.kubectl("config", "view", "-o", "jsonpath={.users[0].name}")
-    shell.run({ "kubectl", "--kubeconfig", config, "config", "set", "users." .. user .. ".as", "alice" })
-    local output, status = shell.bursar("usage", "--kubeconfig", config)
+    local config = json.decode((shell.kubectl("config", "view", "--flatten", "-o", "json")))
+    config.users[1].user.as = "alice"
+    local output, status = shell.bursar("usage", "--kubeconfig", shell.scratch(json.encode(config)))
     assert.equal(2, status)
     assert.matches("needs to read the whole cluster.*403: .*forbidden", output)
   end)
