@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/index.h"
@@ -162,6 +163,10 @@ bool source_open(struct source *source, struct error *err) {
     settings->namespace = str_or(source->operator_namespace, settings->namespace);
     if (!apply_arguments(source, source->overrides, err))
         return false;
+    struct stat about;
+    for (size_t i = 0; i < source->from.count; i++)
+        if (stat(source->from.items[i], &about) == 0 && S_ISREG(about.st_mode) && about.st_size == 0)
+            return error_set(err, "%s: it is empty, as a failed `kubectl get` leaves it", source->from.items[i]);
     if (!source->from.count) {
         source->remote = remote_open(source->kubeconfig, err);
         if (!source->remote)
@@ -285,11 +290,24 @@ static bool is_extra(const struct resource *extra, const struct manifest *manife
     return false;
 }
 
+/* A kind that no API server would take is a mistake, and skipping it would leave its GPUs uncounted. */
+static bool check_spelling(const char *name, struct error *err) {
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (strcasecmp(name, kind_info[kind].name) == 0 && !str_eq(name, kind_info[kind].name))
+            return error_set(err, "there is no kind \"%s\"; did you mean %s?", name, kind_info[kind].name);
+    for (const char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) && *at != '-')
+            return error_set(err, "\"%.64s\" cannot be a kind", name);
+    return true;
+}
+
 static bool take(void *context, const struct manifest *manifest, struct error *err) {
     struct filling *filling = context;
     const struct source_query *query = &filling->query;
     enum kind kind = source_kind_of(filling->source, manifest);
     bool stored = kind != KIND_COUNT && !(query->without & KIND_BIT(kind)), ok = true;
+    if (kind == KIND_COUNT && !check_spelling(manifest->kind, err))
+        return false;
     bool wanted = stored || is_extra(query->extra, manifest);
     struct arena arena = {0};
     const char *namespace = str_or(json_text(manifest->object, "metadata.namespace"), "");

@@ -92,6 +92,9 @@ items:
   end)
 
   for wanted, text in pairs({
+    [": it is empty"] = "",
+    [':1: there is no kind "pod"; did you mean Pod?'] = pod("a", 1):gsub("Pod", "pod"),
+    [':1: "Pod." cannot be a kind'] = pod("a", 1):gsub("Pod", "Pod."),
     [":13: found character that cannot start any token"] = pod("a", 1) .. "---\n\tkind: Pod\n",
     [":13: not a Kubernetes object: it has no kind"] = pod("a", 1) .. "---\nreplicas: 2\n",
     [':14: Pod: "B" is not a valid metadata.name'] = "kind: List\nitems:\n" .. item(pod("a", 1)) .. item(pod("B", 1)),

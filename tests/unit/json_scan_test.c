@@ -33,7 +33,7 @@ static void damaged_text_is_read_as_the_parser_does_or_not_at_all(void **state) 
     static const char damage[] = "{}[]\",:\\ \n0-e.tx\0\x80";
     uint64_t random = 1;
     for (int round = 0; round < 20000; round++) {
-        size_t length = round % 2 ? strlen(SAMPLE) : (size_t)random_between(&random, 1, (int64_t)strlen(SAMPLE));
+        size_t length = round % 2 ? sizeof SAMPLE - 1 : (size_t)random_between(&random, 1, sizeof SAMPLE - 1);
         char *text = malloc(length);
         assert_non_null(text);
         memcpy(text, SAMPLE, length);
