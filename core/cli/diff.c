@@ -270,9 +270,9 @@ static bool is_over(const struct fact *fact) {
 }
 
 static const char *effect_on(const struct fact *before, const struct fact *after) {
-    if (!is_over(after))
+    if (!after || !is_over(after))
         return is_over(before) ? "BroughtBack" : NULL;
-    if (!is_over(before))
+    if (!before || !is_over(before))
         return "PushedOver";
     if (after->enforcement == ENFORCE_DENY && before->enforcement != ENFORCE_DENY)
         return "NowDenied";
@@ -285,9 +285,9 @@ static void add_subject(struct table *table, const struct fact *fact) {
     table_text(table, *fact->key ? fact->key : NULL);
 }
 
-/* One of the two may be NULL. */
-static void compare_fact(struct comparison *all, const struct fact *before, const struct fact *after) {
-    const struct fact *last = after ? after : before;
+/* The first and the last fact about one subject, which are the same if only one side has it. */
+static void compare_fact(struct comparison *all, const struct fact *first, const struct fact *last) {
+    const struct fact *before = first->side == BEFORE ? first : NULL, *after = last->side == AFTER ? last : NULL;
     struct table *table = &all->tables[PART_FINDINGS];
     if (str_eq(last->field, "finding")) {
         if (before)
@@ -327,8 +327,7 @@ static bool compare_tenants(struct comparison *all, struct error *err) {
     for (size_t first = 0, end = 0; first < all->fact_count; first = end) {
         while (end < all->fact_count && !by_subject(&all->facts[first], &all->facts[end]))
             end++;
-        const struct fact *before = &all->facts[first], *after = &all->facts[end - 1];
-        compare_fact(all, before->side == BEFORE ? before : NULL, after->side == AFTER ? after : NULL);
+        compare_fact(all, &all->facts[first], &all->facts[end - 1]);
     }
     return true;
 }
