@@ -185,7 +185,7 @@ static bool read_item(void *context, const struct manifest *read, struct error *
     item = item ? item : add_item(check, key_of(check->arena, kind_key, workload.namespace, workload.name));
     if (!item)
         return error_no_memory(err);
-    *item = (struct item){item->hh, manifest, .kind = kind, workload};
+    *item = (struct item){item->hh, manifest, .kind = kind, workload, reading->count};
     if (kind != KIND_COUNT && kind_info[kind].role == ROLE_CHARGED)
         stand_alone(check, item);
     if (item->workload.flaw && find_mention(&check->source.settings, manifest->object))

@@ -15,6 +15,7 @@ struct item {
     const cJSON *old;                /* What the cluster has under its name. */
     enum kind kind;                  /* KIND_COUNT for a workload, and for what the engine does not know. */
     struct workload workload;        /* A pod or a claim is one of a single group too, of a kind with no `read`. */
+    size_t place;                    /* Among the manifests, from 1. */
     int turn;                        /* When it is judged. */
     bool renews;                     /* What it has now will be replaced. */
 

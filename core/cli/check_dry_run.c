@@ -91,7 +91,7 @@ static bool try_part(struct check *check, struct item *item, const cJSON *part, 
     const char *ours = said ? strstr(said, OUR_REFUSAL) : NULL;
     if (said && !ours)
         check_grade(check, item, GRADE_UNKNOWN, "DryRunFailed", said);
-    else if (ours && !*refusal && !(check->figures.refused && strstr(ours, QUOTA_PREFIX)))
+    else if (ours && !*refusal && !check->figures.refused)
         *refusal = ours + strlen(OUR_REFUSAL);
     return true;
 }
@@ -130,7 +130,7 @@ bool check_by_dry_run(struct check *check, struct item *item, struct error *err)
                     "its effect cannot be seen without the right to read the whole cluster");
     if (workload->per_node && item->grade)
         check_grade(check, item, GRADE_UNKNOWN, "NoNodes", "it runs a pod on each node, and only one was tried");
-    for (size_t i = 0, tried = 0; i < workload->group_count; i++)
+    for (size_t i = 0, tried = 0; workload->kind && i < workload->group_count; i++)
         if (check_wants_devices(check, item, &workload->groups[i]) &&
             !try_group(check, item, &workload->groups[i], !tried++, err))
             return false;

@@ -85,7 +85,7 @@ static bool add_claims(struct check *check, struct item *item, const cJSON *pod,
     return true;
 }
 
-static void add_orders(const struct workload *workload, struct maker *maker) {
+static void add_orders(const struct workload *workload, const char *stem, struct maker *maker) {
     for (size_t i = 0; i < workload->references.count; i++) {
         const struct reference *reference = &workload->references.items[i];
         if (reference->claim)
@@ -95,7 +95,7 @@ static void add_orders(const struct workload *workload, struct maker *maker) {
         json_put_member(&order, "className", reference->class);
         json_put_integer(&order, "count", reference->count);
         buf_puts(&order, "}}");
-        add_part(maker, GPU_API, "GPUClaim", arena_printf(maker->arena, "%.200s-check-%zu", workload->name, i),
+        add_part(maker, GPU_API, "GPUClaim", arena_printf(maker->arena, "%s-%zu", stem, maker->parts->count),
                  json_parse(maker->arena, buf_text(&order), order.length, NULL));
         buf_free(&order);
     }
@@ -107,15 +107,17 @@ bool check_parts(struct check *check, struct item *item, const struct pod_group 
     const char *kind = workload->kind->read ? "Pod" : workload->kind->name;
     struct maker maker = {.arena = arena, parts, workload->namespace, annotation};
     *parts = (struct parts){0};
-    /* Names that no other object has: a dry run would find one that exists in its way. */
-    const char *stem = arena_printf(arena, "%.180s-check-%x-%zu-%lld", workload->name, item->hh.hashv,
-                                    (size_t)(group - workload->groups), (long long)index);
+    /* By the manifest's place, the group and the index. A name of more than 63 bytes would draw a warning. */
+    const char *stem = arena_printf(
+        arena, "%.*s-trial%zu%s-%lld", (int)min64((int64_t)strcspn(workload->name, "."), 32), workload->name,
+        item->place, group == workload->groups ? "" : str_or(arena_printf(arena, "g%td", group - workload->groups), ""),
+        (long long)index);
     const char *name = workload->kind->read || (annotation && item->old) ? stem : workload->name;
     if (workload->references.count || workload->references.error)
         add_part(&maker, KUBEVIRT_API, kind_info[KIND_VMI].name, workload->name, workload->vmi);
     const char *version = workload->kind->read ? "v1" : str_or(json_text(group->pod, "apiVersion"), "v1");
     add_part(&maker, version, kind, name, group->pod);
-    add_orders(workload, &maker);
+    add_orders(workload, str_or(stem, ""), &maker);
     bool ok = add_claims(check, item, group->pod, str_or(stem, ""), &maker, err);
     buf_free(&maker.text);
     return ok && (!arena->failed || error_no_memory(err));

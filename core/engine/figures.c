@@ -20,6 +20,7 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
     struct workload workload = {workload_kind_named(kind), asked->namespace, .name = slash + (*slash != 0)};
     if (workload.kind && str_eq(workload.kind->api_version, KUBEVIRT_API))
         workload.vmi = asked->review->object;
+    bool over = verdict->outcome == OUTCOME_REFUSED && str_eq(verdict->reason, "OverBudget");
     struct holding has = {0};
     const struct account *single = accounts_find(asked->tenant, kind_named(kind), workload.name);
     bool ok = workload.kind ? advice_holding(asked->tenant, &workload, &has)
@@ -41,7 +42,7 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
             json_put_integer(&text, "held", held);
             json_put_integer(&text, "pods", has.pods);
             json_put_integer(&text, "claims", has.claims);
-            buf_putc(&text, '}');
+            buf_puts(&text, over ? ",\"over\":true}" : "}");
             verdict_inform(verdict, buf_text(&text));
             buf_free(&text);
         }
@@ -88,8 +89,7 @@ bool figures_read(struct figures *figures, const char *text, struct demand *dema
     has->pods = json_integer(told, "pods", 0);
     has->claims = json_integer(told, "claims", 0);
     figures->priced |= price > 0;
-    figures->refused |= enforcement == ENFORCE_DENY && price &&
-                        quantity_add(json_integer(told, "used", 0), price) > figure->bound.milli;
+    figures->refused |= json_true(told, "over");
     return (tally_add(&demand->unit, counter, SHARE_ALL, price) &&
             (tally_get(&has->charge, counter, SHARE_ALL) ||
              tally_add(&has->charge, counter, SHARE_ALL, json_integer(told, "held", 0)))) ||

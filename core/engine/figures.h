@@ -4,7 +4,8 @@
  *     bursar.dev/figures {"tenant":"vision","enforcement":"Deny","key":"h100","limit":2000,"used":1000,
  *                         "price":1000,"held":1000,"pods":1,"claims":0}
  *
- * Amounts are milli-units. The last three are of the workload that the annotation names, as KIND/NAME. */
+ * Amounts are milli-units. The last three are of the workload that the annotation names, as KIND/NAME. Each also has
+ * "over":true if a limit is why the request was refused. */
 #pragma once
 
 #include "engine/advice.h"
@@ -19,7 +20,7 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
 struct figures {
     struct arena arena;
     struct figure *all;
-    bool priced, refused; /* A budget counts the request, or refuses it even alone. The caller resets both. */
+    bool priced, refused; /* A budget counts the request; a limit refused it. The caller resets both. */
 };
 
 /* Takes in one warning, without its prefix, and adds the price to the demand. */
