@@ -120,8 +120,8 @@ static bool is_inert(const struct manifest *manifest) {
     bool built_in = *manifest->api_version && !strchr(manifest->api_version, '.');
     for (size_t i = 0; i < ARRAY_LEN(groups); i++)
         built_in |= str_starts(manifest->api_version, groups[i]);
-    return built_in && !json_get(spec, "template") && !json_get(spec, "jobTemplate") && !json_get(spec, "containers") &&
-           !json_get(spec, "devices");
+    return built_in && !json_get(manifest->object, "objects") && !json_get(spec, "template") &&
+           !json_get(spec, "jobTemplate") && !json_get(spec, "containers") && !json_get(spec, "devices");
 }
 
 static void grade_stranger(struct check *check, struct item *item) {
@@ -245,6 +245,21 @@ static bool load(struct check *check, bool *dry, struct error *err) {
     return check->cluster != NULL;
 }
 
+/* A manifest with no `replicas` leaves the number to whoever scales it. */
+static void inherit_replicas(struct check *check, struct item *item) {
+    cJSON *spec = (cJSON *)json_map(item->manifest->object, "spec"); /* Of our own copy. */
+    const cJSON *replicas = json_at(item->old, "spec.replicas");
+    cJSON *copy = spec && replicas && item->workload.kind->read && !json_get(spec, "replicas")
+                      ? ARENA_NEW(check->arena, cJSON, 1)
+                      : NULL;
+    if (!copy)
+        return;
+    *copy = *replicas;
+    copy->next = spec->child;
+    spec->child = copy;
+    workload_decode(item->manifest->object, check->arena, &item->workload);
+}
+
 enum turn { TURN_NEVER, TURN_NAMESPACES, TURN_CLASSES, TURN_CONFIG, TURN_SHRINKING, TURN_REST, TURN_END };
 
 /* What sets the rules goes first, and then what gives GPUs back. The rest keep their order. */
@@ -262,9 +277,11 @@ static enum turn prepare(struct check *check, struct item *item) {
                : item->kind == KIND_BUDGET    ? TURN_CONFIG
                                               : TURN_CLASSES;
     }
+    inherit_replicas(check, item);
     for (size_t i = 0; i < workload->group_count; i++)
         if (check_wants_devices(check, item, &workload->groups[i]))
             item->grade = GRADE_ADMITTED;
+    check_doubt(check, item);
     if (!workload->kind->read) {
         item->renews =
             !item->old || !workload_spec_within(json_get(item->manifest->object, "spec"), json_get(item->old, "spec"));
@@ -275,7 +292,7 @@ static enum turn prepare(struct check *check, struct item *item) {
     bool runs = workload_decode(item->old, check->arena, &old) && old.kind && !old.suspended;
     item->renews = !runs || !workload_keeps_pods(workload, &old);
     workload->rolls &= runs;
-    if (workload->suspended)
+    if (workload->suspended && !item->message)
         item->message = "it is suspended or stopped, which is free";
     bool shrinks = workload->suspended || !item->grade ||
                    (!item->renews && workload->group_count == 1 && workload->groups->count <= old.groups->count);
@@ -289,7 +306,7 @@ static bool assume_namespace(struct check *check, const char *name, struct error
         return true;
     if (!name_is_label(name))
         return error_set(err, "\"%.64s\" is not a namespace's name", name);
-    if (check->source.remote)
+    if (check->source.remote || !tenant_exists(tenant))
         output_print(stderr, COLOUR_YELLOW, "Namespace %s does not exist; taking it to be new, with no labels.\n",
                      name);
     const char *text =

@@ -43,6 +43,8 @@ void check_advise(struct check *check, struct item *item, const struct advice *a
 
 bool check_wants_devices(const struct check *check, const struct item *item, const struct pod_group *group);
 
+void check_doubt(struct check *check, struct item *item); /* Grades a workload that is not what its author meant. */
+
 /* The objects that are created for one pod of a group: itself, its claims, and for a VM its VMI and orders. */
 struct parts {
     const cJSON **items;

@@ -61,7 +61,7 @@ static int64_t try_more(struct engine *engine, struct branch *branch, const stru
         return wanted;
     const struct workload *workload = demand->workload;
     advice->enforcement = excess.branch->enforcement;
-    advice->stalls = advice->of_rollout && !workload->unavailable && wanted - room >= min64(workload->surge, wanted);
+    advice->stalls |= advice->of_rollout && !workload->unavailable && wanted - room >= min64(workload->surge, wanted);
     if (!advice->of_rollout)
         advice->fit += room;
     EXPLAIN(engine, &((struct asked){KIND_POD, workload->namespace, .name = workload->name}),
@@ -75,6 +75,28 @@ static int64_t try_more(struct engine *engine, struct branch *branch, const stru
             VALUE_AMOUNT("used", tally_get(&excess.branch->used, excess.bound->counter, SHARE_ALL)),
             VALUE_AMOUNT("each", tally_get(&demand->unit, excess.bound->counter, SHARE_ALL)));
     return room;
+}
+
+/* The last old pod goes only once enough new ones run. Where the new are dearer, that is the tightest step. */
+static bool try_last_step(struct engine *engine, struct branch *branch, const struct demand *demand, int64_t old,
+                          struct advice *advice) {
+    struct tally gone = {0};
+    struct advice last = {advice->fit, .of_rollout = true, .stalls = true};
+    const struct tally *charge = &demand->holding.charge;
+    bool ok = true;
+    for (const struct tally_item *item = charge->items; item != charge->items + charge->count; item++)
+        ok &= tally_add(&gone, item->counter, item->share, item->milli / old - item->milli);
+    ok = ok && tree_charge(branch, &gone);
+    try_more(engine, branch, demand, demand->count - demand->workload->unavailable, &last, &ok);
+    for (uint32_t i = 0; i < gone.count; i++)
+        gone.items[i].milli = -gone.items[i].milli;
+    ok = ok && tree_charge(branch, &gone);
+    tally_free(&gone);
+    bool graver = last.enforcement && last.enforcement >= advice->enforcement;
+    buf_free(graver ? &advice->text : &last.text);
+    if (graver)
+        *advice = last;
+    return ok;
 }
 
 bool advice_give(struct engine *engine, struct branch *branch, const struct demand *demand, struct advice *advice) {
@@ -94,7 +116,7 @@ bool advice_give(struct engine *engine, struct branch *branch, const struct dema
     advice->of_rollout = demand->renews && workload->rolls && old;
     if (advice->of_rollout)
         try_more(engine, branch, demand, min64(demand->count, demand->count + workload->surge - old), advice, &ok);
-    return ok;
+    return ok && (!advice->of_rollout || advice->stalls || try_last_step(engine, branch, demand, old, advice));
 }
 
 static bool price_references(struct engine *engine, const struct tenant *tenant, struct demand *demand) {

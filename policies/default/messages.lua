@@ -189,7 +189,7 @@ end
 function messages.surge_over_budget(r)
   local outcome = r.enforcement ~= "Deny" and "go over budget" or r.stalls and "stall" or "be slowed"
   local head = "the rolling update of " .. r.workload_kind .. " " .. r.name .. " will " .. outcome
-  local surge = r.fits .. " of " .. r.count .. " surge pods fit"
+  local surge = r.fits .. " of " .. r.count .. " new pods fit beside the old"
   return head .. ", as " .. surge .. ": " .. shortage(r) .. ". Set maxSurge to 0 and maxUnavailable to 1 or more."
 end
 

@@ -99,6 +99,21 @@ describe("bursar check", function()
     assert.equal("web admitted 4/4; 0", rolling("{type: Recreate}"))
   end)
 
+  it("sees a rolling update stall at its last step, and takes the stored replicas where a manifest has none", function()
+    assert.equal("web refused 2/2; 1", verdicts(deployment("web", 2, 2), running(2)))
+    assert.equal("web admitted 1/1; 0", verdicts(deployment("web", 1, 3), running(1)))
+    assert.equal("web refused 2/4; 1", verdicts(deployment("web", 4, 2):gsub("replicas: 4, ", ""), running(4)))
+  end)
+
+  it("points out requests that are misspelled, fractional or hidden", function()
+    assert.equal("web unknown 0/0; 1", verdicts((deployment("web", 1, 9):gsub("limits", "limit"))))
+    assert.matches("^p refused", verdicts(pod("p", 0.5)))
+    local vm = "{runStrategy: Always, instancetype: {name: gn1.xlarge}, template: {spec: {}}}"
+    assert.equal("v unknown 0/0; 1", verdicts(object("kubevirt.io/v1", "VirtualMachine", "v", vm)))
+    local template = object("v1", "Template", "t", "{}") .. "objects: [" .. pod_spec(9) .. "]\n"
+    assert.equal("t unknown 0/0; 1", verdicts(template))
+  end)
+
   it("counts the claims that are made from templates", function()
     local request = "{devices: {requests: [{name: a, exactly: {deviceClassName: gpu.nvidia.com}}]}}"
     local template = object("resource.k8s.io/v1", "ResourceClaimTemplate", "one", "{spec: " .. request .. "}")

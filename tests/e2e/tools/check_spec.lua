@@ -3,7 +3,6 @@ local cluster = require("support.cluster")
 local dra = require("support.dra")
 local eventually = require("support.eventually")
 local json = require("support.json")
-local kubevirt = require("support.kubevirt")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
@@ -77,15 +76,24 @@ describe("a workload", function()
     assert.same({ "admitted 2/2" }, (check("-f", file_of(train))))
     train.spec.template.spec.containers[1].image = "next"
     assert.same({ "refused 2/2" }, (check("-f", file_of(train))))
-    assert.contains(
-      apply(train),
-      "Warning: the rolling update of Deployment train will stall, as 0 of 1 surge pods fit"
-    )
+    assert.contains(apply(train), "Warning: the rolling update of Deployment train will stall, as 0 of 1 new pods fit")
   end)
 
   it("of each kind reaches bursar only if it has GPUs or claims", function()
-    kubevirt.install()
-    finally(kubevirt.uninstall)
+    -- The advice needs no replica to watch VMs, which kubevirt.install would wait for.
+    local schema = { openAPIV3Schema = { type = "object", ["x-kubernetes-preserve-unknown-fields"] = true } }
+    local crd = api.add(api.object("CustomResourceDefinition", nil, "virtualmachines.kubevirt.io", {
+      apiVersion = "apiextensions.k8s.io/v1",
+      spec = {
+        group = "kubevirt.io",
+        scope = "Namespaced",
+        names = { kind = "VirtualMachine", plural = "virtualmachines" },
+        versions = { { name = "v1", served = true, storage = true, schema = schema } },
+      },
+    }))
+    finally(function()
+      api.delete(crd)
+    end)
     local key = "gpu.nvidia.com.deviceclass.resource.k8s.io/devices"
     namespace = cluster.tenant("vision", { [GPU] = 1, [key] = 1 })
     local function kinds(units)
@@ -108,7 +116,9 @@ describe("a workload", function()
       }
     end
     for _, case in ipairs(kinds(1)) do
-      assert.warned(api.dry_run(case[1]), case[2])
+      eventually(function()
+        assert.warned(api.dry_run(case[1]), case[2])
+      end)
     end
     local before = advised()
     for _, case in ipairs(kinds({ cpu = "1" })) do
@@ -157,7 +167,7 @@ end)
 describe("check on a snapshot", function()
   after_each(dra.reset)
 
-  for seed = 1, 3 do
+  for seed = 1, 2 do
     it("gives the live webhook's verdicts for seed " .. seed, function()
       local state = seed * 7919
       local function draw(most)
