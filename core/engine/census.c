@@ -259,7 +259,7 @@ static void add_host(struct stocks *all, const struct host *host) {
         const struct class *class = classes.items[i];
         bool used = false;
         for (size_t j = 0; j < host->offer_count; j++)
-            used |= host->offers[j].class == class_record_of(class) && host->offers[j].used;
+            used |= host->offers[j].class && &host->offers[j].class->class == class && host->offers[j].used;
         if (class->node_selector.count && class_serves(class, host->node.labels) && !used &&
             !amounts_get(allocatable, class->resource))
             APPEND(all->arena, all->items, all->count, class->name, class->resource, host->name, .reason = "NoUnits",
