@@ -375,6 +375,11 @@ static bool read_folder(struct reader *reader, const char *path) {
             fts_set(walk, entry, FTS_SKIP);
         } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR) {
             ok = error_set(reader->err, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
+        } else if (str_eq(name, "kustomization.yaml") || str_eq(name, "kustomization.yml")) {
+            ok = error_set(
+                reader->err,
+                "%s: the files beside it are not what Kustomize applies; pipe in the output of kubectl kustomize",
+                entry->fts_path);
         } else if (!S_ISDIR(entry->fts_statp->st_mode) &&
                    (str_ends(name, ".yaml") || str_ends(name, ".yml") || str_ends(name, ".json"))) {
             any = true;

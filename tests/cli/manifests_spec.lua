@@ -91,6 +91,12 @@ items:
     assert.matches(USED, cli.ok(usage(cli.folder(files))), 1, true)
   end)
 
+  it("in a Kustomize folder are refused with what to do instead", function()
+    local result = cli.run(usage(cli.folder({ ["a.yaml"] = CLEAN, ["kustomization.yaml"] = "resources: [a.yaml]\n" })))
+    assert.equal(2, result.status)
+    assert.matches("pipe in the output of kubectl kustomize", result.err, 1, true)
+  end)
+
   for wanted, text in pairs({
     [": it is empty"] = "",
     [':1: there is no kind "pod"; did you mean Pod?'] = pod("a", 1):gsub("Pod", "pod"),
