@@ -1,5 +1,6 @@
 /* `bursar check` with the whole cluster in memory: each object that would be created meets the webhooks' own code. */
 #include "cli/check.h"
+#include "cli/rehearsal.h"
 #include "engine/report.h"
 
 enum { MAX_PODS = 10000 }; /* Of one group. */
@@ -68,36 +69,12 @@ static bool submit(struct check *check, struct item *item, struct submission sub
     return !unbound || bind_order(check, submission.object, err);
 }
 
-/* The service accounts of Kubernetes' own controllers. Those of other operators depend on how they were installed. */
-static const cJSON *creator_of(const struct check *check, const struct item *item, const cJSON *part,
-                               struct arena *arena) {
-    static const char *const controllers[][2] = {
-        {"Deployment", "replicaset"},
-        {"ReplicaSet", "replicaset"},
-        {"StatefulSet", "statefulset"},
-        {"Notebook", "statefulset"},
-        {"DaemonSet", "daemon-set"},
-        {"Job", "job"},
-        {"CronJob", "job"},
-        {"JobSet", "job"},
-        {"ReplicationController", "replication"},
-    };
-    const char *kind = json_text(part, "kind"), *controller = NULL;
+static const cJSON *user_for(const struct check *check, const struct item *item, const cJSON *part,
+                             struct arena *arena) {
+    const char *kind = json_text(part, "kind");
     if (str_eq(kind, item->manifest->kind))
         return check->user_info;
-    for (size_t i = 0; i < ARRAY_LEN(controllers); i++)
-        if (str_eq(controllers[i][0], item->manifest->kind))
-            controller = controllers[i][1];
-    controller = str_eq(kind, "ResourceClaim") ? "resource-claim" : controller;
-    const char *text =
-        !controller
-            ? NULL
-            : arena_printf(
-                  arena,
-                  "{\"username\":\"system:serviceaccount:kube-system:%s-controller\",\"groups\":["
-                  "\"system:serviceaccounts\",\"system:serviceaccounts:kube-system\",\"system:authenticated\"]}",
-                  controller);
-    return text ? json_parse(arena, text, strlen(text), NULL) : NULL;
+    return rehearsal_user(rehearsal_controller(str_eq(kind, "ResourceClaim") ? "Pod" : item->manifest->kind), arena);
 }
 
 /* Creates the pod of this index, or with no `attempt` deletes it. */
@@ -109,7 +86,7 @@ static bool run_pod(struct check *check, struct item *item, const struct pod_gro
     if (ok && item->kind != KIND_COUNT && *decode_meta(group->pod).name) /* As it was written, with its owners. */
         parts.items[0] = item->manifest->object;
     for (size_t i = 0; ok && i < parts.count && !(attempt && attempt->refused); i++) {
-        struct submission submission = {parts.items[i], .user_info = creator_of(check, item, parts.items[i], &arena)};
+        struct submission submission = {parts.items[i], .user_info = user_for(check, item, parts.items[i], &arena)};
         ok = attempt ? submit(check, item, submission, attempt, err)
                      : offline_remove(check->cluster, parts.items[i], err);
     }

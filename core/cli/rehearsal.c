@@ -82,32 +82,36 @@ const cJSON *rehearsal_object(const cJSON *model, struct recast recast, struct a
 
 #define CONTROLLER(name) "system:serviceaccount:kube-system:" name "-controller"
 
-static const char *creator_of(const struct settings *settings, const struct submission *submission) {
+const char *rehearsal_controller(const char *kind) {
     static const char *const creators[][2] = {
         {"ReplicaSet", CONTROLLER("replicaset")},
         {"Deployment", CONTROLLER("replicaset")},
         {"StatefulSet", CONTROLLER("statefulset")},
+        {"Notebook", CONTROLLER("statefulset")},
         {"DaemonSet", CONTROLLER("daemon-set")},
         {"ReplicationController", CONTROLLER("replication")},
         {"Job", CONTROLLER("job")},
         {"CronJob", CONTROLLER("job")},
+        {"JobSet", CONTROLLER("job")},
         {"Pod", CONTROLLER("resource-claim")},
     };
-    const char *owner = str_or(json_text(rehearsal_owner(submission->object), "kind"), "");
     for (size_t i = 0; i < ARRAY_LEN(creators); i++)
-        if (str_eq(owner, creators[i][0]))
+        if (str_eq(kind, creators[i][0]))
             return creators[i][1];
+    return NULL;
+}
+
+static const char *creator_of(const struct settings *settings, const struct submission *submission) {
+    const char *owner = str_or(json_text(rehearsal_owner(submission->object), "kind"), "");
     if (!str_starts(owner, "VirtualMachine"))
-        return NULL;
+        return rehearsal_controller(owner);
     if (submission->old_object || kind_is_claim(kind_named(json_text(submission->object, "kind"))))
         return settings->operator_user;
     return settings->launcher_creators.count ? settings->launcher_creators.items[0] : NULL;
 }
 
-bool rehearsal_submit(struct offline *cluster, const struct settings *settings, struct submission submission,
-                      struct verdict *verdict, struct error *err) {
-    const char *user = creator_of(settings, &submission), *account = "system:serviceaccount:";
-    struct arena arena = {0};
+const cJSON *rehearsal_user(const char *user, struct arena *arena) {
+    const char *account = "system:serviceaccount:";
     struct buf text = {0};
     buf_putc(&text, '{');
     json_put_member(&text, "username", user);
@@ -115,19 +119,26 @@ bool rehearsal_submit(struct offline *cluster, const struct settings *settings, 
         const char *namespace = user + strlen(account);
         buf_puts(&text, ",\"groups\":[\"system:serviceaccounts\",");
         json_put_text(&text,
-                      arena_printf(&arena, "system:serviceaccounts:%.*s", (int)strcspn(namespace, ":"), namespace));
+                      arena_printf(arena, "system:serviceaccounts:%.*s", (int)strcspn(namespace, ":"), namespace));
         buf_puts(&text, ",\"system:authenticated\"]");
     }
     buf_putc(&text, '}');
+    const cJSON *info = text.failed ? NULL : json_parse(arena, text.data, text.length, NULL);
+    buf_free(&text);
+    return info;
+}
+
+bool rehearsal_submit(struct offline *cluster, const struct settings *settings, struct submission submission,
+                      struct verdict *verdict, struct error *err) {
+    struct arena arena = {0};
     *verdict = (struct verdict){0};
-    submission.user_info = json_parse(&arena, buf_text(&text), text.length, NULL);
+    submission.user_info = rehearsal_user(creator_of(settings, &submission), &arena);
     bool ok = submission.user_info && submission.object ? offline_submit(cluster, &submission, verdict, err)
                                                         : error_no_memory(err);
     if (ok && verdict->outcome == OUTCOME_BUSY) {
         ok = error_set(err, "%s", verdict->message);
         verdict_free(verdict);
     }
-    buf_free(&text);
     arena_free(&arena);
     return ok;
 }

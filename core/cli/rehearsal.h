@@ -19,6 +19,13 @@ const cJSON *rehearsal_object(const cJSON *model, struct recast recast, struct a
 /* The owner reference that controls it, else the first. NULL for none. */
 const cJSON *rehearsal_owner(const cJSON *object);
 
+/* The service account that makes the pods of a kind, or the claims of a Pod. NULL unless it is one of Kubernetes' own:
+ * those of other operators depend on how they were installed. */
+const char *rehearsal_controller(const char *kind);
+
+/* An AdmissionReview's userInfo, with a service account's groups. `user` may be NULL. */
+const cJSON *rehearsal_user(const char *user, struct arena *arena);
+
 /* offline_submit, as the user that the object's controller acts as. Without a known controller there is no user. */
 bool rehearsal_submit(struct offline *cluster, const struct settings *settings, struct submission submission,
                       struct verdict *verdict, struct error *err);
