@@ -97,6 +97,14 @@ static enum also offer_values(const char *typed, const char *prefix, const char 
     return ALSO_NOTHING;
 }
 
+/* Whether a word before the last is neither a flag nor, going by the word before it, a flag's value. */
+static bool has_operand(struct strings words) {
+    for (size_t i = 0; i + 1 < words.count; i++)
+        if (*words.items[i] != '-' && (i == 0 || *words.items[i - 1] != '-' || strchr(words.items[i - 1], '=')))
+            return true;
+    return false;
+}
+
 static void offer_arguments(struct invocation *call, const struct command_help *help, const struct flag *flags) {
     size_t count = call->arguments.count;
     const char *typed = call->arguments.items[count - 1], *before = count > 1 ? call->arguments.items[count - 2] : "";
@@ -115,7 +123,10 @@ static void offer_arguments(struct invocation *call, const struct command_help *
     cursor = (struct flag_cursor){.next = flags};
     for (const struct flag *flag; *typed == '-' && (flag = flags_next(&cursor));)
         offer(typed, "--", flag->name, (size_t)flag_name_length(flag), flag->help);
-    call->status = (int)(*typed == '-' ? ALSO_NOTHING : offer_values(typed, "", str_or(help->operands, "")));
+    const char *operands = str_or(help->operands, "");
+    if (str_eq(operands, "KIND/NAME") && !has_operand(call->arguments))
+        operands = "cronjob|deployment|gpuclaim|gpudevice|job|pod|replicaset|resourceclaim|statefulset|vm|vmi";
+    call->status = (int)(*typed == '-' ? ALSO_NOTHING : offer_values(typed, "", operands));
 }
 
 void completion_answer(struct strings words) {

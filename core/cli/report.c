@@ -22,9 +22,9 @@ static const struct command_help HELP = {
 };
 
 struct options {
-    const char *month, *since, *until, *output;
+    const char *month, *since, *until, *output, *namespace;
     struct strings prices;
-    bool daily, resources;
+    bool daily, resources, all;
 };
 
 static bool read_day(const char *flag, const char *text, int32_t *day, struct error *err) {
@@ -254,6 +254,8 @@ int command_report(struct invocation *call, struct error *err) {
     struct options options = {0};
     struct sums sums = {0};
     const struct flag flags[] = {
+        {"namespace,n", FLAG_TEXT, &options.namespace, "NAME", "The same as TENANT."},
+        {"all-namespaces,A", FLAG_BOOL, &options.all, NULL, "Every tenant, which is the default."},
         {"month", FLAG_TEXT, &options.month, "YYYY-MM", "That month, or with `last` the one before this."},
         {"since", FLAG_TEXT, &options.since, "YYYY-MM-DD", "The first day. Default: the first of --until's month."},
         {"until", FLAG_TEXT, &options.until, "YYYY-MM-DD", "The last day, which is included. Default: today."},
@@ -270,9 +272,10 @@ int command_report(struct invocation *call, struct error *err) {
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
     struct offline *cluster = NULL;
-    bool ok = source_open(&source, err);
+    bool ok = (!call->operands.count || !options.namespace || error_set(err, "give TENANT or --namespace, not both")) &&
+              source_open(&source, err);
     source.settings.keeps_history = true;
-    sums.root = call->operands.count ? call->operands.items[0] : NULL;
+    sums.root = call->operands.count ? call->operands.items[0] : options.all ? NULL : options.namespace;
     sums.zone = source.settings.time_zone;
     sums.now_ms = source.now_ms;
     if (ok && choose_days(&sums, &options, err))

@@ -30,6 +30,9 @@ describe("completion in bash", function()
     ["pools -o "] = "table wide json yaml csv",
     ["pools --output=y"] = "yaml",
     ["usage --from "] = "",
+    ["why -n vision vm"] = "vm vmi",
+    ["why dep"] = "deployment",
+    ["why pod "] = "",
     ["completion "] = "bash zsh fish",
   }) do
     it(("gives %q after %q"):format(wanted, typed), function()

@@ -69,6 +69,12 @@ uni 1,024.5 204.0 1,432.5 1,739.40
     )
   end)
 
+  it("takes -n for TENANT, and -A for all", function()
+    assert.equal(cli.ok(words(file, "vision")), cli.ok(words(file, "-n", "vision")))
+    assert.equal(cli.ok(words(file)), cli.ok(words(file, "-n", "vision", "-A")))
+    assert.equal(2, cli.run(words(file, "uni", "-n", "vision")).status)
+  end)
+
   it("gives one subtree by day as CSV, with both ends included", function()
     assert.equal(
       [[
