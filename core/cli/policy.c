@@ -5,7 +5,7 @@
 #include "cli/fleet.h"
 #include "cli/output.h"
 #include "codec/fields.h"
-#include "engine/report.h"
+#include "engine/inquiry.h"
 #include "lua/loader.h"
 
 #define PUSHED_ANNOTATION "bursar.dev/pushed-hash"
@@ -13,8 +13,9 @@
 enum { MOST_SHOWN = 10, POLL_US = 100000 };
 
 static const struct command_help CHECK_HELP = {
-    "Loads a policy folder under the operator's settings, and tries it on every tenant and node. Errors name the file\n"
-    "and the line. Specs are left out. Exits with 1 if it does not load or fails.",
+    "Loads a policy folder under the operator's settings, and tries it on every tenant and node, and on a sample GPU\n"
+    "request in every namespace. Errors name the file and the line. Specs are left out. Exits with 1 if it does not\n"
+    "load or fails; refusing the sample is no failure.",
     "DIR", 1, 1,
     "bursar policy check my-policy\nbursar policy check my-policy --from tenants.yaml\n"
     "bursar policy check my-policy --load-only\n"};
@@ -30,7 +31,9 @@ static const struct command_help STATUS_HELP = {
 
 struct trial {
     struct finder finder;
+    struct engine *engine;
     size_t errors, warnings;
+    bool out_of_memory;
 };
 
 static void show_finding(struct finder *finder, const struct finding *finding) {
@@ -40,6 +43,12 @@ static void show_finding(struct finder *finder, const struct finding *finding) {
     if ((error || of_tenant) && ++*(error ? &trial->errors : &trial->warnings) <= MOST_SHOWN)
         output_print(stdout, error ? COLOUR_RED : COLOUR_YELLOW, "%s: %s (%s %s)\n", error ? "error" : "warning",
                      finding->text, kind_info[finding->kind].name, finding->name);
+}
+
+static void try_admission(void *context, const struct namespace_use *use) {
+    struct trial *trial = context;
+    if (str_eq(use->key, "total")) /* Each namespace has that once. */
+        trial->out_of_memory |= !engine_try_admission(trial->engine, use->namespace, &trial->finder);
 }
 
 static int check(struct source *source, const char *dir, struct labels *files, struct error *err) {
@@ -58,21 +67,24 @@ static int check(struct source *source, const char *dir, struct labels *files, s
                                             KIND_BIT(KIND_VM)};
     int status = EXIT_USAGE;
     if (source_fill(source, &query, &cluster, 1, err)) {
-        struct trial trial = {.finder = {show_finding, MOST_SHOWN}};
         struct engine *engine = offline_engine(cluster);
+        struct trial trial = {.finder = {show_finding, MOST_SHOWN}, .engine = engine};
         engine_each_finding(engine, &trial.finder);
+        engine_each_namespace_use(engine, try_admission, &trial);
         struct engine_stats stats = engine_stats(engine);
         if (trial.errors > MOST_SHOWN || trial.warnings > MOST_SHOWN)
             output_print(stdout, COLOUR_DIM, "Only the first are shown, of %zu errors and %zu warnings.\n",
                          trial.errors, trial.warnings);
-        if (trial.errors)
+        if (trial.out_of_memory)
+            error_no_memory(err);
+        else if (trial.errors)
             error_set(err, "the policy in %s fails", dir);
         else
             output_print(stdout, COLOUR_GREEN,
                          "Policy %s loads, and works for every tenant (namespaces: %zu, budgets: %zu, nodes: %zu).\n",
                          stats.policy_hash, stats.objects[KIND_NAMESPACE], stats.objects[KIND_BUDGET],
                          stats.objects[KIND_NODE]);
-        status = trial.errors ? EXIT_NO : EXIT_YES;
+        status = trial.out_of_memory ? EXIT_USAGE : trial.errors ? EXIT_NO : EXIT_YES;
     }
     offline_free(cluster);
     return status;

@@ -105,25 +105,34 @@ static void help_with_budget(struct why *why, const cJSON *object, int64_t count
         why->arena->failed |= !engine_each_shortfall(offline_engine(why->cluster), object, count, add_shortfall, why);
     if (why->budget_count)
         return;
-    const char *room = "it";
+    const char *room = "what it asks for";
     if (str_eq(json_text(object, "kind"), "Pod") && pod_decode(object, why->arena, &pod) &&
         pod.facts.amounts.count == 1)
-        room = WHY_TEXT(why, "%s more of %s",
+        room = WHY_TEXT(why, "%s of %s",
                         amount_text(quantity_multiply(pod.facts.amounts.items->milli, count * MILLI)).text,
                         pod.facts.amounts.items->name);
-    why_help(why,
-             WHY_TEXT(why, "Make room for %s: release GPUs, or ask the platform team to raise that budget.", room));
+    why_help(why, WHY_TEXT(why, "Ask the platform team to raise that budget until it has %s free.", room));
+    why_help(why, "Or, only if its limit is already that large, release GPUs until that much is free.");
 }
 
+struct spender {
+    struct why *why;
+    const cJSON *object;
+};
+
 static void add_spent(void *context, const struct hours_use *use) {
-    struct why *why = context;
-    if (use->enforcement == ENFORCE_DENY && use->used >= use->limit && strstr(why->message, use->key) &&
-        engine_is_within(offline_engine(why->cluster), why->namespace, use->tenant))
+    const struct spender *spender = context;
+    struct why *why = spender->why;
+    struct engine *engine = offline_engine(why->cluster);
+    if (use->enforcement == ENFORCE_DENY && use->used >= use->limit &&
+        engine_is_within(engine, why->namespace, use->tenant) &&
+        (!spender->object || engine_spends_hours(engine, spender->object, use->tenant, use->key)))
         why_help(why, WHY_TEXT(why, "Raise the hours of %s of tenant %s from %s to more than %s, or wait until %s.",
                                use->key, use->tenant, amount_text(use->limit).text, amount_text(use->used).text,
                                timestamp_format(use->until_ms).text));
 }
 
+/* The last resort, where there is neither an engine nor a reason: messages.lua may have other words. */
 static bool speaks_of_hours(const char *message) {
     return memmem(message, text_first_sentence(message), " hours ", strlen(" hours ")) != NULL;
 }
@@ -133,15 +142,18 @@ bool why_ours(struct why *why, const char *reason, const char *message, const cJ
     for (size_t i = 0; i < ARRAY_LEN(REMEDIES); i++)
         if (str_eq(reason, REMEDIES[i][0]))
             why_help(why, REMEDIES[i][1]);
-    if (str_eq(reason, "Budget") && speaks_of_hours(why->message))
-        reason = "HoursSpent";
-    if (str_eq(reason, "OverBudget") || str_eq(reason, "Budget"))
-        help_with_budget(why, object, count);
-    if (str_eq(reason, "HoursSpent") && why->cluster)
-        engine_each_hours(offline_engine(why->cluster), add_spent, why);
-    if (str_eq(reason, "HoursSpent") && !why->help_count)
+    bool waits = str_eq(reason, "Budget"); /* A claim has this one reason for limits and for hours. */
+    bool spent = str_eq(reason, "HoursSpent") || (waits && !(why->cluster && object) && speaks_of_hours(why->message));
+    size_t before = why->help_count;
+    if (why->cluster && (spent || (waits && object)))
+        engine_each_hours(offline_engine(why->cluster), add_spent, &(struct spender){why, object});
+    if (why->help_count > before)
+        return true;
+    if (spent)
         why_help(why,
                  "Wait for the next period, or ask the platform team for more hours. Freeing GPUs gives none back.");
+    else if (waits || str_eq(reason, "OverBudget"))
+        help_with_budget(why, object, count);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/report.h"
 
 struct shortfall {
     const char *tenant, *key;
@@ -30,3 +31,10 @@ bool engine_is_within(const struct engine *engine, const char *namespace, const 
 
 /* Appends why no node could take this stored pod now, as the warning at its creation would. Nothing if one could. */
 bool engine_explain_fit(struct engine *engine, const cJSON *pod, struct buf *text);
+
+/* Whether the object adds to this key of the tenant's budget of hours. False also when out of memory. */
+bool engine_spends_hours(struct engine *engine, const cJSON *object, const char *tenant, const char *key);
+
+/* Asks admission.lua, whatever the budgets say, about a made-up request for one GPU of each class in a namespace. The
+ * first script error is a finding; a refusal is none. */
+bool engine_try_admission(struct engine *engine, const char *namespace, struct finder *finder);

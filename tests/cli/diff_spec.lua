@@ -43,6 +43,15 @@ Nothing that runs would be evicted.
     )
   end)
 
+  it("shows a tenant pushed over its hours", function()
+    local function budget(hours)
+      return s.budget("vision", { h100 = 4 }, { hours = { period = "Month", limits = { h100 = hours } } })
+    end
+    local answer, status = diff(s.cluster(budget(10), s.usage(3), s.deployment(1, 1)), { budget(3) }, "--at", s.NOW)
+    assert.same({ "vision hours h100 PushedOver" }, column(answer.tenants, "tenant", "field", "key", "effect"))
+    assert.same({ { "train HoursSpent" }, 1 }, { column(answer.workloads, "name", "reason"), status })
+  end)
+
   it("finds no change in another spelling of a key", function()
     local answer, status = diff(today, { s.budget("vision", { ["gpu.cozystack.io/h100"] = "4" }) })
     assert.same({ { ok = true, changes = {}, tenants = {}, findings = {}, workloads = {} }, 0 }, { answer, status })

@@ -26,6 +26,11 @@ describe("doctor, from files,", function()
     }, problems("--from", chart("--set", "enforcement=Audit,failurePolicy=Ignore")))
   end)
 
+  it("takes a namespace that only pods mention to exist", function()
+    local s = require("support.snapshot")
+    assert.same({}, problems("--from", s.cluster(s.budget("vision", { h100 = 1 }), s.running("a", 1))))
+  end)
+
   it("tells the engine's findings, and the quotas that count GPUs", function()
     local found = problems(
       "--from",

@@ -63,6 +63,27 @@ describe("policy check", function()
     has(result.out, "(Namespace lab)")
   end)
 
+  it("fails for an error in admission.lua, even behind a full budget, but not for a refusal", function()
+    local s = require("support.snapshot")
+    local dra = s.object("GPUClass", "dra", { source = { dra = { deviceClassName = "gpu.nvidia.com" } } })
+    local from = s.cluster(s.budget("vision", { h100 = 0 }), s.running("a", 1), dra)
+    local function rule(body)
+      return { ["admission.lua"] = "return { review = function(r)\n" .. body .. " end }" }
+    end
+    local function run(body)
+      return cli.run({ "policy", "check", cli.folder(rule(body)), "--from", from })
+    end
+    local result = run("if r.charge.h100 == 1 then return r.x.y end")
+    assert.equal(1, result.status)
+    has(result.out, "admission.lua:2: ")
+    has(result.out, "(Namespace vision)")
+    assert.equal(1, run("if r.kind == 'ResourceClaim' then return r.x.y end").status)
+    assert.equal(1, check(rule("return r.x.y")).status)
+    result = run("return 'refuse', 'not in ' .. r.tenant.name")
+    assert.equal(0, result.status)
+    has(result.out, "namespaces: 1")
+  end)
+
   it("gives one hash for a clean folder, one saved on Windows, and one with specs", function()
     local function run(files)
       return check(files, { size = "xl" })

@@ -102,17 +102,47 @@ What would help
   it("says when spent hours come back", function()
     local from = s.cluster(
       s.budget("vision", { h100 = 8 }, { hours = { period = "Month", limits = { h100 = 2 } } }),
-      s.object("GPUUsage", "2027-03.vision", {
-        namespace = "vision",
-        month = "2027-03",
-        timeZone = "UTC",
-        meteredUntil = "2027-03-09T10:00:00Z",
-        seconds = { ["2027-03-08"] = { h100 = "10800" } },
-      }),
+      s.usage(3),
       s.deployment(1, 0)
     )
     local help = "from 2 to more than 3, or wait until 2027-04-01T00:00:00Z"
     expect("deploy/train", from, "HoursSpent", "Deployment ReplicaSet Pod", help, "--at", "2027-03-09T10:00:00Z")
+  end)
+
+  it("tells a claim's spent hours from a full budget, whatever the message says", function()
+    local function ask(hours, message, help)
+      local claim = s.object("GPUClaim", "held", { className = "h100", count = 1 }, {
+        status = s.condition("Waiting", "True", "Budget", message),
+      })
+      local budget = s.budget("vision", { h100 = 8 }, { hours = { period = "Month", limits = { h100 = hours } } })
+      expect("gpuclaim/held", s.cluster(budget, s.usage(3), claim), "Budget", "GPUClaim", help, "--at", s.NOW)
+    end
+    ask(2, "die Stunden sind verbraucht", "Raise the hours of h100 of tenant vision from 2")
+    ask(9, "no room in office hours today", "only if its limit is already that large, release GPUs")
+  end)
+
+  it("explains a suspended and a failed Job", function()
+    local function job(suspend, more)
+      return s.cluster(s.object("Job", "tune", { suspend = suspend, template = { spec = s.pod_spec(1) } }, more))
+    end
+    expect("job/tune", job(true), "Suspended", "Job", "Set spec.suspend to false")
+    expect("job/tune", job(true, { labels = { ["kueue.x-k8s.io/queue-name"] = "q" } }), "Suspended", "Job", "Kueue")
+    local failed = s.condition("Failed", "True", "BackoffLimitExceeded", "reached the backoff limit")
+    expect("job/tune", job(false, { status = failed }), "Failed", "Job", "reached the backoff limit")
+  end)
+
+  it("says how to end a rolling update that is stuck", function()
+    local spec = { replicas = 2, template = { spec = s.pod_spec(2) } }
+    local deployment = s.object("Deployment", "train", spec)
+    local new = s.object("ReplicaSet", "new", spec, { owner = deployment })
+    local old =
+      s.object("ReplicaSet", "old", { replicas = 1, template = { spec = s.pod_spec(1) } }, { owner = deployment })
+    local pods = { s.running("old-1", 1, { owner = old }), s.running("new-1", 2, { owner = new }) }
+    local from = s.cluster(s.budget("vision", { total = 4 }), deployment, new, old, pods)
+    assert.same({
+      "Raise total of tenant vision from 4 to 5, or release 1 of the 3 in use.",
+      "Or have old pods end first: set maxSurge to 0 and maxUnavailable to 1.",
+    }, expect("deploy/train", from, "OverBudget", "Deployment ReplicaSet Pod").help)
   end)
 
   it("explains a pod that is gated, fits no node, or is refused by the scheduler", function()

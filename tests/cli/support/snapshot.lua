@@ -55,6 +55,18 @@ function snapshot.budget(name, limits, spec)
   return snapshot.object("GPUBudget", name, spec)
 end
 
+-- Hours of h100 that vision used on the day before NOW.
+snapshot.NOW = "2027-03-09T10:00:00Z"
+function snapshot.usage(hours)
+  return snapshot.object("GPUUsage", "2027-03.vision", {
+    namespace = "vision",
+    month = "2027-03",
+    timeZone = "UTC",
+    meteredUntil = snapshot.NOW,
+    seconds = { ["2027-03-08"] = { h100 = tostring(hours * 3600) } },
+  })
+end
+
 function snapshot.condition(type, status, reason, message)
   return { conditions = { { type = type, status = status, reason = reason, message = message } } }
 end

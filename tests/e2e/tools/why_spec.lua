@@ -52,7 +52,7 @@ describe("why and diff", function()
     for role, asked in pairs({ edit = "refused in a dry run", view = "refused when it was last tried" }) do
       local output = expect(1, story, "why", "deploy/train", "-n", own, member(own, role))
       assert.matches(asked, output, 1, true)
-      assert.matches("Make room for 3 more of nvidia.com/gpu", output, 1, true)
+      assert.matches("until it has 3 of nvidia.com/gpu free", output, 1, true)
       assert.is_nil(output:find("neighbour") or output:find(other, 1, true))
     end
 
