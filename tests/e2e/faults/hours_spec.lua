@@ -44,7 +44,7 @@ describe("GPU-hours", function()
 
   it("are stored to the second across an outage and a change of leader, with no owner to go with", function()
     local vision = cluster.tenant("vision", {})
-    local began = os.time() - 1000
+    local began = os.time()
     local train, batch = cluster.pod(vision, 2, { nodeName = "n" }), cluster.pod(vision, 4, { nodeName = "n" })
     -- The end of this one has the use stored at once.
     local function await_stored_after(seconds)
@@ -55,7 +55,7 @@ describe("GPU-hours", function()
         assert.is_true(select(2, stored(vision, "h100")) > seconds)
       end)
       local used, till = stored(vision, "h100")
-      assert.equal(2 * (till - began) + 4 * 600, used)
+      assert.equal(2 * (till - began) + 4 * 2, used)
       return till
     end
 
@@ -67,7 +67,7 @@ describe("GPU-hours", function()
       record(vision, began, { meteredUntil = stamp(began), seconds = { [os.date("!%F", began)] = { h100 = "0" } } })
     )
     api.set_status(train, { startTime = stamp(began - 50) })
-    local ended = { terminated = { exitCode = 0, finishedAt = stamp(began + 700) } }
+    local ended = { terminated = { exitCode = 0, finishedAt = stamp(began + 3) } }
     local container = {
       name = batch.spec.containers[1].name,
       image = "x",
@@ -76,7 +76,8 @@ describe("GPU-hours", function()
       restartCount = 0,
       state = ended,
     }
-    api.set_status(batch, { phase = "Succeeded", startTime = stamp(began + 100), containerStatuses = { container } })
+    api.set_status(batch, { phase = "Succeeded", startTime = stamp(began + 1), containerStatuses = { container } })
+    cluster.await_seconds_after(stamp(began), 4)
     replicas.start()
     local till = await_stored_after(began)
 
