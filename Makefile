@@ -10,8 +10,14 @@ PACKAGE_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
 COMMON_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DBURSAR_VERSION='"$(VERSION)"' -I. -Icore $(PACKAGE_CFLAGS) $(WARNINGS)
-RELEASE_CFLAGS = $(COMMON_CFLAGS) -fPIC -fvisibility=hidden -fstack-protector-strong -D_FORTIFY_SOURCE=2 $(CFLAGS)
-RELEASE_LDFLAGS = -Wl,-z,relro,-z,now $(LDFLAGS)
+# The first of these flags that the compiler and the C library take. tests/hardening checks what was built.
+first_taken = $(shell for flag in $(1); do \
+	$(CC) -O2 -Werror -U_FORTIFY_SOURCE $$flag -include features.h -fsyntax-only -xc /dev/null 2>/dev/null && echo $$flag && break; done)
+HARDENING := -fstack-protector-strong -fstack-clash-protection -frecord-gcc-switches \
+	-U_FORTIFY_SOURCE $(call first_taken,-D_FORTIFY_SOURCE=3 -D_FORTIFY_SOURCE=2) \
+	$(call first_taken,-fcf-protection=full -mbranch-protection=standard)
+RELEASE_CFLAGS = $(COMMON_CFLAGS) -fPIC -fvisibility=hidden $(HARDENING) $(CFLAGS)
+RELEASE_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,-z,separate-code $(LDFLAGS)
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 MAIN := core/cli/main.c
@@ -43,7 +49,7 @@ $(BUILD)/%/libbursar.a:
 
 $(BUILD)/bursar: $(MAIN:%.c=$(BUILD)/release/%.o) $(BUILD)/release/libbursar.a
 	@echo "LD $@"
-	@$(CC) $(RELEASE_LDFLAGS) $^ $(PACKAGE_LIBS) -o $@
+	@$(CC) -pie $(RELEASE_LDFLAGS) $^ $(PACKAGE_LIBS) -o $@
 
 $(BUILD)/sanitized/bursar: $(MAIN:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/sanitized/libbursar.a
 	@echo "LD $@"
