@@ -37,11 +37,13 @@ demo:
 	@BURSAR='$(BUILD)/bursar' tests/cluster/demo $(if $(KEEP),--keep)
 
 # clang-tidy is slow, so a file is checked again only when it, or a header that it includes, has changed.
+# The analyzer gives up on a function after TIDY_NODES steps. Its own default, 225000, takes several times as long.
+TIDY_NODES ?= 40000
 TIDY_SOURCES = $(shell find core lua webhook tests -name '*.c')
 tidy: $(TIDY_SOURCES:%.c=$(BUILD)/tidy/%.ok)
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
 	@$(CC) $(COMMON_CFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	@clang-tidy --quiet $< -- $(COMMON_CFLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $< -- $(COMMON_CFLAGS) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 	@touch $@

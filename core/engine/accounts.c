@@ -146,7 +146,7 @@ static void recharge_or_close(struct engine *engine, struct account *account) {
         tasks_forget(&engine->tasks, account->task);
     HASH_DEL(tenant->accounts, account);
     free_account(account);
-    if (!tenant->accounts && !tenant_exists(tenant))
+    if (!tenant->accounts && (!tenant_exists(tenant) || meter_is_orphaned(tenant)))
         rules_mark_tenant(engine, tenant);
 }
 

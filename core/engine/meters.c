@@ -42,22 +42,26 @@ void meters_free(struct engine *engine) {
             free_meter(engine, tenant->meter);
 }
 
+bool meter_is_orphaned(const struct tenant *tenant) {
+    return tenant && tenant->meter && !tenant->namespace;
+}
+
 const char *meter_parent(const struct engine *engine, const struct tenant *tenant) {
-    const struct meter *meter = tenant->meter;
-    if (!meter || tenant->namespace)
+    if (!meter_is_orphaned(tenant) || !tenant->meter->records || tenant->accounts || tenant->branch.children)
         return NULL;
-    bool unstored = meter->first_use != NEVER || meter->line.rate.count;
-    if (!meter->records || (unstored && tenant->branch.parent)) /* Its last record is still to come. */
-        return tenant->branch.parent ? tenant->branch.parent->name : NULL;
-    struct strings parents = meter->records->parents;
-    for (size_t i = 0; i < parents.count; i++)
-        if (tenant_exists(tenants_find(engine, parents.items[i])))
+    struct strings parents = tenant->meter->records->parents;
+    for (size_t i = 0; i < parents.count; i++) {
+        const struct tenant *parent = tenants_find(engine, parents.items[i]);
+        if (tenant_exists(parent) && !meter_is_orphaned(parent))
             return parents.items[i];
+    }
     return parents.count && name_is_subdomain(parents.items[0]) ? parents.items[0] : NULL;
 }
 
 struct strings meter_lineage(const struct meter *meter, struct arena *arena) {
     struct branch *own = &meter->tenant->branch;
+    if (meter_is_orphaned(meter->tenant) && !own->parent && meter->records)
+        return meter->records->parents;
     struct strings names = {ARENA_NEW(arena, const char *, TREE_MAX_DEPTH), 0};
     TREE_EACH_UP (at, own)
         if (at != own && names.items && names.count < TREE_MAX_DEPTH)
@@ -250,7 +254,7 @@ int64_t meters_step(struct engine *engine, struct instant now) {
         return now.ms + RETRY_MS;
     if (!meters->sighted)
         regain_sight(engine, now_s);
-    bool limits_were_due = engine->limits_due != NULL;
+    bool rules_were_due = engine->limits_due || engine->parents_due;
     while (meters->due) {
         struct meter *meter = meters->due;
         struct tenant *tenant = meter->tenant;
@@ -261,8 +265,8 @@ int64_t meters_step(struct engine *engine, struct instant now) {
         if (meter->records || meter->first_use != NEVER)
             continue;
         free_meter(engine, meter);
-        if (!tenant_exists(tenant))
+        if (!tenant->namespace)
             rules_mark_tenant(engine, tenant);
     }
-    return !limits_were_due && engine->limits_due ? now.ms : NEVER;
+    return !rules_were_due && (engine->limits_due || engine->parents_due) ? now.ms : NEVER;
 }

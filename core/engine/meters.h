@@ -49,7 +49,10 @@ void meters_mark(struct engine *engine, struct tenant *tenant); /* What it has o
 int64_t meters_step(struct engine *engine, struct instant now);
 void meters_free(struct engine *engine);
 
-/* For a namespace that is gone: the parent that its hours still count for, or NULL. */
+bool meter_is_orphaned(const struct tenant *tenant); /* It has a meter, but its namespace is gone. Accepts NULL. */
+
+/* The parent that an orphan's hours still count for, or NULL. It is NULL while the orphan has anything else that would
+ * go with it, since the use of limits must not depend on history. */
 const char *meter_parent(const struct engine *engine, const struct tenant *tenant);
 
 /* The names above a tenant, the nearest first, in the arena. */

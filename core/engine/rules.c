@@ -78,7 +78,7 @@ static void move(struct engine *engine, struct tenant *tenant, struct tenant *pa
         rules_mark_lineage_limits(engine, old ? old : tenant);
         rules_mark_lineage_limits(engine, tenant);
     }
-    if (old && old != parent && !tenant_exists(old))
+    if (old && old != parent && (!tenant_exists(old) || meter_is_orphaned(old)))
         rules_mark_tenant(engine, old);
 }
 
@@ -103,6 +103,8 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
         parent->remoteness = tenant_exists(tenant) ? 1 : tenant->remoteness + 1;
         rules_mark_tenant(engine, parent);
     }
+    if (meter_is_orphaned(parent) && !parent->branch.children)
+        rules_mark_tenant(engine, parent);
     move(engine, tenant, parent);
     set_due(engine, tenant, DUE_NOTHING);
     engine->revision++;
@@ -111,8 +113,7 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
         return true;
     }
     TREE_EACH_DOWN (at, &tenant->branch) { /* `limits` may read any ancestor. */
-        if (at->parent == &tenant->branch && !tenant_exists(tenant) && !at->in_cycle &&
-            meter_parent(engine, tenant_of(at)))
+        if (at->parent == &tenant->branch && !tenant->namespace && !at->in_cycle && meter_parent(engine, tenant_of(at)))
             rules_mark_tenant(engine, tenant_of(at)); /* Its hours go to the next ancestor that is left. */
         mark_limits(engine, tenant_of(at));
         claims_wake(engine, tenant_of(at));

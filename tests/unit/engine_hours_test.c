@@ -148,6 +148,7 @@ static void a_namespace_that_is_gone_still_counts_for_its_parent(void **state) {
         "'parents':['lost-too','research'],'seconds':{'2027-03-01':{'total':'32400'},'2027-03-08':{'total':'99999'}}");
     cluster_put(cluster, record);
     cluster_put(cluster, a_record("vision", "2027-02", "'seconds':{'2027-02-28':{'total':'99999'}}"));
+    cluster_put(cluster, a_record("speech", "2027-03", "'parents':['research']"));
     cluster_put(cluster, a_pod("speech", "train", 1, ON_NODE));
     after(cluster, HOUR_S);
     cluster_remove(cluster, a_pod("speech", "train", 1, ON_NODE));
