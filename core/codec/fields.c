@@ -118,9 +118,7 @@ struct affinity decode_terms(const cJSON *terms, struct arena *arena) {
 }
 
 struct affinity decode_affinity(const cJSON *pod_spec, struct arena *arena) {
-    struct affinity affinity = decode_terms(
-        json_list(pod_spec, "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"),
-        arena);
+    struct affinity affinity = decode_terms(json_list(pod_spec, POD_NODE_TERMS), arena);
     affinity.selector = decode_labels(json_map(pod_spec, "nodeSelector"), arena);
     return affinity;
 }

@@ -31,6 +31,8 @@ int64_t decode_time(const cJSON *object, const char *path); /* Unix ms; 0 if abs
 
 struct strings decode_strings(const cJSON *list, struct arena *arena);
 
+#define POD_NODE_TERMS "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+
 /* A list of nodeSelectorTerms; and those of a pod's spec, with its nodeSelector. */
 struct affinity decode_terms(const cJSON *terms, struct arena *arena);
 struct affinity decode_affinity(const cJSON *pod_spec, struct arena *arena);

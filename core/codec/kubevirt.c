@@ -1,5 +1,6 @@
 #include "codec/kubevirt.h"
 
+#include "model/amounts.h"
 #include "model/key.h"
 
 /* Moves the arena into the record, whose first member it is. */
@@ -43,6 +44,8 @@ static void decode_requests(const cJSON *domain, struct arena *arena, struct vmi
     const cJSON *item, *requests = json_map(domain, "resources.requests");
     cJSON_ArrayForEach (item, requests)
         append(&vmi->resources, resource_is_device(item->string) ? item->string : NULL, arena);
+    if (json_count(requests) > AMOUNTS_MAX) /* Too many to search for each limit. A name is then listed twice. */
+        requests = NULL;
     cJSON_ArrayForEach (item, json_map(domain, "resources.limits"))
         append(&vmi->resources,
                resource_is_device(item->string) && !json_get(requests, item->string) ? item->string : NULL, arena);

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "codec/pod.h"
+
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 
 int pod_gate_index(const cJSON *object) {
@@ -55,7 +57,10 @@ struct launcher *launcher_decode(const cJSON *object, bool whole) {
     if (str_eq(json_text(scheduled, "status"), "False") && str_eq(json_text(scheduled, "reason"), "Unschedulable") &&
         !*str_or(json_text(status, "nominatedNodeName"), ""))
         launcher->refusal = decode_text(scheduled, "message", "Unschedulable", &arena);
-    if (whole || launcher->gate >= 0)
+    /* A gated pod's terms can be added to with no review. One empty term matches no node. */
+    if (!whole && launcher->gate >= 0 && pod_is_overconstrained(object))
+        launcher->affinity = (struct affinity){.terms = ARENA_NEW(&arena, struct term, 1), .term_count = 1};
+    else if (whole || launcher->gate >= 0)
         decode_demands(json_get(object, "spec"), &arena, launcher);
     launcher->arena = arena;
     if (!arena.failed)

@@ -93,6 +93,22 @@ static int64_t finished_ms(const cJSON *object) {
     return last;
 }
 
+bool pod_is_overconstrained(const cJSON *object) {
+    static const char *const lists[] = {"matchExpressions", "matchFields"};
+    const cJSON *spec = json_get(object, "spec"), *term, *requirement;
+    size_t rules = json_count(json_map(spec, "nodeSelector")) + json_count(json_list(spec, "tolerations")), values = 0;
+    cJSON_ArrayForEach (term, json_list(spec, POD_NODE_TERMS)) {
+        rules++;
+        for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+            cJSON_ArrayForEach (requirement, json_list(term, lists[i])) {
+                rules++;
+                values += json_count(json_list(requirement, "values"));
+            }
+        }
+    }
+    return rules > POD_MAX_NODE_RULES || values > POD_MAX_NODE_VALUES;
+}
+
 bool pod_is_gated(const cJSON *object) {
     return json_count(json_list(object, "spec.schedulingGates")) > 0;
 }

@@ -4,6 +4,12 @@
 #include "codec/fields.h"
 #include "model/facts.h"
 
+enum {
+    POD_MAX_NODE_RULES = 1024,  /* Labels of its node selector, terms, their requirements, and tolerations. */
+    POD_MAX_NODE_VALUES = 8192, /* In those requirements. */
+    POD_MAX_TEMPLATES = 256,    /* Of its claims' templates, so many are priced in order to warn. */
+};
+
 /* Borrows from the JSON and from the arena. */
 struct pod {
     bool matters; /* It has devices, or the label of a launcher with references. Otherwise nothing here is filled in. */
@@ -17,6 +23,9 @@ struct pod {
 
 /* False only when out of memory. */
 bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod);
+
+/* Whether it is past either limit on what it asks of nodes, all of which is compared with each node. */
+bool pod_is_overconstrained(const cJSON *object);
 
 bool pod_is_gated(const cJSON *object);
 bool pod_is_charged(const struct pod *pod, int64_t unix_ms);

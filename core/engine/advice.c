@@ -145,6 +145,8 @@ static bool price(struct engine *engine, const struct tenant *tenant, struct dem
     cJSON_ArrayForEach (entry, json_list(object, "spec.resourceClaims")) {
         const char *name = json_text(entry, "resourceClaimTemplateName");
         const struct account *template = name ? accounts_find(tenant, KIND_CLAIM_TEMPLATE, name) : NULL;
+        if (demand->claims == POD_MAX_TEMPLATES)
+            break;
         demand->claims += template != NULL;
         ok = ok && (!template || accounts_price(engine, template->object->facts, &demand->unit));
     }

@@ -27,14 +27,18 @@ static const struct offer *offer_of(const struct host *host, const char *resourc
 
 static bool fits_host(struct search *search, const struct host *host) {
     struct search here = {.obstacle = OBSTACLE_NONE};
-    bool fits_without_claims = true;
+    bool fits_without_claims = true, excluded = false;
+    struct facts facts = *search->facts;
     for (size_t i = 0; i < search->facts->amounts.count; i++) {
         const struct amount *amount = &search->facts->amounts.items[i];
         const struct offer *offer = offer_of(host, amount->name);
         if (!offer && price_backing(search->tariff, amount->name, search->facts))
             continue;
         const struct taint *taint = NULL;
-        enum obstacle obstacle = node_obstacle(&host->node, search->facts, search->tolerations, amount, &taint);
+        enum obstacle obstacle =
+            excluded ? OBSTACLE_SELECTOR : node_obstacle(&host->node, &facts, search->tolerations, amount, &taint);
+        excluded = obstacle == OBSTACLE_SELECTOR;
+        facts.affinity = (struct affinity){0}; /* It may be long, and is the same for every amount. */
         fits_without_claims &=
             obstacle == OBSTACLE_NONE && (!offer || offer->allocatable - offer->of_pods >= amount->milli);
         search->saw_idle_claim |= offer && offer->idle;

@@ -1,33 +1,30 @@
 #include "engine/pod_guards.h"
 
 #include "codec/launcher.h"
+#include "codec/owners.h"
 #include "engine/claims.h"
 #include "engine/guests.h"
 #include "engine/hosts.h"
 #include "engine/reviews.h"
 
-/* Whether `object` has a reference to a VMI that `other` lacks; with `controllers`, only those that control count. */
-static bool has_other_owner(const cJSON *object, const cJSON *other, bool controllers) {
-    const cJSON *owner, *candidate;
-    cJSON_ArrayForEach (owner, json_list(object, "metadata.ownerReferences")) {
-        bool kept = !owner_is_vmi(owner) || (controllers && !json_true(owner, "controller"));
-        const cJSON *others = kept ? NULL : json_list(other, "metadata.ownerReferences");
-        cJSON_ArrayForEach (candidate, others)
-            kept |= owner_is_vmi(candidate) && str_eq(json_text(owner, "uid"), json_text(candidate, "uid")) &&
-                    str_eq(json_text(owner, "name"), json_text(candidate, "name")) &&
-                    json_true(owner, "controller") == json_true(candidate, "controller");
-        if (!kept)
-            return true;
-    }
-    return false;
+static const char *vmi_owner(const cJSON *owner, struct arena *arena) {
+    if (!owner_is_vmi(owner))
+        return NULL;
+    const char *uid = str_or(json_text(owner, "uid"), "");
+    return arena_printf(arena, "%d %zu %s%s", json_true(owner, "controller"), strlen(uid), uid,
+                        json_text(owner, "name"));
 }
 
-static bool forges_owner(const struct engine *engine, const struct review *review, const struct pod *pod) {
+static const char *vmi_controller(const cJSON *owner, struct arena *arena) {
+    return json_true(owner, "controller") ? vmi_owner(owner, arena) : NULL;
+}
+
+static bool forges_owner(const struct engine *engine, struct review *review, const struct pod *pod) {
     if (review_is_by_kubevirt(engine, review) || (review->old_object && pod->finished))
         return false;
-    bool trusted = review_is_trusted(engine, review);
-    return has_other_owner(review->object, review->old_object, trusted) ||
-           has_other_owner(review->old_object, review->object, trusted);
+    owner_identity *identify = review_is_trusted(engine, review) ? vmi_controller : vmi_owner;
+    return owners_gained(review->object, review->old_object, identify, &review->verdict.arena) ||
+           owners_gained(review->old_object, review->object, identify, &review->verdict.arena);
 }
 
 /* The owner is known to be genuine by now. */
@@ -62,7 +59,12 @@ static void check_direct_requests(struct engine *engine, const struct asked *ask
 }
 
 bool pod_guards_pass(struct engine *engine, const struct asked *asked, struct review *review, const struct pod *pod) {
-    if (forges_owner(engine, review, pod))
+    bool forges = forges_owner(engine, review, pod);
+    if (review->verdict.arena.failed) {
+        review_busy(engine, review, "out of memory");
+        return false;
+    }
+    if (forges)
         REFUSE(engine, asked, review, "Forbidden", "owner_forbidden", VALUE_NIL(NULL));
     else if (pod_gate_index(review->old_object) >= 0 && pod_gate_index(review->object) < 0 &&
              !review_is_trusted(engine, review))

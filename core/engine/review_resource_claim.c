@@ -1,5 +1,6 @@
 /* The check of a ResourceClaim, and of the pod that will use or make some. */
 #include "base/text.h"
+#include "codec/owners.h"
 #include "codec/pod.h"
 #include "codec/resource_claim.h"
 #include "engine/accounts.h"
@@ -8,26 +9,22 @@
 #include "engine/hours.h"
 #include "engine/trial.h"
 
-static bool gains_owner(const struct review *review) {
-    const cJSON *owner, *old;
-    cJSON_ArrayForEach (owner, json_list(review->object, "metadata.ownerReferences")) {
-        bool known = false;
-        cJSON_ArrayForEach (old, json_list(review->old_object, "metadata.ownerReferences"))
-            known |= str_eq(json_text(owner, "uid"), json_text(old, "uid"));
-        if (!known)
-            return true;
-    }
-    return false;
+static const char *uid_of(const cJSON *owner, struct arena *arena) {
+    (void)arena;
+    return str_or(json_text(owner, "uid"), "");
 }
 
 /* Kubernetes lets a pod use a claim that it owns, so a new owner would keep the devices after the paying pod ends. */
 static void guard_schedulers_claim(struct engine *engine, const struct asked *asked, struct review *review) {
     if (strings_have(engine->settings->scheduler_users, json_text(review->user_info, "username")))
         return;
-    if (!review->old_object)
+    bool gains_owner = owners_gained(review->object, review->old_object, uid_of, &review->verdict.arena);
+    if (review->verdict.arena.failed)
+        review_busy(engine, review, "out of memory");
+    else if (!review->old_object)
         OBJECT(engine, asked, review, engine->settings->enforcement, "ReservedRequestNames", "reserved_request_names",
                VALUE_NIL(NULL));
-    else if (gains_owner(review))
+    else if (gains_owner)
         OBJECT(engine, asked, review, engine->settings->enforcement, "SchedulersClaim", "schedulers_claim",
                VALUE_TEXT("claim", asked->name));
 }
@@ -100,10 +97,10 @@ static void check_hours(struct engine *engine, const struct asked *asked, const 
 static bool try_template(struct trial *trial, struct asked asked, const char *name, const struct stored *template,
                          struct review *review) {
     struct engine *engine = trial->engine;
+    struct arena arena = {0};
     struct facts facts;
     struct tally price = {0};
-    bool ok = facts_parse(template->facts, &review->verdict.arena, &facts, NULL) &&
-              accounts_price_facts(engine, &facts, &price);
+    bool ok = facts_parse(template->facts, &arena, &facts, NULL) && accounts_price_facts(engine, &facts, &price);
     struct excess excess = ok ? tree_excess(&trial->tenant->branch, &price) : (struct excess){0};
     struct buf spent = {0};
     struct hours_objection hours = hours_object(engine, &asked, &price, &spent);
@@ -131,6 +128,7 @@ static bool try_template(struct trial *trial, struct asked asked, const char *na
     ok = ok && enforcement < ENFORCE_WARN && trial_add(trial, &price);
     tally_free(&price);
     buf_free(&spent);
+    arena_free(&arena);
     return ok;
 }
 
@@ -140,12 +138,13 @@ static void check_entries(struct engine *engine, const struct asked *asked, cons
     if (!trial_begin(&trial, engine, asked->namespace))
         return;
     bool fits = add_own_price(&trial, asked, &review->verdict.arena);
+    size_t tried = 0;
     const cJSON *entry;
     cJSON_ArrayForEach (entry, entries) {
         const char *name = json_text(entry, "resourceClaimTemplateName");
         const struct stored *template = fits ? find_named(asked, KIND_CLAIM_TEMPLATE, name) : NULL;
         check_hours(engine, asked, json_text(entry, "resourceClaimName"), review);
-        if (template)
+        if (template && tried++ < POD_MAX_TEMPLATES)
             fits = try_template(&trial, *asked, name, template, review);
     }
     trial_end(&trial);
