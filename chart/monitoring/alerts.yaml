@@ -85,6 +85,13 @@ rules:
     annotations:
       summary: Tenant {{ $labels.tenant }} has spent its hours of {{ $labels.key }}.
       description: New work is over budget until the period ends or spec.hours is raised. What runs goes on.
+  - alert: BursarSeriesDropped
+    expr: max(bursar_series_dropped) > 0 or max(bursar_pool_series_dropped) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: There are more budgets or pools than the metrics have room for.
+      description: Budgets still hold, but those left out raise no alerts. `bursar usage` shows them all.
   - alert: BursarUsageNotStored
     expr: max(bursar_usage_lag_seconds) > USAGE_SECONDS
     for: 10m

@@ -5,9 +5,15 @@
 #include "base/quantity.h"
 #include "base/rv.h"
 
+/* Tenants, keys and pools come from outside, so a family ends at either of these. The bytes are of labels' values
+ * alone, so that a limit and its use are cut at the same series. */
+enum { FAMILY_MAX_SERIES = 60000, FAMILY_MAX_LABEL_BYTES = 6 << 20 };
+
 struct page {
     struct buf *out;
-    const char *name; /* Of the family being written. */
+    const char *name;           /* Of the family being written. */
+    size_t series, label_bytes; /* That it was given, written or not. */
+    uint64_t dropped;           /* Series, of all families. */
 };
 
 void page_family(struct page *page, const char *name, const char *type, const char *help);

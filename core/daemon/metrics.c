@@ -136,4 +136,6 @@ void metrics_write(const struct metrics_sources *sources, struct buf *out) {
     write_caches(page, sources->replica, &stats);
     if (stats.settled) /* An absent series is unknown; one from half a list would be wrong. */
         write_cluster(page, engine);
+    single(page, "series_dropped", "gauge", "Series of budgets and classes that this page has no room for.",
+           page->dropped);
 }

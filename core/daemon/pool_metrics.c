@@ -1,10 +1,8 @@
 #include "daemon/pool_metrics.h"
 
-#include "daemon/exposition.h"
-
 enum { POOLS_PER_TURN = 4096, POOLS_PER_VISIT = 8, WRITTEN_PER_TURN = 256 * 1024, COPIED_PER_TURN = 2 * 1024 * 1024 };
 
-enum family { DEVICES, ORPHANED, PARTITIONS, ALLOCATABLE, CAPACITY, CONSUMED, ERROR };
+enum family { DEVICES, ORPHANED, PARTITIONS, ALLOCATABLE, CAPACITY, CONSUMED, ERROR, DROPPED };
 
 static const struct {
     const char *name, *help;
@@ -16,6 +14,7 @@ static const struct {
     [CAPACITY] = {"pool_capacity", "A capacity, summed over the pool's shareable devices."},
     [CONSUMED] = {"pool_capacity_consumed", "What claims consume of that capacity."},
     [ERROR] = {"pool_error", "1 for the reason of the pool's validationError."},
+    [DROPPED] = {"pool_series_dropped", "Series of pools that this page has no room for."},
 };
 
 #define OF_POOL(pool) "driver", (pool)->driver, "pool", (pool)->name
@@ -50,9 +49,9 @@ static size_t written(const struct pool_metrics *metrics) {
 }
 
 static enum pool_visit gather(struct pool_metrics *metrics, struct engine *engine) {
-    struct page pages[POOL_FAMILY_COUNT];
+    struct page *pages = metrics->pages;
     for (size_t i = 0; i < POOL_FAMILY_COUNT; i++) {
-        pages[i] = (struct page){&metrics->families[i], families[i].name};
+        pages[i].out = &metrics->families[i];
         if (!metrics->families[i].length)
             page_family(&pages[i], families[i].name, "gauge", families[i].help);
     }
@@ -61,6 +60,11 @@ static enum pool_visit gather(struct pool_metrics *metrics, struct engine *engin
     for (int seen = 0; visit == VISIT_MORE && seen < POOLS_PER_TURN && written(metrics) < until;
          seen += POOLS_PER_VISIT)
         visit = engine_each_pool(engine, &metrics->cursor, POOLS_PER_VISIT, write_pool, pages);
+    uint64_t dropped = 0;
+    for (size_t i = 0; i < POOL_FAMILY_COUNT; i++)
+        dropped += pages[i].dropped;
+    if (visit == VISIT_DONE)
+        COUNT(&pages[DROPPED], dropped, NULL);
     return visit;
 }
 

@@ -2,13 +2,15 @@
  * loop. All the series of one pool come from one status. {0} has not begun. */
 #pragma once
 
+#include "daemon/exposition.h"
 #include "engine/report.h"
 
-enum { POOL_FAMILY_COUNT = 7 };
+enum { POOL_FAMILY_COUNT = 8 };
 
 struct pool_metrics {
     struct pool_cursor cursor;
     struct buf families[POOL_FAMILY_COUNT]; /* A family's samples must stand together. */
+    struct page pages[POOL_FAMILY_COUNT];
     bool gathered;
     size_t family, offset; /* How far they have been appended. */
 };

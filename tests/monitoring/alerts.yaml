@@ -240,3 +240,17 @@ tests:
         expr: *firing
         exp_samples:
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BursarUsageNotStored", severity="warning"}'}
+  - name: series that are left out
+    interval: 1m
+    input_series:
+      - {series: 'bursar_ready{pod="a"}', values: 1x60}
+      - {series: 'bursar_series_dropped{pod="a"}', values: 0x19 4x40}
+      - {series: 'bursar_pool_series_dropped{pod="a"}', values: 0x60}
+    promql_expr_test:
+      - eval_time: 30m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 40m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BursarSeriesDropped", severity="warning"}'}
