@@ -12,7 +12,7 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
 
-.PHONY: test test-cli test-programs lint demo packages tidy
+.PHONY: test test-hardening test-cli test-programs lint demo packages tidy
 
 packages:
 	@.ci/packages build test lint
@@ -24,6 +24,17 @@ test: packages
 test-cli: $(BUILD)/sanitized/bursar $(BUSTED_MODULE)
 	@BURSAR='$(abspath $<)' PATH="$$(tests/cluster/tools):$$PATH" \
 		$(BUSTED) --lpath='./tests/cli/?.lua;./lua/busted/?.lua' $(BUSTED_FLAGS) $(or $(SPECS),tests/cli)
+
+# These run under a cap on address space, of which the sanitizers take terabytes.
+$(filter $(BUILD)/unit/limits_%,$(UNIT_TESTS)): $(BUILD)/unit/%: $(BUILD)/release/tests/unit/%.o \
+		$(patsubst %,$(BUILD)/release/tests/support/%.o,capped claims cluster fake_api fake_server peer) \
+		$(BUILD)/release/libbursar.a
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(CC) $(RELEASE_LDFLAGS) $^ $(PACKAGE_LIBS) -lcmocka -o $@
+
+test-hardening: $(BUILD)/bursar $(BUSTED_MODULE)
+	@tests/hardening $^
 
 test-programs: all $(UNIT_TESTS)
 

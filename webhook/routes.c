@@ -30,16 +30,13 @@ struct exchange {
     struct exchange *prev, *next;
 };
 
-/* A parsed review can take 24 times its text, and may wait for seconds. One namespace must not use up the memory. */
-enum { CROWDED_BYTES = 24 << 20, NAMESPACE_BYTES = 8 << 20, FULL_BYTES = 96 << 20 };
-
 static bool has_room(const struct router *router, const char *namespace) {
-    if (router->waiting_bytes < CROWDED_BYTES)
+    if (router->waiting_bytes < WAITING_CROWDED_BYTES)
         return true;
     size_t own = 0;
     for (const struct exchange *each = router->waiting; each; each = each->next)
         own += str_eq(each->admission.review.namespace, namespace) ? each->bytes : 0;
-    return own < NAMESPACE_BYTES && router->waiting_bytes < FULL_BYTES;
+    return own < WAITING_NAMESPACE_BYTES && router->waiting_bytes < WAITING_FULL_BYTES;
 }
 
 static void answer_text(struct server_call *call, int status, const char *text) {

@@ -20,6 +20,9 @@ struct decision {
     int64_t took_us;
 };
 
+/* A parsed review can take 32 times its text, and may wait for seconds. One namespace must not use up the memory. */
+enum { WAITING_CROWDED_BYTES = 24 << 20, WAITING_NAMESPACE_BYTES = 8 << 20, WAITING_FULL_BYTES = 96 << 20 };
+
 struct router {
     struct engine *engine;
     struct exchange *waiting; /* Starts as NULL. */

@@ -11,8 +11,7 @@
 #include "webhook/server_tls.h"
 
 enum {
-    CONNECTION_MEMORY = 16 * 1024, /* Bounds a request's head. The daemon zeroes it after every request. */
-    SURPLUS_CONNECTIONS = 64,      /* Past the limit, so many get a 503; the rest are closed unanswered. */
+    SURPLUS_CONNECTIONS = 64, /* Past the limit, so many get a 503; the rest are closed unanswered. */
     OTHER_FILES = 512,
     ACCEPTS_PER_TURN = 32,
     RUNS_PER_TURN = 8,
@@ -184,7 +183,7 @@ static int no_certificate(gnutls_session_t session, const gnutls_datum_t *issuer
 
 static struct MHD_Daemon *start_daemon(struct server *server) {
     struct MHD_OptionItem options[] = {
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, SERVER_CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)server->limits.connections + SURPLUS_CONNECTIONS, NULL},
         {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)exchange_connection, server},
@@ -201,11 +200,11 @@ static struct MHD_Daemon *start_daemon(struct server *server) {
 
 static struct server_limits with_defaults(struct server_limits limits) {
     return (struct server_limits){
-        .body_bytes = limits.body_bytes ? limits.body_bytes : (size_t)7 << 20,
-        .buffered_bytes = limits.buffered_bytes ? limits.buffered_bytes : (size_t)32 << 20,
-        .connections = limits.connections ? limits.connections : 2048,
-        .transfer_ms = limits.transfer_ms ? limits.transfer_ms : (int64_t)10 * SECOND_MS,
-        .idle_ms = limits.idle_ms ? limits.idle_ms : (int64_t)120 * SECOND_MS,
+        .body_bytes = limits.body_bytes ? limits.body_bytes : SERVER_BODY_BYTES,
+        .buffered_bytes = limits.buffered_bytes ? limits.buffered_bytes : SERVER_BUFFERED_BYTES,
+        .connections = limits.connections ? limits.connections : SERVER_CONNECTIONS,
+        .transfer_ms = limits.transfer_ms ? limits.transfer_ms : SERVER_TRANSFER_MS,
+        .idle_ms = limits.idle_ms ? limits.idle_ms : SERVER_IDLE_MS,
         .quiet_ms = limits.quiet_ms ? limits.quiet_ms : SECOND_MS,
     };
 }

@@ -23,13 +23,22 @@ struct server_call {
     struct instant arrived; /* When its first line was read. */
 };
 
+enum {
+    SERVER_BODY_BYTES = 7 << 20, /* The review of an UPDATE has two objects of up to 3 MiB. */
+    SERVER_BUFFERED_BYTES = 32 << 20,
+    SERVER_CONNECTIONS = 2048,
+    SERVER_TRANSFER_MS = 10 * SECOND_MS,
+    SERVER_IDLE_MS = 120 * SECOND_MS,    /* So that Go's client, at 90 s, is the one to close. */
+    SERVER_CONNECTION_MEMORY = 16 << 10, /* Bounds a request's head. libmicrohttpd zeroes it after every request. */
+};
+
 /* 0 means the default. */
 struct server_limits {
-    size_t body_bytes;     /* Of one request: 7 MiB, since the review of an UPDATE has two objects of up to 3 MiB. */
-    size_t buffered_bytes; /* Of all the bodies not answered yet: 32 MiB. */
-    size_t connections;    /* 2048. The process's limit on open files is raised to fit, as far as it can be. */
-    int64_t transfer_ms;   /* For a handshake, for sending a request, and for taking an answer: 10 s each. */
-    int64_t idle_ms;       /* Between requests: 120 s, so that Go's client, at 90 s, is the one to close. */
+    size_t body_bytes;     /* Of one request. */
+    size_t buffered_bytes; /* Of all the bodies not answered yet. */
+    size_t connections;    /* The process's limit on open files is raised to fit, as far as it can be. */
+    int64_t transfer_ms;   /* For a handshake, for sending a request, and for taking an answer, each. */
+    int64_t idle_ms;       /* Between requests. */
     int64_t quiet_ms;      /* After server_close, how long no request must have come before it is finished: 1 s. */
 };
 

@@ -5,8 +5,7 @@
 #include "codec/fields.h"
 #include "codec/status.h"
 
-/* The last keeps the object well under what etcd stores. */
-enum { DEFAULT_LIMIT = 100, MAX_LIMIT = 1000, MAX_POOLS_BYTES = 1000000 };
+enum { DEFAULT_LIMIT = 100 };
 
 static int64_t answered_ms(const cJSON *object) {
     const cJSON *condition;
@@ -25,7 +24,7 @@ bool pool_request_decode(const cJSON *object, struct arena *arena, struct pool_r
         .driver = decode_text(object, "spec.driver", "", arena),
         .pool = decode_text(object, "spec.poolName", NULL, arena),
         .default_attribute = decode_text(object, "spec.defaultPartitionTypeAttribute", NULL, arena),
-        .limit = limit > 0 ? (size_t)min64(limit, MAX_LIMIT) : DEFAULT_LIMIT,
+        .limit = limit > 0 ? (size_t)min64(limit, POOL_LISTING_MAX) : DEFAULT_LIMIT,
         .generation = meta.generation,
         .created_ms = meta.created_ms,
         .answered_ms = answered_ms(object),
@@ -131,7 +130,7 @@ void pool_listing_add(struct pool_listing *listing, const struct pool_request *r
     if (!before)
         buf_putc(&listing->pools, '[');
     put_pool(&listing->pools, pool);
-    listing->too_long = listing->pools.length + strlen("]") > MAX_POOLS_BYTES;
+    listing->too_long = listing->pools.length + strlen("]") > POOL_LISTING_MAX_BYTES;
     if (listing->too_long) {
         buf_truncate(&listing->pools, before);
         return;

@@ -5,6 +5,9 @@
 #include "base/json.h"
 #include "model/pool_status.h"
 
+/* The bytes keep the object well under what etcd stores. */
+enum { POOL_LISTING_MAX = 1000, POOL_LISTING_MAX_BYTES = 1000000 };
+
 struct pool_request {
     const char *driver;
     const char *pool, *default_attribute; /* NULL if unset. */

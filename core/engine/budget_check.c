@@ -6,8 +6,6 @@
 #include "engine/opinion.h"
 #include "engine/rules.h"
 
-enum { MAX_HOLDS_PER_NAME = 4 };
-
 /* What one judgement found. What does not refuse is worded at once: by the answer, use has moved on. */
 struct judged {
     struct tally price, raise;

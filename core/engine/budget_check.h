@@ -3,6 +3,8 @@
 
 #include "engine/reviews.h"
 
+enum { MAX_HOLDS_PER_NAME = 4 };
+
 /* What it points to lives as long as the review. */
 struct charge_request {
     enum kind kind;
