@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/json_mend.h"
 #include "base/text.h"
 
 /* cJSON's allocator is global, so it is pointed at the arena for the length of one parse. */
@@ -16,21 +17,6 @@ static void *parse_alloc(size_t size) {
 
 static void parse_free(void *bytes) {
     (void)bytes;
-}
-
-static const char NUL_ESCAPE[] = "\\u0000";
-enum { NUL_ESCAPE_LENGTH = sizeof NUL_ESCAPE - 1 };
-
-static const char *without_nul_escapes(struct arena *arena, const char *text, size_t length) {
-    if (!memmem(text, length, NUL_ESCAPE, NUL_ESCAPE_LENGTH))
-        return text;
-    char *copy = arena_strndup(arena, text, length);
-    for (size_t i = 0; copy && i + NUL_ESCAPE_LENGTH <= length; i++) {
-        if (memcmp(copy + i, NUL_ESCAPE, NUL_ESCAPE_LENGTH) == 0)
-            memcpy(copy + i + 2, (const char[]){'f', 'f', 'f', 'd'}, 4);
-        i += copy[i] == '\\';
-    }
-    return copy;
 }
 
 static bool is_rounded(const cJSON *value) {
@@ -89,18 +75,26 @@ static bool text_too_deep(const char *text, const char *end, struct buf *pruned)
     return too_deep;
 }
 
+static cJSON *parse_into(struct arena *arena, const char *text, size_t length, const char **end) {
+    parsing_into = arena;
+    cJSON_InitHooks(&(cJSON_Hooks){parse_alloc, parse_free});
+    cJSON *tree = cJSON_ParseWithLengthOpts(text, length, end, false);
+    cJSON_InitHooks(NULL);
+    return tree;
+}
+
 const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err) {
     if (length == 0 || memchr(text, '\0', length)) {
         error_set(err, "not JSON: %s", length ? "it has a NUL byte" : "it is empty");
         return NULL;
     }
     arena_reserve(arena, (size_t)min64((int64_t)length * 6, (int64_t)64 * 1024));
-    text = without_nul_escapes(arena, text, length);
     const char *end = text;
-    parsing_into = arena;
-    cJSON_InitHooks(&(cJSON_Hooks){parse_alloc, parse_free});
-    cJSON *tree = text ? cJSON_ParseWithLengthOpts(text, length, &end, false) : NULL;
-    cJSON_InitHooks(NULL);
+    bool has_nul = memmem(text, length, "\\u0000", strlen("\\u0000")) != NULL;
+    cJSON *tree = has_nul ? NULL : parse_into(arena, text, length, &end);
+    const char *mended = tree ? text : json_mend(arena, text, length);
+    if (has_nul || mended != text)
+        tree = parse_into(arena, text = mended, length, &end);
     while (tree && end < text + length && strchr(" \t\r\n", *end))
         end++;
     bool rounded = false;

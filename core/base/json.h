@@ -11,7 +11,7 @@
 
 enum { JSON_MAX_DEPTH = 128 };
 
-/* Exactly one value, nested at most JSON_MAX_DEPTH deep. \u0000 is read as U+FFFD, so that it cuts no string short. */
+/* Exactly one value, nested at most JSON_MAX_DEPTH deep. \u0000 and half a surrogate pair are read as U+FFFD. */
 const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err);
 
 /* The same, but what is nested too deep is read as null. For stored objects: parts of them are free-form, and whoever

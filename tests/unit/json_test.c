@@ -60,6 +60,34 @@ static void an_escaped_nul_cuts_no_string_short(void **state) {
     assert_string_equal(json_text(tree, "backslash"), "a\\u0000b");
 }
 
+/* The API server passes a ResourceClaim's opaque parameters on as they were written. */
+static void what_the_api_server_stores_is_read(void **state) {
+    (void)state;
+    static const struct {
+        const char *text, *want;
+    } cases[] = {
+        {"'\\ud800'", REPLACEMENT},
+        {"'\\uDC00x'", REPLACEMENT "x"},
+        {"'\\ud83d\\u0041'", REPLACEMENT "A"},
+        {"'\\ud83d\\ud83d\\ude00\\ude00'", REPLACEMENT "😀" REPLACEMENT},
+        {"'\\\\ud800\\ud800'", "\\ud800" REPLACEMENT},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        expect_text(cases[i].text, cJSON_GetStringValue(parse(requoted(cases[i].text), NULL)), cases[i].want);
+
+    const char *zeros = text_of("%070d", 0);
+    const cJSON *tree =
+        parse(requoted(text_of("{'half':'\\ud800','big':-1%s,'fine':0.5%s,'text':'1%s','n':9007199254740993}", zeros,
+                               zeros, zeros)),
+              NULL);
+    expect_text("fine", json_shown(json_get(tree, "fine")), "0.5");
+    assert_true(cJSON_GetNumberValue(json_get(tree, "big")) == -1e70);
+    assert_string_equal(json_text(tree, "text"), text_of("1%s", zeros));
+    assert_int_equal(json_integer(tree, "n", 0), 9007199254740993);
+    assert_null(parse(text_of("[1%s-]", zeros), NULL));
+    assert_null(parse("\"\\ud80", NULL));
+}
+
 static void getters_want_the_exact_key_and_type(void **state) {
     (void)state;
     const cJSON *tree = json_of("{'a':{'bc':'text','n':5000000000,'yes':true,'word':'true','list':[1,2]},'x.y':1}");
@@ -122,6 +150,7 @@ int main(void) {
         CLUSTER_TEST(nesting_stops_at_128),
         CLUSTER_TEST(a_stored_object_loses_only_what_is_too_deep),
         CLUSTER_TEST(an_escaped_nul_cuts_no_string_short),
+        CLUSTER_TEST(what_the_api_server_stores_is_read),
         CLUSTER_TEST(getters_want_the_exact_key_and_type),
         CLUSTER_TEST(written_text_reads_back_as_valid_text),
         CLUSTER_TEST(members_get_commas_only_between_them),

@@ -77,6 +77,19 @@ describe("with DRA", function()
     await_price(vision, 2, 1, 5)
   end)
 
+  it("reads a claim with half a surrogate pair in its parameters, which the API server keeps as written", function()
+    local vision = roomy_tenant()
+    for _, class in ipairs({ NIC, A }) do
+      local claim = dra.claim(vision, dra.request(class))
+      claim.spec.devices.config = { { opaque = { driver = dra.DRIVER, parameters = { note = "HALF" } } } }
+      local request = api.creation(claim)
+      request.body = json.encode(claim):gsub("HALF", "\\ud83d")
+      assert.admitted(http.send(request))
+      assert.matches('"\\ud83d"', api.try_get(claim).text, 1, true)
+    end
+    await_price(vision, 1, 0, 1)
+  end)
+
   it("a claim for All counts 32, whether or not it has devices", function()
     local vision, names = roomy_tenant(), {}
     local response = api.create(dra.claim(vision, dra.request(B, "All")))
