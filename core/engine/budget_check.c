@@ -76,6 +76,9 @@ static enum judgement judge(struct engine *engine, struct queued *queued, const 
     struct asked asked = asked_in(engine, waiting->request.kind, waiting->review, &waiting->request.facts);
     if (!asked.tenant || !asked.tenant->namespace)
         return review_wait(cause, NAMESPACE_NOT_SEEN);
+    /* Some API server has the kind, or there would be no review. So its empty cache proves nothing. */
+    if (engine_finds_absent(engine, waiting->request.kind))
+        return review_wait(cause, "the API server that bursar reads does not serve this kind yet");
     forget(found);
     if (!rules_prepare(engine, asked.tenant, engine->now) ||
         !accounts_price(engine, waiting->hold->facts, &found->price) ||

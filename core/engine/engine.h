@@ -45,6 +45,7 @@ void engine_set_cache(struct engine *engine, enum kind kind, bool live, rv_t pos
 
 /* `failure` says why a cache is not live. It is NULL for one that is live, or whose list is going well. */
 void engine_set_source(struct engine *engine, enum kind kind, bool served, const char *failure);
+bool engine_finds_absent(const struct engine *engine, enum kind kind);
 
 /* Call after every turn of the loop. Answers reviews, and returns when (instant.ms) to be called at the latest. */
 int64_t engine_step(struct engine *engine, struct instant now);

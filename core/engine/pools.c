@@ -118,6 +118,10 @@ void engine_set_source(struct engine *engine, enum kind kind, bool served, const
         *engine->pools->sources[kind].failure.text = '\0';
 }
 
+bool engine_finds_absent(const struct engine *engine, enum kind kind) {
+    return engine->pools->sources[kind].absent;
+}
+
 enum pools_state pools_state(const struct engine *engine, struct error *cause) {
     static const enum kind kinds[] = {KIND_TAINT_RULE, KIND_RESOURCE_CLAIM, KIND_SLICE};
     if (!engine->settings->dra) {

@@ -1,5 +1,6 @@
 /* Budgets on ResourceClaims. DeviceClasses a and b have the GPUClasses ga (weight 1) and gb (weight 3). */
 #include "codec/resource_claim.h"
+#include "engine/engine.h"
 #include "tests/support/claims.h"
 
 #define A "a.nvidia.com"
@@ -351,6 +352,19 @@ static void a_holds_facts_keep_the_alternatives_apart(void **state) {
     expect_text("read back", text_taken(&again), "@request0:" A "=2 @request1:" A "=2 @request1:" B "=1");
 }
 
+static void a_claim_is_not_judged_while_its_kind_seems_absent(void **state) {
+    (void)state;
+    struct offline *cluster = lab(ROOMY);
+    const cJSON *claim = a_resource_claim("c", EXACT("r", A, ""));
+    engine_set_source(offline_engine(cluster), KIND_RESOURCE_CLAIM, false, NULL);
+    const struct verdict *verdict = cluster_create(cluster, claim);
+    assert_int_equal(verdict_code(verdict), 429);
+    expect_part("cause", verdict->message, "does not serve this kind yet");
+    assert_int_equal(verdict_code(cluster_create(cluster, a_pod("vision", "p", 1, ""))), 200);
+    engine_set_source(offline_engine(cluster), KIND_RESOURCE_CLAIM, true, NULL);
+    expect_admitted(cluster_create(cluster, claim));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_claim_costs_the_sum_of_its_requests_dearest_alternatives),
@@ -374,6 +388,7 @@ int main(void) {
         CLUSTER_TEST(admission_lua_sees_a_claims_kind_and_charge),
         CLUSTER_TEST(a_misspelt_device_class_is_reported_with_the_nearest_name),
         CLUSTER_TEST(a_holds_facts_keep_the_alternatives_apart),
+        CLUSTER_TEST(a_claim_is_not_judged_while_its_kind_seems_absent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
