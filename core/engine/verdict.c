@@ -1,5 +1,7 @@
 #include "engine/verdict.h"
 
+#include "lua/printable.h"
+
 int verdict_code(const struct verdict *verdict) {
     static const int codes[] = {
         [OUTCOME_BUSY] = 429,   [OUTCOME_ADMITTED] = 200,  [OUTCOME_REFUSED] = 403,
@@ -24,9 +26,7 @@ static void add_warning(struct verdict *verdict, const char *reason, const char 
     char *line = verdict->warning_count < VERDICT_MAX_WARNINGS ? arena_strdup(&verdict->arena, text) : NULL;
     if (!line)
         return;
-    for (char *at = line; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == 0x7f)
-            *at = ' ';
+    printable_copy(line, strlen(text) + 1, text, strlen(text), ' ');
     verdict->warning_reasons[verdict->warning_count] = reason;
     verdict->warnings[verdict->warning_count++] = line;
 }

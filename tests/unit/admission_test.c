@@ -93,12 +93,21 @@ static void only_an_admitted_verdict_is_allowed_and_texts_stay_texts(void **stat
     }
 }
 
+static void a_warning_has_nothing_that_go_calls_a_control_character(void **state) {
+    (void)state;
+    struct verdict verdict = {.outcome = OUTCOME_ADMITTED};
+    verdict_inform(&verdict, "tab\tline\ndel\x7fnel\xc2\x85£é");
+    assert_string_equal(verdict.warnings[0], "tab line del nel £é");
+    verdict_free(&verdict);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_create_takes_its_name_from_the_object),
         CLUSTER_TEST(an_update_has_both_objects_and_a_delete_needs_none),
         CLUSTER_TEST(an_unreadable_review_names_the_cause_and_keeps_its_uid),
         CLUSTER_TEST(only_an_admitted_verdict_is_allowed_and_texts_stay_texts),
+        CLUSTER_TEST(a_warning_has_nothing_that_go_calls_a_control_character),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
