@@ -99,7 +99,7 @@ static void on_done(void *context, const struct api_response *response, struct i
         exchange->failed = !error_no_memory(exchange->err);
 }
 
-/* A server that is too busy has done nothing, and says when to ask again. */
+/* A server that is busy, starting or stopping says when to ask again. */
 static bool exchange_run(struct remote *remote, struct exchange *exchange, struct api_request request) {
     struct api *api = client_api(remote->client);
     size_t kept = exchange->answer ? exchange->answer->length : 0;
@@ -115,7 +115,8 @@ static bool exchange_run(struct remote *remote, struct exchange *exchange, struc
         while (!exchange->done)
             uv_run(&remote->loop, UV_RUN_ONCE);
         remote->status = exchange->status;
-        if (exchange->status != 429 || !exchange->retry_after_ms || attempt == BUSY_ATTEMPTS)
+        if ((exchange->status != 429 && exchange->status < 500) || !exchange->retry_after_ms ||
+            attempt == BUSY_ATTEMPTS)
             return !exchange->failed;
         uv_sleep((unsigned)min64(exchange->retry_after_ms, 5 * SECOND_MS));
         if (exchange->answer)

@@ -61,6 +61,12 @@ static bool answer(SSL *ssl, int number, const char *request) {
         say(ssl, "3\r\ntwo\r\n0\r\n\r\n");
         return true;
     }
+    if (str_starts(path, "/once/") && server.requests == 1) {
+        char head[128];
+        snprintf(head, sizeof head, "HTTP/1.1 %ld X\r\nRetry-After: 1\r\nContent-Length: 4\r\n\r\nwait", argument);
+        say(ssl, head);
+        return true;
+    }
     if (str_starts(path, "/hang"))
         wait_for_release();
     struct buf body = {0}, reply = {0};

@@ -1,6 +1,7 @@
 /* loopback.h: an HTTPS server for the client's tests, with a thread for each connection. Its paths:
  *
  *     /status/N   that status, with Retry-After: 2 and a Location
+ *     /once/N     that status with Retry-After: 1 if it is the first request, and then like any other
  *     /stream     the chunk "one", and after loopback_release the chunk "two" and the end
  *     /hang       no answer until loopback_release
  *     /cut        half of a body

@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "cli/remote.h"
 #include "net/client.h"
 #include "tests/support/loopback.h"
 #include "tests/support/scratch_folder.h"
@@ -290,6 +291,26 @@ static void loopback_is_proxied_only_on_the_kubeconfigs_word(void **state) {
     assert_int_equal(server->tunnels, 1);
 }
 
+static void a_command_asks_again_when_a_starting_server_says_so(void **state) {
+    (void)state;
+    scratch_folder_write("config", arena_printf(&arena,
+                                                "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]\n"
+                                                "clusters: [{name: c, cluster: {server: '%s', tls-server-name: "
+                                                "api.test, certificate-authority: ca}}]\n",
+                                                config.server));
+    scratch_folder_write("ca", identity.ca);
+    struct remote *remote = remote_open((struct kubeconfig_options){.path = "config"}, &err);
+    assert_non_null(remote);
+    struct buf body = {0};
+    bool ok = remote_send(remote, (struct api_request){.method = "GET", .path = "/once/503"}, &body, &err);
+    bool denied = !remote_send(remote, (struct api_request){.method = "GET", .path = "/status/403"}, NULL, &err);
+    remote_close(remote);
+    assert_true(ok && denied);
+    assert_true(str_starts(buf_text(&body), "connection 1 "));
+    assert_int_equal(server->requests, 3);
+    buf_free(&body);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_request_carries_its_method_headers_and_body, set_up, tear_down),
@@ -304,6 +325,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(the_servers_name_and_authority_are_checked, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_401_has_the_token_read_again, set_up, tear_down),
         cmocka_unit_test_setup_teardown(loopback_is_proxied_only_on_the_kubeconfigs_word, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_command_asks_again_when_a_starting_server_says_so, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
