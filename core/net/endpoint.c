@@ -47,7 +47,7 @@ static bool locate(struct endpoint *endpoint, CURLU *url, struct error *err) {
     bool https = str_starts(config->server, "https://");
     endpoint->authority = arena_printf(arena, "%s:%s", host, port);
     endpoint->proxy =
-        arena_strdup(arena, str_or(config->proxy_url, str_or(proxy_from_environment(https, bare, port), "")));
+        proxy_for_curl(arena, config->proxy_url ? config->proxy_url : proxy_from_environment(https, bare, port));
     endpoint->base_url = config->server;
     if (!name || !https)
         return true;

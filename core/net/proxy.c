@@ -79,3 +79,17 @@ const char *proxy_from_environment(bool https, const char *host, const char *por
     }
     return https ? variable("HTTPS_PROXY", "https_proxy") : variable("HTTP_PROXY", "http_proxy");
 }
+
+const char *proxy_for_curl(struct arena *arena, const char *url) {
+    if (!url)
+        return "";
+    const char *mark = strstr(url, "://"), *authority = mark ? mark + strlen("://") : url;
+    if (strncasecmp(url, "socks5://", strlen("socks5://")) == 0)
+        return arena_printf(arena, "socks5h://%s", authority);
+    const char *end = strchrnul(authority, '/'), *last = end;
+    while (last > authority && !strchr(":]@", last[-1]))
+        last--;
+    bool is_http = !mark || strncasecmp(url, "http://", strlen("http://")) == 0;
+    bool has_port = last > authority && last[-1] == ':';
+    return arena_printf(arena, "%.*s%s%s", (int)(end - url), url, is_http && !has_port ? ":80" : "", end);
+}

@@ -58,10 +58,31 @@ static void loopback_and_no_proxy_go_direct(void **state) {
     }
 }
 
+static void libcurl_is_told_what_kubectl_assumes(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {NULL, ""},
+        {"socks5://p.test:1081", "socks5h://p.test:1081"},
+        {"socks5h://p.test", "socks5h://p.test"},
+        {"p.test", "p.test:80"},
+        {"http://p.test/", "http://p.test:80/"},
+        {"http://ann:secret@p.test", "http://ann:secret@p.test:80"},
+        {"http://[2001:db8::1]", "http://[2001:db8::1]:80"},
+        {"http://[2001:db8::1]:3128", "http://[2001:db8::1]:3128"},
+        {"p.test:3128", "p.test:3128"},
+        {"https://p.test", "https://p.test"},
+    };
+    struct arena arena = {0};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_string_equal(proxy_for_curl(&arena, cases[i][0]), cases[i][1]);
+    arena_free(&arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_variable_follows_the_scheme_and_capitals_win),
         cmocka_unit_test(loopback_and_no_proxy_go_direct),
+        cmocka_unit_test(libcurl_is_told_what_kubectl_assumes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
