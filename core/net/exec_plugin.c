@@ -69,6 +69,24 @@ static const char **environment_for(const struct kubeconfig *config, bool intera
     return all.items;
 }
 
+/* bursar ignores SIGPIPE, which a child would inherit: a pipeline in a plugin's script might then never end. */
+static int spawn_with(const posix_spawn_file_actions_t *actions, const struct exec_plugin *exec,
+                      const char **environment, pid_t *pid) {
+    posix_spawnattr_t attributes;
+    int cause = posix_spawnattr_init(&attributes);
+    if (cause)
+        return cause;
+    sigset_t restored;
+    sigemptyset(&restored);
+    sigaddset(&restored, SIGPIPE);
+    posix_spawnattr_setsigdefault(&attributes, &restored);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    cause = posix_spawnp(pid, exec->arguments.items[0], actions, &attributes, (char *const *)exec->arguments.items,
+                         (char *const *)environment);
+    posix_spawnattr_destroy(&attributes);
+    return cause;
+}
+
 /* Returns 0 or an errno. */
 static int spawn(const struct exec_plugin *exec, const char **environment, bool interactive, int output, pid_t *pid) {
     posix_spawn_file_actions_t actions;
@@ -79,8 +97,7 @@ static int spawn(const struct exec_plugin *exec, const char **environment, bool 
     if (!cause && !interactive)
         cause = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     if (!cause)
-        cause = posix_spawnp(pid, exec->arguments.items[0], &actions, NULL, (char *const *)exec->arguments.items,
-                             (char *const *)environment);
+        cause = spawn_with(&actions, exec, environment, pid);
     posix_spawn_file_actions_destroy(&actions);
     return cause;
 }

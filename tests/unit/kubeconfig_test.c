@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -209,10 +210,12 @@ static void a_plugins_failures_are_named(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"#!/bin/sh\nexit 3", "it exited with status 3"},
+        {"#!/bin/sh\nkill -PIPE $$", "it was ended by signal 13"},
         {"#!/bin/sh\necho {}", "want an ExecCredential of client.authentication.k8s.io/v1"},
         {"#!/bin/sh\n" REPLY(""), "want a token, or a certificate with its key"},
         {"#!/bin/sh\nwhile :; do printf %9999s; done", "it printed more than 1 MiB"},
     };
+    signal(SIGPIPE, SIG_IGN); /* As bursar does, and a plugin must not inherit. */
     load_text(CONFIG(SERVER, EXEC("installHint: Install it.")));
     assert_string_equal(token_at(1), "credential plugin d/./plugin: No such file or directory. Install it.");
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
