@@ -57,6 +57,7 @@ struct tolerations decode_tolerations(const cJSON *list, struct arena *arena) {
             .value = decode_text(item, "value", "", arena),
             .effect = decode_text(item, "effect", "", arena),
             .exists = str_eq(json_text(item, "operator"), "Exists"),
+            .comparison = match_parse(json_text(item, "operator")),
             .has_seconds = cJSON_IsNumber(json_get(item, "tolerationSeconds")),
             .seconds = json_integer(item, "tolerationSeconds", 0),
         };

@@ -78,7 +78,8 @@ static bool has_toleration(struct tolerations list, size_t count, const struct t
     for (const struct toleration *each = list.items; count--; each++)
         if (str_eq(each->key, wanted->key) && str_eq(each->value, wanted->value) &&
             str_eq(each->effect, wanted->effect) && each->exists == wanted->exists &&
-            each->has_seconds == wanted->has_seconds && each->seconds == wanted->seconds)
+            each->comparison == wanted->comparison && each->has_seconds == wanted->has_seconds &&
+            each->seconds == wanted->seconds)
             return true;
     return false;
 }

@@ -23,9 +23,14 @@ static bool read_integer(const char *text, long long *number) {
     return *text && !*end && errno == 0;
 }
 
+bool match_compares(enum match match, const char *have, const char *bound) {
+    long long left = 0, right = 0;
+    return read_integer(have, &left) && read_integer(bound, &right) &&
+           (match == MATCH_GT ? left > right : left < right);
+}
+
 /* `value` is NULL for a label that the node lacks. */
 static bool requirement_holds(const struct requirement *requirement, const char *value) {
-    long long have = 0, want = 0;
     switch (requirement->match) {
     case MATCH_IN:
         return value && strings_have(requirement->values, value);
@@ -37,9 +42,8 @@ static bool requirement_holds(const struct requirement *requirement, const char 
         return value == NULL;
     case MATCH_GT:
     case MATCH_LT:
-        return value && requirement->values.count == 1 && read_integer(value, &have) &&
-               read_integer(requirement->values.items[0], &want) &&
-               (requirement->match == MATCH_GT ? have > want : have < want);
+        return value && requirement->values.count == 1 &&
+               match_compares(requirement->match, value, requirement->values.items[0]);
     case MATCH_UNKNOWN:
         break;
     }

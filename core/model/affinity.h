@@ -7,6 +7,8 @@ enum match { MATCH_IN, MATCH_NOT_IN, MATCH_EXISTS, MATCH_DOES_NOT_EXIST, MATCH_G
 
 const char *match_name(enum match match);
 enum match match_parse(const char *name);
+/* For Gt or Lt. False unless both texts are integers. */
+bool match_compares(enum match match, const char *have, const char *bound);
 
 struct requirement {
     const char *key;

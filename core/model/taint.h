@@ -2,7 +2,7 @@
  * What a class tolerates is not decided here, but by taints.lua. */
 #pragma once
 
-#include "base/util.h"
+#include "model/affinity.h"
 
 struct taint {
     const char *key, *value, *effect;
@@ -12,6 +12,7 @@ struct toleration {
     const char *key, *value, *effect;
     bool exists; /* The operator is Exists, not Equal. */
     bool has_seconds;
+    enum match comparison; /* MATCH_GT or MATCH_LT for a pod's toleration with that operator. */
     int64_t seconds;
 };
 

@@ -98,6 +98,23 @@ static void finished_gated_and_overdue_pods_are_not_charged(void **state) {
     }
 }
 
+static void a_toleration_may_compare_numbers(void **state) {
+    (void)state;
+    static const struct {
+        const char *comparison, *taint;
+        bool tolerated;
+    } cases[] = {
+        {"Gt", "1000", true}, {"Gt", "950", false}, {"Gt", "high", false},  {"Lt", "-1", true},
+        {"Lt", "950", false}, {"Lt", "", false},    {"Equal", "950", true}, {"Equal", "951", false},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        const cJSON *list = json_of("[{'key':'sla','operator':'%s','value':'950'}]", cases[i].comparison);
+        struct taint taint = {"sla", cases[i].taint, "NoSchedule"};
+        expect_number(text_of("%s %s", cases[i].comparison, cases[i].taint),
+                      tolerations_match(decode_tolerations(list, test_arena()), &taint), cases[i].tolerated);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_pod_is_reckoned_as_the_scheduler_does),
@@ -106,6 +123,7 @@ int main(void) {
         CLUSTER_TEST(an_unreadable_amount_is_as_high_as_can_be),
         CLUSTER_TEST(more_than_256_kinds_of_device_are_a_flaw),
         CLUSTER_TEST(finished_gated_and_overdue_pods_are_not_charged),
+        CLUSTER_TEST(a_toleration_may_compare_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
