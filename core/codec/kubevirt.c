@@ -122,9 +122,9 @@ struct permitted *permitted_decode(const cJSON *object) {
         return NULL;
     const cJSON *item, *devices = json_map(object, "spec.configuration.permittedHostDevices");
     permitted->restricted = devices != NULL;
-    cJSON_ArrayForEach (item, json_list(devices, "pciHostDevices"))
-        append(&permitted->resources, json_text(item, "resourceName"), &arena);
-    cJSON_ArrayForEach (item, json_list(devices, "mediatedDevices"))
-        append(&permitted->resources, json_text(item, "resourceName"), &arena);
+    static const char *const lists[] = {"pciHostDevices", "mediatedDevices", "usb"};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        cJSON_ArrayForEach (item, json_list(devices, lists[i]))
+            append(&permitted->resources, json_text(item, "resourceName"), &arena);
     return finish(permitted, &arena);
 }

@@ -131,8 +131,11 @@ static void kubevirt_must_permit_the_resource(void **state) {
     expect_admitted(review(vm(MIXED)));
     put(a_kubevirt("'permittedHostDevices':{}"));
     expect_refused(review(vm(MIXED)), "GPUClass h100: " GPU " is missing from KubeVirt's permittedHostDevices");
-    put(a_kubevirt("'permittedHostDevices':{'mediatedDevices':[{'resourceName':'" GPU "'}]}"));
-    expect_admitted(review(vm(MIXED)));
+    static const char *const lists[] = {"pciHostDevices", "mediatedDevices", "usb"};
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        put(a_kubevirt(text_of("'permittedHostDevices':{'%s':[{'resourceName':'" GPU "'}]}", lists[i])));
+        expect_admitted(review(vm(MIXED)));
+    }
 }
 
 static void a_vmi_with_references_brings_no_gpus_of_its_own(void **state) {
