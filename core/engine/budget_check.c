@@ -43,6 +43,14 @@ static bool is_crowded(const struct account *account) {
     return holds >= MAX_HOLDS_PER_NAME;
 }
 
+/* A name's cached object may be gone, and another replica may have given its room away. Use then looks over the limit
+ * here, and a newcomer of that name would seem to add nothing. */
+static bool may_be_stale(const struct account *account, const struct hold *hold, const struct tally *price) {
+    const struct stored *object = account ? account->object : NULL;
+    return object && object->charged && !str_eq(object->uid, hold->subject.uid) &&
+           tree_is_over(&account->tenant->branch, price, ENFORCE_DENY);
+}
+
 /* From the facts that were priced, which are fewer than the object's if its hold is abridged. */
 static void word_excess(struct engine *engine, struct budget_check *waiting, struct asked asked) {
     struct facts priced;
@@ -92,6 +100,10 @@ static enum judgement judge(struct engine *engine, struct queued *queued, const 
     enum judgement judgement = judge_rules(engine, waiting, &asked);
     if (judgement != JUDGED_FIT)
         return judgement;
+    if (engine->ledger && may_be_stale(account, waiting->hold, &found->price)) {
+        found->exists = !waiting->review->old_object; /* As the API server would say, if the cache is right. */
+        return found->exists ? JUDGED_NO_SOON : review_wait(cause, "an earlier object of this name is still cached");
+    }
     if (!opinion_ask(engine, &asked, &found->price, &waiting->opinion))
         return review_wait(cause, "out of memory");
     return opinion_refuses(engine, &waiting->opinion) ? JUDGED_NO : JUDGED_FIT;

@@ -102,6 +102,15 @@ struct excess tree_excess(struct branch *branch, const struct tally *raise) {
     return found;
 }
 
+bool tree_is_over(struct branch *branch, const struct tally *price, enum enforcement least) {
+    TREE_EACH_UP (at, branch)
+        for (size_t i = 0; at->enforcement >= least && i < at->bound_count; i++)
+            if (tally_get(price, at->bounds[i].counter, SHARE_ALL) > 0 &&
+                tally_get(&at->used, at->bounds[i].counter, SHARE_ALL) > at->bounds[i].milli)
+                return true;
+    return false;
+}
+
 int64_t tree_room(struct branch *branch, const struct tally *unit, enum enforcement least) {
     int64_t room = INT64_MAX;
     TREE_EACH_UP (at, branch) {

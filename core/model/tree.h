@@ -55,6 +55,9 @@ struct excess {
  * raised exceeds nothing, however high it stands. */
 struct excess tree_excess(struct branch *branch, const struct tally *raise);
 
+/* Whether use is past a limit of the lineage that is at least as firm as `least`, for a counter that `price` has. */
+bool tree_is_over(struct branch *branch, const struct tally *price, enum enforcement least);
+
 /* How many whole times `unit` still fits the limits of the lineage that are at least as firm as `least`.
  * INT64_MAX if none of them limits it. */
 int64_t tree_room(struct branch *branch, const struct tally *unit, enum enforcement least);

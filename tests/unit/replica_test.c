@@ -362,6 +362,29 @@ static void an_order_is_held_to_what_its_class_has_published(void **state) {
     verdict_free(&review.verdict);
 }
 
+static const cJSON *pod_with_uid(const char *name, const char *uid, int gpus) {
+    return merged(a_pod("vision", name, gpus, ""), "{'metadata':{'uid':'%s'}}", uid);
+}
+
+/* Another replica saw the first pod go, and gave its GPU to the second. */
+static void a_name_whose_room_may_have_been_given_away_is_not_admitted_again(void **state) {
+    (void)state;
+    store(a_budget("vision", "'limits':{'h100':2}"));
+    start();
+    store(pod_with_uid("web-0", "old", 1));
+    store(pod_with_uid("train", "other", 2));
+    ask(pod_with_uid("web-0", "new", 1));
+    pass(1);
+    assert_int_equal(verdict_code(&review.verdict), 409);
+    assert_null(strstr(ledger(), "\nH "));
+
+    store(pod_with_uid("train", "other", 1));
+    ask(pod_with_uid("web-0", "new", 1));
+    expect_admitted(&review.verdict);
+    expect_part("at the limit", ledger(), " pods vision web-0 new 0 nvidia.com/gpu=1\n");
+    verdict_free(&review.verdict);
+}
+
 static void a_vmi_that_loses_the_race_for_a_claim_is_refused(void **state) {
     (void)state;
     store(the_claim(BOUND));
@@ -408,6 +431,7 @@ int main(void) {
         REPLICA_TEST(a_bind_whose_write_is_lost_is_fenced_and_then_decided_again),
         REPLICA_TEST(a_lost_ledger_opens_only_once_each_pending_claim_is_fenced),
         REPLICA_TEST(an_order_is_held_to_what_its_class_has_published),
+        REPLICA_TEST(a_name_whose_room_may_have_been_given_away_is_not_admitted_again),
         REPLICA_TEST(a_vmi_that_loses_the_race_for_a_claim_is_refused),
         REPLICA_TEST(a_claims_hold_is_read_at_the_served_version_before_it_expires),
     };
