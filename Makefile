@@ -72,5 +72,5 @@ clean:
 	rm -rf $(BUILD)
 
 .SECONDARY:
--include lua/lua.mk tests/tests.mk tests/cli/report/report.mk tests/e2e/e2e.mk tests/bench/bench.mk
+-include lua/lua.mk tests/tests.mk tests/cli/report/report.mk tests/e2e/e2e.mk tests/bench/bench.mk tests/sim/sim.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,372 @@
+/* The invariants, as docs/architecture.md numbers them. Nothing is promised from a restore until it is noticed. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "engine/accounts.h"
+#include "tests/sim/sim.h"
+
+static struct promise *find_promise(const char *id, size_t length) {
+    struct promise *promise = NULL;
+    HASH_FIND(hh, sim.promises, id, length, promise);
+    return promise;
+}
+
+/* L10: these are all that the model's objects can say, and none is a tenant, a price or a time. */
+static void read_facts(struct promise *hold, char *rest) {
+    static const char *const amounts[] = {GPU "=", "amd.com/gpu=", "@claim:h100=", "@request0:" DEVICE_CLASS "="};
+    for (const char *fact; (fact = strsep(&rest, " "));) {
+        const char *value = str_or(strchr(fact, '='), "=") + 1;
+        bool amount = false;
+        for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
+            amount |= str_starts(fact, amounts[i]);
+        if (amount)
+            hold->units = (int)strtol(value, NULL, 10);
+        else if (str_starts(fact, "@node="))
+            hold->node = number_of(value);
+        else if (str_starts(fact, "@vmi="))
+            hold->vmi = number_of(value);
+        else if (!str_starts(fact, "@vmi") && !str_starts(fact, "@select:") && !str_eq(fact, "@*"))
+            fail("L10", "hold %s says %s", hold->id, fact);
+    }
+}
+
+static void find_review(struct promise *hold) {
+    struct request *request = sim.requests;
+    while (request && !(request->stage == REQUEST_IN_REVIEW && request->process == hold->process && !request->promise &&
+                        !request->dry_run && request->object.uid == hold->uid &&
+                        (request->base ? request->base->rv : 0) == hold->base))
+        request = request->next;
+    if (!request) {
+        fail("L11", "hold %s is for no review that waits for one", hold->id);
+        return;
+    }
+    request->promise = hold;
+    hold->request = request;
+    if (hold->units != request->object.units || hold->vmi != request->object.vmi)
+        fail("L10", "the facts of hold %s are not its object's", hold->id);
+}
+
+static struct promise *read_hold(const char *line, size_t length, struct process *sender) {
+    struct promise *hold = find_promise(line + 2, strcspn(line + 2, " "));
+    if (hold) {
+        if (strlen(hold->line) != length || memcmp(hold->line, line, length) != 0)
+            fail("L6", "hold %s has changed", hold->id);
+        return hold;
+    }
+    char *rest = arena_strndup(&sim.arena, line + 2, length - 2);
+    hold = ARENA_NEW(&sim.arena, struct promise, 1);
+    hold->line = arena_strndup(&sim.arena, line, length);
+    hold->process = sender;
+    hold->id = strsep(&rest, " ");
+    enum kind kind = kind_of_resource(strsep(&rest, " "));
+    hold->team = team_named(strsep(&rest, " "));
+    hold->slot = slot_find(kind, hold->team, strsep(&rest, " "));
+    hold->uid = number_of(strsep(&rest, " "));
+    hold->base = strtoll(strsep(&rest, " "), NULL, 10);
+    read_facts(hold, rest);
+    if (!kind_is_claim(kind))
+        find_review(hold);
+    HASH_ADD_KEYPTR(hh, sim.promises, hold->id, strlen(hold->id), hold);
+    return hold;
+}
+
+struct page *page_read(const char *data, struct process *sender) {
+    if (!str_starts(data, "v1 u"))
+        return NULL;
+    struct page *page = ARENA_NEW(&sim.arena, struct page, 1);
+    char *at = NULL;
+    page->uid = (int)strtol(data + strlen("v1 u"), &at, 10);
+    page->generation = strtoll(at, &at, 10);
+    for (at += strlen("\nF"); *at == ' ';) {
+        size_t length = strcspn(++at, "=");
+        enum kind kind = kind_of_resource(arena_strndup(&sim.arena, at, length));
+        page->floors[kind] = strtoll(at + length + 1, &at, 10);
+    }
+    for (const char *line = at + 1; *line; line += strcspn(line, "\n") + 1) {
+        page->holds = ARENA_GROW(&sim.arena, page->holds, page->count);
+        page->holds[page->count++] = read_hold(line, strcspn(line, "\n"), sender);
+    }
+    return page;
+}
+
+bool is_sealed(const struct object *ledger) {
+    return ledger && ledger->page && ledger->page->uid == ledger->uid && ledger->page->generation == ledger->generation;
+}
+
+static bool page_has(const struct page *page, const struct promise *hold) {
+    for (size_t i = 0; page && i < page->count; i++)
+        if (page->holds[i] == hold)
+            return true;
+    return false;
+}
+
+static void check_judge(const struct process *process, const struct page *page) {
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const struct watch *watch = replica_watch(process->replica, kind);
+        rv_t floor =
+            page ? (rv_t)page->floors[kind] : ledger_floor(engine_ledger(engine_of(process)), resource_of(kind), false);
+        if (watch && kind_info[kind].role != ROLE_REPORTED && (!watch_live(watch) || watch_position(watch) < floor))
+            fail("L5", "%s judges while its %s are not live, or behind their floor", process->name, resource_of(kind));
+    }
+}
+
+void check_ledger_sent(struct call *call) {
+    unsigned known = HASH_COUNT(sim.promises);
+    call->page = page_read(json_text(call->body, "data"), call->process);
+    call->view = view_of(call->process);
+    for (const struct call *other = sim.calls; other != call; other = other->next)
+        if (other->process == call->process && !other->orphan && other->kind == KIND_LEDGER && other->body)
+            fail("L4", "%s has two writes outstanding", call->process->name);
+    if (sim.unnoticed)
+        return;
+    const struct object *base = object_at(sim.ledger, call->precondition);
+    if (!base || base->rv != call->precondition || base->uid != number_of(json_text(call->body, "metadata.uid")))
+        fail("L4", "the write of %s names no version of the ledger", call->process->name);
+    else if (HASH_COUNT(sim.promises) > known && !is_sealed(base))
+        fail("L5", "%s judges with a ledger that is not sealed", call->process->name);
+    else if (HASH_COUNT(sim.promises) > known)
+        check_judge(call->process, base->page);
+}
+
+/* With `specs`, what changed only a status is left out. So are deletions, which a list does not show. */
+static int64_t newest(enum kind kind, int64_t position, bool specs) {
+    int64_t rv = 0;
+    for (const struct slot *slot = sim.slots[kind]; slot; slot = slot->next) {
+        const struct object *object = object_at(slot, position);
+        rv = max64(rv, !object ? 0 : specs ? object->changed_at : object->rv);
+    }
+    return rv;
+}
+
+static bool is_an_event(enum kind kind, int64_t rv) {
+    const struct object *object = sim.first[kind];
+    while (object && object->rv != rv)
+        object = object->next_of_kind;
+    return object != NULL;
+}
+
+/* The ConfigMaps of the model never change the policy. */
+static bool shapes_config(enum kind kind) {
+    return kind_info[kind].role == ROLE_CONFIG && kind != KIND_CONFIGMAP;
+}
+
+/* Returns whether one rose. `old` is NULL for the write that seals. */
+static bool check_floors(const struct call *call, const struct page *old) {
+    bool raised = false;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        int64_t floor = call->page->floors[kind], before = old ? old->floors[kind] : 0, least = before;
+        if (shapes_config(kind) || (!old && kind_info[kind].role == ROLE_CHARGED))
+            least = max64(least, newest(kind, call->view.at[kind], old != NULL));
+        if (floor < least)
+            fail("L6", "the floor of %s is %" PRId64 ", below %" PRId64, resource_of(kind), floor, least);
+        if (floor != before && !sim.restored && !is_an_event(kind, floor))
+            fail("L7", "the floor of %s is %" PRId64 ", which is no event of theirs", resource_of(kind), floor);
+        raised |= floor > before;
+    }
+    return raised;
+}
+
+static bool can_commit(const struct promise *hold) {
+    if (hold->request)
+        return hold->request->promise == hold && request_can_commit(hold->request);
+    for (const struct call *call = sim.calls; call; call = call->next)
+        if (call->bind == hold && call->stage == CALL_SENT)
+            return hold->slot->latest->rv == hold->base;
+    return false;
+}
+
+static void check_release(const struct promise *hold, const struct page *page) {
+    const struct object *object = object_now(hold->slot);
+    if (can_commit(hold))
+        fail("L6", "hold %s is dropped while its write can still commit", hold->id);
+    if (object && object->uid == hold->uid && page->floors[hold->slot->kind] < hold->committed_at)
+        fail("L6", "hold %s is dropped, and the floor stays below its object", hold->id);
+}
+
+static void check_room(const struct page *page) {
+    size_t bytes[TEAMS] = {0};
+    for (size_t i = 0; i < page->count; i++)
+        if ((bytes[page->holds[i]->team] += strlen(page->holds[i]->line) + 1) > 32 * 1024)
+            fail("room", "%s has more than 32 KiB of holds", team_names[page->holds[i]->team]);
+}
+
+/* L1. The config in force is the writer's, unless an earlier write or a status has vouched for a later one. */
+static void check_limits(const struct call *call, struct promise *const *holds, size_t kept) {
+    struct view config = call->view;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        config.at[kind] = max64(config.at[kind], sim.in_force[kind]);
+    size_t count = call->page->count;
+    struct use before = use_seen(&config, holds, kept), after = use_seen(&config, holds, count);
+    struct use use = use_promised(&config, holds + kept, count - kept);
+    for (enum team team = ORG; team < TEAMS; team++) {
+        for (enum key key = 0; key < KEYS; key++) {
+            int limit = limit_in(&config, team, key);
+            if (limit == NO_LIMIT || after.of[team][key] <= before.of[team][key])
+                continue;
+            if (use.of[team][key] > limit)
+                fail("L1", "a hold takes %s of %s to %d, over its limit of %d", key_names[key], team_names[team],
+                     use.of[team][key], limit);
+            sim.counts[EVENT_AT_LIMIT] += use.of[team][key] == limit;
+        }
+    }
+}
+
+/* A barrier may find that another write has done its work, but only once for each change. */
+static void check_purpose(struct process *process, size_t added, size_t dropped, bool raised) {
+    if (added > 1)
+        note(EVENT_BATCH);
+    if (!added && (dropped || raised))
+        note(dropped ? EVENT_TIDY : EVENT_BARRIER);
+    if (added || dropped || raised)
+        return;
+    if (process->idle_write_at == sim.config_changes + 1)
+        fail("L11", "%s writes the ledger for nothing", process->name);
+    process->idle_write_at = sim.config_changes + 1;
+}
+
+void check_ledger_stored(const struct call *call, const struct object *old, const struct object *new) {
+    const struct page *page = new->page, *before = is_sealed(old) ? old->page : NULL;
+    call->process->losses = 0;
+    if (!page || !before)
+        note(!page ? EVENT_WIPED : old->previous ? EVENT_REOPENED : EVENT_FIRST_INSTALL);
+    if (!page)
+        return;
+    /* Those that were there come first. */
+    struct promise **holds = ARENA_NEW(&sim.arena, struct promise *, page->count);
+    size_t kept = 0, added = 0;
+    for (size_t i = 0; i < page->count; i++) {
+        holds[page_has(before, page->holds[i]) ? kept++ : page->count - ++added] = page->holds[i];
+        page->holds[i]->stored = true;
+    }
+    if (sim.unnoticed)
+        return;
+    if (added)
+        check_limits(call, holds, kept);
+    for (size_t i = 0; before && kept < before->count && i < before->count; i++)
+        if (!page_has(page, before->holds[i]))
+            check_release(before->holds[i], page);
+    bool raised = check_floors(call, before);
+    if (before)
+        check_purpose(call->process, added, before->count - kept, raised);
+    check_room(page);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (shapes_config(kind))
+            sim.in_force[kind] = max64(sim.in_force[kind], newest(kind, call->view.at[kind], true));
+}
+
+void check_status_sent(struct call *call) {
+    const struct slot *slot = slot_find(call->kind, call->team, call->name);
+    int node = number_of(json_text(call->body, "status.nodeName"));
+    if (str_eq(json_text(call->body, "status.phase"), "Lost"))
+        return;
+    for (struct promise *hold = sim.promises; hold; hold = hold->hh.next)
+        if (hold->process == call->process && hold->slot == slot && hold->base == call->precondition &&
+            hold->node == node)
+            call->bind = hold;
+    sim.use_changed = true;
+}
+
+/* A claim that follows its running VM takes no hold: the units are in use there already. */
+void check_claim_stored(const struct call *call, const struct object *old, const struct object *new) {
+    if (!(new->charged && !old->charged) && !(new->placed && (!old->placed || new->node != old->node)))
+        return;
+    if (call->bind && call->bind->stored) {
+        call->bind->committed_at = new->rv;
+        note(old->charged ? EVENT_CLAIM_MOVED : EVENT_CLAIM_BOUND);
+    } else if (old->charged && old->vmi) {
+        sim.claims_followed = true;
+    } else {
+        fail("L2", "%s places claim u%d without a stored hold", call->process->name, new->uid);
+    }
+}
+
+void check_answer(const struct request *request) {
+    const struct process *process = request->process;
+    enum outcome outcome = request->review.verdict.outcome;
+    bool yes = outcome == OUTCOME_ADMITTED, needs_hold = !request->object.gated;
+    if (yes && needs_hold && !request->dry_run && !(request->promise && request->promise->stored))
+        fail(request->promise ? "L3" : "L2", "%s says yes to u%d with no hold stored", process->name,
+             request->object.uid);
+    if (needs_hold && outcome != OUTCOME_BUSY && (!yes || request->dry_run))
+        check_judge(process, NULL);
+    if (outcome == OUTCOME_MALFORMED)
+        fail("api", "%s", request->review.verdict.message);
+    if (request->must_pass && !yes)
+        fail("recovery", "%s does not admit what fits: %s", process->name, request->review.verdict.message);
+}
+
+/* What follows from L1 while the config stands. */
+void check_use(void) {
+    if (sim.restored)
+        return;
+    struct view now = view_now();
+    struct use use = use_promised(&now, NULL, 0);
+    for (enum team team = ORG; team < TEAMS && !sim.config_changes; team++) {
+        for (enum key key = 0; key < KEYS; key++) {
+            int limit = limit_in(&now, team, key);
+            if (limit != NO_LIMIT && use.of[team][key] > limit)
+                fail("L1", "%s of %s is %d, over its limit of %d", key_names[key], team_names[team], use.of[team][key],
+                     limit);
+        }
+    }
+    for (int node = 1; node <= NODES && !sim.claims_followed; node++)
+        if (use.claimed[node] > NODE_UNITS)
+            fail("L1", "claims have %d of the %d units of n%d", use.claimed[node], NODE_UNITS, node);
+}
+
+static void check_cache(const struct process *process, enum kind kind, int64_t position) {
+    const struct engine *engine = engine_of(process);
+    size_t count = 0;
+    for (const struct slot *slot = sim.slots[kind]; slot; slot = slot->next) {
+        const struct object *object = object_at(slot, position);
+        if (!object)
+            continue;
+        const struct account *account = accounts_find(tenants_find(engine, team_names[slot->team]), kind, slot->name);
+        const struct stored *cached = account ? account->object : NULL;
+        count++;
+        if (!cached || cached->rv != (rv_t)object->rv || number_of(cached->uid) != object->uid)
+            fail("L9", "%s is at %" PRId64 " and lacks version %" PRId64 " of its %s", process->name, position,
+                 object->rv, resource_of(kind));
+    }
+    if (engine->objects[kind] != count)
+        fail("L9", "%s has %zu %s at %" PRId64 ", not %zu", process->name, engine->objects[kind], resource_of(kind),
+             position, count);
+}
+
+/* L8, and the running sums. */
+static void recount(const struct process *process, const struct view *view) {
+    static struct promise *holds[ROOM_FOR_HOLDS];
+    struct engine *engine = engine_of(process);
+    size_t count = 0;
+    for (const struct hold *hold = ledger_holds(engine->ledger); hold; hold = hold->hh.next)
+        if (!hold->released)
+            holds[count++] = find_promise(hold->id, strlen(hold->id));
+    struct use use = use_seen(view, holds, count);
+    uint32_t counters[KEYS];
+    for (enum key key = 0; key < KEYS; key++)
+        counters[key] = counters_find(&engine->tariff.counters, key_names[key]);
+    for (enum team team = ORG; team < TEAMS; team++) {
+        const struct tenant *tenant = tenants_find(engine, team_names[team]);
+        for (enum key key = 0; key < KEYS; key++) {
+            int64_t milli = tenant ? tally_get(&tenant->branch.used, counters[key], SHARE_ALL) : 0;
+            if (milli != use.of[team][key] * 1000)
+                fail("L8", "%s counts %g of %s for %s, and a recount gives %d", process->name, (double)milli / 1000,
+                     key_names[key], team_names[team], use.of[team][key]);
+        }
+    }
+    sim.counts[EVENT_RECOUNT]++;
+}
+
+void check_process(struct process *process) {
+    struct view view = view_of(process);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const struct watch *watch = replica_watch(process->replica, kind);
+        if (view.at[kind] < process->positions[kind] && !sim.restored)
+            fail("L9", "the position of the %s of %s has moved back", resource_of(kind), process->name);
+        process->positions[kind] = view.at[kind];
+        if (!sim.unnoticed && watch && watch_live(watch) && kind_info[kind].role == ROLE_CHARGED)
+            check_cache(process, kind, view.at[kind]);
+    }
+    if (!sim.unnoticed && engine_settled(engine_of(process)))
+        recount(process, &view);
+}

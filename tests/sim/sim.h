@@ -1,0 +1,261 @@
+/* sim.h: real replicas (sync/replica.h) on a model API server, under a schedule that is drawn from one seed.
+ *   store.c     every version of every object, and its JSON
+ *   network.c   calls on their way, and watches
+ *   server.c    what the API server does with a call
+ *   requests.c  writes that pass through admission
+ *   actions.c   what users, KubeVirt, administrators and accidents do
+ *   use.c       use, counted from nothing, with none of the product's code
+ *   checks.c    the invariants
+ *   schedule.c  the replicas' processes, and one schedule from start to recovery
+ * Ownership: all of a schedule but the replicas lives in sim.arena. Errors: `fail` ends the schedule after the turn. */
+#pragma once
+
+#include "base/json.h"
+#include "base/table.h"
+#include "sync/replica.h"
+#include "tests/sim/events.h"
+
+#define GPU "nvidia.com/gpu"
+#define DEVICE_CLASS "gpu.nvidia.com"
+#define OWN_NAMESPACE "bursar-system"
+#define KIND_LEDGER KIND_COUNT
+
+enum { MAX_PROCESSES = 3, NODES = 2, NODE_UNITS = 4, NO_LIMIT = -1, ROOM_FOR_HOLDS = 1024 };
+enum { WEBHOOK_TIMEOUT_MS = 10 * SECOND_MS, REQUEST_TIMEOUT_MS = 34 * SECOND_MS };
+
+/* ORG and LAB are only budgets, and the rest are namespaces too. SPARE is kept free for the last reviews. */
+enum team { NOBODY, ORG, LAB, VISION, SPEECH, ROBOTS, SPARE, TEAMS };
+extern const char *const team_names[TEAMS];
+
+/* The class of pods and claims, the class of ResourceClaims, and their weighted sum. */
+enum key { KEY_H100, KEY_L4, KEY_SUM, KEYS };
+extern const char *const key_names[KEYS];
+
+/* One name of one kind. */
+struct slot {
+    enum kind kind;
+    enum team team; /* Its namespace; for a namespace or a budget, itself. */
+    const char *name;
+    struct object *latest;
+    struct slot *next;
+};
+
+enum { VM_CLAIMS = 2, VM_LAUNCHERS = 2 };
+
+/* One version. Objects are numbered by their uid, and nodes from 1. */
+struct object {
+    struct slot *slot;
+    struct object *previous, *next_of_kind;
+    int64_t rv, changed_at, generation, created_ms;
+    int uid;
+    bool deleted, finalizer, deleting;
+    int units; /* GPUs; a class's weight. */
+    int node, pin;
+    bool gated, finished, migrating; /* A pod's. */
+    bool charged, placed;            /* A claim's: it is not Pending; nor is it Lost. */
+    bool referring;                  /* A VMI with claims, or its launcher. */
+    int vmi;                         /* That owns a pod, or has a claim. */
+    int padding;                     /* Of a filler: how many node selectors lengthen its hold. */
+    struct {
+        const struct object *claims[VM_CLAIMS];
+        struct slot *launchers[VM_LAUNCHERS];
+        int listed[VM_LAUNCHERS];
+    } vm;
+    enum team parent;
+    int limits[KEYS];
+    const char *status, *data, *json;
+    struct page *page; /* A ledger's data. */
+};
+
+/* A hold, from when a replica first sends it. */
+struct promise {
+    UT_hash_handle hh;
+    const char *id, *line;
+    struct slot *slot; /* NULL for a filler. */
+    enum team team;
+    int uid, units, node, vmi;
+    int64_t base, committed_at;
+    struct process *process;
+    struct request *request; /* NULL for a bind. */
+    bool stored;
+};
+
+struct page {
+    int uid;
+    int64_t generation, floors[KIND_COUNT];
+    struct promise **holds;
+    size_t count;
+};
+
+struct process {
+    struct api api;
+    char name[4];
+    struct replica *replica; /* NULL while it is down. */
+    bool leader, stirred, dying;
+    int64_t wake_ms, asleep_until_ms; /* It is paused, or down, until then. */
+    int64_t stalled_until_ms[KIND_COUNT + 1], positions[KIND_COUNT];
+    int losses, idle_write_at;
+};
+
+/* The cluster as of one position for each kind. */
+struct view {
+    int64_t at[KIND_COUNT], unix_ms;
+};
+
+struct call {
+    struct process *process;
+    struct api_request request;
+    enum { CALL_SENT, CALL_ADMITTING, CALL_ANSWERED, CALL_STREAMING, CALL_LOST, CALL_OVER } stage;
+    bool orphan; /* No one waits for it any more, but it may still be applied. */
+    int64_t due_ms, timeout_at_ms;
+    struct call *next;
+
+    enum kind kind;
+    enum team team;
+    const char *name, *query; /* NULL for none. */
+    bool served, of_status;
+    const cJSON *body;
+    int64_t precondition;
+    struct api_response response;
+
+    int64_t position, ends_at_ms; /* A watch's. */
+    struct page *page;            /* A ledger write's, with what its sender knew. */
+    struct view view;
+    struct promise *bind; /* That a claim's status carries out. */
+};
+
+/* A create, or an update of `base`. A filler asks for a device that no budget limits, and is never stored. */
+struct request {
+    struct object object;
+    struct object *base;
+    const char *name;
+    enum kind kind;
+    enum team team;
+    enum { REQUEST_SENT, REQUEST_IN_REVIEW, REQUEST_ADMITTED, REQUEST_OVER } stage;
+    int64_t started_ms, asked_ms, due_ms;
+    bool dry_run, must_pass, in_etcd;
+    struct process *process;
+    struct review review;
+    struct promise *promise;
+    struct call *call; /* Of the binder that asked for it. */
+    struct request *next;
+};
+
+extern struct sim {
+    struct arena arena;
+    struct buf text; /* Scratch. */
+    uint64_t random, digest;
+    struct instant now;
+    struct settings settings;
+
+    bool faulty, enabled[EVENT_COUNT];
+    int64_t calm_at_ms; /* When the last fault so far is over. */
+    bool has_leader, has_claims, has_vms, lacks_kubevirt, contest;
+    const char *dra_version;
+
+    struct process processes[MAX_PROCESSES];
+    int process_count;
+    struct call *calls, **calls_end;
+    struct request *requests;
+    struct promise *promises;
+
+    struct slot *slots[KIND_COUNT + 1], *ledger;
+    struct object *first[KIND_COUNT + 1], *last[KIND_COUNT + 1];
+    int64_t revision, compacted, backup, etcd_paused_until_ms;
+    int uids;
+
+    int64_t in_force[KIND_COUNT];
+    int config_changes;
+    bool use_changed, restored, unnoticed, claims_followed;
+
+    bool tracing;
+    const char *only; /* The one check that may fail; NULL for all. */
+    uint64_t *counts;
+    struct error failure;
+} sim;
+
+/* schedule.c */
+void schedule_run(uint64_t seed);
+void fail(const char *check, const char *format, ...) PRINTF_LIKE(2);
+void trace_line(const char *format, ...) PRINTF_LIKE(1);
+#define TRACE(...) (sim.tracing ? trace_line(__VA_ARGS__) : (void)0)
+void note(enum event event);
+bool strikes(enum event fault, int one_in); /* Notes it if so. */
+int64_t fault_ends_in(int64_t ms);          /* Returns when that is. */
+int64_t draw_delay(void);                   /* From a millisecond to a minute. */
+
+static inline int draw(int low, int high) {
+    return (int)random_between(&sim.random, low, high);
+}
+
+static inline bool one_in(int count) {
+    return draw(1, count) == 1;
+}
+
+static inline struct engine *engine_of(const struct process *process) {
+    return replica_engine(process->replica);
+}
+
+/* store.c */
+const char *resource_of(enum kind kind);
+enum team team_named(const char *name);
+int number_of(const char *name); /* 7 for "u7" and "n7"; 0 for NULL. */
+struct slot *slot_find(enum kind kind, enum team team, const char *name);
+struct slot *slot_get(enum kind kind, enum team team, const char *name);
+struct object *object_at(const struct slot *slot, int64_t rv); /* NULL if there was none, or slot is NULL. */
+struct object *object_now(const struct slot *slot);
+struct object object_new(struct slot *slot);
+struct object *store_put(struct object object);
+struct object *store_change(struct object object); /* Of its spec: a new generation. */
+void store_delete(const struct object *object);
+void store_restore(int64_t rv);
+const char *object_json(struct object *object);
+const char *request_json(const struct request *request);
+
+/* network.c */
+void network_attach(struct process *process);
+void network_run(void);
+int64_t network_due(void);
+void network_announce(enum kind kind);
+void network_cut(struct call *call);
+void call_answer(struct call *call, int status, const char *body);
+
+/* server.c */
+void server_route(struct call *call);
+void server_apply(struct call *call);
+
+/* requests.c */
+struct request *request_start(struct object object, struct object *base);
+struct request *request_filler(enum team team, int padding);
+bool request_can_commit(const struct request *request);
+void requests_run(void);
+int64_t requests_due(void);
+
+/* actions.c */
+void actions_furnish(void);
+void actions_act(void);
+void actions_stop_vm(enum team team);
+
+/* use.c */
+struct use {
+    int of[TEAMS][KEYS];
+    int claimed[NODES + 1];
+};
+struct view view_now(void);
+struct view view_of(const struct process *process);
+int limit_in(const struct view *view, enum team team, enum key key);
+/* As a replica with these caches and holds must count it. */
+struct use use_seen(const struct view *view, struct promise *const *holds, size_t count);
+/* What is stored, with every yes that can still commit and these binds, under the config of the view. */
+struct use use_promised(const struct view *config, struct promise *const *binds, size_t count);
+
+/* checks.c */
+struct page *page_read(const char *data, struct process *sender); /* NULL if it has no seal. */
+bool is_sealed(const struct object *ledger);
+void check_ledger_sent(struct call *call);
+void check_ledger_stored(const struct call *call, const struct object *old, const struct object *new);
+void check_status_sent(struct call *call);
+void check_claim_stored(const struct call *call, const struct object *old, const struct object *new);
+void check_answer(const struct request *request);
+void check_use(void);
+void check_process(struct process *process);
