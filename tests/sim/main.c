@@ -63,9 +63,17 @@ static void repeat(uint64_t seed) {
         fail("replay", "the same seed ran differently");
 }
 
+/* A short run goes on, up to three times as far, while something has not happened yet. */
+static bool is_wanted(uint64_t index) {
+    bool complete = true;
+    for (enum event event = 0; event < EVENT_COUNT; event++)
+        complete &= sim.counts[event] > 0;
+    return (complete || sim.only ? index : index / 3) < options.count;
+}
+
 static void work(struct job *job, uint64_t index) {
     sim.counts = job->counts;
-    for (; index < options.count && !board->stop && job->cpu_seconds < (double)options.seconds; index += options.jobs) {
+    for (; is_wanted(index) && !board->stop && job->cpu_seconds < (double)options.seconds; index += options.jobs) {
         job->seed = options.first + index;
         schedule_run(job->seed);
         if (!*sim.failure.text && job->seed % REPEAT_EVERY == 0)

@@ -16,8 +16,10 @@ $(BUILD)/sanitized/sim: $(SIM_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(BUILD)/sanit
 	@echo "LD $@"
 	@$(CC) $(SANITIZE) $^ $(SIM_LIBS) -o $@
 
+test-programs: $(BUILD)/sanitized/sim
+
 test-sim: $(BUILD)/sanitized/sim
-	@$< --count 500
+	@$< --count 300
 	@tests/sim/mutate --check
 
 soak: $(BUILD)/release/sim
