@@ -97,12 +97,23 @@ size_t arena_size(const struct arena *arena) {
     return size;
 }
 
-void arena_free(struct arena *arena) {
+/* The arena may itself lie in one of its chunks. */
+static void go_back(struct arena *arena, struct arena earlier) {
     struct arena_chunk *chunk = arena->chunks;
-    *arena = (struct arena){0};
-    while (chunk) {
+    *arena = earlier;
+    while (chunk != earlier.chunks) {
         struct arena_chunk *previous = chunk->previous;
         free(chunk);
         chunk = previous;
     }
+}
+
+void arena_rewind(struct arena *arena, const struct arena *earlier) {
+    go_back(arena,
+            (struct arena){
+                .chunks = earlier->chunks, .next = earlier->next, .room = earlier->room, .failed = arena->failed});
+}
+
+void arena_free(struct arena *arena) {
+    go_back(arena, (struct arena){0});
 }

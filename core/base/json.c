@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/json_mend.h"
+#include "base/json_scan.h"
 #include "base/text.h"
 
 /* cJSON's allocator is global, so it is pointed at the arena for the length of one parse. */
@@ -83,7 +84,7 @@ static cJSON *parse_into(struct arena *arena, const char *text, size_t length, c
     return tree;
 }
 
-const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err) {
+const cJSON *json_parse_general(struct arena *arena, const char *text, size_t length, struct error *err) {
     if (length == 0 || memchr(text, '\0', length)) {
         error_set(err, "not JSON: %s", length ? "it has a NUL byte" : "it is empty");
         return NULL;
@@ -113,6 +114,19 @@ const cJSON *json_parse(struct arena *arena, const char *text, size_t length, st
     else
         return tree;
     return NULL;
+}
+
+const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err) {
+    struct arena before = *arena;
+    if (length) {
+        struct json_scan scan = {text, text + length, 1};
+        const cJSON *tree = json_scan_tree(&scan, arena);
+        json_scan_space(&scan);
+        if (tree && scan.at == scan.end && !arena->failed)
+            return tree;
+    }
+    arena_rewind(arena, &before);
+    return json_parse_general(arena, text, length, err);
 }
 
 const cJSON *json_parse_pruned(struct arena *arena, const char *text, size_t length, struct error *err) {

@@ -14,8 +14,11 @@ enum { JSON_MAX_DEPTH = 128 };
 /* Exactly one value, nested at most JSON_MAX_DEPTH deep. \u0000 and half a surrogate pair are read as U+FFFD. */
 const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err);
 
-/* The same, but what is nested too deep is read as null. For stored objects: parts of them are free-form, and whoever
- * can write one must not be able to stop the reading of all. */
+/* The same by cJSON alone, which is slower. json_parse leaves it whatever is malformed or unusual. */
+const cJSON *json_parse_general(struct arena *arena, const char *text, size_t length, struct error *err);
+
+/* As json_parse, but what is nested too deep is read as null. For stored objects: parts of them are free-form, and
+ * whoever can write one must not be able to stop the reading of all. */
 const cJSON *json_parse_pruned(struct arena *arena, const char *text, size_t length, struct error *err);
 
 const cJSON *json_get(const cJSON *object, const char *key);

@@ -2,7 +2,9 @@
 
 #include <endian.h>
 
-enum { WORD = sizeof(uint64_t), MOST_DIGITS = 9, BLOCK = 32 << 10, SHORT_TEXT = 32 };
+#include "base/lanes.h"
+
+enum { WORD = sizeof(uint64_t), MOST_DIGITS = 9, BLOCK = 32 << 10, SHORT_TEXT = 32, TREE_PER_TEXT = 6 };
 
 #define EACH_BYTE(c) (UINT64_C(0x0101010101010101) * (c))
 
@@ -10,11 +12,6 @@ static uint64_t word_at(const char *at) {
     uint64_t word;
     memcpy(&word, at, WORD);
     return le64toh(word);
-}
-
-/* Its lowest set bit is in the first byte that is below `least`. */
-static uint64_t bytes_below(uint64_t word, unsigned char least) {
-    return (word - EACH_BYTE(least)) & ~word & EACH_BYTE(0x80);
 }
 
 static inline const char *past_space(struct json_scan *scan, const char *at) {
@@ -36,12 +33,11 @@ static inline const char *past_space(struct json_scan *scan, const char *at) {
 
 /* The first quote, backslash or control character. */
 static inline const char *past_plain_text(const char *at, const char *end) {
-    for (; end - at >= WORD; at += WORD) {
-        uint64_t word = word_at(at);
-        uint64_t found =
-            bytes_below(word ^ EACH_BYTE('"'), 1) | bytes_below(word ^ EACH_BYTE('\\'), 1) | bytes_below(word, ' ');
+    for (; end - at >= LANE_COUNT; at += LANE_COUNT) {
+        lanes_t bytes = lanes_at(at);
+        unsigned found = lanes_bits((bytes == '"') | (bytes == '\\') | (bytes < ' '));
         if (found)
-            return at + __builtin_ctzll(found) / 8;
+            return at + __builtin_ctz(found);
     }
     while (at < end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ')
         at++;
@@ -105,26 +101,29 @@ struct builder {
     struct json_scan scan;
     struct arena *arena;
     char *next; /* A block of the arena, since a call for each node and text would cost as much as reading them. */
-    size_t room;
+    size_t room, block;
 };
 
+static bool add_block(struct builder *builder, size_t size) {
+    size = size > builder->block ? size : builder->block;
+    builder->next = arena_alloc(builder->arena, size + SHORT_TEXT);
+    builder->room = builder->next ? size : 0;
+    return builder->next != NULL;
+}
+
+/* SHORT_TEXT more bytes may be written to, until the next call. */
 static inline void *take_bytes(struct builder *builder, size_t size) {
     size = (size + WORD - 1) & ~(size_t)(WORD - 1);
-    if (size > builder->room) {
-        builder->room = size > BLOCK ? size : BLOCK;
-        builder->next = arena_alloc(builder->arena, builder->room);
-    }
-    if (!builder->next)
+    if (size > builder->room && !add_block(builder, size))
         return NULL;
     builder->next += size;
     builder->room -= size;
     return builder->next - size;
 }
 
-/* Escapes, fractions and the like are json_parse's to read. Only in a whole tree does it keep a long number's digits.
- */
+/* Escapes, fractions and the like are cJSON's to read. Only in a whole tree are a long number's digits kept. */
 static const char *build_rare(struct builder *builder, const char *at, const char *end, cJSON *node) {
-    const cJSON *parsed = end ? json_parse(builder->arena, at, (size_t)(end - at), NULL) : NULL;
+    const cJSON *parsed = end ? json_parse_general(builder->arena, at, (size_t)(end - at), NULL) : NULL;
     if (!parsed || parsed->child || parsed->valuedouble >= 0x1p53 || parsed->valuedouble <= -0x1p53)
         return NULL;
     node->type = parsed->type;
@@ -140,7 +139,7 @@ static inline __attribute__((always_inline)) const char *build_text(struct build
     if (end < builder->scan.end && *end == '"') {
         size_t length = (size_t)(end - ++at);
         bool is_short = length < SHORT_TEXT && builder->scan.end - at >= SHORT_TEXT;
-        char *copy = *text = take_bytes(builder, is_short ? SHORT_TEXT : length + 1);
+        char *copy = *text = take_bytes(builder, length + 1);
         if (!copy)
             return NULL;
         if (is_short)
@@ -167,8 +166,10 @@ static const char *build_word(struct builder *builder, const char *at, cJSON *no
     } else if (length == 4 && (memcmp(at, "true", 4) == 0 || memcmp(at, "null", 4) == 0)) {
         node->valueint = *at == 't';
         node->type = *at == 't' ? cJSON_True : cJSON_NULL;
-    } else {
-        return build_rare(builder, at, end, node);
+    } else if (length == 5 && memcmp(at, "false", 5) == 0) {
+        node->type = cJSON_False;
+    } else { /* Given the word alone, cJSON would pass a byte order mark before it. */
+        return *at == '-' || (*at >= '0' && *at <= '9') ? build_rare(builder, at, end, node) : NULL;
     }
     return end;
 }
@@ -209,8 +210,12 @@ static const char *build(struct builder *builder, const char *at, cJSON *node, i
 }
 
 const cJSON *json_scan_tree(struct json_scan *scan, struct arena *arena) {
-    struct builder builder = {*scan, .arena = arena};
-    cJSON *tree = ARENA_NEW(arena, cJSON, 1);
+    struct builder builder = {
+        *scan, .arena = arena,
+        .block = (size_t)min64((scan->end - scan->at) * TREE_PER_TEXT + (int64_t)sizeof(cJSON), BLOCK)};
+    cJSON *tree = take_bytes(&builder, sizeof *tree);
+    if (tree)
+        *tree = (cJSON){0};
     builder.scan.at = tree ? build(&builder, past_space(&builder.scan, scan->at), tree, JSON_MAX_DEPTH) : NULL;
     if (!builder.scan.at)
         return NULL;

@@ -1,5 +1,5 @@
-/* json_scan.h: steps through JSON that is in memory, and counts lines. It is made for the large, deeply indented lists
- * that kubectl writes, on which json_parse spends most of its time with white space. */
+/* json_scan.h: steps through JSON that is in memory, and counts lines. It builds cJSON's trees in one pass,
+ * several bytes at a time, from compact text and from the deeply indented lists that kubectl writes. */
 #pragma once
 
 #include "base/json.h"
@@ -16,6 +16,6 @@ bool json_scan_take(struct json_scan *scan, char wanted); /* Passes white space,
  * its syntax to the parser. False if there is none, or it is cut short. */
 bool json_scan_value(struct json_scan *scan, struct buf *text);
 
-/* Passes one value and gives the tree that json_parse would. For anything malformed or unusual it is NULL, with the
- * scan where it was: json_parse then decides. */
+/* Passes one value and gives the tree that json_parse_general would, but without `prev` links. For anything malformed
+ * or unusual it is NULL, with the scan where it was: json_parse_general then decides. */
 const cJSON *json_scan_tree(struct json_scan *scan, struct arena *arena);

@@ -1,5 +1,7 @@
 #include "sync/split.h"
 
+#include "base/lanes.h"
+
 enum { KEPT_BYTES = 32 << 10 };
 
 static const signed char nesting[256] = {['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1};
@@ -46,13 +48,43 @@ static enum split_result gather(struct split *split, struct span part, bool last
     return last ? SPLIT_PIECE : SPLIT_NEED_MORE;
 }
 
+/* Of 16. Without an instruction that baseline x86-64 lacks, the compiler's own is a call. */
+static inline int count_bits(unsigned bits) {
+    bits -= bits >> 1 & 0x5555;
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
+    bits = (bits + (bits >> 4)) & 0x0f0f;
+    return (int)((bits + (bits >> 8)) & 0x1f);
+}
+
+/* Passes LANE_COUNT bytes at once, unless they have an escape or may close the item. `unquoted` is 0 or all ones. */
+static inline bool pass_lanes(const char *at, int *depth, int *unquoted) {
+    lanes_t bytes = lanes_at(at), folded = bytes | ('{' ^ '[');
+    if (lanes_bits(bytes == '\\'))
+        return false;
+    unsigned outside = lanes_bits(bytes == '"');
+    for (int shift = 1; shift < LANE_COUNT; shift *= 2) /* Each bit becomes the parity of the quotes up to it. */
+        outside ^= outside << shift;
+    outside ^= (unsigned)*unquoted;
+    int closed = count_bits(lanes_bits(folded == '}') & outside);
+    if (closed >= *depth)
+        return false;
+    *depth += count_bits(lanes_bits(folded == '{') & outside) - closed;
+    *unquoted = -(int)(outside >> (LANE_COUNT - 1) & 1);
+    return true;
+}
+
 /* The length of the input up to the bracket that closes the item, or all of it. Quotes and brackets come too often and
  * too irregularly to branch on, so they are counted with arithmetic. */
 static size_t scan_item(struct split *split, struct span input) {
     const unsigned char *bytes = (const unsigned char *)input.bytes;
     int depth = split->depth, unquoted = split->quoted ? 0 : -1;
     size_t at = split->escaped;
-    while (at < input.length) {
+    for (size_t singly_until = 0; at < input.length;) {
+        if (at >= singly_until) {
+            while (input.length - at > LANE_COUNT && pass_lanes(input.bytes + at, &depth, &unquoted))
+                at += LANE_COUNT;
+            singly_until = at + LANE_COUNT;
+        }
         unsigned char c = bytes[at++];
         if (__builtin_expect_with_probability(c == '\\', 0, 0.9999)) {
             at++;

@@ -19,7 +19,7 @@ static void the_tree_is_the_parsers(void **state) {
     (void)state;
     struct json_scan scan = {SAMPLE, SAMPLE + strlen(SAMPLE), 1}, skipping = scan;
     expect_text("tree", printed(json_scan_tree(&scan, test_arena())),
-                printed(json_parse(test_arena(), SAMPLE, strlen(SAMPLE), NULL)));
+                printed(json_parse_general(test_arena(), SAMPLE, strlen(SAMPLE), NULL)));
     assert_true(json_scan_value(&skipping, NULL));
     assert_ptr_equal(scan.at, scan.end);
     assert_ptr_equal(skipping.at, scan.end);
@@ -43,7 +43,8 @@ static void damaged_text_is_read_as_the_parser_does_or_not_at_all(void **state) 
         const cJSON *tree = json_scan_tree(&scan, &arena);
         bool skipped = json_scan_value(&skipping, NULL);
         if (tree && cJSON_IsObject(tree)) {
-            expect_text("tree", printed(tree), printed(json_parse(&arena, text, (size_t)(scan.at - text), NULL)));
+            expect_text("tree", printed(tree),
+                        printed(json_parse_general(&arena, text, (size_t)(scan.at - text), NULL)));
             assert_true(skipped && skipping.at == scan.at);
         }
         arena_free(&arena);
@@ -64,11 +65,19 @@ static void long_numbers_and_deep_nesting_are_left_to_the_parser(void **state) {
     }
 }
 
+static void a_byte_order_mark_is_passed_only_at_the_start(void **state) {
+    (void)state;
+    static const char first[] = "\xef\xbb\xbf[true]", inside[] = "[\xef\xbb\xbftrue]";
+    expect_text("tree", printed(json_parse(test_arena(), first, strlen(first), NULL)), "[true]");
+    assert_null(json_parse(test_arena(), inside, strlen(inside), NULL));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(the_tree_is_the_parsers),
         CLUSTER_TEST(damaged_text_is_read_as_the_parser_does_or_not_at_all),
         CLUSTER_TEST(long_numbers_and_deep_nesting_are_left_to_the_parser),
+        CLUSTER_TEST(a_byte_order_mark_is_passed_only_at_the_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
