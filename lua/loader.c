@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "lua/embedded.h"
 #include "lua/order.h"
+#include "lua/policy.h"
 #include "lua/sandbox.h"
 
 #define SUFFIX ".lua"
@@ -232,4 +233,28 @@ void loader_push_function(lua_State *L, const char *file, const char *name) {
     }
     lua_replace(L, -3);
     lua_pop(L, 1);
+}
+
+static bool is_from_chunk(lua_State *L, const char *chunk_name) {
+    lua_Debug function;
+    if (!is_lua_function(L, -1))
+        return false;
+    lua_pushvalue(L, -1);
+    return lua_getinfo(L, ">S", &function) && str_eq(function.source, chunk_name);
+}
+
+/* Each of the two files has one function. The starter's has one upvalue, a module that other files may have changed. */
+bool loader_review_is_shipped(lua_State *L, struct labels files) {
+    static const char file[] = "admission.lua";
+    int top = lua_gettop(L);
+    loader_push_function(L, file, "review");
+    if (is_from_chunk(L, "@admission.lua") &&
+        str_eq(labels_get(files, file), labels_get(policy_starter_files(), file)) && lua_getupvalue(L, -1, 1) &&
+        lua_istable(L, -1)) {
+        lua_pushliteral(L, "review");
+        lua_rawget(L, -2);
+    }
+    bool shipped = is_from_chunk(L, "@default/admission.lua");
+    lua_settop(L, top);
+    return shipped;
 }

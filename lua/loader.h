@@ -17,3 +17,6 @@ void loader_load(lua_State *L, struct labels files);
 
 /* Pushes the policy's function, else the shipped one. `file` is such as "budgets.lua". */
 void loader_push_function(lua_State *L, const char *file, const char *name);
+
+/* Whether admission.lua's `review` is the shipped one, or the starter's, which only calls that. */
+bool loader_review_is_shipped(lua_State *L, struct labels files);

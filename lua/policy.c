@@ -16,10 +16,17 @@
 struct policy {
     struct sandbox *sandbox;
     int64_t spent_ns;
+    bool has_opinions;
+};
+
+struct load {
+    const struct policy_source *source;
+    struct policy *policy;
 };
 
 static void load_body(lua_State *L, void *context) {
-    const struct policy_source *source = context;
+    const struct load *load = context;
+    const struct policy_source *source = load->source;
     library_open(L);
     if (cJSON_IsObject(source->settings))
         json_view_push_whole(L, source->settings);
@@ -29,6 +36,7 @@ static void load_body(lua_State *L, void *context) {
     lua_setfield(L, -2, "cozystack");
     lua_setglobal(L, "settings");
     loader_load(L, source->files);
+    load->policy->has_opinions = !loader_review_is_shipped(L, source->files);
     lua_gc(L, LUA_GCCOLLECT);
 }
 
@@ -36,7 +44,7 @@ struct policy *policy_load(const struct policy_source *source, struct error *err
     struct policy *policy = calloc(1, sizeof *policy);
     if (!policy || !(policy->sandbox = sandbox_new()))
         error_no_memory(err);
-    else if (sandbox_run(policy->sandbox, load_body, (void *)source, err) &&
+    else if (sandbox_run(policy->sandbox, load_body, &(struct load){source, policy}, err) &&
              (sandbox_seal(policy->sandbox) || error_no_memory(err)))
         return policy;
     policy_free(policy);
@@ -164,6 +172,10 @@ bool policy_message(struct policy *policy, const char *reason, const struct valu
     struct text_result result;
     return run_call(policy, &(struct call){"messages.lua", reason, {details}, results_message, &result}, err) &&
            append(text, &result, err);
+}
+
+bool policy_has_opinions(const struct policy *policy) {
+    return policy->has_opinions;
 }
 
 bool policy_review(struct policy *policy, const struct value *request, enum opinion *opinion, struct buf *text,

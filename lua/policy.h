@@ -62,5 +62,6 @@ bool policy_message(struct policy *policy, const char *reason, const struct valu
 
 /* admission.lua: appends the text of a warning or a refusal. */
 enum opinion { OPINION_NONE, OPINION_WARN, OPINION_REFUSE };
+bool policy_has_opinions(const struct policy *policy); /* If not, every request gets OPINION_NONE. */
 bool policy_review(struct policy *policy, const struct value *request, enum opinion *opinion, struct buf *text,
                    struct error *err);

@@ -21,6 +21,7 @@ static struct value view_groups(const cJSON *user_info, struct arena *arena) {
 
 bool opinion_ask(struct engine *engine, const struct asked *asked, const struct tally *price,
                  struct policy_opinion *opinion) {
+    opinion->asked |= !policy_has_opinions(engine->policy);
     if (opinion->asked)
         return true;
     const struct review *review = asked->review;

@@ -380,9 +380,30 @@ static void the_hash_follows_only_lua_names_and_texts(void **state) {
     assert_string_not_equal(hash.text, policy_hash_files(FILES({"a.lua", "x\n\ny\n"})).text);
 }
 
+static void expect_opinions(struct labels files, bool has_opinions, const char *answer) {
+    struct policy *policy = must_load((struct policy_source){.files = files});
+    assert_int_equal(policy_has_opinions(policy), has_opinions);
+    expect_answer(policy, ask_review, NULL, answer);
+    policy_free(policy);
+}
+
+static void only_the_shipped_review_and_the_starters_need_no_asking(void **state) {
+    (void)state;
+    struct label starter = {"admission.lua", labels_get(policy_starter_files(), "admission.lua")};
+    expect_opinions((struct labels){0}, false, "none");
+    expect_opinions(policy_starter_files(), false, "none");
+    expect_opinions(FILES({"admission.lua", "local default = require('default.admission')\n"
+                                            "return { review = function() return default and 'warn', 'a' end }"}),
+                    true, "a/warn");
+    expect_opinions(FILES(starter, {"budgets.lua", "require('default.admission').review = function()\n"
+                                                   "return 'refuse', 'b' end return {}"}),
+                    true, "b/refuse");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parent_is_nil_or_a_name),
+        cmocka_unit_test(only_the_shipped_review_and_the_starters_need_no_asking),
         cmocka_unit_test(limits_are_sorted_checked_and_rounded_down),
         cmocka_unit_test(tolerates_is_a_boolean),
         cmocka_unit_test(review_is_nothing_or_an_opinion_with_a_text),
