@@ -38,7 +38,7 @@ static bool see(void *context, const struct manifest *manifest, struct error *er
     enum kind kind = source_kind_of(&init->source, manifest);
     const char *flaw;
     if (kind == KIND_NODE && (inventory->nodes = ARENA_GROW(arena, inventory->nodes, inventory->node_count)))
-        node_decode(manifest->object, arena, &inventory->nodes[inventory->node_count++]);
+        node_decode(manifest->object, arena, arena, &inventory->nodes[inventory->node_count++]);
     if (kind == KIND_CLASS && (inventory->classes = ARENA_GROW(arena, inventory->classes, inventory->class_count)))
         class_decode(manifest->object, arena, &inventory->classes[inventory->class_count++], &flaw);
     return arena->failed ? error_no_memory(err) : quotas_add(&init->quotas, &init->source, manifest, err);

@@ -21,7 +21,7 @@ static bool is_label(const cJSON *item) {
            !str_eq(item->string, "kubectl.kubernetes.io/last-applied-configuration");
 }
 
-/* One allocation of the exact size: the labels of nodes are most of the cache. */
+/* One allocation of the exact size, since every tenant keeps its labels. */
 struct labels decode_labels(const cJSON *map, struct arena *arena) {
     size_t count = 0, bytes = 0;
     const cJSON *item;

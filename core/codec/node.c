@@ -25,16 +25,16 @@ static void decode_allocatable(const cJSON *map, struct arena *arena, struct nod
     }
 }
 
-bool node_decode(const cJSON *object, struct arena *arena, struct node *node) {
+bool node_decode(const cJSON *object, struct arena *arena, struct arena *for_labels, struct node *node) {
     *node = (struct node){
         .name = decode_text(object, "metadata.name", "", arena),
         .unschedulable = json_true(object, "spec.unschedulable"),
     };
     decode_taints(json_list(object, "spec.taints"), arena, node);
     decode_allocatable(json_map(object, "status.allocatable"), arena, node);
-    node->labels = decode_labels(json_map(object, "metadata.labels"), arena);
+    node->labels = decode_labels(json_map(object, "metadata.labels"), for_labels);
     const cJSON *ready = decode_condition(json_get(object, "status"), "Ready");
     node->ready = str_eq(json_text(ready, "status"), "True");
     node->unready_since_ms = node->ready ? 0 : decode_time(ready, "lastTransitionTime");
-    return !arena->failed;
+    return !arena->failed && !for_labels->failed;
 }

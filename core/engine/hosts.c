@@ -51,6 +51,8 @@ static void free_host(struct host *host) {
 }
 
 void hosts_free(struct engine *engine) {
+    for (struct host *host = engine->hosts; host; host = host->hh.next)
+        label_pool_release(&engine->node_labels, host->node.labels);
     HASH_FREE_ALL(engine->hosts, free_host);
 }
 
@@ -91,7 +93,7 @@ void hosts_withdraw_offers(struct engine *engine) {
         withdraw(engine, host);
 }
 
-/* `node` is NULL for one that is gone. Takes the arena, and leaves the old one in its place. */
+/* `node` is NULL for one that is gone. Takes its shared labels and the arena, and leaves the old arena there. */
 static enum intake set_node(struct engine *engine, struct host *host, const struct node *node, struct arena *arena) {
     bool relabelled = host->known != (node != NULL) || (node && !labels_equal(host->node.labels, node->labels));
     engine->objects[KIND_NODE] += (size_t)((node != NULL) - host->known);
@@ -100,6 +102,7 @@ static enum intake set_node(struct engine *engine, struct host *host, const stru
     otherwise.unschedulable = host->node.unschedulable;
     if (host->known ? !node_equal(&host->node, &otherwise) : engine->caches[KIND_NODE].live)
         host->changed_ms = engine->now.unix_ms;
+    label_pool_release(&engine->node_labels, host->node.labels);
     struct arena old = host->arena;
     host->arena = *arena;
     *arena = old;
@@ -116,17 +119,19 @@ static enum intake set_node(struct engine *engine, struct host *host, const stru
 }
 
 static enum intake put_node(struct engine *engine, const struct arrival *arrival) {
-    struct arena arena = {0};
+    struct arena arena = {0}, for_labels = {0};
     struct node node;
-    struct host *host = node_decode(arrival->object, &arena, &node) ? hosts_get(engine, node.name) : NULL;
+    struct host *host = node_decode(arrival->object, &arena, &for_labels, &node) ? hosts_get(engine, node.name) : NULL;
     enum intake intake = host ? INTAKE_SAME : INTAKE_NO_MEMORY;
     if (host)
         host->listing = arrival->listing;
     if (host && !node.ready && !node.unready_since_ms)
         node.unready_since_ms = host->node.unready_since_ms ? host->node.unready_since_ms : arrival->now.unix_ms;
     if (host && !(host->known && node_equal(&host->node, &node)))
-        intake = set_node(engine, host, &node, &arena);
+        intake = label_pool_share(&engine->node_labels, &node.labels) ? set_node(engine, host, &node, &arena)
+                                                                      : INTAKE_NO_MEMORY;
     arena_free(&arena);
+    arena_free(&for_labels);
     return intake;
 }
 

@@ -26,7 +26,7 @@ struct host {
     bool known, due, needs_offers;
     uint32_t listing;
     struct arena arena;
-    struct node node;
+    struct node node;   /* Its labels are in engine->node_labels, and the rest in the arena. */
     char *taint_error;  /* Why taints.lua failed for it. */
     int64_t changed_ms; /* Wall clock: when it was last seen to come, or to change its units, taints or readiness. */
     char *arrival;      /* NAMESPACE/NAME of a pod that came since it was counted. */

@@ -6,6 +6,7 @@
 #include "engine/engine.h"
 #include "engine/tasks.h"
 #include "lua/policy.h"
+#include "model/label_pool.h"
 #include "model/price.h"
 
 /* An object on its way into the cache. */
@@ -72,6 +73,7 @@ struct engine {
     struct tombstone *tombstones;
 
     struct host *hosts, *hosts_due;
+    struct label_pool node_labels;
 
     struct policy *policy; /* NULL until the ConfigMaps are listed. */
     struct policy *shipped;
