@@ -3,11 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool make_room(struct buf *buf, size_t extra) {
-    if (buf->failed)
-        return false;
-    if (buf->data && extra < buf->capacity - buf->length)
-        return true;
+static bool grow(struct buf *buf, size_t extra) {
     size_t capacity = buf->capacity ? buf->capacity : 256;
     while (capacity - buf->length <= extra && capacity < SIZE_MAX / 2)
         capacity *= 2;
@@ -19,6 +15,10 @@ static bool make_room(struct buf *buf, size_t extra) {
     buf->data = data;
     buf->capacity = capacity;
     return true;
+}
+
+static inline bool make_room(struct buf *buf, size_t extra) {
+    return !buf->failed && ((buf->data && extra < buf->capacity - buf->length) || grow(buf, extra));
 }
 
 void buf_add(struct buf *buf, const void *bytes, size_t length) {
@@ -35,7 +35,10 @@ void buf_puts(struct buf *buf, const char *text) {
 }
 
 void buf_putc(struct buf *buf, char c) {
-    buf_add(buf, &c, 1);
+    if (!make_room(buf, 1))
+        return;
+    buf->data[buf->length++] = c;
+    buf->data[buf->length] = '\0';
 }
 
 void buf_vprintf(struct buf *buf, const char *format, va_list args) {

@@ -4,9 +4,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* Every step asks for each kind's, so most names are told apart without a call. */
 rv_t floors_get(const struct floors *floors, const char *resource) {
     for (size_t i = 0; i < floors->count; i++)
-        if (str_eq(floors->items[i].resource, resource))
+        if (*floors->items[i].resource == *resource && str_eq(floors->items[i].resource, resource))
             return floors->items[i].rv;
     return 0;
 }

@@ -38,6 +38,14 @@ static void timestamps_take_offsets_and_fractions(void **state) {
     expect_text("micro", timestamp_format_micro(START_MS + 50).text, "2027-03-01T12:00:00.050000Z");
 }
 
+static void every_day_is_read_as_libc_writes_it(void **state) {
+    (void)state;
+    for (int64_t ms = 0, read = 0; ms < INT64_C(4200000000000); ms += 23 * HOUR_MS + 7 * SECOND_MS) {
+        assert_true(timestamp_parse(timestamp_format(ms).text, &read));
+        assert_int_equal(read, ms);
+    }
+}
+
 static void durations_are_whole_numbers_with_units(void **state) {
     (void)state;
     static const struct {
@@ -161,6 +169,7 @@ static void an_error_gains_context_and_stays_within_its_room(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(timestamps_take_offsets_and_fractions),
+        CLUSTER_TEST(every_day_is_read_as_libc_writes_it),
         CLUSTER_TEST(durations_are_whole_numbers_with_units),
         CLUSTER_TEST(civil_time_follows_the_zone_and_its_summer_time),
         CLUSTER_TEST(resource_versions_have_up_to_38_digits),
