@@ -1,18 +1,21 @@
 # `make bench` and its parts. Like `make demo`, they first install what the machine lacks. See docs/benchmarks.md.
 
-BENCH_PROGRAMS := $(BUILD)/bench/load $(BUILD)/bench/floor $(BUILD)/bench/order $(BUILD)/bench/pools
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,load floor order pools review stand_in)
 BENCH_RUN = BURSAR='$(BUILD)/bursar' BENCH_BUILD='$(BUILD)/bench'
 BENCH_SANDBOX = $(if $(SANDBOX),--sandbox '$(SANDBOX)')
 BENCH_LATENCY = $(BENCH_RUN) tests/bench/latency $(BENCH_SANDBOX) $(if $(ROUNDS),--rounds '$(ROUNDS)')
 BENCH_MEMORY = $(BENCH_RUN) tests/bench/memory $(BENCH_SANDBOX) $(if $(NODES),--nodes '$(NODES)')
 BENCH_CLAIMS = $(BENCH_RUN) tests/bench/claims $(if $(NODES),--nodes '$(NODES)')
 
-.PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-cli bench-programs
+.PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-cli bench-reviews bench-scale bench-growth bench-programs
 
 # One recipe, so that the parts never run at once.
 bench: bench-programs
 	@$(BENCH_LATENCY)
+	@$(BENCH_RUN) tests/bench/reviews
 	@$(BENCH_MEMORY)
+	@$(BENCH_RUN) tests/bench/scale
+	@$(BENCH_RUN) tests/bench/growth
 	@$(BENCH_CLAIMS)
 	@$(BUILD)/bench/pools
 	@$(BENCH_RUN) tests/bench/cli
@@ -29,8 +32,8 @@ bench-claims: bench-programs
 bench-pools: bench-programs
 	@$(BUILD)/bench/pools
 
-bench-cli: bench-programs
-	@$(BENCH_RUN) tests/bench/cli
+bench-cli bench-reviews bench-scale bench-growth: bench-%: bench-programs
+	@$(BENCH_RUN) tests/bench/$*
 
 bench-programs:
 	@.ci/packages build test
@@ -43,3 +46,4 @@ $(BENCH_PROGRAMS): $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/r
 
 $(BUILD)/bench/pools: BENCH_LIBS := -lcmocka
 $(BUILD)/bench/pools: $(patsubst %,$(BUILD)/release/tests/support/%.o,claims cluster devices fake_api fake_server)
+$(BUILD)/bench/review $(BUILD)/bench/stand_in: $(BUILD)/release/tests/bench/wire.o

@@ -113,8 +113,14 @@ cluster_is_quiet() {
   (($(cpu_ticks) - before <= 2))
 }
 
+metric_is() { fetch "http://$(<"$DIR/bursar-1.metrics")/metrics" | grep -Fx -- "$1 $2"; }
+
+# median FILE: of an odd count of numbers, one a line.
+median() { sort -g -- "$1" | awk '{ sorted[NR] = $1 } END { print sorted[int((NR + 1) / 2)] }'; }
+
+describe_cores() { echo "$(nproc) cores of $(sed -n '/^model name/ { s/.*: //p; q }' /proc/cpuinfo | grep . || uname -m)"; }
+
 describe_machine() {
-  printf '%s cores of %s; Kubernetes %s; etcd on %s\n' "$(nproc)" \
-    "$(sed -n '/^model name/ { s/.*: //p; q }' /proc/cpuinfo | grep . || uname -m)" \
-    "$(api /version | jq -r .gitVersion)" "$(stat --file-system --format=%T -- "$DIR/scratch/")"
+  printf '%s; Kubernetes %s; etcd on %s\n' "$(describe_cores)" "$(api /version | jq -r .gitVersion)" \
+    "$(stat --file-system --format=%T -- "$DIR/scratch/")"
 }

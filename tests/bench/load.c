@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "tests/bench/template.h"
 
 static const char USAGE[] = "Usage: load --sandbox DIR --path PATH --status CODE [OPTION]...\n"
                             "  --post FILE     send this JSON; without it or --patch, the requests are DELETEs\n"
@@ -113,19 +114,6 @@ static bool read_plan(int argc, char **argv, struct plan *plan, struct error *er
     return *plan->path == '/' || error_set(err, "--path must start with /");
 }
 
-static void expand(struct buf *out, const char *template, long number) {
-    for (const char *mark; (mark = strstr(template, "<n"));) {
-        char *end = (char *)mark + strlen("<n");
-        long modulus = *end == '%' ? strtol(end + 1, &end, 10) : MAX_COUNT;
-        bool valid = *end == '>' && modulus > 0;
-        buf_add(out, template, (size_t)((valid ? mark : end) - template));
-        if (valid)
-            buf_printf(out, "%ld", number % modulus);
-        template = end + valid;
-    }
-    buf_puts(out, template);
-}
-
 static bool read_sandbox_file(const struct plan *plan, const char *name, struct buf *out, struct error *err) {
     struct buf path = {0};
     buf_printf(&path, "%s/%s", plan->sandbox, name);
@@ -199,8 +187,8 @@ static bool send_next(struct run *run, struct client *client, struct error *err)
     buf_clear(&client->body);
     buf_clear(&client->answer);
     buf_puts(&client->url, buf_text(&run->server));
-    expand(&client->url, run->plan.path, client->number);
-    expand(&client->body, buf_text(&run->body), client->number);
+    template_expand(&client->url, run->plan.path, client->number);
+    template_expand(&client->body, buf_text(&run->body), client->number);
     if (client->url.failed || client->body.failed)
         return error_no_memory(err);
     curl_easy_setopt(client->curl, CURLOPT_URL, buf_text(&client->url));
