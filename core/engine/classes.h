@@ -22,7 +22,8 @@ struct class_record {
     int charged_claims, lost_claims;
     struct waiters waiters; /* Sets that wait for its nodes. */
     struct chore chore;
-    struct offer *offers;  /* One for each node that serves it. */
+    struct offer *offers; /* One for each node that serves it. */
+    size_t offer_count;
     int64_t recheck_at_ms; /* When its status may change with no event. */
 };
 

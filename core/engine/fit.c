@@ -60,12 +60,19 @@ static bool fits_host(struct search *search, const struct host *host) {
     return here.obstacle == OBSTACLE_NONE;
 }
 
+/* Once a node was only busy, one that is no less busy changes nothing, whatever its labels and taints. */
+static bool is_no_nearer(const struct search *search, const struct offer *offer) {
+    return search->obstacle == OBSTACLE_BUSY && search->facts->amounts.count == 1 && !offer->idle &&
+           offer_free(offer) <= search->most && offer->allocatable - offer->of_pods < search->amount->milli;
+}
+
 /* Whether the search is over. The node that fits goes first in its class, where the next search will likely end. */
 static bool search_class(struct search *search, struct class_record *class) {
+    search->searched += class->offer_count;
+    if (search->searched > MAX_NODES_SEARCHED)
+        return true;
     for (struct offer *offer = class->offers; offer; offer = offer->next) {
-        if (++search->searched > MAX_NODES_SEARCHED)
-            return true;
-        if (fits_host(search, offer->host)) {
+        if (!is_no_nearer(search, offer) && fits_host(search, offer->host)) {
             DL_DELETE(class->offers, offer);
             DL_PREPEND(class->offers, offer);
             return true;

@@ -82,6 +82,7 @@ static void withdraw(struct engine *engine, struct host *host) {
         if (!offer->class)
             continue;
         DL_DELETE(offer->class->offers, offer);
+        offer->class->offer_count--;
         chores_mark(&engine->chores, &offer->class->chore);
         offer->class = NULL;
     }
@@ -223,6 +224,7 @@ static bool make_offers(struct engine *engine, struct host *host) {
         struct offer *offer = &offers[made++];
         *offer = new_offer(engine, host, classes.items[i]);
         DL_APPEND(offer->class->offers, offer);
+        offer->class->offer_count++;
     }
     free(host->offers);
     host->offers = offers;

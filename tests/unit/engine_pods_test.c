@@ -255,6 +255,8 @@ static void a_pod_that_fits_no_node_is_admitted_with_the_cause(void **state) {
         {"too large", 2, "", 0, 9, "", "no node has more than 8"},
         {"free units on different nodes", 2, "", 4, 8, "", "no node has more than 4"},
         {"all busy", 2, "", 8, 1, "", "all its nodes are busy"},
+        {"as many busy nodes as are searched", 2048, "", 8, 1, "", "all its nodes are busy"},
+        {"more than that", 2049, "", 8, 1, "", NULL},
         {"cordoned", 2, "'unschedulable':true", 0, 1, "", "cordoned"},
         {"a taint", 2, taint, 0, 1, "", "taint team=ml:NoSchedule"},
         {"another value is tolerated", 2, taint, 0, 1, "'tolerations':[{'key':'team','value':'db'}]", "taint team=ml"},
