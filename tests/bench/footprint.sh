@@ -2,7 +2,8 @@
 # Replica 1's memory and time to ready. Follows common.sh. The script defines `launch`, which starts it and does not wait.
 
 # The lists that are not next to empty.
-readonly LISTS=(/api/v1/{pods,nodes,namespaces} /apis/bursar.dev/v1alpha1/{gpubudgets,gpuusages})
+lists=(/api/v1/{pods,nodes,namespaces} /apis/bursar.dev/v1alpha1/{gpubudgets,gpuusages})
+lists_at_once=${#lists[@]}
 
 # SIGINT makes it give up the Lease, which its successor needs at once.
 stop_replica() {
@@ -14,8 +15,8 @@ note_memory() { cat -- "/proc/$(<"$DIR/bursar-1.pid")/status" >"$DIR/$1.status";
 
 time_curl() {
   local path urls=() began=$EPOCHREALTIME
-  for path in "${LISTS[@]}"; do urls+=(--output /dev/null "$(<"$DIR/server")$path"); done
-  fetch --no-progress-meter --http1.1 --max-time 120 --parallel --parallel-immediate \
+  for path in "${lists[@]}"; do urls+=(--output /dev/null "$(<"$DIR/server")$path"); done
+  fetch --no-progress-meter --http1.1 --max-time 120 --parallel --parallel-immediate --parallel-max "$lists_at_once" \
     --header @<(echo "Authorization: Bearer $(<"$DIR/admin.token")") "${urls[@]}"
   awk "BEGIN { print $EPOCHREALTIME - $began }"
 }
