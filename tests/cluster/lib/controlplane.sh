@@ -36,6 +36,7 @@ start_etcd() {
   await etcd etcd fetch "$clients/health"
 }
 
+# start_api_server FLAG...
 start_api_server() {
   # Services get loopback addresses, where the API server dials its webhooks and a local process can listen.
   # Without ServiceAccount, a pod need not wait for its new namespace's default account.
@@ -46,7 +47,7 @@ start_api_server() {
     --service-account-issuer=https://kubernetes.default.svc --service-account-key-file="$DIR/accounts.key" \
     --service-account-signing-key-file="$DIR/accounts.key" \
     --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --admission-control-config-file="$DIR/admission.json" \
-    --runtime-config="$RUNTIME_CONFIG" --feature-gates="$SERVER_GATES" --allow-privileged
+    --runtime-config="$RUNTIME_CONFIG" --feature-gates="$SERVER_GATES" --allow-privileged "$@"
   await kube-apiserver "the API server" api /readyz
 }
 
