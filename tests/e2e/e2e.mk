@@ -3,3 +3,15 @@
 e2e-programs: $(BUILD)/sanitized/bursar $(BUILD)/lua/bursar.so
 test-e2e: e2e-programs
 	@BURSAR='$(BUILD)/sanitized/bursar' LOGS='$(BUILD)/e2e' tests/e2e/run $(SPECS)
+
+# `make test-faults` runs tests/e2e/chaos, all files at once since they mostly wait. It takes SPECS too.
+# Memory is measured on the release build, as the sanitizers keep what is freed.
+MEMORY_SPEC := tests/e2e/chaos/large_pods_spec.lua
+CHAOS_SPECS = $(or $(SPECS),$(wildcard tests/e2e/chaos/*_spec.lua))
+run_chaos = $(if $2,BURSAR='$1' LOGS='$(BUILD)/e2e' JOBS=$(words $2) tests/e2e/run $2 || status=1;)
+.PHONY: test-faults
+test-faults: $(BUILD)/sanitized/bursar $(BUILD)/bursar
+	@status=0; \
+	$(call run_chaos,$(BUILD)/sanitized/bursar,$(filter-out $(MEMORY_SPEC),$(CHAOS_SPECS))) \
+	$(call run_chaos,$(BUILD)/bursar,$(filter $(MEMORY_SPEC),$(CHAOS_SPECS))) \
+	exit $$status

@@ -8,6 +8,7 @@ local api = {}
 local SERVER, TOKEN = shell.sandbox_file("server"), shell.sandbox_file("admin.token")
 
 local VERSIONS = {
+  CustomResourceDefinition = "apiextensions.k8s.io/v1",
   Deployment = "apps/v1",
   FlowSchema = "flowcontrol.apiserver.k8s.io/v1",
   GPUBudget = "bursar.dev/v1alpha1",

@@ -1,5 +1,4 @@
--- Requests without a body, over this process's own sockets. They are most of a spec's requests, and starting a curl
--- costs more CPU time than the API server takes to answer.
+-- Requests over this process's own sockets, as starting a curl costs more CPU time than the API server takes to answer.
 local ltn12 = require("ltn12")
 local socket = require("socket")
 local ssl = require("ssl")
@@ -42,7 +41,8 @@ local function read_body(stream, head)
   return table.concat(parts)
 end
 
--- Takes a request of support.http. Returns the answer's head and body as text, or raises an error.
+-- Takes a request of support.http, with any body as text.
+-- Returns the answer's head and body as text, or raises an error.
 function connection.exchange(request)
   local target = url.parse(request.url)
   local last = kept[target.authority]
@@ -55,7 +55,8 @@ function connection.exchange(request)
   for name, value in pairs(request.headers or {}) do
     lines[#lines + 1] = name .. ": " .. value
   end
-  assert(stream:send(table.concat(lines, "\r\n") .. "\r\n\r\n"))
+  lines[#lines + 1] = request.body and "Content-Length: " .. #request.body
+  assert(stream:send(table.concat(lines, "\r\n") .. "\r\n\r\n" .. (request.body or "")))
   local head = read_head(stream)
   local body = read_body(stream, head)
 

@@ -145,7 +145,7 @@ end
 
 function replicas.signal(i, signal)
   assert(not replicas.exit_status(i), ("replica %d has ended; its log is in %s"):format(i, shell.sandbox))
-  shell.run({ "sh", "-c", 'kill -s "$0" "$1"', signal, file(i, "process") })
+  shell.kill(file(i, "process"), signal)
 end
 
 -- How many connections to the webhook port wait for this replica to accept or read them.
@@ -207,6 +207,16 @@ function replicas.stop(signal)
   for _, i in ipairs(replicas.ALL) do
     replicas.await_clean_exit(i)
   end
+end
+
+-- From its next start on, the replica has these flags in place of the sandbox's of the same names.
+function replicas.override(i, flags)
+  assert(os.rename(shell.scratch(table.concat(flags, "\n")), ("%s/scratch/bursar-%d.flags"):format(shell.sandbox, i)))
+end
+
+-- Starts one replica, and waits until it is ready.
+function replicas.launch(i)
+  shell.run({ "tests/cluster/sandbox", "start", shell.sandbox, i })
 end
 
 -- Starts the replicas that have ended, and waits until they are ready. Then raises an error if one had crashed.

@@ -33,13 +33,19 @@ local function quote(word)
   return "'" .. tostring(word):gsub("'", [['\'']]) .. "'"
 end
 
--- Starts a program. The function that it returns waits, and gives the output (both streams) and the exit status.
-function shell.start(words)
-  local output, quoted = shell.scratch(), {}
+-- The words as a line for sh.
+function shell.command(words)
+  local quoted = {}
   for i, word in ipairs(words) do
     quoted[i] = quote(word)
   end
-  local pipe = assert(io.popen(("exec %s >%s 2>&1 </dev/null"):format(table.concat(quoted, " "), quote(output))))
+  return table.concat(quoted, " ")
+end
+
+-- Starts a program. The function that it returns waits, and gives the output (both streams) and the exit status.
+function shell.start(words)
+  local output = shell.scratch()
+  local pipe = assert(io.popen(("exec %s >%s 2>&1 </dev/null"):format(shell.command(words), quote(output))))
   return function()
     local _, _, status = pipe:close()
     local text = shell.read(output)
@@ -59,6 +65,10 @@ function shell.run(words)
     error(("%s ended with status %d: %s"):format(table.concat(words, " "), status, output), 2)
   end
   return output
+end
+
+function shell.kill(pid, signal)
+  shell.run({ "sh", "-c", 'kill -s "$0" "$1"', signal, pid })
 end
 
 -- Returns the output and the exit status.
