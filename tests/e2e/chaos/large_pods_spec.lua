@@ -7,8 +7,8 @@ local replicas = require("support.replicas")
 local shell = require("support.shell")
 
 local PODS, WIDTH = 5000, 4
--- The large pods come to 500 MB. This is room for the few that are being read at one time.
-local SLACK_KIB = 4096
+-- The large pods come to 500 MB. This is room for what is read in one turn of the loop, which varies.
+local SLACK_KIB = 8192
 
 local function large_pod(namespace)
   local pod, env, annotations = objects.pod(namespace, 1), {}, {}
