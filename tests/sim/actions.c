@@ -262,6 +262,15 @@ static void harm_ledger(void) {
         put_ledger(*ledger, arena_printf(&sim.arena, "v1 u%d %" PRId64 "\nF pods=%d\n", ledger->uid,
                                          ledger->generation + 1, 100 * MANY_REVISIONS));
     }
+    if (ledger == sim.ledger->latest)
+        return;
+    sim.climax_ms = sim.now.ms + 42 * SECOND_MS;
+    if (strikes(EVENT_WATCH_DELAYED, 1)) { /* One replica sleeps through the opening, and so lists nothing afresh. */
+        int64_t *until_ms = sim.processes[draw(0, sim.process_count - 1)].stalled_until_ms;
+        until_ms[KIND_LEDGER] = fault_ends_in(draw(5 * SECOND_MS, 30 * SECOND_MS));
+        until_ms[KIND_POD] = sim.now.ms + MINUTE_MS;
+        sim.calm_at_ms = max64(sim.calm_at_ms, until_ms[KIND_POD]);
+    }
 }
 
 /* The API server restarts with etcd, so nothing that was under way goes on. */
@@ -282,12 +291,17 @@ static void restore(bool bumped) {
             request->stage = REQUEST_OVER;
 }
 
+/* What one pause held back is stored before the next begins: that is the protocol's timing assumption. */
 static void harm_etcd(void) {
+    bool rested = !sim.etcd_paused_until_ms || sim.now.ms > sim.etcd_paused_until_ms + 5 * SECOND_MS,
+         committing = false;
+    for (const struct request *request = sim.requests; request; request = request->next)
+        committing |= request->stage == REQUEST_ADMITTED;
     if (strikes(EVENT_COMPACTION, 12)) {
         sim.compacted = sim.revision;
         cut_watches();
-    } else if (sim.now.ms > sim.etcd_paused_until_ms + 5 * SECOND_MS && strikes(EVENT_ETCD_PAUSE, 15)) {
-        sim.etcd_paused_until_ms = fault_ends_in(draw_delay());
+    } else if (rested && strikes(EVENT_ETCD_PAUSE, committing ? 2 : 25)) {
+        sim.etcd_paused_until_ms = fault_ends_in(one_in(2) ? draw(40 * SECOND_MS, 50 * SECOND_MS) : draw_delay());
     } else if (!sim.backup && (sim.enabled[EVENT_RESTORE] || sim.enabled[EVENT_RESTORE_BUMPED]) && one_in(8)) {
         TRACE("etcd is backed up at %" PRId64, sim.revision);
         sim.backup = sim.revision;

@@ -30,12 +30,14 @@ static void read_facts(struct promise *hold, char *rest) {
     }
 }
 
+/* Of several alike, the oldest is served first. */
 static void find_review(struct promise *hold) {
-    struct request *request = sim.requests;
-    while (request && !(request->stage == REQUEST_IN_REVIEW && request->process == hold->process && !request->promise &&
-                        !request->dry_run && request->object.uid == hold->uid &&
-                        (request->base ? request->base->rv : 0) == hold->base))
-        request = request->next;
+    struct request *request = NULL;
+    for (struct request *each = sim.requests; each; each = each->next)
+        if (each->stage == REQUEST_IN_REVIEW && each->process == hold->process && !each->promise && !each->dry_run &&
+            each->object.uid == hold->uid && (each->base ? each->base->rv : 0) == hold->base &&
+            (!request || each->number < request->number))
+            request = each;
     if (!request) {
         fail("L11", "hold %s is for no review that waits for one", hold->id);
         return;

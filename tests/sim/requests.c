@@ -127,6 +127,7 @@ static void review(struct request *request) {
     TRACE("%s reviews %s of %s %s%s", process->name, request->base ? "an update" : "a create",
           resource_of(request->kind), json, request->dry_run ? " as a dry run" : "");
     request->stage = REQUEST_IN_REVIEW;
+    request->number = ++sim.reviews;
     request->review = (struct review){.namespace = team_names[request->team],
                                       .name = request->name,
                                       .object = parsed(json),

@@ -49,6 +49,7 @@ bool strikes(enum event fault, int odds) {
 
 int64_t fault_ends_in(int64_t ms) {
     TRACE("   until %.3f", (double)(sim.now.ms + ms) / SECOND_MS);
+    sim.climax_ms = ms > 30 * SECOND_MS ? sim.now.ms + ms : sim.climax_ms;
     sim.calm_at_ms = max64(sim.calm_at_ms, sim.now.ms + ms);
     return sim.now.ms + ms;
 }
@@ -147,16 +148,25 @@ static void draw_setting(void) {
     }
 }
 
-/* Bursts of actions, some of them about as far apart as a hold or an opening lasts. */
+/* Actions come in bursts, and often just when a hold would expire or a long fault is about to end. */
+static int64_t next_action_ms(void) {
+    bool paused = sim.now.ms < sim.etcd_paused_until_ms;
+    if (paused && one_in(2))
+        return max64(sim.now.ms, sim.etcd_paused_until_ms - draw(0, 100));
+    if (sim.climax_ms > sim.now.ms && one_in(12))
+        return max64(sim.now.ms, sim.climax_ms - draw(0, SECOND_MS));
+    if (one_in(40))
+        return sim.now.ms + draw(10 * SECOND_MS, 45 * SECOND_MS);
+    return sim.now.ms + draw(0, one_in(6) ? 4 * SECOND_MS : 15);
+}
+
 static void run_faults(void) {
     sim.faulty = one_in(4);
     run_until(sim.now.ms + draw(0, 100));
     sim.faulty = true;
     for (int left = draw(8, 32); left > 0 && !*sim.failure.text; left--) {
         actions_act();
-        run_until(sim.now.ms + (one_in(25)  ? draw(10 * SECOND_MS, 45 * SECOND_MS)
-                                : one_in(6) ? draw(0, 4 * SECOND_MS)
-                                            : draw(0, 15)));
+        run_until(next_action_ms());
     }
     sim.faulty = false;
 }

@@ -133,6 +133,7 @@ struct request {
     enum team team;
     enum { REQUEST_SENT, REQUEST_IN_REVIEW, REQUEST_ADMITTED, REQUEST_OVER } stage;
     int64_t started_ms, asked_ms, due_ms;
+    int number; /* Of its review, among all. */
     bool dry_run, must_pass, in_etcd;
     struct process *process;
     struct review review;
@@ -150,6 +151,7 @@ extern struct sim {
 
     bool faulty, enabled[EVENT_COUNT];
     int64_t calm_at_ms; /* When the last fault so far is over. */
+    int64_t climax_ms;  /* When a long fault ends, or a lost ledger opens. */
     bool has_leader, has_claims, has_vms, lacks_kubevirt, contest;
     const char *dra_version;
 
@@ -162,7 +164,7 @@ extern struct sim {
     struct slot *slots[KIND_COUNT + 1], *ledger;
     struct object *first[KIND_COUNT + 1], *last[KIND_COUNT + 1];
     int64_t revision, compacted, backup, etcd_paused_until_ms;
-    int uids;
+    int uids, reviews;
 
     int64_t in_force[KIND_COUNT];
     int config_changes;
