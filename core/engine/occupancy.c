@@ -18,14 +18,20 @@ static bool add(struct occupants *occupants, const struct account *account, cons
     struct occupant *items = ARENA_GROW(arena, occupants->items, occupants->count);
     if (!items)
         return false;
-    items[occupants->count++] =
-        (struct occupant){*facts, account->incarnation, claim_of(account) && claim_of(account)->claim.marked};
+    items[occupants->count++] = (struct occupant){*facts, account ? account->incarnation : 0,
+                                                  claim_of(account) && claim_of(account)->claim.marked};
     occupants->items = items;
     return true;
 }
 
 static bool is_seated(const struct account *account, const struct host *host) {
     return account->host == host && (!claim_of(account) || claim_takes_capacity(&claim_of(account)->claim));
+}
+
+/* NULL unless its claim is cached. An earlier claim of that name may be of another size, class or VMI. */
+static const struct account *account_of_same_claim(const struct hold *hold) {
+    const struct account *account = hold->account;
+    return account->object && str_eq(account->object->uid, hold->subject.uid) ? account : NULL;
 }
 
 static bool gather(const struct engine *engine, const struct host *host, struct occupants *occupants,
@@ -36,10 +42,13 @@ static bool gather(const struct engine *engine, const struct host *host, struct 
             !(facts_parse(account->object->facts, arena, &facts, NULL) && add(occupants, account, &facts, arena)))
             return false;
     for (const struct hold *hold = engine->ledger ? ledger_holds(engine->ledger) : NULL; hold; hold = hold->hh.next) {
-        if (!hold->account || !kind_is_claim(account_kind(hold->account)) || is_seated(hold->account, host))
+        if (!hold->account || !kind_is_claim(account_kind(hold->account)))
+            continue;
+        const struct account *cached = account_of_same_claim(hold);
+        if (cached && is_seated(cached, host))
             continue;
         if (!facts_parse(hold->facts, arena, &facts, NULL) ||
-            (str_eq(facts.node, host->name) && !add(occupants, hold->account, &facts, arena)))
+            (str_eq(facts.node, host->name) && !add(occupants, cached, &facts, arena)))
             return false;
     }
     return true;

@@ -318,6 +318,22 @@ static void a_bind_whose_write_is_lost_is_fenced_and_then_decided_again(void **s
     expect_bind();
 }
 
+/* Another binder saw the claim go, and is placing a larger one of the same name. */
+static void a_bind_takes_its_units_while_an_earlier_claim_of_its_name_is_cached(void **state) {
+    (void)state;
+    store(the_claim(BOUND));
+    start();
+    int generation = (int)json_integer(server.ledger, "metadata.generation", 0) + 1;
+    server.ledger = with_next_version(merged(server.ledger,
+                                             "{'metadata':{'generation':%d},'data':'v1 ledger-1 %d\\nF\\n"
+                                             "H rival.1 gpuclaims vision c later 9999 @claim:h100=2 @node=n1\\n'}",
+                                             generation, generation));
+    announce("gpuledgers", "MODIFIED", server.ledger);
+    store(protected(a_claim("GPUClaim", "vision", "d", "h100", 1, "")));
+    expect_part("its status", fake_expect(&fake, "PUT", "*/gpuclaims/d/status")->request.body, "\"phase\":\"Pending\"");
+    assert_null(strstr(ledger(), " gpuclaims vision d "));
+}
+
 static void a_lost_ledger_opens_only_once_each_pending_claim_is_fenced(void **state) {
     (void)state;
     start();
@@ -429,6 +445,7 @@ int main(void) {
         REPLICA_TEST(kubevirts_kinds_are_looked_for_every_5_seconds_and_watched_once_served),
         REPLICA_TEST(without_kubevirt_it_binds_and_can_stop_in_the_middle_of_looking),
         REPLICA_TEST(a_bind_whose_write_is_lost_is_fenced_and_then_decided_again),
+        REPLICA_TEST(a_bind_takes_its_units_while_an_earlier_claim_of_its_name_is_cached),
         REPLICA_TEST(a_lost_ledger_opens_only_once_each_pending_claim_is_fenced),
         REPLICA_TEST(an_order_is_held_to_what_its_class_has_published),
         REPLICA_TEST(a_name_whose_room_may_have_been_given_away_is_not_admitted_again),
