@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "engine/accounts.h"
+#include "engine/hosts.h"
 #include "tests/sim/sim.h"
 
 static struct promise *find_promise(const char *id, size_t length) {
@@ -335,6 +335,23 @@ static void check_cache(const struct process *process, enum kind kind, int64_t p
              position, count);
 }
 
+/* A node may count one claim's holds twice, and a launcher shares its claims' units: then this is a lower bound. */
+static void recount_node(const struct process *process, const struct view *view, const struct slot *node, int claimed,
+                         bool exact) {
+    const struct host *host = hosts_find(engine_of(process), node->name);
+    if (!host || !host->known || !host->offer_count)
+        return;
+    int units = claimed;
+    for (const struct slot *slot = sim.slots[KIND_POD]; slot; slot = slot->next) {
+        const struct object *pod = object_at(slot, view->at[KIND_POD]);
+        units += pod && pod->node == number_of(node->name) && !pod->finished && !pod->vmi ? pod->units : 0;
+    }
+    int64_t used = host->offers[0].used;
+    if (exact ? used != units * 1000 : used < units * 1000)
+        fail("L8", "%s counts %g units of %s, and a recount gives %d", process->name, (double)used / 1000, node->name,
+             units);
+}
+
 /* L8, and the running sums. */
 static void recount(const struct process *process, const struct view *view) {
     static struct promise *holds[ROOM_FOR_HOLDS];
@@ -356,6 +373,9 @@ static void recount(const struct process *process, const struct view *view) {
                      key_names[key], team_names[team], use.of[team][key]);
         }
     }
+    for (const struct slot *node = sim.slots[KIND_NODE]; node; node = node->next)
+        recount_node(process, view, node, use.claimed[number_of(node->name)],
+                     !sim.has_vms && (!count || !sim.has_claims));
     sim.counts[EVENT_RECOUNT]++;
 }
 
