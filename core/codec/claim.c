@@ -46,8 +46,10 @@ struct claim_record *claim_decode(enum kind kind, const cJSON *object) {
     struct arena arena = {0};
     arena_reserve(&arena, sizeof(struct claim_record) + 256);
     struct claim_record *record = ARENA_NEW(&arena, struct claim_record, 1);
-    if (!record)
+    if (!record) {
+        arena_free(&arena);
         return NULL;
+    }
     struct meta meta = decode_meta(object);
     const cJSON *owner = decode_vmi_owner(object);
     *record = (struct claim_record){

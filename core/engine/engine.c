@@ -41,9 +41,9 @@ static const struct intake_ops *const intake[KIND_COUNT][MAX_INTAKES] = {
 
 static const char *unready(void *context) {
     const struct engine *engine = context;
-    return !engine->policy || engine->parents_due ? "the policy is being applied to the tenants"
-           : !engine->meters.sighted              ? "GPU-hours are being summed"
-                                                  : NULL;
+    return !policies_are_current(engine) || engine->parents_due ? "the policy is being applied to the tenants"
+           : !engine->meters.sighted                            ? "GPU-hours are being summed"
+                                                                : NULL;
 }
 
 static struct ledger_kind empty_cache(const struct settings *settings, enum kind kind) {
@@ -183,7 +183,7 @@ bool engine_caches_live(const struct engine *engine) {
 }
 
 bool engine_settled(const struct engine *engine) {
-    return engine_caches_live(engine) && engine->policy && !engine->parents_due && !engine->hosts_due &&
+    return engine_caches_live(engine) && policies_are_current(engine) && !engine->parents_due && !engine->hosts_due &&
            engine->meters.sighted && !engine->recount;
 }
 
@@ -211,6 +211,8 @@ static int64_t work(struct engine *engine, struct instant now) {
 int64_t engine_step(struct engine *engine, struct instant now) {
     engine->now = now;
     int64_t wake = min64(accounts_step(engine, now), classes_step(engine, now));
+    if (!policies_catch_up(engine))
+        wake = min64(wake, now.ms + RETRY_MS);
     guests_step(engine, now);
     wake = min64(wake, pools_step(engine, now));
     bool working = engine->policy && engine_caches_live(engine);

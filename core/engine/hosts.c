@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/shortage.h"
 #include "codec/node.h"
 #include "engine/occupancy.h"
 #include "engine/views.h"
@@ -156,7 +157,8 @@ static void sweep_nodes(struct engine *engine, const struct arrival *end) {
 const struct intake_ops node_intake = {put_node, remove_node, sweep_nodes};
 
 /* A taint for which the script fails blocks. */
-static bool tolerates(struct engine *engine, struct host *host, const struct class *class, const struct taint *taint) {
+static bool tolerates(struct engine *engine, struct host *host, const struct class *class, const struct taint *taint,
+                      bool *no_memory) {
     struct arena arena = {0};
     struct value of_class = view_class(class, &arena), of_taint = view_taint(taint, &arena);
     struct value where = VALUE_TABLE(NULL, VALUE_TEXT("kind", "node"), VALUE_TEXT("name", host->name),
@@ -168,31 +170,35 @@ static bool tolerates(struct engine *engine, struct host *host, const struct cla
         arena_free(&arena);
         return tolerated;
     }
+    arena_free(&arena);
+    if (error_is_shortage(&err)) {
+        *no_memory = true;
+        return false;
+    }
     engine->policy_errors++;
     if (!host->taint_error)
-        host->taint_error = strdup(err.text);
-    arena_free(&arena);
+        *no_memory |= !(host->taint_error = strdup(err.text));
     return false;
 }
 
-static bool is_eligible(struct engine *engine, struct host *host, const struct class *class,
-                        const struct taint **taint) {
+static bool is_eligible(struct engine *engine, struct host *host, const struct class *class, const struct taint **taint,
+                        bool *no_memory) {
     bool eligible = host->node.ready && !host->node.unschedulable;
     for (size_t i = 0; eligible && i < host->node.taint_count; i++) {
-        eligible = tolerates(engine, host, class, &host->node.taints[i]);
+        eligible = tolerates(engine, host, class, &host->node.taints[i], no_memory);
         *taint = eligible ? NULL : &host->node.taints[i];
     }
     return eligible;
 }
 
-static struct offer new_offer(struct engine *engine, struct host *host, const struct class *class) {
+static struct offer new_offer(struct engine *engine, struct host *host, const struct class *class, bool *no_memory) {
     struct offer offer = {
         .host = host,
         .class = class_record_of(class),
         .resource = counters_find(&engine->tariff.counters, class->resource),
         .allocatable = amounts_get(host->node.allocatable, class->resource),
     };
-    offer.eligible = is_eligible(engine, host, class, &offer.taint);
+    offer.eligible = is_eligible(engine, host, class, &offer.taint, no_memory);
     for (size_t i = 0; i < host->offer_count; i++)
         if (host->offers[i].resource == offer.resource) {
             offer.short_since_ms = host->offers[i].short_since_ms;
@@ -218,18 +224,20 @@ static bool make_offers(struct engine *engine, struct host *host) {
     withdraw(engine, host);
     free(host->taint_error);
     host->taint_error = NULL;
+    bool no_memory = false;
     for (size_t i = 0; i < classes.count && made < count; i++) {
         if (!has_to_offer(host, classes.items[i]))
             continue;
         struct offer *offer = &offers[made++];
-        *offer = new_offer(engine, host, classes.items[i]);
+        *offer = new_offer(engine, host, classes.items[i], &no_memory);
         DL_APPEND(offer->class->offers, offer);
         offer->class->offer_count++;
     }
     free(host->offers);
     host->offers = offers;
     host->offer_count = made;
-    return true;
+    host->needs_offers |= no_memory;
+    return !no_memory;
 }
 
 /* Returns whether the offer is short. */

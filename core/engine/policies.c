@@ -1,6 +1,7 @@
 #include "engine/policies.h"
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "engine/hosts.h"
 #include "engine/pools.h"
 #include "engine/rules.h"
@@ -23,6 +24,7 @@ struct policies {
     struct policy_hash hash;
     enum { FROM_SHIPPED, FROM_LAST_GOOD, FROM_WANTED } origin;
     bool listed;
+    bool starved; /* The last choice ran out of memory, and must be made again. */
     int64_t write_at_ms;
 };
 
@@ -103,6 +105,11 @@ static bool try_map(struct engine *engine, struct policy_map *map, const char *n
     struct error err;
     if (!*map->error.text && policies_run(engine, map->files, &err))
         return true;
+    if (!*map->error.text && error_is_shortage(&err)) {
+        engine->policies->starved = true;
+        map->tried = false;
+        return false;
+    }
     if (!*map->error.text)
         map->error = err;
     engine->policy_load_failures++;
@@ -115,12 +122,24 @@ static void choose(struct engine *engine) {
     engine->revision++;
     if (!policies->listed)
         return;
+    policies->starved = false;
     if (try_map(engine, &policies->wanted, engine->settings->policy_configmap))
         policies->origin = FROM_WANTED;
-    else if (policies->origin != FROM_WANTED && try_map(engine, &policies->last_good, POLICY_LAST_GOOD_CONFIGMAP))
+    else if (!policies->starved && policies->origin != FROM_WANTED &&
+             try_map(engine, &policies->last_good, POLICY_LAST_GOOD_CONFIGMAP))
         policies->origin = FROM_LAST_GOOD;
-    else if (!engine->policy)
-        policies_run(engine, (struct labels){0}, NULL);
+    else if (!policies->starved && !engine->policy)
+        policies->starved = !policies_run(engine, (struct labels){0}, NULL);
+}
+
+bool policies_are_current(const struct engine *engine) {
+    return engine->policy && !engine->policies->starved;
+}
+
+bool policies_catch_up(struct engine *engine) {
+    if (engine->policies->starved)
+        choose(engine);
+    return !engine->policies->starved;
 }
 
 static struct policy_map *map_named(const struct engine *engine, const char *name) {
@@ -208,7 +227,7 @@ bool policies_next_write(struct engine *engine, struct write *write, int64_t *wa
     struct policies *policies = engine->policies;
     bool create = !policies->wanted.present && str_eq(engine->settings->policy_configmap, POLICY_CONFIGMAP);
     bool keep = policies->origin == FROM_WANTED && !runs(engine, &policies->last_good);
-    if (!engine->policy || !engine->caches[KIND_CONFIGMAP].live || !(create || keep))
+    if (!policies_are_current(engine) || !engine->caches[KIND_CONFIGMAP].live || !(create || keep))
         return false;
     if (now.ms < policies->write_at_ms) {
         *wake = min64(*wake, policies->write_at_ms);

@@ -16,6 +16,11 @@ struct policy *policies_load(const struct engine *engine, struct labels files, s
 
 bool policies_run(struct engine *engine, struct labels files, struct error *err); /* Loads them and swaps them in. */
 
+/* A lack of memory says nothing against a policy, so no other stands in for it: nothing is judged until it has loaded.
+ * policies_catch_up tries again, and is false if memory is still short. */
+bool policies_are_current(const struct engine *engine);
+bool policies_catch_up(struct engine *engine);
+
 const char *policies_hash(const struct engine *engine);  /* NULL before the first. */
 const char *policies_error(const struct engine *engine); /* Why the stored one does not load, or NULL. */
 void policies_find(const struct engine *engine, struct finder *finder);

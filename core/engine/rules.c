@@ -1,6 +1,7 @@
 #include "engine/rules.h"
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "engine/claims.h"
 #include "engine/meters.h"
 #include "engine/views.h"
@@ -91,6 +92,8 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
     char name[SUBDOMAIN_MAX + 1] = "";
     struct error err;
     bool answered = !has_lineage(tenant) || ask_parent(engine->policy, tenant, name, &err);
+    if (!answered && error_is_shortage(&err))
+        return false;
     /* Its running pods must still count somewhere, or its siblings could take their share of the parent twice. */
     if (!answered && !ask_parent(engine->shipped, tenant, name, NULL))
         *name = '\0';
@@ -215,7 +218,7 @@ static bool work_on_limits(struct engine *engine, struct tenant *tenant, struct 
     struct error err;
     bool answered = !tenant_exists(tenant) ||
                     ask_limits(engine, engine->policy, tenant, VIEW_LINEAGE, now, &arena, &allowance, &err);
-    bool ok = complete(engine, tenant, &allowance, &arena) &&
+    bool ok = (answered || !error_is_shortage(&err)) && complete(engine, tenant, &allowance, &arena) &&
               set_error(engine, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
               set_limits(engine, tenant, &allowance, &arena);
     if (ok) {

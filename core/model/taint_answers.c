@@ -1,5 +1,7 @@
 #include "model/taint_answers.h"
 
+#include "base/shortage.h"
+
 /* Taints and devices come and go, so a table is emptied at this size. */
 enum { MOST_ANSWERS = 1 << 17 };
 
@@ -80,6 +82,8 @@ static enum progress ask(struct inquiry *inquiry, struct answer *answer) {
     bool tolerated = false;
     struct error err;
     bool ok = answers->tolerates(answers->context, &inquiry->question, &tolerated, inquiry->effort, &err);
+    if (!ok && error_is_shortage(&err))
+        return PROGRESS_NO_MEMORY;
     if (!ok && before - *inquiry->effort >= RUNAWAY_EFFORT)
         keep(runaways, taint_answer(inquiry, runaways, ""), false, err.text);
     return keep(&answers->of_taints, answer, tolerated, ok ? NULL : err.text);
