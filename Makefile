@@ -73,4 +73,5 @@ clean:
 
 .SECONDARY:
 -include lua/lua.mk tests/tests.mk tests/cli/report/report.mk tests/e2e/e2e.mk tests/bench/bench.mk tests/sim/sim.mk
+-include tests/fuzz/fuzz.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -7,6 +7,15 @@
 /* Most arenas hold one small record for a long time, so chunks start small. */
 enum { FIRST_CHUNK = 256, LARGEST_CHUNK = 64 * 1024, ALIGNMENT = 8 };
 
+/* For fuzzing: AddressSanitizer then sees where each allocation ends, and not only each chunk. */
+#ifdef ARENA_GUARDS
+#include <sanitizer/asan_interface.h>
+enum { GUARD = 16 };
+#else
+enum { GUARD = 0 };
+#define ASAN_POISON_MEMORY_REGION(bytes, size) ((void)0)
+#endif
+
 struct arena_chunk {
     struct arena_chunk *previous;
     size_t size;
@@ -31,7 +40,8 @@ void arena_reserve(struct arena *arena, size_t size) {
 }
 
 void *arena_alloc(struct arena *arena, size_t size) {
-    size_t padded = size < SIZE_MAX / 2 ? ((size ? size : 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : SIZE_MAX;
+    size_t padded =
+        size < SIZE_MAX / 2 ? ((size ? size : 1) + GUARD + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1) : SIZE_MAX;
     if (padded > arena->room) {
         size_t usual = arena->chunks ? arena->chunks->size : FIRST_CHUNK;
         if (arena->chunks && arena->chunks->previous)
@@ -46,6 +56,7 @@ void *arena_alloc(struct arena *arena, size_t size) {
     void *bytes = arena->next;
     arena->next += padded;
     arena->room -= padded;
+    ASAN_POISON_MEMORY_REGION((char *)bytes + size, padded - size);
     return bytes;
 }
 
