@@ -14,6 +14,7 @@ enum { GUARD = 16 };
 #else
 enum { GUARD = 0 };
 #define ASAN_POISON_MEMORY_REGION(bytes, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(bytes, size) ((void)0)
 #endif
 
 struct arena_chunk {
@@ -56,6 +57,7 @@ void *arena_alloc(struct arena *arena, size_t size) {
     void *bytes = arena->next;
     arena->next += padded;
     arena->room -= padded;
+    ASAN_UNPOISON_MEMORY_REGION(bytes, size); /* It may have been a guard before a rewind. */
     ASAN_POISON_MEMORY_REGION((char *)bytes + size, padded - size);
     return bytes;
 }

@@ -254,6 +254,12 @@ static const char *run(const char *wanted) {
     if (fault.hit && fault.source == OF_LUA) /* What a script has failed at is asked again when the policy changes. */
         rewrite_policy();
     for (size_t i = 0; i < count; i++) {
+        struct stored *request = (struct stored *)world_find(kind_info[KIND_POOL_REQUEST].resource,
+                                                             json_text(steps[i], "object.metadata.name"));
+        if (request && fault.source == OF_LUA) { /* It is answered only once, and then tells of the script's failure. */
+            request->deleted = true;
+            over[i] = false;
+        }
         if (!over[i]) {
             world_pass(6 * SECOND_MS);
             take_step(steps[i], i);
