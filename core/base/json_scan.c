@@ -4,7 +4,8 @@
 
 #include "base/lanes.h"
 
-enum { WORD = sizeof(uint64_t), MOST_DIGITS = 9, BLOCK = 32 << 10, SHORT_TEXT = 32, TREE_PER_TEXT = 6 };
+enum { WORD = sizeof(uint64_t), MOST_DIGITS = 9, SHORT_TEXT = 32, TREE_PER_TEXT = 6 };
+enum { BLOCK = (32 << 10) - 256 }; /* So that two fit in one of the arena's chunks, with a little between them. */
 
 #define EACH_BYTE(c) (UINT64_C(0x0101010101010101) * (c))
 

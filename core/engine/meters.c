@@ -55,7 +55,7 @@ const char *meter_parent(const struct engine *engine, const struct tenant *tenan
         if (tenant_exists(parent) && !meter_is_orphaned(parent))
             return parents.items[i];
     }
-    return parents.count && name_is_subdomain(parents.items[0]) ? parents.items[0] : NULL;
+    return parents.count ? parents.items[0] : NULL;
 }
 
 struct strings meter_lineage(const struct meter *meter, struct arena *arena) {

@@ -48,6 +48,10 @@ static struct usage_record *new_record(struct engine *engine, const struct arriv
     *until = usage.until;
     record->record.uid = arena_strdup(own, arrival->meta.uid);
     record->parents = decode_strings(json_list(arrival->object, "spec.parents"), own);
+    size_t named = 0;
+    while (!own->failed && named < record->parents.count && name_is_subdomain(record->parents.items[named]))
+        named++;
+    record->parents.count = named;
     record->flaw = sound ? NULL : arena_strdup(own, err.text);
     bool ok = !scratch.failed && (!sound || keep_days(engine, record, &usage)) && !own->failed;
     arena_free(&scratch);

@@ -76,7 +76,7 @@ static bool keep_pem(struct loader *loader, struct entry entry, const char *key,
     if (!data && !path)
         return true;
     bool ok = data ? keep_base64(loader, data, out) : keep_file(loader, keep_path(loader, entry, path), out);
-    if (ok && !strstr(*out, "-----BEGIN "))
+    if (ok && !strstr(str_or(*out, ""), "-----BEGIN "))
         ok = error_set(loader->err, "not PEM");
     return ok || error_wrap(loader->err, "%s", data ? data_key : key);
 }

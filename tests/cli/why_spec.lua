@@ -135,8 +135,12 @@ What would help
     local spec = { replicas = 2, template = { spec = s.pod_spec(2) } }
     local deployment = s.object("Deployment", "train", spec)
     local new = s.object("ReplicaSet", "new", spec, { owner = deployment })
-    local old =
-      s.object("ReplicaSet", "old", { replicas = 1, template = { spec = s.pod_spec(1) } }, { owner = deployment })
+    local old = s.object(
+      "ReplicaSet",
+      "old",
+      { replicas = 1, template = { spec = s.pod_spec(1) } },
+      { owner = deployment }
+    )
     local pods = { s.running("old-1", 1, { owner = old }), s.running("new-1", 2, { owner = new }) }
     local from = s.cluster(s.budget("vision", { total = 4 }), deployment, new, old, pods)
     assert.same({
