@@ -106,7 +106,7 @@ static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
         parent->remoteness = tenant_exists(tenant) ? 1 : tenant->remoteness + 1;
         rules_mark_tenant(engine, parent);
     }
-    if (meter_is_orphaned(parent) && !parent->branch.children)
+    if (parent && meter_is_orphaned(parent) && !parent->branch.children)
         rules_mark_tenant(engine, parent);
     move(engine, tenant, parent);
     set_due(engine, tenant, DUE_NOTHING);
