@@ -16,6 +16,10 @@ static bool read_class_or_total(const char *name, struct key *key) {
            set_key(key, str_eq(name, KEY_TOTAL_NAME) ? KEY_TOTAL : KEY_CLASS, name, strlen(name));
 }
 
+static bool has_quota_prefix(const char *spelling) {
+    return str_starts(spelling, "requests.") || str_starts(spelling, "limits.");
+}
+
 static bool read_key(const char *spelling, struct key *key) {
     size_t length = strlen(spelling);
     if (!strchr(spelling, '/'))
@@ -32,9 +36,10 @@ static bool read_key(const char *spelling, struct key *key) {
     if (str_ends(spelling, KEY_DEVICE_CLASS_SUFFIX))
         return set_key(key, KEY_DEVICE_CLASS, spelling, length - strlen(KEY_DEVICE_CLASS_SUFFIX)) &&
                name_is_subdomain(key->name) && set_key(key, KEY_DEVICE_CLASS, spelling, length);
-    if (str_starts(spelling, "requests.") || str_starts(spelling, "limits."))
+    if (has_quota_prefix(spelling))
         spelling = strchr(spelling, '.') + 1;
-    return name_is_resource(spelling) && set_key(key, KEY_RESOURCE, spelling, strlen(spelling));
+    return !has_quota_prefix(spelling) && name_is_resource(spelling) &&
+           set_key(key, KEY_RESOURCE, spelling, strlen(spelling));
 }
 
 bool key_parse(const char *spelling, struct key *key, struct error *err) {

@@ -45,6 +45,7 @@ static void a_malformed_key_is_named_in_the_error(void **state) {
                                        "NVIDIA.com/gpu",
                                        "nvidia..com/gpu",
                                        "requests./gpu",
+                                       "requests.limits.nvidia.com/gpu",
                                        "gpu.cozystack.io/",
                                        "gpu.cozystack.io/H100",
                                        "gpu.cozystack.io/a.b",
