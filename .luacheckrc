@@ -5,3 +5,4 @@ exclude_files = { "build" }
 files["policies"] = { read_globals = { "settings", "json" } }
 files["**/*_spec.lua"] = { std = "+busted" }
 files["tests"] = { std = "+busted" }
+files["tests/compat/**/policy"] = { read_globals = { "settings", "json" } }

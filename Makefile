@@ -1,10 +1,11 @@
-# `make` builds build/bursar and the busted module. tests/tests.mk has test, lint and demo; tests/bench/bench.mk has bench.
+# `make` builds build/bursar and the busted module. The files that are included at the end have the other targets.
 VERSION := 0.1.0
 BUILD ?= build
 
 PACKAGES := libuv libcurl libcjson libmicrohttpd gnutls openssl yaml-0.1 lua5.4
 # Recursively expanded: on a fresh machine the packages are installed after this file is read.
-PACKAGE_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+PACKAGE_CFLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --short-errors --cflags $(PACKAGES))) \
+	$(if $(filter-out 0,$(.SHELLSTATUS)),$(error a package that the build needs is missing; on Debian, run `make packages`))
 PACKAGE_LIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm
 
 CFLAGS ?= -O2 -g
@@ -21,7 +22,7 @@ RELEASE_LDFLAGS = -Wl,-z,relro,-z,now,-z,noexecstack,-z,separate-code $(LDFLAGS)
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 MAIN := core/cli/main.c
-LIBRARY := $(filter-out $(MAIN),$(wildcard core/*/*.c lua/*.c webhook/*.c))
+LIBRARY := $(filter-out $(MAIN),$(wildcard core/*/*.c core/*/*/*.c lua/*.c webhook/*.c))
 
 .PHONY: all clean
 all: $(BUILD)/bursar $(BUILD)/kubectl-bursar
@@ -72,6 +73,7 @@ clean:
 	rm -rf $(BUILD)
 
 .SECONDARY:
--include lua/lua.mk tests/tests.mk tests/cli/report/report.mk tests/e2e/e2e.mk tests/bench/bench.mk tests/sim/sim.mk
--include tests/fuzz/fuzz.mk
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+include lua/lua.mk
+include tests/tests.mk tests/cli/report/report.mk tests/e2e/e2e.mk
+include tests/sim/sim.mk tests/fuzz/fuzz.mk tests/bench/bench.mk
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

@@ -21,7 +21,7 @@ workloadAdvice:
 dra:
   # Count ResourceClaims against budgets, and report on pools. With false, nothing of resource.k8s.io is read or guarded.
   enabled: true
-  # Only claims that name a DeviceClass ending in one of these are sent to bursar.
+  # Suffixes of the DeviceClass names to guard. bursar is not asked about a claim that uses no such class.
   deviceClassSuffixes:
     - nvidia.com
     - gpu.amd.com

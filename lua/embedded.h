@@ -1,10 +1,10 @@
-/* embedded.h: Lua files that are built into the binary. */
+/* embedded.h: files, most of them Lua, that are built into the binary. */
 #pragma once
 
 #include "model/labels.h"
 
 /* Defines `symbol` as the file's text. The path starts at the repository's root. The compiler does not report it as a
- * dependency, so lua.mk must. */
+ * dependency, so a makefile must. */
 #define EMBED_FILE(symbol, path)                  \
     __asm__(".pushsection .rodata\n"              \
             ".globl " #symbol "\n"                \

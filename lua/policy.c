@@ -51,6 +51,10 @@ struct policy *policy_load(const struct policy_source *source, struct error *err
     return NULL;
 }
 
+bool policy_ran_out_of_time(const struct error *err) {
+    return str_ends(err->text, SANDBOX_OVERDUE_ENDING);
+}
+
 void policy_free(struct policy *policy) {
     if (!policy)
         return;

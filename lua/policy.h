@@ -20,9 +20,10 @@ struct policy_source {
 };
 
 struct policy;
-struct policy *policy_load(const struct policy_source *source,
-                           struct error *err); /* With no files: the shipped rules. */
-void policy_free(struct policy *policy);       /* Accepts NULL. */
+/* With no files: the shipped rules. */
+struct policy *policy_load(const struct policy_source *source, struct error *err);
+bool policy_ran_out_of_time(const struct error *err);
+void policy_free(struct policy *policy); /* Accepts NULL. */
 
 /* 16 hex digits that depend only on the names and texts of the .lua files, and not on a BOM or CRLF. */
 struct policy_hash {

@@ -115,7 +115,7 @@ static bool explain(const struct sandbox *sandbox, struct error *err) {
     lua_State *L = sandbox->thread;
     lua_Debug frame;
     if (sandbox->breach == BREACH_TIME) {
-        error_set(err, "stopped after more than %d ms of CPU time", WATCHDOG_ALLOWANCE_MS);
+        error_set(err, "stopped after more than %d" SANDBOX_OVERDUE_ENDING, WATCHDOG_ALLOWANCE_MS);
     } else if (sandbox->breach == BREACH_MEMORY) {
         error_set(err, "stopped at the limit of %d MiB of memory%s", HEAP_MIB,
                   lua_getstack(L, RUNAWAY_DEPTH, &frame) ? " (stack overflow)" : "");

@@ -9,6 +9,8 @@
 
 #include "base/error.h"
 
+#define SANDBOX_OVERDUE_ENDING " ms of CPU time"
+
 struct sandbox;
 struct sandbox *sandbox_new(void);          /* A state with no libraries. NULL when out of memory. */
 void sandbox_free(struct sandbox *sandbox); /* Accepts NULL. */

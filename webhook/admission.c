@@ -80,12 +80,8 @@ void admission_encode(const char *uid, const struct verdict *verdict, struct buf
         buf_puts(out, verdict->outcome == OUTCOME_BUSY ? ",\"details\":{\"retryAfterSeconds\":1}}" : "}");
     }
     if (verdict->warning_count) {
-        buf_puts(out, ",\"warnings\":[");
-        for (size_t i = 0; i < verdict->warning_count; i++) {
-            json_put_comma(out);
-            json_put_text(out, verdict->warnings[i]);
-        }
-        buf_putc(out, ']');
+        json_put_key(out, "warnings");
+        json_put_texts(out, (struct strings){(const char **)verdict->warnings, verdict->warning_count});
     }
     buf_puts(out, "}}");
 }

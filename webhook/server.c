@@ -1,7 +1,6 @@
-/* Runs libmicrohttpd in external epoll mode on the loop, feeds it connections, and winds it down. */
+/* server.c: runs libmicrohttpd in external epoll mode on the loop, feeds it connections, and winds it down. */
 #include <errno.h>
 #include <gnutls/abstract.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,7 +17,6 @@ enum {
     RUNS_WITHOUT_PROGRESS = 4,
     BYTES_PER_RUN = 8192, /* A run writes at least this much of an answer, if the socket has room. */
     LONGEST_BACKOFF_MS = 128,
-    TRIM_AFTER_CONNECTIONS = 32,
 };
 
 static const char TLS_PRIORITIES[] = "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-DHE-RSA:"
@@ -101,12 +99,6 @@ static void on_sweep(uv_timer_t *timer) {
     linger_expire(&server->lingering, now_ms);
     if (!server->closed)
         uv_poll_start(&server->listener_poll, UV_READABLE, on_listener);
-    if (server->connection_peak - server->connection_count >= TRIM_AFTER_CONNECTIONS) {
-        server->connection_peak = server->connection_count;
-#ifdef __GLIBC__
-        malloc_trim(0); /* What a burst has freed lies in the middle of the heap, where free() keeps it. */
-#endif
-    }
 }
 
 static void sweep_every(struct server *server, int64_t ms) {

@@ -15,16 +15,15 @@
 
 struct server_call {
     const char *method;
-    const char *path;         /* Unescaped, without the query. */
-    const char *timeout;      /* The query's `timeout`, such as "10s"; NULL without one. */
-    const char *content_type; /* NULL without one. */
-    const char *body;         /* NUL-terminated, never NULL. */
+    const char *path;    /* Unescaped, without the query. */
+    const char *timeout; /* The query's `timeout`, such as "10s"; NULL without one. */
+    const char *body;    /* NUL-terminated, never NULL. */
     size_t length;
     struct instant arrived; /* When its first line was read. */
 };
 
 enum {
-    SERVER_BODY_BYTES = 7 << 20, /* The review of an UPDATE has two objects of up to 3 MiB. */
+    SERVER_BODY_BYTES = 7 << 20, /* The review of an UPDATE has two objects of up to 3 MiB, unless escaped. */
     SERVER_BUFFERED_BYTES = 32 << 20,
     SERVER_CONNECTIONS = 2048,
     SERVER_TRANSFER_MS = 10 * SECOND_MS,

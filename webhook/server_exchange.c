@@ -1,4 +1,4 @@
-/* The connections of a server, and the way of a request from its first line to its answer. */
+/* server_exchange.c: the connections of a server, and the way of a request from its first line to its answer. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -74,8 +74,7 @@ static const char *copy_text(char **next, const char *text) {
 
 static struct call *call_new(struct connection *connection, const char *method, const char *path) {
     const char *timeout = MHD_lookup_connection_value(connection->handle, MHD_GET_ARGUMENT_KIND, "timeout");
-    const char *type = MHD_lookup_connection_value(connection->handle, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_TYPE);
-    size_t size = strlen(method) + strlen(path) + strlen(str_or(timeout, "")) + strlen(str_or(type, "")) + 4;
+    size_t size = strlen(method) + strlen(path) + strlen(str_or(timeout, "")) + 3;
     struct call *call = malloc(sizeof *call + size);
     if (!call)
         return NULL;
@@ -84,7 +83,6 @@ static struct call *call_new(struct connection *connection, const char *method, 
     call->public.method = copy_text(&next, method);
     call->public.path = copy_text(&next, path);
     call->public.timeout = copy_text(&next, timeout);
-    call->public.content_type = copy_text(&next, type);
     call->public.arrived = connection->arrived;
     return call;
 }
@@ -111,6 +109,8 @@ static void set_answer(struct connection *connection, int status, const char *ty
         MHD_destroy_response(response);
         response = NULL;
     }
+    if (response && status == 503) /* Without it, the API server does not try again. */
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     connection->response = response;
     connection->status = status;
     enter(connection, SENDING, loop_now(connection->server));
@@ -294,8 +294,7 @@ static struct connection *connection_new(struct server *server, struct MHD_Conne
     connection->deadline = server->used_at + server->limits.transfer_ms;
     DL_APPEND(server->connections, connection);
     server->unused_count++;
-    if (++server->connection_count > server->connection_peak)
-        server->connection_peak = server->connection_count;
+    server->connection_count++;
     return connection;
 }
 

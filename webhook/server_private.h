@@ -24,7 +24,7 @@ struct server {
 
     struct connection *connections;
     struct call *unanswered;
-    size_t connection_count, connection_peak;
+    size_t connection_count;
     size_t unused_count; /* Connections that have sent no request yet; only these can be in a handshake. */
     size_t busy_count;   /* Connections with a request under way. */
     size_t buffered_bytes;

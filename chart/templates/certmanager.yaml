@@ -1,4 +1,9 @@
 {{- if .Values.certificates.certManager.enabled }}
+{{- $lifetime := toDate "2006-01-02Z07" "1970-01-01Z" | mustDateModify .Values.certificates.lifetime | unixEpoch }}
+{{- if lt (atoi $lifetime) 3600 }}
+{{- fail "certificates.lifetime must be at least 1h with cert-manager" }}
+{{- end }}
+{{- /* Durations are spelt as cert-manager writes them back, or a GitOps tool would see a difference. */}}
 {{- $issuer := .Values.certificates.certManager.issuerRef }}
 {{- if not $issuer }}
 {{- $issuer = dict "name" "bursar-ca" }}
@@ -19,7 +24,7 @@ spec:
   isCA: true
   commonName: bursar-ca
   secretName: bursar-ca
-  duration: 87600h
+  duration: 87600h0m0s
   privateKey:
     algorithm: ECDSA
     size: 256
@@ -44,7 +49,7 @@ spec:
   secretName: bursar-tls
   dnsNames:
     - bursar.{{ .Release.Namespace }}.svc
-  duration: {{ .Values.certificates.lifetime }}
+  duration: {{ duration $lifetime }}
   privateKey:
     algorithm: ECDSA
     size: 256

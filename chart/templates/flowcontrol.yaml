@@ -39,6 +39,8 @@ spec:
           resources: [gpuledgers]
           verbs: ["*"]
           clusterScope: true
+          {{- /* Left out, it is stored as null, and each server-side apply then counts as an edit. */}}
+          namespaces: ["*"]
         - apiGroups: [coordination.k8s.io]
           resources: [leases]
           verbs: ["*"]

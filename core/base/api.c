@@ -19,3 +19,16 @@ int64_t api_backoff_ms(int failures, int64_t retry_after_ms, uint64_t *random) {
     int64_t longest = min64((int64_t)200 << max64(0, min64(failures - 1, 8)), (int64_t)5 * SECOND_MS);
     return random_between(random, longest / 2, longest);
 }
+
+void api_put_parameter(struct buf *query, const char *name, const char *value) {
+    if (!value)
+        return;
+    buf_printf(query, "%s%s=", query->length ? "&" : "", name);
+    for (; *value; value++) {
+        unsigned char c = (unsigned char)*value;
+        if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || strchr("-._~", c))
+            buf_putc(query, *value);
+        else
+            buf_printf(query, "%%%02X", c);
+    }
+}

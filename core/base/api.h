@@ -1,9 +1,11 @@
-/* api.h: how state machines reach an API server. net/ implements it with libcurl, tests with a
- * script. Ownership: a request is copied by `send`; whatever a callback gets is borrowed for that call. Rules: (A1) no
- * callback runs inside `send` or `cancel`; (A2) `done` runs exactly once for a call, unless it is cancelled first; the
- * handle is dead once `done` starts; (A3) callbacks may send and cancel freely, their own call included. */
+/* api.h: how state machines reach an API server. net/ implements it with libcurl, tests with a script.
+ * Rules:     (A1) no callback runs inside `send` or `cancel`;
+ *            (A2) `done` runs exactly once for a call, unless it is cancelled first; the handle is dead once it starts;
+ *            (A3) callbacks may send and cancel freely, their own call included.
+ * Ownership: a request is copied by `send`; whatever a callback gets is borrowed for that call. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/clock.h"
 
 /* Requests of one lane never wait for those of another, and never share a connection with them. */
@@ -44,6 +46,9 @@ struct api {
 static inline bool api_succeeded(const struct api_response *response) {
     return response->status >= 200 && response->status < 300;
 }
+
+/* Appends NAME=VALUE, escaped, after an & unless `query` is empty. Appends nothing for a NULL value. */
+void api_put_parameter(struct buf *query, const char *name, const char *value);
 
 /* Fills `err` with what went wrong, such as "403: pods is forbidden: ...". Always returns false. */
 bool api_failure(const struct api_response *response, struct error *err);

@@ -76,15 +76,6 @@ void buf_truncate(struct buf *buf, size_t length) {
     buf->data[length] = '\0';
 }
 
-void buf_consume(struct buf *buf, size_t length) {
-    if (length >= buf->length) {
-        buf_truncate(buf, 0);
-        return;
-    }
-    buf->length -= length;
-    memmove(buf->data, buf->data + length, buf->length + 1);
-}
-
 void buf_clear(struct buf *buf) {
     buf_truncate(buf, 0);
     buf->failed = false;

@@ -21,6 +21,5 @@ void buf_vprintf(struct buf *buf, const char *format, va_list args) __attribute_
 
 const char *buf_text(const struct buf *buf);       /* Never NULL; valid until the next change. */
 void buf_truncate(struct buf *buf, size_t length); /* Keeps the first `length` bytes. */
-void buf_consume(struct buf *buf, size_t length);  /* Drops the first `length` bytes. */
 void buf_clear(struct buf *buf);                   /* Empties it and forgets a failure; keeps the memory. */
 void buf_free(struct buf *buf);                    /* Leaves it as {0}. */

@@ -24,6 +24,12 @@ bool error_wrap(struct error *err, const char *format, ...) {
     return error_set(err, "%s: %s", context.text, cause.text);
 }
 
+#define SHORTAGE "out of memory"
+
 bool error_no_memory(struct error *err) {
-    return error_set(err, "out of memory");
+    return error_set(err, SHORTAGE);
+}
+
+bool error_is_shortage(const struct error *err) {
+    return str_eq(err->text, SHORTAGE);
 }

@@ -246,11 +246,22 @@ void json_put_integer(struct buf *out, const char *key, int64_t number) {
     buf_printf(out, "%" PRId64, number);
 }
 
+void json_put_texts(struct buf *out, struct strings texts) {
+    buf_putc(out, '[');
+    for (size_t i = 0; i < texts.count; i++) {
+        json_put_comma(out);
+        json_put_text(out, texts.items[i]);
+    }
+    buf_putc(out, ']');
+}
+
 void json_put_tree(struct buf *out, const cJSON *tree) {
     if (!tree || cJSON_IsNull(tree)) {
         buf_puts(out, "null");
     } else if (cJSON_IsBool(tree)) {
         buf_puts(out, cJSON_IsTrue(tree) ? "true" : "false");
+    } else if (cJSON_IsNumber(tree) && isinf(tree->valuedouble)) {
+        buf_puts(out, tree->valuedouble > 0 ? "1e999" : "-1e999"); /* It was too large for a double. */
     } else if (cJSON_IsNumber(tree)) {
         buf_printf(out, "%.*g", tree->valuedouble == floor(tree->valuedouble) ? 17 : 15, tree->valuedouble);
     } else if (cJSON_IsString(tree)) {
@@ -267,4 +278,11 @@ void json_put_tree(struct buf *out, const cJSON *tree) {
         }
         buf_putc(out, object ? '}' : ']');
     }
+}
+
+void json_put_copy(struct buf *out, const char *key, const cJSON *tree) {
+    if (!tree)
+        return;
+    json_put_key(out, key);
+    json_put_tree(out, tree);
 }

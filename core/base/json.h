@@ -39,6 +39,8 @@ void json_put_key(struct buf *out, const char *key);
 void json_put_comma(struct buf *out);                                     /* The same rule, for an array's items. */
 void json_put_member(struct buf *out, const char *key, const char *text); /* Writes nothing for a NULL text. */
 void json_put_integer(struct buf *out, const char *key, int64_t number);
+void json_put_texts(struct buf *out, struct strings texts); /* An array. */
 
 /* Compact. For comparing and showing only: integers above 2^53 lose digits, so never send a printed copy back. */
 void json_put_tree(struct buf *out, const cJSON *tree);
+void json_put_copy(struct buf *out, const char *key, const cJSON *tree); /* As a member; nothing for a NULL tree. */

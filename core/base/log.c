@@ -35,5 +35,7 @@ void log_write(enum log_level level, const char *const *words, size_t count) {
     buf_puts(&line, "}\n");
     if (!line.failed)
         fwrite(line.data, 1, line.length, stderr);
+    if (level >= LOG_WARN) /* The daemon buffers the stream for a turn, and a crash or a kill would lose its cause. */
+        fflush(stderr);
     buf_free(&line);
 }

@@ -96,14 +96,21 @@ bool quantity_from_double(double number, enum rounding rounding, int64_t *milli,
     return quantity_parse(text, rounding, milli, err);
 }
 
+/* Without snprintf, whose calls from here took a twentieth of a review. */
 struct quantity_text quantity_format(int64_t milli) {
     struct quantity_text out;
-    uint64_t size = milli < 0 ? -(uint64_t)milli : (uint64_t)milli;
-    int length = snprintf(out.text, sizeof out.text, "%s%" PRIu64 ".%03u", milli < 0 ? "-" : "", size / MILLI,
-                          (unsigned)(size % MILLI));
-    while (out.text[length - 1] == '0')
-        length--;
-    out.text[length - (out.text[length - 1] == '.')] = '\0';
+    char *end = out.text + sizeof out.text, *start = end;
+    *--start = '\0';
+    uint64_t rest = milli < 0 ? -(uint64_t)milli : (uint64_t)milli;
+    for (int place = -3; rest || place <= 0; place++, rest /= 10) {
+        if (place == 0 && *start)
+            *--start = '.';
+        if (place >= 0 || *start || rest % 10)
+            *--start = (char)('0' + rest % 10);
+    }
+    if (milli < 0)
+        *--start = '-';
+    memmove(out.text, start, (size_t)(end - start));
     return out;
 }
 

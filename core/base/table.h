@@ -8,6 +8,23 @@
 /* After HASH_ADD*: false means there was no memory and the item is not in the table. */
 #define HASH_ADDED(item) ((item)->hh.tbl != NULL)
 
+/* Adds a zeroed item whose key is a copy of `text`, in the flexible array `field`. `item` is NULL without memory. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `field` names a member.
+#define HASH_ADD_NEW(head, field, text, item)             \
+    do {                                                  \
+        size_t length_ = strlen(text);                    \
+        (item) = calloc(1, sizeof *(item) + length_ + 1); \
+        if (!(item))                                      \
+            break;                                        \
+        memcpy((item)->field, text, length_ + 1);         \
+        HASH_ADD(hh, head, field, length_, item);         \
+        if (!HASH_ADDED(item)) {                          \
+            free(item);                                   \
+            (item) = NULL;                                \
+        }                                                 \
+    } while (0)
+// NOLINTEND(bugprone-macro-parentheses)
+
 /* Empties a table and passes each item to `destroy`. */
 #define HASH_FREE_ALL(head, destroy)                 \
     do {                                             \

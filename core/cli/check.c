@@ -1,10 +1,8 @@
-/* `bursar check`: would these manifests be admitted, taken together? */
+/* check.c: `bursar check`: would these manifests be admitted, taken together? */
 #include "cli/check.h"
 
-#include <strings.h>
-
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/shared/rehearsal.h"
 
 static const struct command_help HELP = {
     "Says whether manifests would be admitted, taken together, and how many of each workload's pods fit.\n"
@@ -14,8 +12,6 @@ static const struct command_help HELP = {
                 "helm template ./app | bursar check -n vision -f -\n"
                 "bursar check -f manifests/ --from snapshot.json -o json\n",
 };
-
-static const char *const GRADES[] = {NULL, "admitted", "audited", "warned", "unknown", "refused"};
 
 struct reading {
     struct check *check;
@@ -75,74 +71,6 @@ void check_advise(struct check *check, struct item *item, const struct advice *a
         check_warn(check, item, buf_text(&advice->text));
 }
 
-static bool has_any(const char *text, struct strings words) {
-    for (size_t i = 0; i < words.count; i++)
-        if (strcasestr(text, words.items[i]))
-            return true;
-    return false;
-}
-
-static bool is_about_devices(const struct settings *settings, const char *text) {
-    static const char *words[] = {"gpu", "nvidia", "accelerator", "resourceClaim", "deviceClass"};
-    return text && (has_any(text, (struct strings){words, ARRAY_LEN(words)}) ||
-                    has_any(text, settings->resource_prefixes) || has_any(text, settings->device_class_suffixes));
-}
-
-/* The first key or text that speaks of a GPU. What only names or selects an object asks for nothing. */
-static const char *find_mention(const struct settings *settings, const cJSON *tree) { // NOLINT(misc-no-recursion)
-    static const char *naming[] = {"name", "namespace", "labels", "matchLabels", "selector", "status"};
-    for (const cJSON *item = tree->child; item; item = item->next) {
-        const char *text = cJSON_GetStringValue(item), *found = NULL;
-        if (strings_have((struct strings){naming, ARRAY_LEN(naming)}, item->string))
-            found = text && strchr(text, '/') && is_about_devices(settings, text) ? text : NULL;
-        else if (is_about_devices(settings, item->string))
-            found = item->string;
-        else
-            found = is_about_devices(settings, text) ? text : find_mention(settings, item);
-        if (found)
-            return found;
-    }
-    return NULL;
-}
-
-/* Kubernetes' own kinds that are in no table run no pods. One with a pod's spec is misspelled, or of another version.
- */
-static bool is_inert(const struct manifest *manifest) {
-    const cJSON *spec = json_get(manifest->object, "spec");
-    static const char *groups[] = {"rbac.authorization.k8s.io/",
-                                   "networking.k8s.io/",
-                                   "scheduling.k8s.io/",
-                                   "storage.k8s.io/",
-                                   "node.k8s.io/",
-                                   "apiextensions.k8s.io/",
-                                   "admissionregistration.k8s.io/",
-                                   DRA_GROUP};
-    bool built_in = *manifest->api_version && !strchr(manifest->api_version, '.');
-    for (size_t i = 0; i < ARRAY_LEN(groups); i++)
-        built_in |= str_starts(manifest->api_version, groups[i]);
-    return built_in && !json_get(manifest->object, "objects") && !json_get(spec, "template") &&
-           !json_get(spec, "jobTemplate") && !json_get(spec, "containers") && !json_get(spec, "devices");
-}
-
-static void grade_stranger(struct check *check, struct item *item) {
-    const struct manifest *manifest = item->manifest;
-    const char *mention = is_inert(manifest) ? NULL : find_mention(&check->source.settings, manifest->object);
-    if (manifest_is(manifest, "ConfigMap", "v1") &&
-        str_eq(decode_meta(manifest->object).name, check->source.settings.policy_configmap))
-        check_grade(check, item, GRADE_UNKNOWN, "UnknownKind",
-                    "a policy is not read from here; try it with --policy DIR");
-    else if (mention)
-        check_grade(
-            check, item, GRADE_UNKNOWN, "UnknownKind",
-            arena_printf(check->arena, "bursar does not know what a %.64s of %.128s runs, and it mentions \"%.64s\"",
-                         manifest->kind, *manifest->api_version ? manifest->api_version : "no apiVersion", mention));
-}
-
-static bool is_cluster_scoped(enum kind kind) {
-    return kind == KIND_NAMESPACE || kind == KIND_NODE || kind == KIND_CLASS || kind == KIND_BUDGET ||
-           kind == KIND_DEVICE_CLASS || kind == KIND_SLICE || kind == KIND_TAINT_RULE || kind == KIND_POOL_REQUEST;
-}
-
 /* A pod or a claim, as the workload that runs only itself. */
 static void stand_alone(struct check *check, struct item *item) {
     struct workload_kind *kind = ARENA_NEW(check->arena, struct workload_kind, 1);
@@ -168,8 +96,8 @@ static bool read_item(void *context, const struct manifest *read, struct error *
     enum kind kind = workload_kind_of(read->object) ? KIND_COUNT : source_kind_of(&check->source, read);
     if (kind == KIND_RELEASE && !check->source.settings.cozystack)
         kind = KIND_COUNT;
-    const struct manifest *manifest =
-        manifest_keep(read, is_cluster_scoped(kind) ? NULL : reading->namespace, check->arena);
+    bool cluster_scoped = kind != KIND_COUNT && kind_info[kind].cluster_scoped;
+    const struct manifest *manifest = manifest_keep(read, cluster_scoped ? NULL : reading->namespace, check->arena);
     struct workload workload;
     if (!manifest || !workload_decode(manifest->object, check->arena, &workload))
         return error_no_memory(err);
@@ -188,7 +116,7 @@ static bool read_item(void *context, const struct manifest *read, struct error *
     *item = (struct item){item->hh, manifest, .kind = kind, workload, reading->count};
     if (kind != KIND_COUNT && kind_info[kind].role == ROLE_CHARGED)
         stand_alone(check, item);
-    if (item->workload.flaw && find_mention(&check->source.settings, manifest->object))
+    if (item->workload.flaw && check_mentions_devices(check, manifest->object))
         return error_set(err, "%s %s: %s", read->kind, workload.name, item->workload.flaw);
     return true;
 }
@@ -269,7 +197,7 @@ static enum turn prepare(struct check *check, struct item *item) {
         return TURN_NEVER;
     if (!workload->kind) {
         if (item->kind == KIND_COUNT)
-            grade_stranger(check, item);
+            check_doubt_stranger(check, item);
         else if (item->kind == KIND_BUDGET || item->kind == KIND_CLASS)
             item->grade = GRADE_ADMITTED;
         return item->kind == KIND_COUNT       ? TURN_NEVER
@@ -309,10 +237,8 @@ static bool assume_namespace(struct check *check, const char *name, struct error
     if (check->source.remote || !tenant_exists(tenant))
         output_print(stderr, COLOUR_YELLOW, "Namespace %s does not exist; taking it to be new, with no labels.\n",
                      name);
-    const char *text =
-        str_or(arena_printf(check->arena, "{\"kind\":\"Namespace\",\"metadata\":{\"name\":\"%s\"}}", name), "");
-    const cJSON *object = json_parse(check->arena, text, strlen(text), err);
-    return object && offline_put(check->cluster, object, err);
+    const cJSON *bare = rehearsal_bare("Namespace", NULL, name, check->arena);
+    return bare ? offline_put(check->cluster, bare, err) : error_no_memory(err);
 }
 
 static bool judge(struct check *check, bool dry, struct error *err) {
@@ -330,67 +256,6 @@ static bool judge(struct check *check, bool dry, struct error *err) {
         }
     }
     return !check->arena->failed || error_no_memory(err);
-}
-
-static void print_line(const struct item *item) {
-    static const enum colour colours[] = {0, COLOUR_GREEN, COLOUR_GREEN, COLOUR_YELLOW, COLOUR_YELLOW, COLOUR_RED};
-    const struct workload *workload = &item->workload;
-    output_print(stdout, COLOUR_NONE, "%s:%zu: ", item->manifest->file, item->manifest->line);
-    output_print(stdout, colours[item->grade], "%s", GRADES[item->grade]);
-    output_print(stdout, COLOUR_NONE, ": %s %s%s%s", item->manifest->kind, workload->namespace,
-                 *workload->namespace ? "/" : "", workload->name);
-    if (workload->kind && workload->kind->read && !workload->vmi && item->count && item->grade != GRADE_UNKNOWN)
-        output_print(stdout, COLOUR_NONE, ": %lld of %lld pods fit", (long long)item->fit, (long long)item->count);
-    if (item->message)
-        output_print(stdout, COLOUR_NONE, ": %s", item->message);
-    for (size_t i = 0; i < item->warnings.count; i++)
-        output_print(stdout, COLOUR_NONE, "%s %s", i || item->message ? " Also:" : ":", item->warnings.items[i]);
-    output_print(stdout, COLOUR_NONE, "\n");
-}
-
-static void add_row(struct table *table, const struct item *item) {
-    table_text(table, item->manifest->file);
-    table_integer(table, (int64_t)item->manifest->line);
-    table_text(table, item->manifest->kind);
-    table_text(table, *item->workload.namespace ? item->workload.namespace : NULL);
-    table_text(table, item->workload.name);
-    table_text(table, GRADES[item->grade]);
-    table_integer(table, item->count);
-    table_integer(table, item->fit);
-    table_text(table, item->reason);
-    table_text(table, item->message);
-    struct buf warnings = {0};
-    buf_putc(&warnings, '[');
-    for (size_t i = 0; i < item->warnings.count; i++) {
-        json_put_comma(&warnings);
-        json_put_text(&warnings, item->warnings.items[i]);
-    }
-    buf_putc(&warnings, ']');
-    table->arena.failed |= warnings.failed;
-    table_cell(table, (struct cell){buf_text(&warnings), .literal = true});
-    buf_free(&warnings);
-}
-
-static int print(const struct check *check, size_t read, enum format format, struct error *err) {
-    static const struct column columns[] = {{.key = "file"},      {.key = "line"},     {.key = "kind"},
-                                            {.key = "namespace"}, {.key = "name"},     {.key = "verdict"},
-                                            {.key = "count"},     {.key = "fit"},      {.key = "reason"},
-                                            {.key = "message"},   {.key = "warnings"}, {0}};
-    struct table table = {.columns = columns};
-    enum grade worst = GRADE_NONE;
-    for (const struct item *item = check->items; item; item = item->hh.next) {
-        worst = item->grade > worst ? item->grade : worst;
-        if (item->grade && format_is_for_people(format))
-            print_line(item);
-        else if (item->grade)
-            add_row(&table, item);
-    }
-    if (!worst && format_is_for_people(format))
-        output_print(stdout, COLOUR_NONE, "Nothing asks for a GPU in %zu object%s.\n", read, read == 1 ? "" : "s");
-    bool ok = format_is_for_people(format) || table_print(&table, format, err);
-    table_free(&table);
-    *err->text = ok ? 0 : *err->text;
-    return !ok ? EXIT_USAGE : worst >= GRADE_UNKNOWN ? EXIT_NO : EXIT_YES;
 }
 
 /* admission.lua may ask who creates an object. A server that does not say leaves that open. */
@@ -437,7 +302,8 @@ int command_check(struct invocation *call, struct error *err) {
                      "You may not read the whole cluster, so this asks the API server for dry runs.\n");
     else if (ok)
         check.user_info = identify(&check, user);
-    int status = ok && judge(&check, dry, err) ? print(&check, reading.count, format_named(output), err) : EXIT_USAGE;
+    int status =
+        ok && judge(&check, dry, err) ? check_print(&check, reading.count, format_named(output), err) : EXIT_USAGE;
     HASH_CLEAR(hh, check.items);
     figures_free(&check.figures);
     offline_free(check.cluster);

@@ -1,10 +1,12 @@
-/* check.h: what the parts of `bursar check` share. check.c reads and prints, check_cluster.c judges with the engine,
- * and check_dry_run.c asks the API server in its place. Everything lives in the command's arena. */
+/* check.h: what the files of `bursar check` share. check.c reads the manifests and orders them. check_cluster.c judges
+ * each with the engine, or check_dry_run.c asks the API server in its place. Everything lives in the command's arena.
+ */
 #pragma once
 
 #include "base/table.h"
-#include "cli/source.h"
-#include "engine/figures.h"
+#include "cli/shared/output.h"
+#include "cli/shared/source.h"
+#include "engine/admission/figures.h"
 
 /* From the best to the worst. */
 enum grade { GRADE_NONE, GRADE_ADMITTED, GRADE_AUDITED, GRADE_WARNED, GRADE_UNKNOWN, GRADE_REFUSED };
@@ -41,10 +43,13 @@ void check_grade(struct check *check, struct item *item, enum grade grade, const
 void check_warn(struct check *check, struct item *item, const char *text);
 void check_advise(struct check *check, struct item *item, const struct advice *advice);
 
-bool check_wants_devices(const struct check *check, const struct item *item, const struct pod_group *group);
-
+/* check_doubt.c */
 void check_doubt(struct check *check, struct item *item); /* Grades a workload that is not what its author meant. */
+void check_doubt_stranger(struct check *check, struct item *item); /* The same for a kind that bursar does not know. */
+bool check_mentions_devices(const struct check *check, const cJSON *object);
 
+/* check_parts.c */
+bool check_wants_devices(const struct check *check, const struct item *item, const struct pod_group *group);
 /* The objects that are created for one pod of a group: itself, its claims, and for a VM its VMI and orders. */
 struct parts {
     const cJSON **items;
@@ -56,3 +61,6 @@ bool check_parts(struct check *check, struct item *item, const struct pod_group 
 /* These grade one item, and count it against those that follow. False is a failure, never a refusal. */
 bool check_in_cluster(struct check *check, struct item *item, struct error *err);
 bool check_by_dry_run(struct check *check, struct item *item, struct error *err);
+
+/* `read` is how many objects the manifests had. Returns the exit status. */
+int check_print(const struct check *check, size_t read, enum format format, struct error *err);

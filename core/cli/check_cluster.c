@@ -1,7 +1,7 @@
-/* `bursar check` with the whole cluster in memory: each object that would be created meets the webhooks' own code. */
+/* check_cluster.c: with the whole cluster in memory, each object that would be created meets the webhooks' own code. */
 #include "cli/check.h"
-#include "cli/rehearsal.h"
-#include "engine/report.h"
+#include "cli/shared/rehearsal.h"
+#include "engine/reports/report.h"
 
 enum { MAX_PODS = 10000 }; /* Of one group. */
 
@@ -14,18 +14,9 @@ static bool has_nodes(const struct check *check) {
     return engine_stats(offline_engine(check->cluster)).objects[KIND_NODE] > 0;
 }
 
-static bool forget(struct check *check, const char *kind, const char *namespace, const char *name, struct error *err) {
-    struct buf text = {0};
-    struct arena arena = {0};
-    buf_printf(&text, "{\"kind\":\"%s\",\"metadata\":{", kind);
-    json_put_member(&text, "namespace", namespace);
-    json_put_member(&text, "name", name);
-    buf_puts(&text, "}}");
-    const cJSON *object = json_parse(&arena, buf_text(&text), text.length, err);
-    bool ok = object && offline_remove(check->cluster, object, err);
-    arena_free(&arena);
-    buf_free(&text);
-    return ok;
+static bool forget_claim(struct check *check, const char *namespace, const char *name, struct error *err) {
+    const cJSON *bare = rehearsal_bare("ResourceClaim", namespace, name, check->arena);
+    return bare ? offline_remove(check->cluster, bare, err) : error_no_memory(err);
 }
 
 /* With no node to bind it to, an order would stay free, and so would every one after it. */
@@ -161,7 +152,7 @@ static bool run_object(struct check *check, struct item *item, struct error *err
         return false;
     cJSON_ArrayForEach (status, json_list(item->old, "status.resourceClaimStatuses")) {
         const char *name = json_text(status, "resourceClaimName");
-        if (name && check->source.settings.dra && !forget(check, "ResourceClaim", item->workload.namespace, name, err))
+        if (name && check->source.settings.dra && !forget_claim(check, item->workload.namespace, name, err))
             return false;
     }
     return !item->grade || run_group(check, item, item->workload.groups, 1, 0, err);

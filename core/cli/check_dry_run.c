@@ -1,8 +1,6 @@
-/* `bursar check` for someone who may not read the cluster. One pod of each group is created as a dry run, and the
- * figures in the answer are added up here. */
+/* check_dry_run.c: `bursar check` for someone who may not read the cluster. One pod of each group is created as a dry
+ * run, and the figures in the answer are added up here. */
 #include "cli/check.h"
-
-#define OUR_REFUSAL "bursar.dev\" denied the request: "
 
 /* What a pod may name that its controller, or another of the manifests, has yet to make. */
 static bool is_missing_yet(const char *key) {
@@ -30,20 +28,13 @@ static void put_bare(struct buf *out, const cJSON *tree) { // NOLINT(misc-no-rec
 
 /* Sets *refusal to the server's words, or to NULL for a yes. False if it gave no verdict. */
 static bool create(struct check *check, const cJSON *object, bool bare, const char **refusal, struct error *err) {
-    struct buf path = {0}, body = {0}, answer = {0};
+    struct buf body = {0};
     struct remote *remote = check->source.remote;
-    kind_path(&path, json_text(object, "apiVersion"), kind_info[kind_named(json_text(object, "kind"))].resource,
-              decode_meta(object).namespace, NULL);
-    buf_puts(&path, "?dryRun=All");
     (bare ? put_bare : json_put_tree)(&body, object);
-    bool sent = !path.failed && !body.failed;
-    bool ok = sent ? remote_send(remote, (struct api_request){"POST", path.data, .body = body.data}, &answer, err)
-                   : error_no_memory(err);
-    int status = sent ? remote_status(remote) : 0;
-    *refusal = ok ? NULL : json_text(json_parse(check->arena, buf_text(&answer), answer.length, NULL), "message");
-    buf_free(&path);
+    bool ok = remote_try_create(remote, kind_named(json_text(object, "kind")), json_text(object, "apiVersion"),
+                                decode_meta(object).namespace, &body, check->arena, refusal, err);
+    int status = remote_status(remote);
     buf_free(&body);
-    buf_free(&answer);
     if (!ok && (!*refusal || status == 401 || status >= 429))
         return false;
     *err->text = 0;
@@ -81,18 +72,18 @@ static bool try_part(struct check *check, struct item *item, const cJSON *part, 
     if (kind == KIND_VMI && names_new_claim(check, &item->workload))
         return true;
     if (!create(check, part, false, &said, err) ||
-        (said && kind == KIND_POD && !strstr(said, OUR_REFUSAL) && !create(check, part, true, &said, err)))
+        (said && kind == KIND_POD && !remote_our_words(said) && !create(check, part, true, &said, err)))
         return false;
     check->figures.refused = check->figures.priced = false;
     if (!read_warnings(check, item, demand, err))
         return false;
     demand->pod_priced |= kind == KIND_POD && check->figures.priced;
     demand->claims += kind == KIND_RESOURCE_CLAIM && check->figures.priced;
-    const char *ours = said ? strstr(said, OUR_REFUSAL) : NULL;
+    const char *ours = remote_our_words(said);
     if (said && !ours)
         check_grade(check, item, GRADE_UNKNOWN, "DryRunFailed", said);
     else if (ours && !*refusal && !check->figures.refused)
-        *refusal = ours + strlen(OUR_REFUSAL);
+        *refusal = ours;
     return true;
 }
 

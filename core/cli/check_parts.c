@@ -1,7 +1,7 @@
-/* The objects that Kubernetes and its operators would create for a manifest. */
+/* check_parts.c: the objects that Kubernetes and its operators would create for a manifest. */
 #include "cli/check.h"
 #include "codec/pod.h"
-#include "engine/pods.h"
+#include "engine/cache/pods.h"
 
 bool check_wants_devices(const struct check *check, const struct item *item, const struct pod_group *group) {
     struct arena arena = {0};
@@ -14,44 +14,6 @@ bool check_wants_devices(const struct check *check, const struct item *item, con
            (check->source.settings.dra && json_count(json_list(group->pod, "spec.resourceClaims")));
 }
 
-/* A key such as nvidia.com/gpu or nvidia/gpu with an amount, outside any selector. */
-static const char *find_stray_request(const cJSON *tree) { // NOLINT(misc-no-recursion): parsed JSON's depth is limited.
-    const char *found = NULL;
-    for (const cJSON *item = tree->child; item && !found; item = item->next) {
-        int64_t milli = 0;
-        if (item->string && str_ends(item->string, "/gpu") && decode_quantity(item, ROUND_UP, &milli, NULL) && milli)
-            found = item->string;
-        else if (!str_eq(item->string, "nodeSelector") && !str_eq(item->string, "metadata"))
-            found = find_stray_request(item);
-    }
-    return found;
-}
-
-void check_doubt(struct check *check, struct item *item) {
-    const struct workload *workload = &item->workload;
-    const char *stray = item->grade ? NULL : find_stray_request(item->manifest->object);
-    if (stray)
-        check_grade(check, item, GRADE_UNKNOWN, "StrayRequest",
-                    arena_printf(check->arena,
-                                 "it names %.64s, but no container's limits or requests have a guarded resource",
-                                 stray));
-    const char *type =
-        workload->vmi && !workload->suspended ? json_text(item->manifest->object, "spec.instancetype.name") : NULL;
-    if (type)
-        check_grade(check, item, strstr(type, "gpu") || str_starts(type, "gn") ? GRADE_UNKNOWN : GRADE_WARNED,
-                    "InstanceType",
-                    arena_printf(check->arena, "any GPUs of its instance type %.253s are not counted", type));
-    for (size_t i = 0; i < workload->group_count; i++) {
-        struct pod pod;
-        bool read = pod_decode(workload->groups[i].pod, check->arena, &pod) && !pod.flaw;
-        for (size_t j = 0; read && j < pod.facts.amounts.count; j++)
-            if (pod.facts.amounts.items[j].milli % MILLI)
-                check_grade(check, item, GRADE_REFUSED, "Fraction",
-                            arena_printf(check->arena, "Kubernetes takes only whole numbers of %s",
-                                         pod.facts.amounts.items[j].name));
-    }
-}
-
 struct maker {
     struct buf text;
     struct arena *arena;
@@ -61,10 +23,8 @@ struct maker {
 
 static void put_members(struct buf *text, const cJSON *map) {
     const cJSON *member;
-    cJSON_ArrayForEach (member, map) {
-        json_put_key(text, member->string);
-        json_put_tree(text, member);
-    }
+    cJSON_ArrayForEach (member, map)
+        json_put_copy(text, member->string, member);
 }
 
 /* With the labels, annotations and spec of `model`. */

@@ -1,7 +1,9 @@
 /* cleanup.c: removes what only a running operator would: its finalizers and its scheduling gate. One request at a time.
  */
+#include "cli/cleanup_purge.h"
 #include "cli/commands.h"
-#include "cli/remote.h"
+#include "cli/shared/crds.h"
+#include "cli/shared/install.h"
 #include "model/claim.h"
 #include "model/names.h"
 
@@ -20,6 +22,7 @@ struct target {
     enum kind kind;
     const struct place *place;
     const char *entry;
+    enum kind owner; /* The entry is ours unless this kind's CRD is someone else's. */
 };
 
 struct found {
@@ -28,7 +31,7 @@ struct found {
 };
 
 struct cleanup {
-    bool dry_run;
+    bool dry_run, purge;
     struct remote *remote;
     struct arena *arena;
     const struct target *target; /* Of the list under way. */
@@ -72,8 +75,18 @@ static bool remember(void *context, const struct manifest *manifest, struct erro
 /* Every page is read before anything is changed, so that the list cannot expire meanwhile. */
 static bool find(struct cleanup *cleanup, const struct target *target, struct error *err) {
     struct resource resource = resource_of(target->kind);
+    size_t before = cleanup->found_count;
+    bool foreign = false;
     cleanup->target = target;
-    return remote_list(cleanup->remote, &resource, (struct listing){.each = remember, .context = cleanup}, err);
+    if (!remote_list(cleanup->remote, &resource, (struct listing){.each = remember, .context = cleanup}, err) ||
+        (cleanup->found_count > before && !crd_check_owner(cleanup->remote, target->owner, &foreign, err)))
+        return false;
+    if (foreign) {
+        printf("Every %s keeps its %s %s, since another controller has the kind %s.\n", resource.kind,
+               target->place->what, target->entry, kind_info[target->owner].name);
+        cleanup->found_count = before;
+    }
+    return true;
 }
 
 /* The resourceVersion is the write's precondition, so the indices are those of the stored object. */
@@ -139,7 +152,7 @@ static void print_line(const struct found *found, const char *action) {
 }
 
 static struct target finalizer_of(enum kind kind) {
-    return (struct target){kind, &FINALIZERS, kind_info[kind].finalizer};
+    return (struct target){kind, &FINALIZERS, kind_info[kind].finalizer, kind};
 }
 
 /* One object that cannot be changed does not hold up the others. */
@@ -148,13 +161,11 @@ static bool clean(struct cleanup *cleanup, struct error *err) {
         finalizer_of(KIND_CLAIM),
         finalizer_of(KIND_DEVICE),
         finalizer_of(KIND_CLASS),
-        {KIND_POD, &GATES, CLAIMS_GATE},
+        {KIND_POD, &GATES, CLAIMS_GATE, KIND_CLAIM},
     };
     for (size_t i = 0; i < ARRAY_LEN(targets); i++)
         if (!find(cleanup, &targets[i], err))
             return false;
-    if (!cleanup->found_count)
-        puts("Nothing to clean up.");
     size_t failures = 0;
     for (size_t i = 0; i < cleanup->found_count; i++) {
         const struct found *found = &cleanup->found[i];
@@ -173,12 +184,26 @@ static bool clean(struct cleanup *cleanup, struct error *err) {
     return !failures || error_wrap(err, "%zu of %zu objects failed, the first with", failures, cleanup->found_count);
 }
 
+static bool run(struct cleanup *cleanup, struct error *err) {
+    if (cleanup->purge && !cleanup->dry_run && !install_is_gone(cleanup->remote, err))
+        return error_wrap(err, "nothing was changed");
+    if (!clean(cleanup, err))
+        return false;
+    size_t steps = cleanup->found_count;
+    if (cleanup->purge && !purge(cleanup->remote, cleanup->dry_run, &steps, err))
+        return false;
+    if (!steps)
+        puts("Nothing to clean up.");
+    return true;
+}
+
 static const struct command_help HELP = {
     "Removes bursar's finalizers from every GPUClass, GPUClaim and GPUDevice, and its scheduling gate from every\n"
     "pod. Run it after `helm uninstall`: a running operator puts the finalizers back.\n"
     "It exits with 1 if anything may be left, and is safe to run again.",
     .examples = "bursar cleanup --dry-run\n"
-                "helm uninstall bursar -n bursar-system && bursar cleanup\n",
+                "helm uninstall bursar -n bursar-system && bursar cleanup\n"
+                "bursar cleanup --purge\n",
 };
 
 int command_cleanup(struct invocation *call, struct error *err) {
@@ -188,12 +213,14 @@ int command_cleanup(struct invocation *call, struct error *err) {
         {"kubeconfig", FLAG_TEXT, &options.path, "FILE", "Default: KUBECONFIG, else ~/.kube/config, as in kubectl."},
         {"context", FLAG_TEXT, &options.context, "NAME", "The kubeconfig's context."},
         {"dry-run", FLAG_BOOL, &cleanup.dry_run, NULL, "Print what would be removed, and change nothing."},
+        {"purge", FLAG_BOOL, &cleanup.purge, NULL,
+         "Also delete bursar's Events and CRDs, and so every budget, class, claim and usage record."},
         {0},
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
     cleanup.remote = remote_open(options, err);
-    int status = !cleanup.remote ? EXIT_USAGE : clean(&cleanup, err) ? EXIT_YES : EXIT_NO;
+    int status = !cleanup.remote ? EXIT_USAGE : run(&cleanup, err) ? EXIT_YES : EXIT_NO;
     remote_close(cleanup.remote);
     return status;
 }

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/shared/output.h"
 
 const struct command commands[] = {
     {"usage", "Who uses what, against which limits", command_usage},
@@ -57,8 +57,7 @@ bool command_parse(struct invocation *call, const struct command_help *help, con
 
 /* `group` is the first word of subcommands, or NULL for every command. */
 static void print_commands(FILE *out, const char *group) {
-    fprintf(out, "%sUsage: bursar COMMAND [FLAGS]\n\nCommands:\n",
-            group ? "" : "bursar gives the teams that share a Kubernetes cluster GPU budgets that hold.\n\n");
+    fprintf(out, "%sUsage: bursar COMMAND [FLAGS]\n\nCommands:\n", group ? "" : COMMANDS_ABOUT "\n\n");
     for (const struct command *command = commands; command->name; command++)
         if (!group || str_starts(command->name, group))
             fprintf(out, "  %-14s %s\n", command->name, command->summary);
@@ -86,6 +85,10 @@ static int dispatch(struct strings arguments, struct invocation *call, struct er
         return EXIT_YES;
     }
     const char *second = arguments.count > 1 ? arguments.items[1] : "";
+    if (str_eq(first, "__manual")) {
+        manual_print(second);
+        return EXIT_YES;
+    }
     const char *group = str_or(arena_printf(&call->arena, "%s ", first), "?");
     const char *both = str_or(arena_printf(&call->arena, "%s%s", group, second), "?");
     struct nearest nearest = {.wanted = first}, in_group = {.wanted = both};

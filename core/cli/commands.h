@@ -6,7 +6,9 @@
  */
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/shared/flags.h"
+
+#define COMMANDS_ABOUT "bursar gives the teams that share a Kubernetes cluster GPU budgets that hold."
 
 enum { EXIT_YES = 0, EXIT_NO = 1, EXIT_USAGE = 2 };
 
@@ -42,6 +44,7 @@ extern const struct command commands[]; /* Ends with {0}. */
 int commands_run(struct strings arguments);
 
 void completion_answer(struct strings words); /* The last word is the one being typed. */
+void manual_print(const char *date);
 
 int command_usage(struct invocation *call, struct error *err);
 int command_capacity(struct invocation *call, struct error *err);

@@ -1,12 +1,10 @@
 #include "cli/diff.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 #include "cli/commands.h"
+#include "cli/shared/rehearsal.h"
 #include "codec/fields.h"
-#include "engine/census.h"
-#include "engine/report.h"
 
 static const struct command_help HELP = {
     "Shows what a change would do to today's cluster: the limits, modes, hours and parents that change, the tenants "
@@ -35,46 +33,14 @@ struct change {
     const cJSON *today; /* NULL if it is new. */
 };
 
-/* Something that holds on one side: a parent, a mode, a limit, or a finding. */
-struct fact {
-    const char *tenant, *field, *key, *period;
-    enum side side;
-    const char *text;
-    int64_t limit, used;
-    enum enforcement enforcement;
-};
-
-enum part { PART_CHANGES, PART_TENANTS, PART_FINDINGS, PART_WORKLOADS, PARTS };
-
 struct comparison {
     struct diff diff;
     struct change *changes;
     size_t change_count;
     const cJSON *policy; /* The operator's ConfigMap, if -f has it. */
-    struct fact *facts;
-    size_t fact_count;
-    enum side side; /* Whose facts are being gathered. */
-    struct finder finder;
     struct table tables[PARTS];
     size_t worse;
 };
-
-static const struct column CHANGE_COLUMNS[] = {
-    {"TENANT", "tenant", 0}, {"FIELD", "field", 0},     {"KEY", "key", 0},        {"BEFORE", "before", 0},
-    {"AFTER", "after", 0},   {NULL, "periodBefore", 0}, {NULL, "periodAfter", 0}, {0},
-};
-static const struct column TENANT_COLUMNS[] = {
-    {"TENANT", "tenant", 0},
-    {"FIELD", "field", 0},
-    {"KEY", "key", 0},
-    {"USED", "used", COLUMN_RIGHT},
-    {"LIMIT", "limit", COLUMN_RIGHT},
-    {"MODE", "enforcement", 0},
-    {"EFFECT", "effect", 0},
-    {0},
-};
-static const struct column FINDING_COLUMNS[] = {
-    {"NAME", "name", 0}, {"REASON", "reason", 0}, {"MESSAGE", "message", 0}, {0}};
 
 static bool add_change(struct comparison *all, const struct manifest *manifest, bool removes, struct error *err) {
     struct change *grown = ARENA_GROW(all->diff.arena, all->changes, all->change_count);
@@ -104,24 +70,14 @@ static bool read_change(void *context, const struct manifest *manifest, struct e
     return true;
 }
 
-static const cJSON *parse_built(struct buf *text, struct arena *arena) {
-    const cJSON *object = text->failed ? NULL : json_parse_pruned(arena, buf_text(text), text->length, NULL);
-    buf_free(text);
-    return object;
-}
-
 static bool read_deletion(struct comparison *all, const char *word, struct error *err) {
     size_t length = strcspn(word, "/");
     for (enum kind kind = KIND_CLASS; word[length] && kind <= KIND_BUDGET; kind++) {
         const char *kind_name = kind_info[kind].name, *plural = kind_info[kind].resource;
         if ((length != strlen(kind_name) && length != strlen(plural)) || strncasecmp(word, plural, length) != 0)
             continue;
-        struct buf text = {0};
-        buf_printf(&text, "{\"kind\":\"%s\",\"metadata\":{", kind_name);
-        json_put_member(&text, "name", word + length + 1);
-        buf_puts(&text, "}}");
         struct manifest *manifest = ARENA_NEW(all->diff.arena, struct manifest, 1);
-        const cJSON *object = parse_built(&text, all->diff.arena);
+        const cJSON *object = rehearsal_bare(kind_name, NULL, word + length + 1, all->diff.arena);
         if (manifest)
             *manifest = (struct manifest){object, kind_name, .api_version = ""};
         return add_change(all, object ? manifest : NULL, true, err);
@@ -159,8 +115,7 @@ static void put_merged(struct buf *out, const char *field, const cJSON *wanted, 
 /* What the API server would store. Age decides between classes in conflict, so a new one is made the youngest. */
 static const cJSON *as_applied(struct diff *diff, const struct change *change) {
     const cJSON *wanted = change->manifest->object, *today = *decode_meta(change->today).uid ? change->today : NULL;
-    const char *last_text = cJSON_GetStringValue(
-        json_get(json_map(today, "metadata.annotations"), "kubectl.kubernetes.io/last-applied-configuration"));
+    const char *last_text = decode_annotation(today, "kubectl.kubernetes.io/last-applied-configuration");
     const cJSON *last = last_text ? json_parse(diff->arena, last_text, strlen(last_text), NULL) : NULL;
     struct buf out = {0};
     buf_printf(&out, "{\"kind\":\"%s\",\"metadata\":{", change->manifest->kind);
@@ -172,12 +127,11 @@ static const cJSON *as_applied(struct diff *diff, const struct change *change) {
     put_merged(&out, "labels", wanted, today, last);
     put_merged(&out, "annotations", wanted, today, last);
     buf_putc(&out, '}');
-    if (json_get(wanted, "spec")) {
-        json_put_key(&out, "spec");
-        json_put_tree(&out, json_get(wanted, "spec"));
-    }
+    json_put_copy(&out, "spec", json_get(wanted, "spec"));
     buf_putc(&out, '}');
-    return parse_built(&out, diff->arena);
+    const cJSON *applied = out.failed ? NULL : json_parse_pruned(diff->arena, out.data, out.length, NULL);
+    buf_free(&out);
+    return applied;
 }
 
 static bool apply(struct diff *diff, const struct change *change, struct error *err) {
@@ -194,142 +148,6 @@ static bool apply(struct diff *diff, const struct change *change, struct error *
         ok = error_set(err, "%s %s would be refused: %s", manifest->kind, name, verdict.message);
     verdict_free(&verdict);
     return ok || error_wrap(err, "%s:%zu", manifest->file, manifest->line);
-}
-
-static void add_fact(struct comparison *all, struct fact fact) {
-    struct fact *grown = ARENA_GROW(all->diff.arena, all->facts, all->fact_count);
-    fact.side = all->side;
-    if (grown)
-        (all->facts = grown)[all->fact_count++] = fact;
-}
-
-static void add_tenant(struct comparison *all, const struct tenant_use *tenant) {
-    enum enforcement mode = ENFORCE_UNSET;
-    if (tenant->parent)
-        add_fact(all, (struct fact){tenant->name, "parent", "", .text = tenant->parent->name});
-    for (const struct key_use *use = tenant->keys; use != tenant->keys + tenant->key_count; use++) {
-        if (use->limit == CENSUS_NONE)
-            continue;
-        mode = mode ? mode : use->enforcement;
-        add_fact(all,
-                 (struct fact){tenant->name, use->period ? "hours" : "limit", str_or(use->counter, use->key),
-                               use->period, .limit = use->limit, .used = use->used, .enforcement = use->enforcement});
-    }
-    if (mode)
-        add_fact(all, (struct fact){tenant->name, "enforcement", "", .text = enforcement_name(mode)});
-}
-
-static void add_finding(struct finder *finder, const struct finding *finding) {
-    struct comparison *all = CONTAINER_OF(finder, struct comparison, finder);
-    struct arena *arena = all->diff.arena;
-    add_fact(all, (struct fact){arena_strdup(arena, finding->name), "finding", arena_strdup(arena, finding->text),
-                                .text = finding_name(finding->reason)});
-}
-
-static void gather_facts(struct comparison *all, enum side side) {
-    struct engine *engine = offline_engine(all->diff.clusters[side]);
-    while (offline_step(all->diff.clusters[side])) {
-    }
-    all->side = side;
-    all->finder = (struct finder){add_finding, .suggestions = 0};
-    engine_each_finding(engine, &all->finder);
-    for (const struct tenant_use *at = census_tenants(engine, all->diff.arena); at;) {
-        add_tenant(all, at);
-        const struct tenant_use *next = at->children;
-        for (; !next && at; at = at->parent)
-            next = at->next;
-        at = next;
-    }
-}
-
-static int by_subject(const struct fact *a, const struct fact *b) {
-    int order = strcmp(a->tenant, b->tenant);
-    order = order ? order : strcmp(a->field, b->field);
-    return order ? order : strcmp(a->key, b->key);
-}
-
-static int by_subject_and_side(const void *a, const void *b) {
-    int order = by_subject(a, b);
-    return order ? order : (int)((const struct fact *)a)->side - (int)((const struct fact *)b)->side;
-}
-
-static void add_value(struct table *table, const struct fact *fact) {
-    if (!fact || fact->text) {
-        table_text(table, fact ? fact->text : NULL);
-        return;
-    }
-    char shown[64];
-    snprintf(shown, sizeof shown, "%s/%s", amount_text(fact->limit).text, str_or(fact->period, ""));
-    table_cell(table, (struct cell){amount_text(fact->limit).text, fact->period ? shown : NULL, .literal = true});
-}
-
-/* Hours are spent once they are reached, but units may be used to the last. */
-static bool is_over(const struct fact *fact) {
-    return fact && !fact->text &&
-           (fact->period ? fact->used >= fact->limit && fact->used > 0 : fact->used > fact->limit);
-}
-
-static const char *effect_on(const struct fact *before, const struct fact *after) {
-    if (!after || !is_over(after))
-        return is_over(before) ? "BroughtBack" : NULL;
-    if (!before || !is_over(before))
-        return "PushedOver";
-    if (after->enforcement == ENFORCE_DENY && before->enforcement != ENFORCE_DENY)
-        return "NowDenied";
-    return after->used - after->limit > before->used - before->limit ? "FurtherOver" : NULL;
-}
-
-static void add_subject(struct table *table, const struct fact *fact) {
-    table_text(table, fact->tenant);
-    table_text(table, fact->field);
-    table_text(table, *fact->key ? fact->key : NULL);
-}
-
-/* The first and the last fact about one subject, which are the same if only one side has it. */
-static void compare_fact(struct comparison *all, const struct fact *first, const struct fact *last) {
-    const struct fact *before = first->side == BEFORE ? first : NULL, *after = last->side == AFTER ? last : NULL;
-    struct table *table = &all->tables[PART_FINDINGS];
-    if (str_eq(last->field, "finding")) {
-        if (before)
-            return;
-        all->worse += str_eq(last->text, finding_name(FINDING_POLICY_ERROR));
-        table_text(table, last->tenant);
-        table_text(table, last->text);
-        table_text(table, last->key);
-        return;
-    }
-    if (!before || !after || before->limit != after->limit || !str_eq(before->text, after->text) ||
-        !str_eq(before->period, after->period)) {
-        add_subject(table = &all->tables[PART_CHANGES], last);
-        add_value(table, before);
-        add_value(table, after);
-        table_text(table, before ? before->period : NULL);
-        table_text(table, after ? after->period : NULL);
-    }
-    const char *effect = effect_on(before, after);
-    if (!effect)
-        return;
-    all->worse += is_over(after);
-    add_subject(table = &all->tables[PART_TENANTS], last);
-    table_amount(table, last->used);
-    add_value(table, after);
-    table_text(table, after ? enforcement_name(after->enforcement) : NULL);
-    table_cell(table, (struct cell){effect, .colour = is_over(after) ? COLOUR_RED : COLOUR_GREEN});
-}
-
-static bool compare_tenants(struct comparison *all, struct error *err) {
-    gather_facts(all, BEFORE);
-    gather_facts(all, AFTER);
-    if (all->diff.arena->failed)
-        return error_no_memory(err);
-    if (all->fact_count)
-        qsort(all->facts, all->fact_count, sizeof *all->facts, by_subject_and_side);
-    for (size_t first = 0, end = 0; first < all->fact_count; first = end) {
-        while (end < all->fact_count && !by_subject(&all->facts[first], &all->facts[end]))
-            end++;
-        compare_fact(all, &all->facts[first], &all->facts[end - 1]);
-    }
-    return true;
 }
 
 static void print_workloads(const struct table *table, const char *effect, enum colour colour, const char *title) {
@@ -420,14 +238,12 @@ static bool compare(struct comparison *all, struct strings files, struct strings
     ok = diff->clusters[AFTER] && source_fill(&diff->source, &query, diff->clusters, SIDES, err);
     for (size_t i = 0; ok && i < all->change_count; i++)
         ok = apply(diff, &all->changes[i], err);
-    return ok && compare_tenants(all, err) && diff_restart_all(diff, &all->tables[PART_WORKLOADS], &all->worse, err);
+    return ok && diff_compare_tenants(diff, all->tables, &all->worse, err) &&
+           diff_restart_all(diff, &all->tables[PART_WORKLOADS], &all->worse, err);
 }
 
 int command_diff(struct invocation *call, struct error *err) {
-    struct comparison all = {
-        .diff.arena = &call->arena,
-        .tables = {{.columns = CHANGE_COLUMNS}, {.columns = TENANT_COLUMNS}, {.columns = FINDING_COLUMNS}},
-    };
+    struct comparison all = {.diff.arena = &call->arena};
     struct strings files = {0}, deletions = {0};
     const char *output = NULL;
     const struct flag flags[] = {

@@ -1,10 +1,10 @@
-/* diff.h: what the files of `bursar diff` share. diff.c applies the change and compares the tenants, and diff_restart.c
- * restarts each workload on both sides. Ownership: all lives in the arena. */
+/* diff.h: what the files of `bursar diff` share. diff.c applies the change and prints, diff_tenants.c compares the
+ * tenants, and diff_restart.c restarts each workload on both sides. Ownership: all lives in the arena. */
 #pragma once
 
 #include "base/index.h"
-#include "cli/output.h"
-#include "cli/source.h"
+#include "cli/shared/output.h"
+#include "cli/shared/source.h"
 
 enum side { BEFORE, AFTER, SIDES };
 
@@ -16,6 +16,11 @@ struct diff {
     struct running *running; /* Likewise. */
     size_t running_count;
 };
+
+enum part { PART_CHANGES, PART_TENANTS, PART_FINDINGS, PART_WORKLOADS, PARTS };
+
+/* Fills the tables before that of the workloads, and counts the tenants that fare worse after. */
+bool diff_compare_tenants(struct diff *diff, struct table tables[PARTS], size_t *worse, struct error *err);
 
 /* Sees each object of today's cluster, and keeps what a restart would create again. */
 bool diff_note_running(struct diff *diff, const struct manifest *manifest, struct error *err);

@@ -1,7 +1,8 @@
+/* diff_restart.c: ends each running workload and creates it again, on both sides, to see which would be refused. */
 #include <stdlib.h>
 
 #include "cli/diff.h"
-#include "cli/rehearsal.h"
+#include "cli/shared/rehearsal.h"
 #include "codec/launcher.h"
 #include "codec/pod.h"
 #include "codec/resource_claim.h"
@@ -37,14 +38,14 @@ static bool is_made_again(const struct diff *diff, enum kind kind, const cJSON *
         return pod_decode(object, scratch, &pod) && pod.matters && pod_is_charged(&pod, diff->source.now_ms) &&
                !(decode_label(object, MIGRATION_LABEL) && !pod.facts.node);
     if (kind == KIND_RESOURCE_CLAIM)
-        return str_eq(json_text(rehearsal_owner(object), "kind"), "Pod") &&
+        return str_eq(json_text(decode_owner(object), "kind"), "Pod") &&
                resource_claim_decode(object, scratch, &claim) && !claim.schedulers;
     return kind_is_claim(kind) && claim_mark(object, NULL) && json_text(object, "status.nodeName");
 }
 
 /* A pod names its Deployment too, so no ReplicaSet is needed in a snapshot. */
 static struct named owner_of(const cJSON *object, struct arena *arena) {
-    const cJSON *owner = rehearsal_owner(object);
+    const cJSON *owner = decode_owner(object);
     const char *kind = json_text(owner, "kind"), *name = json_text(owner, "name");
     const char *dash = name ? strrchr(name, '-') : NULL;
     if (dash && str_eq(kind, "ReplicaSet") && str_eq(dash + 1, decode_label(object, "pod-template-hash")))
@@ -60,7 +61,7 @@ bool diff_note_running(struct diff *diff, const struct manifest *manifest, struc
     bool again = is_made_again(diff, kind, object, &scratch);
     arena->failed |= scratch.failed;
     arena_free(&scratch);
-    if (rehearsal_owner(object) && (again || kind != KIND_POD || json_list(object, "spec.resourceClaims"))) {
+    if (decode_owner(object) && (again || kind != KIND_POD || json_list(object, "spec.resourceClaims"))) {
         struct owned *owned = ARENA_NEW(arena, struct owned, 1);
         const char *key = arena_printf(arena, "%s/%s/%s", manifest->kind, meta.namespace, meta.name);
         if (owned && key)

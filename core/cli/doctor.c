@@ -2,9 +2,9 @@
 #include "cli/doctor.h"
 
 #include "cli/commands.h"
-#include "cli/quotas.h"
+#include "cli/shared/quotas.h"
 #include "codec/fields.h"
-#include "engine/report.h"
+#include "engine/reports/report.h"
 
 static const struct command_help HELP = {
     "Says what is wrong with this install, and what to do about it. It changes nothing. From files, it checks what is\n"

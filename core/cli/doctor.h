@@ -1,8 +1,8 @@
 /* doctor.h: what the two halves of `bursar doctor` share. */
 #pragma once
 
-#include "cli/output.h"
-#include "cli/source.h"
+#include "cli/shared/output.h"
+#include "cli/shared/source.h"
 
 struct doctor {
     struct source *source;

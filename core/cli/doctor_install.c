@@ -1,12 +1,13 @@
 #include "cli/doctor.h"
-#include "cli/fleet.h"
+#include "cli/shared/crds.h"
+#include "cli/shared/fleet.h"
+#include "cli/shared/install.h"
 #include "daemon/ca_bundles.h"
 #include "daemon/tls_secret.h"
 #include "ledger/page.h"
 
 #define REINSTALL "run helm upgrade with the release's chart and values"
 #define READ_LOGS "read the replicas' log: kubectl logs deployment/bursar, in bursar's namespace"
-#define ADMISSION_API "admissionregistration.k8s.io/v1"
 
 /* False if there is no object to look at. What is missing from a cluster is a problem, and from files it is not. */
 static bool fetch(struct doctor *doctor, const struct resource *resource, bool namespaced, const char *name,
@@ -35,12 +36,25 @@ static void check_crd(struct doctor *doctor, const char *api_version, const char
     doctor_tell(doctor, RESULT_PROBLEM, REINSTALL, "%s of %s is not served", plural, api_version);
 }
 
+static void check_owner(struct doctor *doctor, enum kind kind) {
+    struct error err;
+    bool foreign;
+    if (!crd_check_owner(doctor->source->remote, kind, &foreign, &err))
+        doctor_tell(doctor, RESULT_SKIPPED, NULL, "%s", err.text);
+    else if (foreign)
+        doctor_tell(doctor, RESULT_PROBLEM, "remove that controller, or bursar: both would bind the same claims",
+                    "another controller, probably Cozystack's own, has taken over the kind %s", kind_info[kind].name);
+}
+
 static void check_crds(struct doctor *doctor) {
     size_t before = doctor->problems;
     check_crd(doctor, BURSAR_API, "gpuledgers");
     for (const struct kind_info *kind = kind_info; kind < kind_info + KIND_COUNT; kind++)
         if (str_eq(kind->versions[0], BURSAR_API) || str_eq(kind->versions[0], GPU_API))
             check_crd(doctor, kind->versions[0], kind->resource);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (str_eq(kind_info[kind].versions[0], GPU_API))
+            check_owner(doctor, kind);
     if (doctor->problems == before)
         doctor_tell(doctor, RESULT_OK, NULL, "all are served");
 }
@@ -195,11 +209,6 @@ static void check_ledger(struct doctor *doctor) {
 }
 
 void doctor_check_install(struct doctor *doctor) {
-    static const struct resource validating = {"ValidatingWebhookConfiguration",
-                                               "validatingwebhookconfigurations",
-                                               {ADMISSION_API}},
-                                 mutating = {
-                                     "MutatingWebhookConfiguration", "mutatingwebhookconfigurations", {ADMISSION_API}};
     static const struct {
         const char *name;
         void (*run)(struct doctor *doctor);
@@ -211,8 +220,8 @@ void doctor_check_install(struct doctor *doctor) {
     doctor->check = "Certificate";
     const char *certificate = check_certificate(doctor);
     doctor->check = "Webhooks";
-    check_configuration(doctor, &validating, "pods.bursar.dev", certificate);
-    check_configuration(doctor, &mutating, "launchers.bursar.dev", certificate);
+    check_configuration(doctor, &VALIDATING_WEBHOOKS, "pods.bursar.dev", certificate);
+    check_configuration(doctor, &MUTATING_WEBHOOKS, "launchers.bursar.dev", certificate);
     for (size_t i = 0; doctor->source->remote && i < ARRAY_LEN(live); i++) {
         doctor->check = live[i].name;
         live[i].run(doctor);

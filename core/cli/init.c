@@ -3,12 +3,12 @@
 
 #include "cli/commands.h"
 #include "cli/init_classes.h"
-#include "cli/output.h"
-#include "cli/quotas.h"
+#include "cli/shared/output.h"
+#include "cli/shared/quotas.h"
 #include "codec/class.h"
 #include "codec/node.h"
 #include "codec/yaml.h"
-#include "engine/report.h"
+#include "engine/reports/report.h"
 #include "model/key.h"
 
 static const struct command_help HELP = {

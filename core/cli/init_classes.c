@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
-#include "cli/output.h"
+#include "cli/shared/output.h"
 #include "codec/kinds.h"
 #include "model/key.h"
 

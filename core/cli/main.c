@@ -1,3 +1,4 @@
+/* main.c: the entry point, and the only file that is not in libbursar.a. */
 #include "cli/commands.h"
 
 int main(int count, char **arguments) {

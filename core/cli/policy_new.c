@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/shared/output.h"
 #include "lua/embedded.h"
 #include "lua/policy.h"
 

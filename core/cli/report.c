@@ -4,9 +4,9 @@
 
 #include "base/quantity.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "cli/report_sums.h"
-#include "cli/source.h"
+#include "cli/shared/output.h"
+#include "cli/shared/source.h"
 
 enum { MAX_DAYS = 1100 };
 
@@ -177,25 +177,58 @@ static const struct column *line_columns(struct rows *list, struct arena *arena,
     return columns;
 }
 
-static bool print_document(struct rows *list, enum format format, struct error *err) {
+static bool print_lines(struct rows *list, enum format format, bool daily, struct error *err) {
     const struct sums *sums = list->sums;
+    for (int32_t day = sums->first; day <= (daily ? sums->last : sums->first); day++) {
+        for (size_t i = 0; i < sums->account_count; i++)
+            add_line(list, sums->accounts[i], daily ? day : WHOLE_PERIOD);
+        if (!sums->root)
+            add_line(list, &sums->everyone, daily ? day : WHOLE_PERIOD);
+    }
+    output_print(stdout, COLOUR_DIM, "%sGPU-hours%s%s from %s to %s (%s)\n", sums->account_count ? "" : "No ",
+                 sums->root ? " of " : "", str_or(sums->root, ""), day_format(sums->first).text,
+                 day_format(sums->last).text, sums->zone);
+    return table_print(&list->table, format, err);
+}
+
+static bool print_head(const struct sums *sums, struct long_document *document, struct error *err) {
     struct buf json = {0};
     buf_putc(&json, '{');
     json_put_member(&json, "since", day_format(sums->first).text);
     json_put_member(&json, "until", day_format(sums->last).text);
     json_put_member(&json, "timeZone", sums->zone);
     json_put_member(&json, "currency", sums->currency);
-    json_put_key(&json, "items");
-    table_put_json(&json, &list->table);
-    table_free(&list->table);
-    list->table.columns = TOTAL_COLUMNS;
-    add_records(list, &sums->everyone, WHOLE_PERIOD);
-    json_put_key(&json, "totals");
-    table_put_json(&json, &list->table);
     buf_putc(&json, '}');
-    bool ok = output_document(format, &json, err);
+    bool ok = long_document_begin(document, &json, err);
     buf_free(&json);
     return ok;
+}
+
+static bool print_totals(struct rows *list, struct long_document *document, struct error *err) {
+    struct buf json = {0};
+    list->table.columns = TOTAL_COLUMNS;
+    add_records(list, &list->sums->everyone, WHOLE_PERIOD);
+    buf_puts(&json, "{\"totals\":");
+    table_put_json(&json, &list->table);
+    buf_putc(&json, '}');
+    bool ok = long_document_end(document, &json, err);
+    buf_free(&json);
+    return ok;
+}
+
+/* A day at a time, as a year of days can be a million rows. */
+static bool print_records(struct rows *list, enum format format, bool daily, struct error *err) {
+    const struct sums *sums = list->sums;
+    struct long_document document = {.format = format};
+    bool csv = format == FORMAT_CSV, ok = csv || print_head(sums, &document, err);
+    for (int32_t day = sums->first; ok && day <= (daily ? sums->last : sums->first); day++) {
+        for (size_t i = 0; i < sums->account_count; i++)
+            add_records(list, sums->accounts[i], daily ? day : WHOLE_PERIOD);
+        ok = csv ? table_print(&list->table, format, err) : long_document_add(&document, &list->table, err);
+        table_free(&list->table);
+        list->table.continued = true;
+    }
+    return ok && (csv || print_totals(list, &document, err));
 }
 
 static bool print_rows(struct sums *sums, const struct options *options, struct error *err) {
@@ -209,24 +242,7 @@ static bool print_rows(struct sums *sums, const struct options *options, struct 
     list.table.columns = people ? line_columns(&list, &sums->arena, options->daily) : RECORD_COLUMNS + !options->daily;
     if (sums->arena.failed)
         return error_no_memory(err);
-    bool ok = true;
-    for (int32_t day = sums->first; ok && day <= (options->daily ? sums->last : sums->first); day++) {
-        for (size_t i = 0; i < sums->account_count; i++)
-            (people ? add_line : add_records)(&list, sums->accounts[i], options->daily ? day : WHOLE_PERIOD);
-        if (people && !sums->root)
-            add_line(&list, &sums->everyone, options->daily ? day : WHOLE_PERIOD);
-        if (format == FORMAT_CSV) { /* A year of days can be a million rows. */
-            ok = table_print(&list.table, format, err);
-            table_free(&list.table);
-            list.table.continued = true;
-        }
-    }
-    if (people)
-        output_print(stdout, COLOUR_DIM, "%sGPU-hours%s%s from %s to %s (%s)\n", sums->account_count ? "" : "No ",
-                     sums->root ? " of " : "", str_or(sums->root, ""), day_format(sums->first).text,
-                     day_format(sums->last).text, sums->zone);
-    if (format != FORMAT_CSV)
-        ok = people ? table_print(&list.table, format, err) : print_document(&list, format, err);
+    bool ok = (people ? print_lines : print_records)(&list, format, options->daily, err);
     table_free(&list.table);
     return ok;
 }

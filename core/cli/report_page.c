@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cli/output.h"
 #include "cli/report_sums.h"
+#include "cli/shared/output.h"
 #include "lua/embedded.h"
 
 EMBED_FILE(report_page_head, "core/cli/report_page.html");

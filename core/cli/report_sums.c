@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
-#include "engine/report.h"
+#include "engine/reports/report.h"
 #include "model/tree.h"
 
 /* The item of that scope and name, zeroed if it is new. NULL when out of memory, which the arena remembers. */

@@ -7,7 +7,7 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/index.h"
-#include "engine/hours.h"
+#include "engine/hours/hours.h"
 #include "model/key.h"
 
 enum { DAYS_BEFORE = 31 }; /* A budget's period may start this long before the report does. */

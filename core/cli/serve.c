@@ -1,14 +1,16 @@
+/* serve.c: `bursar serve`, which turns flags into the daemon's options. */
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/settings_flags.h"
+#include "cli/shared/settings_flags.h"
+#include "daemon/certificates.h"
 #include "daemon/daemon.h"
 #include "model/names.h"
 
-enum { MAX_CA_BYTES = 1024 * 1024, SHORTEST_CERTIFICATE_MS = 10 * SECOND_MS };
+enum { MAX_CA_BYTES = 1024 * 1024 };
 
 struct serve {
     struct daemon_options options;
@@ -64,7 +66,7 @@ static bool apply_flags(struct serve *serve, struct arena *arena, struct error *
     struct daemon_options *options = &serve->options;
     if (!check_names(serve, err) || !settings_flags_apply(&serve->given, &options->settings, arena, err))
         return false;
-    if (options->certificate_lifetime_ms < SHORTEST_CERTIFICATE_MS)
+    if (options->certificate_lifetime_ms < CERTIFICATE_SHORTEST_MS)
         return error_set(err, "--certificate-lifetime: want at least 10s");
     if (serve->client_ca && !file_read(serve->client_ca, MAX_CA_BYTES, &serve->client_ca_text, err))
         return error_wrap(err, "--client-ca");
@@ -100,7 +102,7 @@ int command_serve(struct invocation *call, struct error *err) {
                     .metrics_listen = ":8080",
                     .service = "bursar",
                     .webhook_configuration = "bursar",
-                    .certificate_lifetime_ms = (int64_t)365 * 24 * HOUR_MS},
+                    .certificate_lifetime_ms = CERTIFICATE_DEFAULT_MS},
     };
     int status = read_flags(&serve, call, err) ? run(&serve, &call->arena, err) : call->status;
     buf_free(&serve.client_ca_text);

@@ -1,12 +1,12 @@
-/* usage.c: the tenant tree with use against limits, or the objects behind that use. */
+/* usage.c: `bursar usage`, the tenant tree with use against limits, or the objects behind that use. */
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/source.h"
-#include "engine/census.h"
-#include "engine/report.h"
+#include "cli/shared/output.h"
+#include "cli/shared/source.h"
+#include "engine/reports/census.h"
+#include "engine/reports/report.h"
 #include "model/key.h"
 #include "model/tree.h"
 
@@ -112,9 +112,9 @@ static const struct tenant_use *next_shown(const struct usage *usage, const stru
 }
 
 static void add_amount(struct table *table, int64_t milli, bool hours) {
-    struct amount_text exact = amount_text(milli);
+    struct quantity_text exact = quantity_format(milli);
     char shown[sizeof exact.text + 1];
-    snprintf(shown, sizeof shown, "%sh", amount_text(milli - milli % 100).text);
+    snprintf(shown, sizeof shown, "%sh", quantity_format(milli - milli % 100).text);
     table_cell(table, milli == CENSUS_NONE ? (struct cell){0}
                                            : (struct cell){exact.text, hours ? shown : NULL, .literal = true});
 }
@@ -157,7 +157,7 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
     add_amount(table, use->own, false);
     add_amount(table, use->placed, false);
     table_cell(table, (struct cell){enforcement_name(use->enforcement), .shown = limited ? NULL : ""});
-    table_cell(table, (struct cell){problem, str_or(problem, ""), .colour = COLOUR_RED});
+    table_note(table, problem, COLOUR_RED);
 }
 
 /* `lead` is drawn before its name, and `indent` before all that is under it. */
@@ -260,8 +260,7 @@ static bool show(struct usage *usage, const char *name, const char *namespace, s
             add_tenant(usage, at, "", "");
     if (usage->arena->failed)
         return error_no_memory(err);
-    if (!usage->table.count && format_is_for_people(usage->format))
-        fputs("Nothing that a GPUClass or a budget counts is in use.\n", stderr);
+    usage->table.if_empty = "Nothing that a GPUClass or a budget counts is in use.";
     return table_print(&usage->table, usage->format, err);
 }
 

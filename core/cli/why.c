@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/output.h"
+#include "cli/shared/output.h"
 #include "codec/fields.h"
 
 static const struct command_help HELP = {
@@ -126,7 +126,7 @@ static bool gather(struct why *why, const char *kind, struct error *err) {
         why->object_count = 0;
     if (source->remote)
         return read_namespace(why, kind, err);
-    const cJSON *bare = rehearsal_object(NULL, (struct recast){"Namespace", .name = why->namespace}, why->arena);
+    const cJSON *bare = rehearsal_bare("Namespace", NULL, why->namespace, why->arena);
     return why->has_namespace || (bare ? offline_put(why->cluster, bare, err) : error_no_memory(err));
 }
 
@@ -160,11 +160,11 @@ static size_t holders_shown(const struct why_budget *budget) {
 static void print_budget(const struct why_budget *budget) {
     const struct shortfall *lack = &budget->shortfall;
     output_print(stdout, COLOUR_BOLD, "\nBudget %s of tenant %s: %s of %s in use, %s more wanted\n", lack->key,
-                 lack->tenant, amount_text(lack->used).text, amount_text(lack->limit).text,
-                 amount_text(lack->requested).text);
+                 lack->tenant, quantity_format(lack->used).text, quantity_format(lack->limit).text,
+                 quantity_format(lack->requested).text);
     for (const struct holder *each = budget->holders; each != budget->holders + holders_shown(budget); each++)
         output_print(stdout, COLOUR_NONE, "  %s %s/%s holds %s\n", kind_info[each->kind].name, each->namespace,
-                     each->name, amount_text(each->amount).text);
+                     each->name, quantity_format(each->amount).text);
     if (budget->holder_count > WHY_MAX_HOLDERS)
         output_print(stdout, COLOUR_DIM, "  and %zu more: see `bursar usage %s`\n",
                      budget->holder_count - WHY_MAX_HOLDERS, lack->tenant);
@@ -200,15 +200,15 @@ static void put_budget(struct buf *out, const struct why_budget *budget) {
     json_put_member(out, "tenant", lack->tenant);
     json_put_member(out, "key", lack->key);
     buf_printf(out, ",\"limit\":%s,\"used\":%s,\"requested\":%s,\"holderCount\":%zu,\"holders\":[",
-               amount_text(lack->limit).text, amount_text(lack->used).text, amount_text(lack->requested).text,
-               budget->holder_count);
+               quantity_format(lack->limit).text, quantity_format(lack->used).text,
+               quantity_format(lack->requested).text, budget->holder_count);
     for (const struct holder *each = budget->holders; each != budget->holders + holders_shown(budget); each++) {
         json_put_comma(out);
         buf_putc(out, '{');
         json_put_member(out, "kind", kind_info[each->kind].name);
         json_put_member(out, "namespace", each->namespace);
         json_put_member(out, "name", each->name);
-        buf_printf(out, ",\"amount\":%s}", amount_text(each->amount).text);
+        buf_printf(out, ",\"amount\":%s}", quantity_format(each->amount).text);
     }
     buf_puts(out, "]}");
 }
@@ -232,12 +232,9 @@ static bool print_document(const struct why *why, enum format format, struct err
     buf_puts(&out, ",\"budgets\":[");
     for (size_t i = 0; i < why->budget_count; i++)
         put_budget(&out, &why->budgets[i]);
-    buf_puts(&out, "],\"help\":[");
-    for (size_t i = 0; i < why->help_count; i++) {
-        json_put_comma(&out);
-        json_put_text(&out, why->help[i]);
-    }
-    buf_puts(&out, "]}");
+    buf_puts(&out, "],\"help\":");
+    json_put_texts(&out, (struct strings){(const char **)why->help, why->help_count});
+    buf_putc(&out, '}');
     bool ok = output_document(format, &out, err);
     buf_free(&out);
     return ok;

@@ -4,9 +4,9 @@
  * Errors:    `failed`, with *err, or arena->failed. The walk goes on harmlessly after either. */
 #pragma once
 
-#include "cli/rehearsal.h"
-#include "cli/source.h"
-#include "engine/inquiry.h"
+#include "cli/shared/rehearsal.h"
+#include "cli/shared/source.h"
+#include "engine/reports/inquiry.h"
 
 enum { WHY_MAX_LINKS = 12, WHY_MAX_HELP = 12, WHY_MAX_BUDGETS = 4, WHY_MAX_HOLDERS = 5 };
 

@@ -1,8 +1,9 @@
+/* why_cause.c: asks whether something would be admitted, and words the cause and what would help. */
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/shared/output.h"
 #include "cli/why.h"
 #include "codec/pod.h"
-#include "engine/hours.h"
+#include "engine/hours/hours.h"
 
 enum { MAX_REHEARSED = 5000 };
 
@@ -93,9 +94,10 @@ static void add_shortfall(void *context, const struct shortfall *lack) {
     const char *release = lack->requested > lack->limit
                               ? ""
                               : WHY_TEXT(why, ", or release %s of the %s in use",
-                                         amount_text(needed - lack->limit).text, amount_text(lack->used).text);
+                                         quantity_format(needed - lack->limit).text, quantity_format(lack->used).text);
     why_help(why, WHY_TEXT(why, "%s %s of tenant %s from %s to %s%s.", why->budget_count > 1 ? "Also raise" : "Raise",
-                           lack->key, lack->tenant, amount_text(lack->limit).text, amount_text(needed).text, release));
+                           lack->key, lack->tenant, quantity_format(lack->limit).text, quantity_format(needed).text,
+                           release));
 }
 
 /* A tenant knows what is asked for, but not how it is priced. */
@@ -109,7 +111,7 @@ static void help_with_budget(struct why *why, const cJSON *object, int64_t count
     if (str_eq(json_text(object, "kind"), "Pod") && pod_decode(object, why->arena, &pod) &&
         pod.facts.amounts.count == 1)
         room = WHY_TEXT(why, "%s of %s",
-                        amount_text(quantity_multiply(pod.facts.amounts.items->milli, count * MILLI)).text,
+                        quantity_format(quantity_multiply(pod.facts.amounts.items->milli, count * MILLI)).text,
                         pod.facts.amounts.items->name);
     why_help(why, WHY_TEXT(why, "Ask the platform team to raise that budget until it has %s free.", room));
     why_help(why, "Or, only if its limit is already that large, release GPUs until that much is free.");
@@ -128,7 +130,7 @@ static void add_spent(void *context, const struct hours_use *use) {
         engine_is_within(engine, why->namespace, use->tenant) &&
         (!spender->object || engine_spends_hours(engine, spender->object, use->tenant, use->key)))
         why_help(why, WHY_TEXT(why, "Raise the hours of %s of tenant %s from %s to more than %s, or wait until %s.",
-                               use->key, use->tenant, amount_text(use->limit).text, amount_text(use->used).text,
+                               use->key, use->tenant, quantity_format(use->limit).text, quantity_format(use->used).text,
                                timestamp_format(use->until_ms).text));
 }
 
@@ -170,13 +172,8 @@ static const char *reason_of(const struct why *why, const char *message) {
     return speaks_of_hours(message) ? "HoursSpent" : "OverBudget";
 }
 
-static const char *our_words(const char *text) {
-    const char *mark = ".bursar.dev\" denied the request: ", *found = strstr(text, mark);
-    return found ? found + strlen(mark) : NULL;
-}
-
 static bool blame(struct why *why, const char *text, const cJSON *object, int64_t count) {
-    const char *words = our_words(text), *forbidden = strstr(text, "\" is forbidden: ");
+    const char *words = remote_our_words(text), *forbidden = strstr(text, "\" is forbidden: ");
     if (words)
         return why_ours(why, reason_of(why, words), words, object, count);
     if (strstr(text, "failed calling webhook") && strstr(text, ".bursar.dev\""))
@@ -233,25 +230,16 @@ static bool ask_server(struct why *why, const struct attempt *attempt, const cha
     const cJSON *object = nth_object(why, &unowned, 0);
     if (!object)
         return false;
-    struct buf path = {0}, body = {0}, answer = {0};
-    enum kind kind = kind_named(json_text(object, "kind"));
-    kind_path(&path, str_or(json_text(object, "apiVersion"), kind_info[kind].versions[0]), kind_info[kind].resource,
-              why->namespace, NULL);
-    buf_puts(&path, "?dryRun=All");
+    struct buf body = {0};
+    const char *text;
     json_put_tree(&body, object);
-    why->arena->failed |= path.failed || body.failed;
-    struct error err;
     bool yes =
-        !why->arena->failed &&
-        remote_send(why->source.remote, (struct api_request){"POST", path.data, .body = body.data}, &answer, &err);
-    const char *text =
-        yes ? NULL : json_text(json_parse(why->arena, buf_text(&answer), answer.length, NULL), "message");
+        remote_try_create(why->source.remote, kind_named(json_text(object, "kind")), json_text(object, "apiVersion"),
+                          why->namespace, &body, why->arena, &text, &(struct error){""});
     int status = remote_status(why->source.remote);
     if (text && (strstr(text, "webhook \"") || (status == 403 && !strstr(text, "cannot create resource"))))
         *refusal = text;
-    buf_free(&path);
     buf_free(&body);
-    buf_free(&answer);
     return yes || *refusal;
 }
 
@@ -263,7 +251,7 @@ bool why_refused(struct why *why, struct attempt *attempt) {
         ask_engine(why, attempt, &verdict);
     bool refused = verdict.message != NULL, at_once = refused && !attempt->admitted;
     bool answered = !at_once && ask_server(why, attempt, &refusal);
-    if (!at_once && !answered && attempt->recorded && !(why->cluster && our_words(attempt->recorded)))
+    if (!at_once && !answered && attempt->recorded && !(why->cluster && remote_our_words(attempt->recorded)))
         refusal = attempt->recorded;
     if (refusal) {
         attempt->admitted = 0;
@@ -275,9 +263,10 @@ bool why_refused(struct why *why, struct attempt *attempt) {
         why_ours(why, verdict.reason, verdict.message, object, attempt->count);
     } else if (attempt->recorded) {
         why_link(why, kind, NULL, "would be admitted now");
-        why_cause(why, "Retrying",
-                  WHY_TEXT(why, "It was refused earlier: %s", str_or(our_words(attempt->recorded), attempt->recorded)),
-                  "Wait: its controller tries again, after a pause that grows with each failure.");
+        why_cause(
+            why, "Retrying",
+            WHY_TEXT(why, "It was refused earlier: %s", str_or(remote_our_words(attempt->recorded), attempt->recorded)),
+            "Wait: its controller tries again, after a pause that grows with each failure.");
     }
     verdict_free(&verdict);
     return why->reason != NULL;

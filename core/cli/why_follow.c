@@ -1,4 +1,5 @@
-/* Each follower adds its object to the chain, and returns whether it found a cause there or below. */
+/* why_follow.c: walks from an object down to where it is stuck.
+ * Each follower adds its object to the chain, and returns whether it found a cause there or below. */
 #include <stdlib.h>
 
 #include "cli/why.h"
@@ -42,7 +43,7 @@ static bool is_over(const cJSON *object) {
 }
 
 static bool owns(const cJSON *parent, const cJSON *child) {
-    const cJSON *owner = rehearsal_owner(child);
+    const cJSON *owner = decode_owner(child);
     const char *uid = decode_meta(parent).uid, *wanted = str_or(json_text(owner, "uid"), "");
     return str_eq(json_text(owner, "name"), name_of(parent)) && str_eq(json_text(owner, "kind"), kind_of(parent)) &&
            (!*uid || !*wanted || str_eq(uid, wanted));
@@ -51,7 +52,7 @@ static bool owns(const cJSON *parent, const cJSON *child) {
 /* A snapshot may lack the ReplicaSets between a Deployment and its pods. */
 static bool owns_through_replica_set(struct why *why, const cJSON *parent, const cJSON *pod) {
     const char *hash = str_eq(kind_of(parent), "Deployment") ? decode_label(pod, "pod-template-hash") : NULL;
-    return hash && str_eq(json_text(rehearsal_owner(pod), "name"), WHY_TEXT(why, "%s-%s", name_of(parent), hash));
+    return hash && str_eq(json_text(decode_owner(pod), "name"), WHY_TEXT(why, "%s-%s", name_of(parent), hash));
 }
 
 struct children {
@@ -149,8 +150,8 @@ static bool follow_references(struct why *why, const char *vmi, struct reference
 static bool follow_our_gate(struct why *why, const cJSON *pod) {
     const char *name = str_or(json_text(decode_vmi_owner(pod), "name"), "");
     const cJSON *vmi = why_find(why, "VirtualMachineInstance", name);
-    const cJSON *annotation = json_get(json_map(vmi ? vmi : pod, "metadata.annotations"), REFERENCES_ANNOTATION);
-    if (follow_references(why, name, references_parse(cJSON_GetStringValue(annotation), why->arena)))
+    const char *annotation = decode_annotation(vmi ? vmi : pod, REFERENCES_ANNOTATION);
+    if (follow_references(why, name, references_parse(annotation, why->arena)))
         return true;
     const cJSON *event = why_event(why, "VirtualMachineInstance", name, NULL);
     if (event)

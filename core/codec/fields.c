@@ -1,6 +1,7 @@
 #include "codec/fields.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "codec/kinds.h"
 
 struct meta decode_meta(const cJSON *object) {
@@ -22,6 +23,15 @@ static bool is_label(const cJSON *item) {
 }
 
 /* One allocation of the exact size, since every tenant keeps its labels. */
+uint64_t decode_spec_digest(const cJSON *object, struct arena *arena) {
+    struct buf text = {0};
+    json_put_tree(&text, json_get(object, "spec"));
+    uint64_t digest = text_digest(buf_text(&text), text.length);
+    arena->failed |= text.failed;
+    buf_free(&text);
+    return digest;
+}
+
 struct labels decode_labels(const cJSON *map, struct arena *arena) {
     size_t count = 0, bytes = 0;
     const cJSON *item;
@@ -128,12 +138,24 @@ const char *decode_label(const cJSON *object, const char *key) {
     return cJSON_GetStringValue(json_get(json_at(object, "metadata.labels"), key));
 }
 
+const char *decode_annotation(const cJSON *object, const char *key) {
+    return cJSON_GetStringValue(json_get(json_at(object, "metadata.annotations"), key));
+}
+
 const cJSON *decode_condition(const cJSON *status, const char *type) {
     const cJSON *condition;
     cJSON_ArrayForEach (condition, json_list(status, "conditions"))
         if (str_eq(json_text(condition, "type"), type))
             return condition;
     return NULL;
+}
+
+const cJSON *decode_owner(const cJSON *object) {
+    const cJSON *owner, *chosen = NULL;
+    cJSON_ArrayForEach (owner, json_list(object, "metadata.ownerReferences"))
+        if (json_text(owner, "kind") && json_text(owner, "name") && (!chosen || json_true(owner, "controller")))
+            chosen = owner;
+    return chosen;
 }
 
 bool owner_is_vmi(const cJSON *owner_reference) {

@@ -18,6 +18,9 @@ struct meta {
 
 struct meta decode_meta(const cJSON *object);
 
+/* A generation alone does not name a spec: after a restore of etcd, another edit gets the same one. */
+uint64_t decode_spec_digest(const cJSON *object, struct arena *arena);
+
 /* A map of strings. kubectl's copy of the whole object, its last-applied-configuration, is left out. */
 struct labels decode_labels(const cJSON *map, struct arena *arena);
 
@@ -39,8 +42,10 @@ struct affinity decode_affinity(const cJSON *pod_spec, struct arena *arena);
 
 /* These borrow, and return NULL for none. */
 const char *decode_label(const cJSON *object, const char *key);
+const char *decode_annotation(const cJSON *object, const char *key);
 const cJSON *decode_condition(const cJSON *status, const char *type);
-const cJSON *decode_vmi_owner(const cJSON *object); /* The one that controls it, else the first. */
+const cJSON *decode_owner(const cJSON *object);     /* The owner reference that controls it, else the first. */
+const cJSON *decode_vmi_owner(const cJSON *object); /* The same among VMIs. */
 bool owner_is_vmi(const cJSON *owner_reference);
 
 /* Appends an operation of a JSON Patch as far as its value. The caller adds that and the closing brace. */

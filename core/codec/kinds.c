@@ -8,10 +8,11 @@
 
 const struct kind_info kind_info[KIND_COUNT] = {
     [KIND_POD] = {"Pod", "pods", {"v1"}, .role = ROLE_CHARGED},
-    [KIND_NAMESPACE] = {"Namespace", "namespaces", {"v1"}, .role = ROLE_CONFIG},
-    [KIND_NODE] = {"Node", "nodes", {"v1"}, .role = ROLE_CONFIG},
-    [KIND_CLASS] = {"GPUClass", "gpuclasses", {GPU_API}, .finalizer = "gpu.cozystack.io/class-protection"},
-    [KIND_BUDGET] = {"GPUBudget", "gpubudgets", {BURSAR_API}, .role = ROLE_CONFIG},
+    [KIND_NAMESPACE] = {"Namespace", "namespaces", {"v1"}, .role = ROLE_CONFIG, .cluster_scoped = true},
+    [KIND_NODE] = {"Node", "nodes", {"v1"}, .role = ROLE_CONFIG, .cluster_scoped = true},
+    [KIND_CLASS] =
+        {"GPUClass", "gpuclasses", {GPU_API}, .finalizer = "gpu.cozystack.io/class-protection", .cluster_scoped = true},
+    [KIND_BUDGET] = {"GPUBudget", "gpubudgets", {BURSAR_API}, .role = ROLE_CONFIG, .cluster_scoped = true},
     [KIND_RELEASE] = {"HelmRelease",
                       "helmreleases",
                       {FLUX_HELM "v2", FLUX_HELM "v2beta2", FLUX_HELM "v2beta1"},
@@ -24,18 +25,25 @@ const struct kind_info kind_info[KIND_COUNT] = {
     [KIND_VM] = {"VirtualMachine", "virtualmachines", {KUBEVIRT_API}, ROLE_ADVISORY, .optional = true},
     [KIND_KUBEVIRT] = {"KubeVirt", "kubevirts", {KUBEVIRT_API}, ROLE_ADVISORY, .optional = true},
     [KIND_RESOURCE_CLAIM] = {"ResourceClaim", "resourceclaims", DRA_VERSIONS, ROLE_CHARGED, .optional = true},
-    [KIND_DEVICE_CLASS] = {"DeviceClass", "deviceclasses", DRA_VERSIONS, ROLE_CONFIG, .optional = true},
+    [KIND_DEVICE_CLASS] = {"DeviceClass", "deviceclasses", DRA_VERSIONS, ROLE_CONFIG, .optional = true,
+                           .cluster_scoped = true},
     [KIND_CLAIM_TEMPLATE] = {"ResourceClaimTemplate", "resourceclaimtemplates", DRA_VERSIONS, ROLE_REPORTED,
                              .optional = true},
-    [KIND_SLICE] = {"ResourceSlice", "resourceslices", DRA_VERSIONS, ROLE_REPORTED, .optional = true},
+    [KIND_SLICE] = {"ResourceSlice", "resourceslices", DRA_VERSIONS, ROLE_REPORTED, .optional = true,
+                    .cluster_scoped = true},
     [KIND_TAINT_RULE] = {"DeviceTaintRule",
                          "devicetaintrules",
                          {DRA_GROUP "v1", DRA_GROUP "v1beta2", DRA_GROUP "v1alpha3"},
                          ROLE_REPORTED,
-                         .optional = true},
-    [KIND_USAGE] = {"GPUUsage", "gpuusages", {BURSAR_API}, ROLE_ADVISORY, .optional = true},
-    [KIND_POOL_REQUEST] =
-        {"ResourcePoolStatusRequest", "resourcepoolstatusrequests", {BURSAR_API}, ROLE_REPORTED, .optional = true},
+                         .optional = true,
+                         .cluster_scoped = true},
+    [KIND_USAGE] = {"GPUUsage", "gpuusages", {BURSAR_API}, ROLE_ADVISORY, .optional = true, .cluster_scoped = true},
+    [KIND_POOL_REQUEST] = {"ResourcePoolStatusRequest",
+                           "resourcepoolstatusrequests",
+                           {BURSAR_API},
+                           ROLE_REPORTED,
+                           .optional = true,
+                           .cluster_scoped = true},
 };
 
 enum kind kind_named(const char *name) {

@@ -44,6 +44,7 @@ struct kind_info {
     } role;
     const char *finalizer; /* Ours. */
     bool optional;         /* It may come and go. */
+    bool cluster_scoped;
 };
 
 extern const struct kind_info kind_info[KIND_COUNT];

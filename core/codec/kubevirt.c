@@ -34,8 +34,7 @@ static struct vmi_devices decode_devices(const cJSON *list, struct arena *arena)
 }
 
 static struct references decode_references(const cJSON *object, struct arena *arena) {
-    return references_parse(
-        cJSON_GetStringValue(json_get(json_map(object, "metadata.annotations"), REFERENCES_ANNOTATION)), arena);
+    return references_parse(decode_annotation(object, REFERENCES_ANNOTATION), arena);
 }
 
 static void decode_requests(const cJSON *domain, struct arena *arena, struct vmi *vmi) {
@@ -78,6 +77,11 @@ struct vmi *vmi_decode(const cJSON *object) {
     return finish(vmi, &arena);
 }
 
+void vmi_free(struct vmi *vmi) {
+    if (vmi)
+        arena_free(&vmi->arena);
+}
+
 void vmi_patch_parents(struct buf *patch, const cJSON *object) {
     static const char *const steps[][3] = {
         {"spec", "/spec", "{}"},
@@ -115,6 +119,11 @@ struct vm *vm_decode(const cJSON *object) {
     return finish(vm, &arena);
 }
 
+void vm_free(struct vm *vm) {
+    if (vm)
+        arena_free(&vm->arena);
+}
+
 struct permitted *permitted_decode(const cJSON *object) {
     struct arena arena = {0};
     struct permitted *permitted = ARENA_NEW(&arena, struct permitted, 1);
@@ -127,4 +136,9 @@ struct permitted *permitted_decode(const cJSON *object) {
         cJSON_ArrayForEach (item, json_list(devices, lists[i]))
             append(&permitted->resources, json_text(item, "resourceName"), &arena);
     return finish(permitted, &arena);
+}
+
+void permitted_free(struct permitted *permitted) {
+    if (permitted)
+        arena_free(&permitted->arena);
 }

@@ -28,6 +28,7 @@ struct vmi {
 };
 
 struct vmi *vmi_decode(const cJSON *object);
+void vmi_free(struct vmi *vmi); /* Accepts NULL. */
 
 /* Appends the JSON Patch operations that create what is missing of spec.domain.devices.gpus, and add one entry. */
 void vmi_patch_parents(struct buf *patch, const cJSON *object);
@@ -42,6 +43,7 @@ struct vm {
 };
 
 struct vm *vm_decode(const cJSON *object);
+void vm_free(struct vm *vm); /* Accepts NULL. */
 
 /* KubeVirt's permittedHostDevices. */
 struct permitted {
@@ -52,3 +54,4 @@ struct permitted {
 };
 
 struct permitted *permitted_decode(const cJSON *object);
+void permitted_free(struct permitted *permitted); /* Accepts NULL. */

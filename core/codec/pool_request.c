@@ -87,15 +87,6 @@ static void put_shareable(struct buf *out, const struct shareable_summary *summa
     buf_putc(out, '}');
 }
 
-static void put_warnings(struct buf *out, struct strings warnings) {
-    open_member(out, "warnings", '[');
-    for (size_t i = 0; i < warnings.count; i++) {
-        json_put_comma(out);
-        json_put_text(out, warnings.items[i]);
-    }
-    buf_putc(out, ']');
-}
-
 static void put_pool(struct buf *out, const struct pool_status *pool) {
     open_item(out);
     json_put_member(out, "driver", pool->driver);
@@ -107,8 +98,10 @@ static void put_pool(struct buf *out, const struct pool_status *pool) {
         put_counts(out, &pool->counts);
     }
     json_put_member(out, "validationError", pool->error);
-    if (pool->warnings.count)
-        put_warnings(out, pool->warnings);
+    if (pool->warnings.count) {
+        json_put_key(out, "warnings");
+        json_put_texts(out, pool->warnings);
+    }
     if (pool->partition_count)
         put_partitions(out, pool);
     if (pool->shareable)

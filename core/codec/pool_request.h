@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "model/pool_status.h"
+#include "model/pools/pool_status.h"
 
 /* The bytes keep the object well under what etcd stores. */
 enum { POOL_LISTING_MAX = 1000, POOL_LISTING_MAX_BYTES = 1000000 };

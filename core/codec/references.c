@@ -1,4 +1,5 @@
-/* The annotation gpu.cozystack.io/claims. It is strict: what a tenant writes here decides what a VM gets. */
+/* references.c: the annotation gpu.cozystack.io/claims, read strictly, as what a tenant writes there decides what a VM
+ * gets. */
 #include "codec/claim.h"
 
 enum { LONGEST_ANNOTATION = 256 * 1024 };

@@ -54,12 +54,9 @@ void usage_put(struct buf *out, const struct usage *usage, rv_t rv) {
     json_put_member(out, "month", month_format(usage->month).text);
     json_put_member(out, "timeZone", usage->time_zone);
     json_put_member(out, "meteredUntil", timestamp_format(usage->until * SECOND_MS).text);
-    buf_puts(out, ",\"parents\":[");
-    for (size_t i = 0; i < usage->parents.count; i++) {
-        json_put_comma(out);
-        json_put_text(out, usage->parents.items[i]);
-    }
-    buf_puts(out, "],\"seconds\":{");
+    json_put_key(out, "parents");
+    json_put_texts(out, usage->parents);
+    buf_puts(out, ",\"seconds\":{");
     for (size_t i = 0; i < usage->count; i++) {
         const struct usage_entry *entry = &usage->entries[i];
         if (i == 0 || entry[-1].day != entry->day)

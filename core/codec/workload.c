@@ -145,13 +145,6 @@ static void read_ray(struct workload *workload, const cJSON *object, struct aren
     }
 }
 
-static void put_copy(struct buf *out, const char *key, const cJSON *value) {
-    if (!value)
-        return;
-    json_put_key(out, key);
-    json_put_tree(out, value);
-}
-
 /* A container for each device leaves the sum to pod_decode. A GPU that a reference brought is the reference's. */
 static void put_devices(struct buf *out, const cJSON *list) {
     const cJSON *device;
@@ -172,17 +165,16 @@ static void add_launcher(struct workload *workload, const cJSON *vmi, struct are
         return;
     }
     if (str_eq(decode_label(vmi, REFERENCE_LABEL), "true"))
-        workload->references = references_parse(
-            cJSON_GetStringValue(json_get(json_map(vmi, "metadata.annotations"), REFERENCES_ANNOTATION)), arena);
+        workload->references = references_parse(decode_annotation(vmi, REFERENCES_ANNOTATION), arena);
     struct buf text = {0};
     buf_puts(&text, "{\"spec\":{");
     static const char *const copied[] = {"nodeSelector", "affinity", "tolerations", "resourceClaims",
                                          "priorityClassName"};
     for (size_t i = 0; i < ARRAY_LEN(copied); i++)
-        put_copy(&text, copied[i], json_get(spec, copied[i]));
+        json_put_copy(&text, copied[i], json_get(spec, copied[i]));
     json_put_key(&text, "containers");
     buf_puts(&text, "[{\"name\":\"compute\",\"image\":\"none\"");
-    put_copy(&text, "resources", json_map(spec, "domain.resources"));
+    json_put_copy(&text, "resources", json_map(spec, "domain.resources"));
     buf_putc(&text, '}');
     put_devices(&text, workload->references.count ? NULL : json_list(spec, "domain.devices.gpus"));
     put_devices(&text, json_list(spec, "domain.devices.hostDevices"));

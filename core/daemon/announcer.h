@@ -2,7 +2,7 @@
  * stands, since Events expire. {0} with `events` set is ready. */
 #pragma once
 
-#include "engine/report.h"
+#include "engine/reports/report.h"
 #include "sync/events.h"
 
 struct announcer {

@@ -8,11 +8,10 @@
 #include "daemon/tracked.h"
 #include "model/names.h"
 
-#define DEFAULT_LIFETIME_MS ((int64_t)365 * 24 * HOUR_MS)
+#define SECRET_NAME "bursar-tls"
 #define ADMISSION "/apis/admissionregistration.k8s.io/v1/"
 
 enum {
-    SHORTEST_LIFETIME_MS = 10 * SECOND_MS,
     LONGEST_NOTICE_MS = 5 * SECOND_MS,
     OVERLAP_NOTICES = 3, /* How many times as long the replicas get to switch, before the old CA is dropped. */
     MOST_CAS = 32,
@@ -111,7 +110,8 @@ struct certificates *certificates_new(struct api *api, const struct certificates
     uint64_t random = options->seed;
     self->dns_name = arena_printf(strings, "%s.%s.svc", options->service, options->namespace);
     self->external = options->external;
-    self->lifetime_ms = options->lifetime_ms ? max64(options->lifetime_ms, SHORTEST_LIFETIME_MS) : DEFAULT_LIFETIME_MS;
+    self->lifetime_ms =
+        options->lifetime_ms ? max64(options->lifetime_ms, CERTIFICATE_SHORTEST_MS) : CERTIFICATE_DEFAULT_MS;
     self->notice_ms = min64(self->lifetime_ms / 20, LONGEST_NOTICE_MS);
     self->context = options->context;
     self->serve = options->serve;
@@ -120,7 +120,7 @@ struct certificates *certificates_new(struct api *api, const struct certificates
         (struct tracked){.api = api,
                          .kind = "secrets",
                          .collection = arena_printf(strings, "/api/v1/namespaces/%s/secrets", options->namespace),
-                         .name = arena_strdup(strings, str_or(options->secret, "bursar-tls")),
+                         .name = SECRET_NAME,
                          .random = random_next(&random),
                          .changed = on_secret};
     const char *configuration = arena_strdup(strings, options->configuration);

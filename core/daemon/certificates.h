@@ -1,4 +1,4 @@
-/* certificates.h: keeps the webhook's certificate in a Secret, and its CA in the webhook configurations.
+/* certificates.h: keeps the webhook's certificate in the Secret bursar-tls, and its CA in the webhook configurations.
  * Every replica runs this, with no leader; docs/certificates.md has the protocol. No I/O of its own, and no clock.
  * Invariants: (C1) a replica gives up a valid certificate only for one whose CA the configurations show;
  *             (C2) every write names the resourceVersion that it was decided on;
@@ -8,13 +8,15 @@
 
 #include "base/api.h"
 
+#define CERTIFICATE_DEFAULT_MS ((int64_t)365 * 24 * HOUR_MS)
+#define CERTIFICATE_SHORTEST_MS ((int64_t)10 * SECOND_MS)
+
 struct certificates_options {
     const char *namespace;
-    const char *secret;        /* NULL means bursar-tls. */
     const char *service;       /* The certificate is for SERVICE.NAMESPACE.svc. */
     const char *configuration; /* The name of the validating and the mutating one. Either may be absent. */
     bool external;             /* Someone else writes the Secret and the caBundles: only read the Secret. */
-    int64_t lifetime_ms;       /* 0 means 365 days, and less than 10 s means 10 s. */
+    int64_t lifetime_ms;       /* 0 means the default, and less than the shortest means that. */
     uint64_t seed;
     void *context;
     /* The PEM pair to serve from now on, borrowed for the call. Runs inside certificates_step. After false it is

@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -15,12 +16,15 @@
 /* After SIGTERM, the Service needs a moment to stop sending reviews here. The whole must end within 15 s. */
 enum { SERVE_ON_MS = 5 * SECOND_MS, ABANDON_AFTER_MS = 13 * SECOND_MS, EXIT_AFTER_MS = 14 * SECOND_MS };
 
+enum { TRIM_EVERY_MS = 10 * SECOND_MS };
+
 struct daemon {
     uv_loop_t loop;
     uv_check_t check;
+    uv_prepare_t prepare;
     uv_timer_t timer;
     uv_signal_t signals[2];
-    int64_t timer_at_ms;
+    int64_t timer_at_ms, trim_at_ms;
 
     struct client *client;
     struct replica *replica;
@@ -97,6 +101,17 @@ static int64_t step_presence(struct daemon *daemon, bool leader, struct instant 
     return presence_step(daemon->presence, daemon->stopping_since_ms ? NULL : &report, now);
 }
 
+/* What a burst or a relist has freed lies in the middle of the heap, where free() keeps it. */
+static int64_t step_trim(struct daemon *daemon, struct instant now) {
+    if (now.ms >= daemon->trim_at_ms) {
+        daemon->trim_at_ms = now.ms + TRIM_EVERY_MS;
+#ifdef __GLIBC__
+        malloc_trim(0);
+#endif
+    }
+    return daemon->trim_at_ms;
+}
+
 static void step(struct daemon *daemon);
 
 /* The loop may sleep between its timers and its check handles, so a timer takes the step itself. What is due at once is
@@ -117,6 +132,7 @@ static void step(struct daemon *daemon) {
     wake = min64(wake, certificates_step(daemon->certificates, now));
     wake = min64(wake, events_step(daemon->events, now));
     wake = min64(wake, step_presence(daemon, leader, now));
+    wake = min64(wake, step_trim(daemon, now));
     if (daemon->stopping_since_ms)
         wake = min64(wake, step_shutdown(daemon, now));
     note_readiness(daemon);
@@ -134,6 +150,12 @@ static void step(struct daemon *daemon) {
 /* After the loop has read whatever was ready, so that a review is judged with every event that came before it. */
 static void on_check(uv_check_t *check) {
     step(CONTAINER_OF(check, struct daemon, check));
+}
+
+/* Just before the loop sleeps, so that no answer waits for the log, and a busy turn writes it once. */
+static void on_prepare(uv_prepare_t *prepare) {
+    (void)prepare;
+    fflush(stderr);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
@@ -225,6 +247,8 @@ static void run(struct daemon *daemon) {
     uv_check_init(&daemon->loop, &daemon->check);
     uv_timer_init(&daemon->loop, &daemon->timer);
     uv_check_start(&daemon->check, on_check);
+    uv_prepare_init(&daemon->loop, &daemon->prepare);
+    uv_prepare_start(&daemon->prepare, on_prepare);
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
         uv_signal_init(&daemon->loop, &daemon->signals[i]);
         daemon->signals[i].data = daemon;
@@ -234,14 +258,18 @@ static void run(struct daemon *daemon) {
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     engine_abandon(daemon->router.engine, clock_now());
     uv_close((uv_handle_t *)&daemon->check, NULL);
+    uv_close((uv_handle_t *)&daemon->prepare, NULL);
     uv_close((uv_handle_t *)&daemon->timer, NULL);
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
     log_info("stopped");
+    fflush(stderr);
 }
 
 bool daemon_run(const struct daemon_options *options, struct error *err) {
     struct daemon daemon = {0};
+    static char unwritten_log[16 << 10];
+    setvbuf(stderr, unwritten_log, _IOFBF, sizeof unwritten_log);
     signal(SIGPIPE, SIG_IGN);
     int cause = uv_loop_init(&daemon.loop);
     if (cause)

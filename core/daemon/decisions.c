@@ -36,15 +36,12 @@ static void tell_owner(struct events *events, enum kind kind, const struct revie
                           decode_meta(review->object).uid,
                           reason,
                           message};
-    const cJSON *owner, *chosen = NULL;
-    cJSON_ArrayForEach (owner, json_list(review->object, "metadata.ownerReferences"))
-        if (json_text(owner, "name") && json_text(owner, "kind") && (!chosen || json_true(owner, "controller")))
-            chosen = owner;
-    if (chosen) {
-        event.api_version = str_or(json_text(chosen, "apiVersion"), "");
-        event.kind = json_text(chosen, "kind");
-        event.name = json_text(chosen, "name");
-        event.uid = json_text(chosen, "uid");
+    const cJSON *owner = decode_owner(review->object);
+    if (owner) {
+        event.api_version = str_or(json_text(owner, "apiVersion"), "");
+        event.kind = json_text(owner, "kind");
+        event.name = json_text(owner, "name");
+        event.uid = json_text(owner, "uid");
     }
     events_record(events, &event, now);
 }

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "daemon/exposition.h"
-#include "engine/hours.h"
-#include "engine/report.h"
+#include "engine/hours/hours.h"
+#include "engine/reports/report.h"
 
 static void single(struct page *page, const char *name, const char *type, const char *help, uint64_t count) {
     page_family(page, name, type, help);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/exposition.h"
-#include "engine/report.h"
+#include "engine/reports/report.h"
 
 enum { POOL_FAMILY_COUNT = 8 };
 

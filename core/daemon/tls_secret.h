@@ -25,8 +25,8 @@ struct tls_secret {
     bool serving_request;    /* The rotation under way began after that request. */
 };
 
-/* With a `name`, a pair must be good for that DNS name and come from a CA in the bundle. False only for lack of memory.
- */
+/* With a `name`, a pair must be good for that DNS name and come from a CA in the bundle. A flaw is no failure:
+ * false means no resourceVersion, or no memory. */
 bool tls_secret_read(struct tls_secret *secret, const cJSON *object, const char *name, struct error *err);
 
 /* The body of a POST or, with an `rv`, of a PUT. */

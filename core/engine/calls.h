@@ -1,4 +1,4 @@
-/* calls.h: the requests that the binder and the webhooks make of the API server, one object each. */
+/* calls.h: the engine's own requests to the API server, one object each. */
 #pragma once
 
 #include "engine/state.h"

@@ -1,19 +1,20 @@
-#include "engine/claims.h"
-#include "engine/device_classes.h"
-#include "engine/guests.h"
-#include "engine/hosts.h"
-#include "engine/meters.h"
-#include "engine/permission.h"
-#include "engine/pods.h"
-#include "engine/policies.h"
-#include "engine/pool_requests.h"
-#include "engine/pools.h"
-#include "engine/resource_claims.h"
-#include "engine/reviews.h"
-#include "engine/rules.h"
+/* The engine's life, the way of each kind into the cache, and the step. */
+#include "engine/admission/reviews.h"
+#include "engine/cache/claims.h"
+#include "engine/cache/device_classes.h"
+#include "engine/cache/guests.h"
+#include "engine/cache/hosts.h"
+#include "engine/cache/permission.h"
+#include "engine/cache/pods.h"
+#include "engine/cache/resource_claims.h"
+#include "engine/hours/meters.h"
+#include "engine/policy/policies.h"
+#include "engine/policy/rules.h"
+#include "engine/pools/pool_requests.h"
+#include "engine/pools/pools.h"
 
 /* Work that can wait is cut into slices, so that the loop keeps turning under a slow policy or a large change. */
-enum { SLICE_POLICY_US = 2000, SLICE_ITEMS = 1024, RETRY_MS = 100 };
+enum { SLICE_POLICY_US = 2000, SLICE_ITEMS = 1024 };
 
 /* The parts of the cache that keep each kind. */
 enum { MAX_INTAKES = 2 };
@@ -67,8 +68,8 @@ struct engine *engine_new(const struct settings *settings, const struct ledger_s
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         engine->caches[kind] = empty_cache(settings, kind);
     struct ledger_owner owner = {
-        engine,        engine->caches, KIND_COUNT,    unready,      accounts_add_hold,   accounts_remove_hold,
-        accounts_look, queued_judge,   queued_answer, claims_fence, claims_fence_pending};
+        engine,        engine->caches, KIND_COUNT,    unready,      accounts_add_hold, accounts_remove_hold,
+        accounts_look, queued_judge,   queued_answer, claims_fence, claims_fence_all};
     engine->ledger = store ? ledger_new(&owner, store, seed) : NULL;
     if (store && !engine->ledger
             ? error_no_memory(err)
@@ -131,6 +132,7 @@ bool engine_take(struct engine *engine, enum kind kind, struct arrival *arrival,
     arrival->kind = kind;
     arrival->listing = engine->listings[kind];
     cache->highest = rv_max(cache->highest, arrival->meta.rv);
+    engine->highest_listed[kind] = rv_max(engine->highest_listed[kind], arrival->meta.rv);
     bool ok = true;
     for (size_t i = 0; i < MAX_INTAKES && intake[kind][i]; i++) {
         enum intake result = (removed ? intake[kind][i]->remove : intake[kind][i]->put)(engine, arrival);
@@ -154,6 +156,7 @@ void engine_remove(struct engine *engine, enum kind kind, const cJSON *object, s
 
 void engine_list_begin(struct engine *engine, enum kind kind) {
     engine->listings[kind]++;
+    engine->highest_listed[kind] = 0;
     engine->caches[kind].live = false;
 }
 
@@ -169,10 +172,24 @@ void engine_set_cache(struct engine *engine, enum kind kind, bool live, rv_t pos
     struct ledger_kind *cache = &engine->caches[kind];
     if (position < cache->position) { /* etcd was restored, and what was learned of its old history misleads. */
         cache->highest = cache->changed = 0;
-        accounts_forget_deletions(engine);
+        tombstones_free(&engine->tombstones);
+    } else if (live && position < cache->highest) { /* The same, but it was learned from a list that never ended. */
+        cache->highest = cache->changed = engine->highest_listed[kind];
     }
     cache->live = live;
     cache->position = position;
+}
+
+void engine_set_source(struct engine *engine, enum kind kind, bool served, const char *failure) {
+    engine->sources[kind].absent = !served;
+    if (failure)
+        error_set(&engine->sources[kind].failure, "%s", failure);
+    else
+        *engine->sources[kind].failure.text = '\0';
+}
+
+bool engine_finds_absent(const struct engine *engine, enum kind kind) {
+    return engine->sources[kind].absent;
 }
 
 bool engine_caches_live(const struct engine *engine) {
@@ -204,7 +221,7 @@ static int64_t work(struct engine *engine, struct instant now) {
     if (progress)
         return now.ms;
     if (!accounts_recount(engine) || engine->parents_due || engine->hosts_due || engine->limits_due)
-        return now.ms + RETRY_MS;
+        return now.ms + RETRY_SHORTAGE_MS;
     return now.ms + MINUTE_MS - now.unix_ms % MINUTE_MS;
 }
 
@@ -212,7 +229,7 @@ int64_t engine_step(struct engine *engine, struct instant now) {
     engine->now = now;
     int64_t wake = min64(accounts_step(engine, now), classes_step(engine, now));
     if (!policies_catch_up(engine))
-        wake = min64(wake, now.ms + RETRY_MS);
+        wake = min64(wake, now.ms + RETRY_SHORTAGE_MS);
     guests_step(engine, now);
     wake = min64(wake, pools_step(engine, now));
     bool working = engine->policy && engine_caches_live(engine);

@@ -23,7 +23,7 @@ struct notice {
     const char *namespace, *name, *uid, *reason, *text;
 };
 
-/* What claims and VMs need beside the cache: single requests, and Events. */
+/* What the engine needs beside the cache: single requests, and Events. */
 struct engine_io {
     struct api *api;
     void *context;

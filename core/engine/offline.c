@@ -1,11 +1,11 @@
 #include "engine/offline.h"
 
-#include "engine/placement.h"
-#include "engine/policies.h"
-#include "engine/pool_survey.h"
-#include "engine/reviews.h"
-#include "engine/rules.h"
-#include "engine/statuses.h"
+#include "engine/admission/reviews.h"
+#include "engine/binder/placement.h"
+#include "engine/policy/policies.h"
+#include "engine/policy/rules.h"
+#include "engine/pools/pool_survey.h"
+#include "engine/reports/statuses.h"
 
 struct offline {
     struct engine *engine;
@@ -60,7 +60,8 @@ static bool is_judged_in_namespace(enum kind kind) {
 }
 
 bool offline_needs_namespace(enum kind kind) {
-    return is_judged_in_namespace(kind) || kind == KIND_RELEASE || kind == KIND_VM || kind == KIND_CLAIM_TEMPLATE;
+    /* These two are read for their contents, wherever they are. */
+    return !kind_info[kind].cluster_scoped && kind != KIND_CONFIGMAP && kind != KIND_KUBEVIRT;
 }
 
 bool offline_takes(const struct settings *settings, enum kind kind) {

@@ -58,5 +58,5 @@ bool offline_free_units(struct offline *cluster, const char *class, bool *known,
 /* One turn of the daemon's loop. Returns whether work remains. */
 bool offline_step(struct offline *cluster);
 
-/* For engine/report.h, which shows the cluster as of the last step. */
+/* For engine/reports/report.h, which shows the cluster as of the last step. */
 struct engine *offline_engine(struct offline *cluster);

@@ -20,8 +20,8 @@ struct settings {
     bool claims; /* The feature switch for held GPUs. */
     bool dra;    /* Whether resource.k8s.io is read and guarded. */
     struct strings device_class_suffixes, scheduler_users;
-    struct strings
-        partition_attributes; /* Each is DRIVER=ATTRIBUTE, or DRIVER= for none. The last for a driver wins. */
+    /* Each is DRIVER=ATTRIBUTE, or DRIVER= for none. The last for a driver wins. */
+    struct strings partition_attributes;
     int64_t usage_interval_ms, usage_retention_months; /* A retention of 0 is for good. */
     bool keeps_history;                                /* Every stored day is kept in memory, for reports. */
     const char *operator_user;

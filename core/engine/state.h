@@ -1,13 +1,21 @@
-/* state.h: the engine's own data, shared by the files of this folder. Each part's header is named after it. */
+/* state.h: the engine's own data, shared by its folders:
+ *   cache/      the cluster's objects, what each is charged, and what each node offers
+ *   policy/     which Lua policy runs, what it is shown, and the tenant tree that it shapes
+ *   admission/  reviews, and the checks and words that the binder shares with them
+ *   binder/     places claims, and tends VMIs
+ *   hours/      meters and stores GPU-hours
+ *   pools/      DRA pools, and the requests for their status
+ *   reports/    statuses, findings, and the figures of metrics and commands */
 #pragma once
 
 #include "codec/fields.h"
-#include "engine/chores.h"
+#include "engine/binder/tasks.h"
 #include "engine/engine.h"
-#include "engine/tasks.h"
+#include "engine/reports/chores.h"
 #include "lua/policy.h"
 #include "model/label_pool.h"
 #include "model/price.h"
+#include "model/tombstones.h"
 
 /* An object on its way into the cache. */
 struct arrival {
@@ -21,6 +29,8 @@ struct arrival {
 /* How long a write of ours is waited for in the cache before it is decided on again. */
 enum { RETRY_WRITE_MS = 2 * SECOND_MS };
 
+enum { RETRY_SHORTAGE_MS = 100 }; /* For work that ran out of memory. */
+
 enum intake { INTAKE_NO_MEMORY, INTAKE_SAME, INTAKE_CONFIG_CHANGED };
 
 /* How one kind enters and leaves the cache. */
@@ -29,8 +39,6 @@ struct intake_ops {
     enum intake (*remove)(struct engine *engine, const struct arrival *arrival);
     void (*sweep)(struct engine *engine, const struct arrival *end); /* `end` has no object. */
 };
-
-struct policies;
 
 /* A period: from one day and Unix second, up to another. */
 struct span_of_days {
@@ -55,14 +63,19 @@ struct engine {
     struct instant now; /* Of the call into the engine that is under way. */
     struct ledger *ledger;
     struct ledger_kind caches[KIND_COUNT];
+    struct {
+        bool absent;          /* The API server does not serve the kind. */
+        struct error failure; /* Why its cache is not live; empty while its list is going well. */
+    } sources[KIND_COUNT];
     uint32_t listings[KIND_COUNT];
+    rv_t highest_listed[KIND_COUNT]; /* As a cache's `highest`, but since its last list began. */
     size_t objects[KIND_COUNT];
     uint64_t revision;
 
     struct tariff tariff;
     bool recount; /* The sums are wrong until accounts_recount has run. */
 
-    bool trial; /* A hold is being charged only to see what it would add: no one is to be woken. */
+    bool weighing; /* A hold is being charged only to see what it would add: no one is to be woken. */
 
     struct tenant *tenants, *parents_due, *limits_due;
     struct release_record *releases;
@@ -70,10 +83,11 @@ struct engine {
 
     struct account *terminating;
     int64_t next_overdue_ms; /* Wall clock. */
-    struct tombstone *tombstones;
+    struct tombstones tombstones;
 
     struct host *hosts, *hosts_due;
     struct label_pool node_labels;
+    struct advertised *advertised;
 
     struct policy *policy; /* NULL until the ConfigMaps are listed. */
     struct policy *shipped;
@@ -82,6 +96,7 @@ struct engine {
 
     struct guest *guests_timed;
     int64_t next_guest_ms; /* Wall clock. */
+    uint64_t cover_rounds;
     struct permitted *permitted;
 
     struct pools *pools;

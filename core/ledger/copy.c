@@ -1,6 +1,8 @@
+/* Adopts versions of the stored ledger, and keeps the holds in step with them. */
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "ledger/protocol.h"
 
 bool copy_charge(struct ledger *ledger, struct hold *hold) {
@@ -40,12 +42,19 @@ static void drop_all(struct ledger *ledger) {
         copy_uncharge(ledger, hold);
     HASH_FREE_ALL(ledger->holds, free);
     ledger->copy.floors.count = 0;
+    ledger->wipe = false;
 }
 
 void copy_clear(struct ledger *ledger) {
     drop_all(ledger);
     ledger->copy.exists = false;
     ledger->copy.seal = SEAL_BROKEN;
+}
+
+struct hold *copy_find_hold(const struct ledger *ledger, const char *id) {
+    struct hold *hold = NULL;
+    HASH_FIND_STR(ledger->holds, id, hold);
+    return hold;
 }
 
 static struct hold *find_line(const struct ledger *ledger, const char *line, size_t length) {
@@ -90,7 +99,9 @@ static bool take_holds(struct ledger *ledger, const char *text, bool *no_memory,
 
 void copy_adopt(struct ledger *ledger, const struct ledger_copy *copy, struct instant now) {
     bool same_uid = str_eq(copy->uid, ledger->copy.uid);
-    bool same_data = ledger->copy.exists && same_uid && copy->generation == ledger->copy.generation;
+    uint64_t digest = text_digest(copy->data, strlen(copy->data));
+    bool same_data =
+        ledger->copy.exists && same_uid && copy->generation == ledger->copy.generation && digest == ledger->copy.digest;
     ledger->copy.rv = copy->rv;
     ledger->copy.has_managed_fields = copy->has_managed_fields;
     if (same_data)
@@ -113,7 +124,6 @@ void copy_adopt(struct ledger *ledger, const struct ledger_copy *copy, struct in
     }
     if (seal != SEAL_INTACT) {
         drop_all(ledger);
-        ledger->wipe = false;
         ledger->opening.stage = OPENING_WAIT;
         ledger->opening.until_ms = now.ms + EXPIRE_AFTER_MS;
         log_warn(seal == SEAL_LATER ? "the ledger was written by a later release" : "the ledger is not sealed", "uid",
@@ -124,6 +134,7 @@ void copy_adopt(struct ledger *ledger, const struct ledger_copy *copy, struct in
     ledger->copy.seal = seal;
     ledger->copy.known = ledger->copy.exists = true;
     ledger->copy.generation = copy->generation;
+    ledger->copy.digest = digest;
     ledger->copy.tidy_at_ms = now.ms + random_between(&ledger->random, 2 * SECOND_MS, 3 * SECOND_MS);
     snprintf(ledger->copy.uid, UID_SIZE, "%s", copy->uid);
     if (!*ledger->opening.first_uid)

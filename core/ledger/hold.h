@@ -26,6 +26,7 @@ struct hold {
     /* The protocol's. */
     UT_hash_handle hh;
     bool charged, released, listed, reading;
+    bool at_base; /* The cache shows its object at the base. */
     int misses;
     int64_t read_at_ms; /* When its object is next read, or fenced. */
     rv_t settled_at;

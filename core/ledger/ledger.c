@@ -1,3 +1,4 @@
+/* The requests to the store, their outcomes, and the step. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -5,6 +6,9 @@
 #include "ledger/protocol.h"
 
 enum { FIRST_BACKOFF_MS = 50, RIVAL_WINDOW_MS = 100, MAX_WRITES_IN_A_ROW = 8 };
+
+/* A longer write is a stall of etcd or of this process, and says nothing of the next one. */
+enum { LONGEST_WRITE_MS = 250 };
 
 struct ledger *ledger_new(const struct ledger_owner *owner, const struct ledger_store *store, uint64_t seed) {
     struct ledger *ledger = calloc(1, sizeof *ledger);
@@ -72,14 +76,15 @@ void ledger_send(struct ledger *ledger, enum request request, struct instant now
     ledger->request_rv = ledger->copy.rv;
     ledger->request_at_ms = now.ms;
     ledger->must_read &= request != REQUEST_READ;
-    ledger->barrier &= request != REQUEST_WRITE;
+    if (request == REQUEST_WRITE)
+        ledger->barrier.resource = NULL;
     if (!send_to_store(ledger, request))
         ledger_on_reply(ledger, REPLY_UNKNOWN, NULL, now);
 }
 
 /* A winner that goes straight on would always be first to write again, and starve the others. */
 static void take_turns(struct ledger *ledger, struct instant now) {
-    int64_t took_us = (now.ms - ledger->request_at_ms) * 1000;
+    int64_t took_us = min64(now.ms - ledger->request_at_ms, LONGEST_WRITE_MS) * 1000;
     ledger->turn.write_time_us += (took_us - ledger->turn.write_time_us) / (ledger->writes > 1 ? 8 : 1);
     ledger->turn.in_a_row = ledger->queue ? ledger->turn.in_a_row + 1 : 0;
     bool rival = ledger->turn.other_wrote_at_ms && now.ms - ledger->turn.other_wrote_at_ms <= RIVAL_WINDOW_MS;
@@ -192,12 +197,18 @@ static const char *obstacle(const struct ledger *ledger) {
     return ledger->owner.unready(ledger->owner.context);
 }
 
+/* Another replica's write may have raised the floor since it was asked for. */
+static bool wants_barrier(const struct ledger *ledger) {
+    return ledger->barrier.resource && floors_get(&ledger->copy.floors, ledger->barrier.resource) < ledger->barrier.rv;
+}
+
 static int64_t step_sealed(struct ledger *ledger, struct instant now) {
     bool releasable = false;
     int64_t wake = release_step(ledger, &releasable, now);
     if (releasable && now.ms < ledger->copy.tidy_at_ms)
         wake = min64(wake, ledger->copy.tidy_at_ms);
-    wake = min64(wake, queue_judge(ledger, ledger->barrier || (releasable && now.ms >= ledger->copy.tidy_at_ms), now));
+    bool tidy = releasable && now.ms >= ledger->copy.tidy_at_ms;
+    wake = min64(wake, queue_judge(ledger, tidy || wants_barrier(ledger), now));
     /* An origin that names this ledger keeps a later one from passing for a first install. */
     if (!*ledger->opening.origin_uid && !ledger->queue && ledger_idle(ledger, now))
         ledger_send(ledger, REQUEST_ORIGIN, now);
@@ -235,7 +246,8 @@ rv_t ledger_floor(const struct ledger *ledger, const char *resource, bool bases)
 
 bool ledger_in_force(struct ledger *ledger, const char *resource, rv_t rv) {
     bool covered = ledger->copy.seal == SEAL_INTACT && floors_get(&ledger->copy.floors, resource) >= rv;
-    ledger->barrier |= !covered && ledger->request != REQUEST_WRITE;
+    if (!covered && ledger->request != REQUEST_WRITE)
+        ledger->barrier = (struct barrier){resource, rv};
     return covered;
 }
 
@@ -249,6 +261,7 @@ struct ledger_state ledger_state(const struct ledger *ledger) {
         .sealed = ledger->copy.seal == SEAL_INTACT,
         .later_format = ledger->copy.seal == SEAL_LATER,
         .behind = kind_behind(ledger) != NULL,
+        .version = ledger->copy.rv,
         .holds = HASH_COUNT(ledger->holds),
         .writes = ledger->writes,
         .conflicts = ledger->conflicts,

@@ -26,6 +26,7 @@ struct ledger_review {
     struct hold **holds; /* Stored all or none. They stay the owner's. */
     size_t hold_count;
     int64_t deadline_ms;
+    int64_t room_wait_ms; /* Unless 0: if its holds find no room, the deadline comes forward to this long after. */
     bool dry_run;
 
     /* The ledger's. */
@@ -119,7 +120,8 @@ void ledger_on_foreign(struct ledger *ledger);  /* A floor is ahead of the clust
 /* The position that a kind's cache needs to reach: its floor, and with `bases` those of its holds too. */
 rv_t ledger_floor(const struct ledger *ledger, const char *resource, bool bases);
 
-/* Whether every later yes, of any replica, knows this change of a config kind. If not, a write is due: ask again. */
+/* Whether every later yes, of any replica, knows this change of a config kind. If not, a write is due: ask again.
+ * `resource` must last as long as the ledger. */
 bool ledger_in_force(struct ledger *ledger, const char *resource, rv_t rv);
 
 /* The holds of the stored ledger, linked by hh.next. */
@@ -128,6 +130,7 @@ struct hold *ledger_holds(const struct ledger *ledger);
 struct ledger_state {
     bool read, sealed, later_format;
     bool behind; /* A cache is not live, or is behind its floor. */
+    rv_t version;
     size_t holds, queued;
     uint64_t writes, conflicts, failures;
 };

@@ -1,3 +1,4 @@
+/* Creates a ledger, and seals one that is new or was tampered with. */
 #include "ledger/protocol.h"
 
 /* On a first install no yes was ever given, so there is nothing to wait for. */
@@ -49,11 +50,10 @@ int64_t opening_step(struct ledger *ledger, struct instant now) {
         ledger->opening.stage = OPENING_LIST;
         ledger->store.relist(ledger->store.context, false);
         return now.ms;
-    } else if (now.ms < ledger->opening.until_ms) {
-        return ledger->opening.until_ms;
-    } else {
-        ledger->opening.stage = OPENING_READ;
-        ledger_send(ledger, REQUEST_READ, now);
     }
+    if (now.ms < ledger->opening.until_ms)
+        return ledger->opening.until_ms;
+    ledger->opening.stage = OPENING_READ;
+    ledger_send(ledger, REQUEST_READ, now);
     return NEVER;
 }

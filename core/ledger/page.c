@@ -21,9 +21,18 @@ void floors_raise(struct floors *floors, const char *resource, rv_t rv) {
         return;
     if (i == floors->count) {
         floors->items[floors->count++] = (struct floor){0};
-        snprintf(floors->items[i].resource, sizeof floors->items[i].resource, "%s", resource);
+        memcpy(floors->items[i].resource, resource, strnlen(resource, sizeof floors->items[i].resource - 1));
     }
     floors->items[i].rv = rv_max(floors->items[i].rv, rv);
+}
+
+/* Returns where the word ends, or NULL if it is empty or does not fit. */
+static const char *copy_until(const char *text, const char *ends, char *word, size_t size) {
+    size_t length = strcspn(text, ends);
+    if (length == 0 || length >= size)
+        return NULL;
+    *(char *)mempcpy(word, text, length) = '\0';
+    return text + length;
 }
 
 static const char *read_floors(const char *text, struct floors *floors) {
@@ -31,12 +40,12 @@ static const char *read_floors(const char *text, struct floors *floors) {
         return NULL;
     while (*text == ' ') {
         char resource[sizeof floors->items[0].resource], digits[sizeof(struct rv_text)];
-        int length = 0;
         rv_t rv = 0;
-        if (sscanf(text + 1, "%63[a-z0-9.-]=%39[0-9]%n", resource, digits, &length) != 2 || !rv_parse(digits, &rv))
+        text = copy_until(text + 1, "= \n", resource, sizeof resource);
+        if (!text || *text != '=' || resource[strspn(resource, "abcdefghijklmnopqrstuvwxyz0123456789.-")] ||
+            !(text = copy_until(text + 1, " \n", digits, sizeof digits)) || !rv_parse(digits, &rv))
             return NULL;
         floors_raise(floors, resource, rv);
-        text += 1 + length;
     }
     return *text == '\n' && !floors->overflowed ? text + 1 : NULL;
 }

@@ -1,9 +1,4 @@
-/* protocol.h: the ledger's insides, shared by the files of this folder.
- *   copy.c     adopts versions of the stored object, and keeps the holds in step with them
- *   release.c  decides when a hold may go
- *   queue.c    judges reviews and writes batches
- *   opening.c  creates and seals a ledger
- *   ledger.c   the requests to the store, their outcomes, and the step */
+/* protocol.h: the ledger's insides, shared by the files of this folder. A function's prefix names its file. */
 #pragma once
 
 #include "ledger/ledger.h"
@@ -39,6 +34,7 @@ struct ledger {
         enum seal seal;
         char uid[UID_SIZE];
         int64_t generation, tidy_at_ms;
+        uint64_t digest; /* Of the data: after a restore of etcd, a generation comes again with other data. */
         rv_t rv;
         struct floors floors;
     } copy;
@@ -53,7 +49,11 @@ struct ledger {
     rv_t request_rv; /* The copy's, on sending. */
     int64_t request_at_ms, retry_at_ms;
     int failures_in_a_row;
-    bool must_read, barrier, wipe;
+    bool must_read, wipe;
+    struct barrier {
+        const char *resource; /* NULL unless a floor is waited for. */
+        rv_t rv;
+    } barrier;
     struct buf written; /* The data of the last write. */
 
     struct {
@@ -72,6 +72,7 @@ struct ledger {
 
 void copy_adopt(struct ledger *ledger, const struct ledger_copy *copy, struct instant now);
 void copy_clear(struct ledger *ledger);
+struct hold *copy_find_hold(const struct ledger *ledger, const char *id); /* NULL if the copy lacks it. */
 bool copy_charge(struct ledger *ledger, struct hold *hold);
 void copy_uncharge(struct ledger *ledger, struct hold *hold); /* Does nothing if it is not charged. */
 

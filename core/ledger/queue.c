@@ -1,3 +1,4 @@
+/* Judges the reviews that wait, and writes their holds in batches. */
 #include "ledger/protocol.h"
 
 /* Long enough for the event of a delete that came just before the review. */
@@ -24,10 +25,7 @@ void ledger_abandon(struct ledger *ledger, const char *cause, struct instant now
 }
 
 static bool is_stored(const struct ledger *ledger, const struct ledger_review *review) {
-    struct hold *hold = NULL;
-    if (review->proposed)
-        HASH_FIND_STR(ledger->holds, review->holds[0]->id, hold);
-    return hold != NULL;
+    return review->proposed && copy_find_hold(ledger, review->holds[0]->id);
 }
 
 int64_t queue_answer_due(struct ledger *ledger, const char *obstacle, struct instant now) {
@@ -86,6 +84,8 @@ static bool join_batch(struct ledger *ledger, struct ledger_review *review, bool
     for (size_t i = 0; i < review->hold_count; i++) {
         if (!room_has(&ledger->room, review->holds[i]) || !copy_charge(ledger, review->holds[i])) {
             review->waiting_for = "too many recent requests are not settled yet";
+            if (review->room_wait_ms)
+                review->deadline_ms = min64(review->deadline_ms, now.ms + review->room_wait_ms);
             uncharge_all(ledger, review);
             return false;
         }
@@ -124,8 +124,10 @@ int64_t queue_judge(struct ledger *ledger, bool write_anyway, struct instant now
             wake = min64(wake, judge_alone(ledger, review, now));
     if (!may_write)
         return wake;
-    DL_FOREACH (ledger->queue, review)
+    DL_FOREACH (ledger->queue, review) {
         batched |= join_batch(ledger, review, !batched, now);
+        wake = min64(wake, review->deadline_ms);
+    }
     DL_FOREACH (ledger->queue, review)
         uncharge_all(ledger, review);
     if (batched || write_anyway)

@@ -1,3 +1,4 @@
+/* Decides when a hold may go. */
 #include <stdio.h>
 
 #include "ledger/protocol.h"
@@ -28,16 +29,12 @@ void release_forget_voided(struct ledger *ledger, int64_t before_ms) {
     }
 }
 
-static struct hold *find_hold(const struct ledger *ledger, const char *id) {
-    struct hold *hold = NULL;
-    HASH_FIND_STR(ledger->holds, id, hold);
-    return hold;
-}
-
 /* An update commits only directly on top of its base, so any later version decides it, whoever wrote that. */
 static bool decided(struct ledger *ledger, struct hold *hold, const struct ledger_kind *kind) {
     rv_t rv = 0;
-    switch (ledger->owner.look(ledger->owner.context, hold, &rv)) {
+    enum sighting sighting = ledger->owner.look(ledger->owner.context, hold, &rv);
+    hold->at_base = sighting == SIGHTED_OBJECT && rv == hold->subject.base;
+    switch (sighting) {
     case SIGHTED_OBJECT:
         hold->settled_at = rv > hold->subject.base ? rv : 0;
         return hold->settled_at != 0;
@@ -59,8 +56,11 @@ static int64_t read_if_due(struct ledger *ledger, struct hold *hold, struct inst
     return hold->reading ? NEVER : now.ms + SECOND_MS;
 }
 
+/* No fence can be written on a base that a restore of etcd has taken away. Only a read shows that. */
 static int64_t fence_if_due(struct ledger *ledger, struct hold *hold, struct instant now) {
     if (now.ms >= hold->read_at_ms) {
+        if (!hold->at_base)
+            read_if_due(ledger, hold, now);
         hold->read_at_ms = now.ms + SECOND_READ_AFTER_MS;
         ledger->owner.fence(ledger->owner.context, hold);
     }
@@ -79,11 +79,13 @@ static int64_t drop_if_abandoned(struct ledger *ledger, struct hold *hold, struc
 void ledger_on_object(struct ledger *ledger, const char *hold_id, enum reply reply, const char *uid, rv_t rv,
                       struct instant now) {
     ledger->object_reads--;
-    struct hold *hold = find_hold(ledger, hold_id);
+    struct hold *hold = copy_find_hold(ledger, hold_id);
     if (!hold || !hold->reading)
         return;
-    bool miss = reply == REPLY_NOT_FOUND ||
-                (reply == REPLY_OK && (!str_eq(uid, hold->subject.uid) || rv == hold->subject.base));
+    /* A version below the base is one of a restored etcd. At the base itself, a bind may yet be written. */
+    const struct ledger_kind *kind = ledger_kind_of(ledger, hold->subject.resource);
+    bool unwritten = rv < hold->subject.base || (rv == hold->subject.base && kind && !kind->binds);
+    bool miss = reply == REPLY_NOT_FOUND || (reply == REPLY_OK && (!str_eq(uid, hold->subject.uid) || unwritten));
     hold->reading = false;
     hold->misses = miss ? hold->misses + 1 : 0;
     hold->read_at_ms = now.ms + SECOND_READ_AFTER_MS;
@@ -94,7 +96,7 @@ void ledger_on_object(struct ledger *ledger, const char *hold_id, enum reply rep
 int64_t release_step(struct ledger *ledger, bool *any, struct instant now) {
     release_forget_voided(ledger, now.ms);
     for (const struct voided *voided = ledger->voided; voided; voided = voided->next) {
-        struct hold *hold = find_hold(ledger, voided->id.text);
+        struct hold *hold = copy_find_hold(ledger, voided->id.text);
         if (hold)
             release(ledger, hold);
     }

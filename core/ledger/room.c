@@ -23,18 +23,10 @@ bool room_has(const struct room *room, const struct hold *hold) {
 
 bool room_take(struct room *room, const struct hold *hold) {
     struct room_share *share = find_share(room, hold);
-    if (!share) {
-        size_t length = strlen(hold->subject.namespace);
-        share = calloc(1, sizeof *share + length + 1);
-        if (!share)
-            return false;
-        memcpy(share->namespace, hold->subject.namespace, length + 1);
-        HASH_ADD(hh, room->shares, namespace, length, share);
-        if (!HASH_ADDED(share)) {
-            free(share);
-            return false;
-        }
-    }
+    if (!share)
+        HASH_ADD_NEW(room->shares, namespace, hold->subject.namespace, share);
+    if (!share)
+        return false;
     share->fill = (struct fill){share->fill.holds + 1, share->fill.bytes + hold->line_length + 1};
     room->all = (struct fill){room->all.holds + 1, room->all.bytes + hold->line_length + 1};
     return true;

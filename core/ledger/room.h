@@ -1,4 +1,4 @@
-/* room.h: how full the ledger is, in all and for each namespace, so that no tenant can fill it for the others. */
+/* room.h: how full the ledger is, in all and by namespace. A cap on each keeps one from crowding out the rest. */
 #pragma once
 
 #include "ledger/hold.h"

@@ -42,8 +42,8 @@ enum waiting {
 const char *phase_name(enum phase phase);
 const char *waiting_name(enum waiting waiting);
 
-/* With `since_ms` and no `uid` it is unconfirmed, and only keeps other VMIs off the claim. With neither, it counts as
- * confirmed for the VMI of that name. */
+/* With `since_ms` and no `uid` it is unconfirmed, and only keeps other VMIs off the claim. If both are unset,
+ * the name in `vmi` is enough to confirm it. */
 struct attachment {
     const char *vmi, *uid; /* `vmi` is NULL for none. */
     int64_t since_ms;

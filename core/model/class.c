@@ -13,7 +13,7 @@ static bool clash(const struct class *a, const struct class *b) {
     return a->resource && str_eq(a->resource, b->resource) && !labels_disjoint(a->node_selector, b->node_selector);
 }
 
-/* An earlier class counts even while it is itself in conflict, so that removing a class never creates a conflict. */
+/* A class loses to any older one that it clashes with, even one that has lost too. So no deletion starts a conflict. */
 void classes_resolve(struct classes classes) {
     if (classes.count > 1)
         qsort(classes.items, classes.count, sizeof(struct class *), by_age);

@@ -37,7 +37,7 @@ bool classes_have_resource(struct classes classes, const char *resource);
 /* The most units that one claim or VM takes. False if there is no limit. */
 bool class_max_count(const struct class *class, int64_t *count);
 
-/* Whether it has a device plugin source, is not in conflict and selects a node with these labels. */
+/* Whether its selector matches these labels. Always false for a class in conflict, or one without a device plugin. */
 bool class_serves(const struct class *class, struct labels node_labels);
 
 /* Whether an object's units of `resource` count for this class. `node_labels` is NULL while its node is unknown. */

@@ -16,19 +16,14 @@ uint32_t counters_find(const struct counters *counters, const char *name) {
 
 uint32_t counters_add(struct counters *counters, const char *name) {
     uint32_t known = counters_find(counters, name);
-    size_t length = strlen(name);
     const char **names = known ? NULL : reallocarray(counters->names, counters->count + 2, sizeof *names);
-    if (names)
-        counters->names = names;
-    struct counter *counter = names ? calloc(1, sizeof *counter + length + 1) : NULL;
-    if (!counter)
+    if (!names)
         return known;
-    memcpy(counter->name, name, length + 1);
-    HASH_ADD(hh, counters->by_name, name, length, counter);
-    if (!HASH_ADDED(counter)) {
-        free(counter);
+    counters->names = names;
+    struct counter *counter;
+    HASH_ADD_NEW(counters->by_name, name, name, counter);
+    if (!counter)
         return NO_COUNTER;
-    }
     counter->number = ++counters->count;
     names[counter->number] = counter->name;
     return counter->number;

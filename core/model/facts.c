@@ -37,10 +37,14 @@ void facts_add_request(struct facts *facts, struct amounts alternatives, struct 
         *request = alternatives;
 }
 
+static bool is_plain(char c) {
+    return c > ' ' && c < 0x7f && c != '%' && c != '=' && c != ',' && c != ':' && c != '@';
+}
+
 void facts_escape(struct buf *out, const char *word) {
     while (*word) {
         const char *plain = word;
-        while (*word > ' ' && *word < 0x7f && !strchr("%=,:@", *word))
+        while (is_plain(*word))
             word++;
         buf_add(out, plain, (size_t)(word - plain));
         if (*word)
@@ -49,7 +53,7 @@ void facts_escape(struct buf *out, const char *word) {
 }
 
 bool facts_unescape(char *word) {
-    char *out = word;
+    char *out = word = strchrnul(word, '%');
     for (; *word; word++, out++) {
         *out = *word;
         if (*word != '%')
@@ -160,11 +164,10 @@ static bool parse_amount(struct parser *parser, struct amounts *amounts, char *n
     struct amount *amount = NULL;
     if (facts_unescape(name) && amounts->count < AMOUNTS_MAX)
         amount = amounts_slot(amounts, name, parser->arena);
-    if (amount && str_eq(value, quantity_format(INT64_MAX).text)) {
-        amount->milli = INT64_MAX; /* What a sum that overflowed is written as. */
-        return true;
-    }
-    return amount && quantity_parse(value, ROUND_UP, &amount->milli, NULL);
+    if (!amount || quantity_parse(value, ROUND_UP, &amount->milli, NULL))
+        return amount != NULL;
+    amount->milli = INT64_MAX; /* What a sum that overflowed is written as. */
+    return str_eq(value, quantity_format(INT64_MAX).text);
 }
 
 static bool parse_alternative(struct parser *parser, const char *request_name, char *class, const char *count) {

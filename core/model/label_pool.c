@@ -11,19 +11,12 @@ struct pooled_text {
 };
 
 static const char *share(struct label_pool *pool, const char *text) {
-    size_t length = strlen(text);
     struct pooled_text *pooled = NULL;
-    HASH_FIND(hh, pool->texts, text, length, pooled);
-    if (!pooled) {
-        if (!(pooled = calloc(1, sizeof *pooled + length + 1)))
-            return NULL;
-        memcpy(pooled->text, text, length + 1);
-        HASH_ADD(hh, pool->texts, text, length, pooled);
-        if (!HASH_ADDED(pooled)) {
-            free(pooled);
-            return NULL;
-        }
-    }
+    HASH_FIND_STR(pool->texts, text, pooled);
+    if (!pooled)
+        HASH_ADD_NEW(pool->texts, text, text, pooled);
+    if (!pooled)
+        return NULL;
     pooled->users++;
     return pooled->text;
 }

@@ -3,8 +3,10 @@
 #include "base/quantity.h"
 #include "model/key.h"
 
-int64_t price_weight(const struct tariff *tariff, const char *resource, const struct facts *facts,
-                     const struct labels *node_labels) {
+/* What one unit of `resource` adds to the total: the weight of its node's class; else the highest among the classes
+ * that it does not exclude; else the highest among all with that resource name. So binding a pod never raises it. */
+static int64_t weight_of(const struct tariff *tariff, const char *resource, const struct facts *facts,
+                         const struct labels *node_labels) {
     int64_t charged = -1, possible = -1, any = 0;
     for (size_t i = 0; i < tariff->classes.count; i++) {
         const struct class *class = tariff->classes.items[i];
@@ -28,7 +30,7 @@ const char *price_backing(const struct tariff *tariff, const char *resource, con
 
 static bool add_units(const struct tariff *tariff, struct amount amount, const struct facts *facts,
                       const struct labels *node_labels, struct tally *price) {
-    int64_t weight = price_weight(tariff, amount.name, facts, node_labels);
+    int64_t weight = weight_of(tariff, amount.name, facts, node_labels);
     bool ok = add(tariff, amount.name, amount.milli, price) &&
               add(tariff, KEY_TOTAL_NAME, quantity_multiply(amount.milli, weight), price);
     for (size_t i = 0; ok && i < tariff->classes.count; i++)

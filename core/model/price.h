@@ -16,11 +16,6 @@ struct tariff {
 bool price_facts(const struct tariff *tariff, const struct facts *facts, const struct labels *node_labels,
                  struct tally *price);
 
-/* What one unit of `resource` adds to the total: the weight of its node's class; else the highest among the classes
- * that it does not exclude; else the highest among all with that resource name. So binding a pod never raises it. */
-int64_t price_weight(const struct tariff *tariff, const char *resource, const struct facts *facts,
-                     const struct labels *node_labels);
-
 /* Adds what `milli` of a class cost. */
 bool price_class(const struct tariff *tariff, const struct class *class, int64_t milli, struct tally *price);
 

@@ -4,6 +4,8 @@
 
 #include "model/counters.h"
 
+enum { USUAL_COUNTERS = 3 }; /* A class, its resource name and the total. Each share adds so many items. */
+
 static struct tally_item *find(const struct tally *tally, uint32_t counter, enum share share) {
     for (uint32_t i = 0; i < tally->count; i++)
         if (tally->items[i].counter == counter && tally->items[i].share == share)
@@ -22,7 +24,7 @@ bool tally_add(struct tally *tally, uint32_t counter, enum share share, __int128
         return true;
     }
     if (tally->count == tally->capacity) {
-        uint32_t capacity = tally->capacity ? tally->capacity * 2 : 3; /* A class, its resource name and the total. */
+        uint32_t capacity = tally->capacity + (tally->capacity < 8 * USUAL_COUNTERS ? USUAL_COUNTERS : tally->capacity);
         struct tally_item *items = reallocarray(tally->items, capacity, sizeof *items);
         if (!items)
             return false;

@@ -6,13 +6,16 @@
 #include "base/util.h"
 
 /* Beside each counter's use, a tally keeps how much of that may soon be gone, and how much is on a node. The rest are
- * for hours: see engine/meters.h. */
+ * for hours: see engine/hours/meters.h. */
 enum share { SHARE_ALL, SHARE_TERMINATING, SHARE_HELD, SHARE_PLACED, SHARE_RATE, SHARE_DAY, SHARE_WEEK, SHARE_MONTH };
+
+/* Only a typedef can lower an alignment. It makes an item a quarter smaller. */
+typedef __int128 __attribute__((aligned(8))) tally_sum;
 
 struct tally_item {
     uint32_t counter;
     enum share share;
-    __int128 __attribute__((aligned(8))) milli;
+    tally_sum milli;
 };
 
 struct tally {
@@ -23,6 +26,6 @@ struct tally {
 int64_t tally_get(const struct tally *tally, uint32_t counter, enum share share); /* Stops at INT64_MAX. */
 __int128 tally_exact(const struct tally *tally, uint32_t counter, enum share share);
 bool tally_add(struct tally *tally, uint32_t counter, enum share share, __int128 milli); /* Ignores NO_COUNTER. */
-bool tally_merge(struct tally *tally, const struct tally *other, int times);             /* times is 1 or -1. */
+bool tally_merge(struct tally *tally, const struct tally *other, int times);             /* times may be negative. */
 bool tally_raise(struct tally *tally, const struct tally *other); /* Each item becomes the larger of the two. */
 void tally_free(struct tally *tally);

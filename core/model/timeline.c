@@ -44,11 +44,16 @@ static void drop_idle_steps(struct timeline *line) {
         if (line->steps[i].at > line->from && line->steps[i].change)
             line->steps[kept++] = line->steps[i];
     line->count = kept;
-    if (kept)
+    if (kept > line->capacity / 4)
         return;
+    struct step *steps = kept ? malloc(kept * sizeof *steps) : NULL;
+    if (kept && !steps)
+        return;
+    if (kept)
+        memcpy(steps, line->steps, kept * sizeof *steps);
     free(line->steps);
-    line->steps = NULL;
-    line->capacity = 0;
+    line->steps = steps;
+    line->capacity = kept;
 }
 
 void timeline_forget(struct timeline *line, int64_t until) {

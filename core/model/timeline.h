@@ -10,7 +10,7 @@ enum { TIMELINE_MAX_STEPS = 1 << 16 }; /* Past that the older half is forgotten.
 struct step {
     int64_t at;
     uint32_t counter;
-    __int128 __attribute__((aligned(8))) change;
+    tally_sum change;
 };
 
 struct timeline {

@@ -95,16 +95,26 @@ static bool set_pem(CURL *handle, CURLoption option, const char *pem) {
 
 static bool set_tls(CURL *handle, const struct kubeconfig *config, const struct credentials *credentials) {
     bool ok = SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    if (config->ca || config->insecure)
+    if (credentials->ca || config->insecure)
         ok = ok && SET(CAINFO, NULL) && SET(CAPATH, NULL);
-    if (config->ca)
-        ok = ok && set_pem(handle, CURLOPT_CAINFO_BLOB, config->ca);
+    if (credentials->ca)
+        ok = ok && set_pem(handle, CURLOPT_CAINFO_BLOB, credentials->ca);
     if (config->insecure)
         ok = ok && SET(SSL_VERIFYPEER, 0L) && SET(SSL_VERIFYHOST, 0L);
     if (credentials->certificate)
         ok = ok && set_pem(handle, CURLOPT_SSLCERT_BLOB, credentials->certificate) &&
              set_pem(handle, CURLOPT_SSLKEY_BLOB, credentials->key);
     return ok;
+}
+
+/* Otherwise libcurl waits for its resolver's thread when a transfer is cancelled, and the whole loop with it. The
+ * thread frees what it has once the lookup ends. A libcurl that lacks the option at run time does all the rest. */
+static void leave_lookups_behind(CURL *handle) {
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);
+#else
+    (void)handle;
+#endif
 }
 
 /* HTTP/1.1, because under HTTP/2 every stream shares one connection, and a retry reuses it when it is dead. */
@@ -116,8 +126,10 @@ CURL *endpoint_new_handle(const struct endpoint *endpoint, const struct credenti
         SET(SOCKOPTFUNCTION, limit_silence) && SET(CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
         SET(MAXAGE_CONN, (long)OLDEST_CONNECTION_S) && SET(PROXY, endpoint->proxy) && SET(NOPROXY, "") &&
         SET(SUPPRESS_CONNECT_HEADERS, 1L) && SET(CONNECT_TO, endpoint->connect_to) &&
-        set_tls(handle, endpoint->config, credentials))
+        set_tls(handle, endpoint->config, credentials)) {
+        leave_lookups_behind(handle);
         return handle;
+    }
     curl_easy_cleanup(handle);
     return NULL;
 }

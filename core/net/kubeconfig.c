@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -65,8 +66,8 @@ static bool keep_base64(struct loader *loader, const char *text, const char **ou
     return **out || error_set(loader->err, "not base64");
 }
 
-/* The setting KEY-data, or the file that the setting KEY names. */
-static bool keep_pem(struct loader *loader, struct entry entry, const char *key, const char **out) {
+/* The setting KEY-data, or the file that the setting KEY names. A pipe is no *file, as it can be read only once. */
+static bool keep_pem(struct loader *loader, struct entry entry, const char *key, const char **out, const char **file) {
     const char *data_key = arena_printf(&loader->scratch, "%s-data", key);
     if (!data_key)
         return error_no_memory(loader->err);
@@ -75,7 +76,10 @@ static bool keep_pem(struct loader *loader, struct entry entry, const char *key,
         return error_set(loader->err, "%s and %s are both set", key, data_key);
     if (!data && !path)
         return true;
-    bool ok = data ? keep_base64(loader, data, out) : keep_file(loader, keep_path(loader, entry, path), out);
+    struct stat about;
+    path = path ? keep_path(loader, entry, path) : NULL;
+    *file = path && stat(path, &about) == 0 && S_ISREG(about.st_mode) ? path : NULL;
+    bool ok = data ? keep_base64(loader, data, out) : keep_file(loader, path, out);
     if (ok && !strstr(str_or(*out, ""), "-----BEGIN "))
         ok = error_set(loader->err, "not PEM");
     return ok || error_wrap(loader->err, "%s", data ? data_key : key);
@@ -156,7 +160,7 @@ static bool read_cluster(struct loader *loader, struct entry cluster) {
     config->tls_server_name = keep(loader, cluster.tree, "tls-server-name");
     config->proxy_url = keep(loader, cluster.tree, "proxy-url");
     config->insecure = json_true(cluster.tree, "insecure-skip-tls-verify");
-    if (!keep_pem(loader, cluster, "certificate-authority", &config->ca))
+    if (!keep_pem(loader, cluster, "certificate-authority", &config->ca, &config->ca_file))
         return false;
     if (config->ca && config->insecure)
         return error_set(loader->err, "a certificate authority and insecure-skip-tls-verify are both set");
@@ -226,8 +230,8 @@ static bool read_user(struct loader *loader, struct entry user, const cJSON *clu
         return error_set(loader->err, "as-user-extra is not supported");
     if (!str_starts(config->server, "https://")) /* Like kubectl, send no credentials in the clear. */
         return true;
-    if (!keep_pem(loader, user, "client-certificate", &config->certificate) ||
-        !keep_pem(loader, user, "client-key", &config->key))
+    if (!keep_pem(loader, user, "client-certificate", &config->certificate, &config->certificate_file) ||
+        !keep_pem(loader, user, "client-key", &config->key, &config->key_file))
         return false;
     if (config->certificate && !config->key)
         return error_set(loader->err, "it has a client certificate and no client key");
@@ -281,8 +285,8 @@ static bool read_service_account(struct loader *loader, const char *folder) {
     config->token_file = arena_printf(&config->arena, "%s/token", folder);
     if (keep_file(loader, arena_printf(&loader->scratch, "%s/namespace", folder), &namespace))
         config->namespace = unless_empty(arena_strndup(&config->arena, namespace, strcspn(namespace, " \r\n")));
-    return keep_file(loader, arena_printf(&loader->scratch, "%s/ca.crt", folder), &config->ca) ||
-           error_wrap(loader->err, "service account");
+    config->ca_file = arena_printf(&config->arena, "%s/ca.crt", folder);
+    return keep_file(loader, config->ca_file, &config->ca) || error_wrap(loader->err, "service account");
 }
 
 static bool load(struct loader *loader, const struct kubeconfig_options *options) {

@@ -25,7 +25,8 @@ struct kubeconfig {
     const char *tls_server_name, *proxy_url;
     bool insecure;
 
-    const char *certificate, *key; /* PEM */
+    const char *certificate, *key;                     /* PEM */
+    const char *ca_file, *certificate_file, *key_file; /* Where each was read, if it has a file of its own. */
     const char *token, *token_file;
     const struct exec_plugin *exec;
     const char *as_user, *as_uid;

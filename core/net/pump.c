@@ -103,6 +103,10 @@ bool pump_init(struct pump *pump, uv_loop_t *loop, bool (*ran)(struct pump *, bo
     curl_multi_setopt(pump->multi, CURLMOPT_SOCKETDATA, pump);
     curl_multi_setopt(pump->multi, CURLMOPT_TIMERFUNCTION, on_timeout_change);
     curl_multi_setopt(pump->multi, CURLMOPT_TIMERDATA, pump);
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+    /* The resolver's threads are the multi handle's, and closing would wait for them. */
+    curl_multi_setopt(pump->multi, CURLMOPT_QUICK_EXIT, 1L);
+#endif
     return true;
 }
 

@@ -78,7 +78,6 @@ CURL *transfer_detach(struct transfer *transfer) {
 }
 
 void transfer_fail(struct transfer *transfer, const char *error) {
-    transfer->finished = true;
     transfer->status = 0;
     transfer->error = str_or(arena_strdup(&transfer->arena, error), "out of memory");
 }
@@ -97,7 +96,6 @@ static const char *describe(const struct transfer *transfer, CURLcode result) {
 }
 
 void transfer_finish(struct transfer *transfer, CURLcode result, const struct endpoint *endpoint) {
-    transfer->finished = true;
     if (result == CURLE_OK && transfer->status)
         return;
     struct error err;

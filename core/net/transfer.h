@@ -13,7 +13,7 @@ struct transfer {
     int64_t retry_after_ms;
     struct buf body; /* If it streams: what the owner has not been given yet. */
     struct buf warnings;
-    bool streams, finished;
+    bool streams;
     const char *error;
     char detail[CURL_ERROR_SIZE];
 };

@@ -1,8 +1,8 @@
 /* presence.h: what each replica runs, where a command can read it: one annotation a replica on the Lease
  * PRESENCE_LEASE, which no one holds. Merge patches keep the replicas out of each other's way. No I/O of its own, and
  * no clock. A replica writes when its report changes, and every PRESENCE_RENEW_MS, so that a killed one can be told
- * from a quiet one. It removes its annotation when it leaves, and those that have been stale for long. Ownership: the
- * namespace is borrowed. Errors are logged and tried again; nothing depends on success. */
+ * from a quiet one. It removes its annotation when it leaves, and those that have been stale for long.
+ * Ownership: the namespace is borrowed. Errors are logged and tried again; nothing depends on success. */
 #pragma once
 
 #include "base/api.h"

@@ -12,7 +12,7 @@ void replica_free(struct replica *replica); /* Accepts NULL. No review may be wa
 struct engine *replica_engine(struct replica *replica); /* Give it to engine_connect before the first step. */
 const struct watch *replica_watch(const struct replica *replica, enum kind kind); /* NULL if it is not watched. */
 
-/* Call after every turn of the loop, once every readable watch has been drained. Only a leader writes statuses.
+/* Call at the end of each loop turn, when no watch has input left to read. Only a leader writes statuses.
  * Returns when (instant.ms) to be called at the latest. */
 int64_t replica_step(struct replica *replica, bool leader, struct instant now);
 

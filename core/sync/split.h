@@ -6,7 +6,6 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* An object is stored in at most 1.5 MiB, and JSON's escapes make a full ConfigMap up to 6 MiB. */
 /* The API server takes 3 MiB in a request, and may write each of its bytes as six in JSON. */
 enum { SPLIT_MAX_PIECE = 24 << 20, SPLIT_MAX_ENVELOPE = 64 << 10 };
 

@@ -84,20 +84,8 @@ rv_t watch_floor(const struct watch *watch) {
     return watch->sink.floor ? watch->sink.floor(watch->sink.context) : 0;
 }
 
-void watch_put_parameter(struct buf *query, const char *name, const char *value) {
-    buf_printf(query, "%s%s=", query->length ? "&" : "", name);
-    for (; *value; value++) {
-        unsigned char c = (unsigned char)*value;
-        if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || strchr("-._~", c))
-            buf_putc(query, *value);
-        else
-            buf_printf(query, "%%%02X", c);
-    }
-}
-
 bool watch_send(struct watch *watch, struct exchange *exchange, struct buf *query, struct api_request request) {
-    if (watch->options.field_selector)
-        watch_put_parameter(query, "fieldSelector", watch->options.field_selector);
+    api_put_parameter(query, "fieldSelector", watch->options.field_selector);
     struct buf path = {0};
     buf_printf(&path, "%s?%s", watch->options.paths.items[watch->path], buf_text(query));
     request.method = "GET";

@@ -1,9 +1,9 @@
 /* watch.h: keeps a sink equal to one kind of the API server, by list and watch. No I/O of its own, and no clock.
  * Invariants: (W1) while the watch is live, the sink equals the stored state of the kind at watch_position;
  *             (W2) the position moves back only through watch_reset;
- *             (W3) from `list_begin` until a list ends whole and is watched, the watch is not live. So a sink may apply
- * a list in place, as long as no one trusts it meanwhile. Ownership:  the options' strings are copied; objects are
- * borrowed for the call. */
+ *             (W3) from `list_begin` until a list ends whole and is watched, the watch is not live. So a sink may
+ *                  apply a list in place, as long as no one trusts it meanwhile.
+ * Ownership:  the options' strings are copied; objects are borrowed for the call. */
 #pragma once
 
 #include <cJSON.h>

@@ -132,9 +132,9 @@ int64_t watch_list_step(struct watch *watch, struct instant now) {
     if (watch->path == 0)
         watch->list.floor = watch_floor(watch);
     struct buf query = {0};
-    watch_put_parameter(&query, "limit", "500");
+    api_put_parameter(&query, "limit", "500");
     if (watch->list.token.length)
-        watch_put_parameter(&query, "continue", watch->list.token.data);
+        api_put_parameter(&query, "continue", watch->list.token.data);
     /* In the watch's lane a long list holds up no write, and the stream inherits its connection. */
     struct api_request request = {.lane = LANE_WATCH, .timeout_ms = PAGE_TIMEOUT_MS, .data = on_data, .done = on_done};
     if (watch_send(watch, &watch->main, &query, request))

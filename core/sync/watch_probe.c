@@ -94,7 +94,7 @@ int64_t watch_probe_step(struct watch *watch, struct instant now) {
     watch->probe.floor = floor;
     watch->probe.for_lag = now.ms >= lag_ms;
     struct buf query = {0};
-    watch_put_parameter(&query, "limit", "1");
+    api_put_parameter(&query, "limit", "1");
     struct api_request request = {.lane = LANE_GENERAL, .timeout_ms = TIMEOUT_MS, .data = on_data, .done = on_done};
     if (watch_send(watch, &watch->probe.exchange, &query, request))
         return NEVER;

@@ -45,10 +45,10 @@ struct watch {
 
     struct {
         bool open; /* Its 200 has come. */
-        int64_t sent_ms, timeout_ms;
+        int64_t sent_ms, opened_ms, timeout_ms;
         int64_t renew_by_ms; /* After a clean end: when to stop being live, unless a new stream is open. */
         bool last_was_brief;
-        rv_t unreadable_at; /* The position at which a line last could not be read. */
+        rv_t unreadable_at; /* The position at which a line last could not be read, by us or by the server. */
     } stream;
 
     struct {
@@ -64,7 +64,6 @@ struct watch {
 
 /* watch.c */
 rv_t watch_floor(const struct watch *watch);
-void watch_put_parameter(struct buf *query, const char *name, const char *value);
 /* Sends a GET of the current path with `query`, which it frees. False when out of memory. */
 bool watch_send(struct watch *watch, struct exchange *exchange, struct buf *query, struct api_request request);
 void watch_drop(struct watch *watch, struct exchange *exchange);

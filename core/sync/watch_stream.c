@@ -60,7 +60,10 @@ static void apply_event(struct watch *watch, const cJSON *event, struct instant 
     if (str_eq(type, "ERROR")) {
         int64_t code = json_integer(object, "code", 0), wait_s = json_integer(object, "details.retryAfterSeconds", 0);
         error_set(&err, "%lld: %.400s", (long long)code, str_or(json_text(object, "message"), "an ERROR event"));
-        refused(watch, code, &err, max64(0, min64(wait_s, LONGEST_S)) * SECOND_MS, now);
+        if (code == 500 && wait_s <= 0) /* Such as a stored version that the server cannot decrypt or convert. */
+            fail_unreadable(watch, &err, now);
+        else
+            refused(watch, code, &err, max64(0, min64(wait_s, LONGEST_S)) * SECOND_MS, now);
     } else if (!deleted && !bookmark && !str_eq(type, "ADDED") && !str_eq(type, "MODIFIED")) {
         error_set(&err, "unknown type of event \"%.64s\"", type);
         fail_unreadable(watch, &err, now);
@@ -77,6 +80,7 @@ static void on_data(void *context, const char *bytes, size_t length, struct inst
     struct watch *watch = context;
     if (length == 0) {
         watch->stream.open = true;
+        watch->stream.opened_ms = now.ms;
         watch->probe.due_ms = now.ms;
         watch->probe.failures = 0;
         watch->probe.awaited = 0;
@@ -133,7 +137,7 @@ static void start(struct watch *watch, struct instant now) {
     buf_printf(&query, "watch=true&resourceVersion=%s&allowWatchBookmarks=true&timeoutSeconds=%d",
                rv_format(watch->position).text, (int)seconds);
     struct api_request request = {
-        .lane = LANE_WATCH, .timeout_ms = watch->stream.timeout_ms, .data = on_data, .done = on_done};
+        .lane = LANE_WATCH, .timeout_ms = OPENING_MS + watch->stream.timeout_ms, .data = on_data, .done = on_done};
     if (watch_send(watch, &watch->main, &query, request))
         return;
     struct error err;
@@ -141,8 +145,9 @@ static void start(struct watch *watch, struct instant now) {
     fail(watch, PHASE_STREAM, &err, now);
 }
 
+/* The server counts timeoutSeconds only from when the request leaves its queue of API priority and fairness. */
 static int64_t give_up_ms(const struct watch *watch) {
-    return watch->stream.sent_ms + (watch->stream.open ? watch->stream.timeout_ms : OPENING_MS);
+    return watch->stream.open ? watch->stream.opened_ms + watch->stream.timeout_ms : watch->stream.sent_ms + OPENING_MS;
 }
 
 int64_t watch_stream_step(struct watch *watch, struct instant now) {

@@ -79,12 +79,8 @@ static void put_verdict(struct buf *out, const struct verdict *verdict) {
     if (verdict->patch)
         buf_printf(out, ",\"patch\":%s", verdict->patch);
     json_put_key(out, "warnings");
-    buf_putc(out, '[');
-    for (size_t i = 0; i < verdict->warning_count; i++) {
-        json_put_comma(out);
-        json_put_text(out, verdict->warnings[i]);
-    }
-    buf_puts(out, "]}");
+    json_put_texts(out, (struct strings){(const char **)verdict->warnings, verdict->warning_count});
+    buf_putc(out, '}');
 }
 
 /* The argument has the fields of an AdmissionReview's request, and `mutating`. */

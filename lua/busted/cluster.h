@@ -5,5 +5,5 @@
 #include <lua.h>
 
 /* (settings as JSON, {[file name] = text}) -> a cluster, or nil and why not.
- * Its methods are at, put, remove, submit and status. Each returns a text, or nil and why not. */
+ * Each of its methods returns a text, or nil and why not. */
 int cluster_open(lua_State *L);

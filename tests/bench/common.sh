@@ -2,7 +2,7 @@
 # What the benchmarks need: a sandbox in $DIR, the load generator, and objects for bursar to count.
 
 HERE=$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")
-source "$HERE/../cluster/lib/common.sh"
+source "$HERE/../../scripts/common.sh"
 source "$HERE/../cluster/lib/process.sh"
 source "$HERE/../cluster/lib/credentials.sh"
 
@@ -44,22 +44,25 @@ leave_sandbox() {
     "$SANDBOX" down "$DIR"
     if ((status == 0 || status > 128)); then rm -rf -- "$DIR"; else note "failed; the logs are in $DIR"; fi
   else
-    [[ ! $shipped_selector ]] || set_selector "$shipped_selector"
+    [[ ! $shipped_selector ]] || set_selectors "$shipped_selector" "$shipped_selector"
     leave
   fi
 }
 
-set_selector() {
-  kubectl patch "$WEBHOOKS" bursar \
-    --patch "{\"webhooks\": [{\"name\": \"pods.bursar.dev\", \"namespaceSelector\": $1}]}" >/dev/null
+# set_selectors OF_THE_CHECK OF_THE_ADVICE
+set_selectors() {
+  kubectl patch "$WEBHOOKS" bursar --patch "{\"webhooks\": [{\"name\": \"pods.bursar.dev\", \"namespaceSelector\": $1},
+    {\"name\": \"pod-claims.bursar.dev\", \"namespaceSelector\": $2}]}" >/dev/null
 }
 
 pod_webhook() { kubectl get "$WEBHOOKS" bursar -o json | jq -e '.webhooks[] | select(.name == "pods.bursar.dev")'; }
 
-# Keeps bursar's webhook away from namespaces with the label $UNJUDGED.
+# Keeps bursar's webhooks on pods away from namespaces with the label $UNJUDGED. With the value "advised", the API server
+# still tests the condition of the one that advises on a pod's claims.
 narrow_webhook() {
   shipped_selector=$(pod_webhook | jq -c .namespaceSelector)
-  set_selector "$(jq -c --arg key "$UNJUDGED" '.matchExpressions += [{$key, operator: "DoesNotExist"}]' <<<"$shipped_selector")"
+  set_selectors "$(jq -c --arg key "$UNJUDGED" '.matchExpressions += [{$key, operator: "DoesNotExist"}]' <<<"$shipped_selector")" \
+    "$(jq -c --arg key "$UNJUDGED" '.matchExpressions += [{$key, operator: "NotIn", values: ["true"]}]' <<<"$shipped_selector")"
 }
 
 load() { "$PROGRAMS/load" --sandbox "$DIR" "$@"; }

@@ -90,4 +90,14 @@ send() {
   sent=$((sent + $3))
 }
 
+# send_at_once I CASE:COUNT...: each on a connection of its own.
+send_at_once() {
+  local each clients=()
+  for each in "${@:2}"; do
+    send "$1" "${each%:*}" "${each#*:}" >/dev/null &
+    clients+=($!) sent=$((sent + ${each#*:}))
+  done
+  for each in "${clients[@]}"; do wait "$each"; done
+}
+
 describe_stand_in() { echo "$(describe_cores), with a generated stream in place of the API server"; }

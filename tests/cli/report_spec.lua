@@ -119,6 +119,35 @@ day,tenant,parent,key,hours,ownHours,seconds,cost
     }, report.totals)
   end)
 
+  it("joins days into one document, past days with no use", function()
+    local sparse = cli.file({ usage("lab", nil, { ["2027-03-02"] = { h100 = 1 }, ["2027-03-04"] = { h100 = 2 } }) })
+    local report = cli.json(words(sparse, "--daily"))
+    assert.same({ 2, "2027-03-02", "2027-03-04" }, { #report.items, report.items[1].day, report.items[2].day })
+    assert.same({ { key = "h100", hours = 3, seconds = 10800 } }, report.totals)
+    local yaml = cli.ok(words(sparse, "--daily", "-oyaml"))
+    assert.matches('UTC\nitems:\n- day: "2027-03-02"\n  tenant: lab\n', yaml, 1, true)
+    assert.matches('  cost: null\n- day: "2027-03-04"\n', yaml, 1, true)
+    assert.matches("  cost: null\ntotals:\n- key: h100\n", yaml, 1, true)
+  end)
+
+  it("gives empty lists for days with no use", function()
+    local function ending(format)
+      return cli.ok(words(file, "--month=2026-01", "--daily", "-o", format)):match("UTC(.*)")
+    end
+    assert.equal('",\n  "items": [],\n  "totals": []\n}\n', ending("json"))
+    assert.equal("\nitems: []\ntotals: []\n", ending("yaml"))
+  end)
+
+  it("has a column for each of 40 classes", function()
+    local hours, header, row = {}, "TENANT", ""
+    for i = 10, 49 do
+      hours["c" .. i] = i
+      header, row = header .. " c" .. i, row .. " " .. i .. ".0"
+    end
+    local out = cli.ok(words(cli.file({ usage("lab", nil, { ["2027-03-01"] = hours }) })))
+    assert.equal(("%s\nlab%s\n(all)%s\n"):format(header, row, row), (out:match("\n(.*)"):gsub(" +", " ")))
+  end)
+
   it("adds what has run since the use was stored", function()
     local node = object("Node", "n1")
     node.status = { allocatable = { ["nvidia.com/gpu"] = "8" } }

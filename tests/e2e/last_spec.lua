@@ -20,7 +20,7 @@ describe("at the end, the replicas", function()
     assert_never_logged("%.[ch]:%d+:%d+: runtime error")
   end)
 
-  if not shell.sandbox_file("scratch/restarted") then
+  if not shell.sandbox_file("scratch/forbidden") then
     it("have lacked no right in the chart's roles", function()
       assert_never_logged("is forbidden: User")
     end)

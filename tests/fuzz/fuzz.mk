@@ -41,7 +41,7 @@ $(BUILD)/fuzz/%.o: %.c
 
 $(BUILD)/fuzz/lua/embedded.o: $(filter-out %_spec.lua,$(wildcard policies/default/*.lua policies/starter/*.lua))
 $(BUILD)/fuzz/libbursar.a: $(patsubst %.c,$(BUILD)/fuzz/%.o, \
-	$(filter-out core/cli/% core/daemon/% webhook/server%,$(LIBRARY)) core/cli/manifests.c)
+	$(filter-out core/cli/% core/daemon/% webhook/server%,$(LIBRARY)) $(wildcard core/cli/shared/manifest*.c))
 $(FUZZER): $(patsubst %.c,$(BUILD)/fuzz/%.o,$(TARGET_SOURCES) tests/fuzz/fuzzer.c tests/support/fake_api.c) \
 		$(BUILD)/fuzz/libbursar.a
 	@echo "LD $@"

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/json_scan.h"
 #include "base/quantity.h"
-#include "cli/manifests.h"
+#include "cli/shared/manifests.h"
 #include "codec/claim.h"
 #include "engine/offline.h"
 #include "model/key.h"

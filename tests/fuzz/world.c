@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/quantity.h"
-#include "engine/report.h"
+#include "engine/reports/report.h"
 #include "net/base64.h"
 
 enum { MAX_TURNS = 400, WATCH_MS = 30 * SECOND_MS, REVIEW_MS = 9 * SECOND_MS };

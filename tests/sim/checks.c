@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "engine/hosts.h"
+#include "engine/cache/hosts.h"
 #include "tests/sim/sim.h"
 
 static struct promise *find_promise(const char *id, size_t length) {
@@ -119,7 +119,8 @@ void check_ledger_sent(struct call *call) {
     for (const struct call *other = sim.calls; other != call; other = other->next)
         if (other->process == call->process && !other->orphan && other->kind == KIND_LEDGER && other->body)
             fail("L4", "%s has two writes outstanding", call->process->name);
-    if (sim.unnoticed)
+    /* A replica that read only the ledger in the lost history learns of the restore when this write conflicts. */
+    if (sim.unnoticed || (sim.restored && call->precondition > sim.revision))
         return;
     const struct object *base = object_at(sim.ledger, call->precondition);
     if (!base || base->rv != call->precondition || base->uid != number_of(json_text(call->body, "metadata.uid")))
@@ -185,6 +186,12 @@ static void check_release(const struct promise *hold, const struct page *page) {
         fail("L6", "hold %s is dropped, and the floor stays below its object", hold->id);
 }
 
+static void check_fenced(void) {
+    for (const struct call *call = sim.calls; call; call = call->next)
+        if (call->bind && can_commit(call->bind))
+            fail("fence", "the ledger is sealed while the bind of lost hold %s can still commit", call->bind->id);
+}
+
 static void check_room(const struct page *page) {
     size_t bytes[TEAMS] = {0};
     for (size_t i = 0; i < page->count; i++)
@@ -213,17 +220,13 @@ static void check_limits(const struct call *call, struct promise *const *holds, 
     }
 }
 
-/* A barrier may find that another write has done its work, but only once for each change. */
-static void check_purpose(struct process *process, size_t added, size_t dropped, bool raised) {
+static void check_purpose(const struct process *process, size_t added, size_t dropped, bool raised) {
     if (added > 1)
         note(EVENT_BATCH);
     if (!added && (dropped || raised))
         note(dropped ? EVENT_TIDY : EVENT_BARRIER);
-    if (added || dropped || raised)
-        return;
-    if (process->idle_write_at == sim.config_changes + 1)
+    if (!added && !dropped && !raised)
         fail("L11", "%s writes the ledger for nothing", process->name);
-    process->idle_write_at = sim.config_changes + 1;
 }
 
 void check_ledger_stored(const struct call *call, const struct object *old, const struct object *new) {
@@ -247,6 +250,8 @@ void check_ledger_stored(const struct call *call, const struct object *old, cons
     for (size_t i = 0; before && kept < before->count && i < before->count; i++)
         if (!page_has(page, before->holds[i]))
             check_release(before->holds[i], page);
+    if (!before)
+        check_fenced();
     bool raised = check_floors(call, before);
     if (before)
         check_purpose(call->process, added, before->count - kept, raised);
@@ -254,6 +259,20 @@ void check_ledger_stored(const struct call *call, const struct object *old, cons
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (shapes_config(kind))
             sim.in_force[kind] = max64(sim.in_force[kind], newest(kind, call->view.at[kind], true));
+}
+
+/* Two leaders whose caches differ must not undo each other's writes as fast as they can. */
+void check_pace(const struct call *call) {
+    enum { WINDOW_MS = 10 * SECOND_MS, MOST_WRITES = 30 };
+    struct slot *slot = slot_find(call->kind, call->team, call->name);
+    if (!slot)
+        return;
+    struct pace *pace = &slot->paces[call->process - sim.processes];
+    if (sim.now.ms >= pace->since_ms + WINDOW_MS || pace->since_ms < call->process->started_ms)
+        *pace = (struct pace){sim.now.ms, 0};
+    if (++pace->writes > MOST_WRITES)
+        fail("storm", "%s writes %s %d times in %" PRId64 " ms", call->process->name, call->request.path, pace->writes,
+             sim.now.ms - pace->since_ms);
 }
 
 void check_status_sent(struct call *call) {

@@ -69,7 +69,7 @@ static void process_start(struct process *process) {
     }
     engine_connect(engine_of(process), &(struct engine_io){.api = &process->api});
     memset(process->positions, 0, sizeof process->positions);
-    process->idle_write_at = 0;
+    process->started_ms = sim.now.ms;
 }
 
 static void process_stop(struct process *process) {

@@ -37,6 +37,10 @@ struct slot {
     enum team team; /* Its namespace; for a namespace or a budget, itself. */
     const char *name;
     struct object *latest;
+    struct pace {
+        int64_t since_ms;
+        int writes;
+    } paces[MAX_PROCESSES];
     struct slot *next;
 };
 
@@ -92,9 +96,10 @@ struct process {
     char name[4];
     struct replica *replica; /* NULL while it is down. */
     bool leader, stirred, dying;
+    int64_t started_ms;
     int64_t wake_ms, asleep_until_ms; /* It is paused, or down, until then. */
     int64_t stalled_until_ms[KIND_COUNT + 1], positions[KIND_COUNT];
-    int losses, idle_write_at;
+    int losses;
 };
 
 /* The cluster as of one position for each kind. */
@@ -256,6 +261,7 @@ struct page *page_read(const char *data, struct process *sender); /* NULL if it 
 bool is_sealed(const struct object *ledger);
 void check_ledger_sent(struct call *call);
 void check_ledger_stored(const struct call *call, const struct object *old, const struct object *new);
+void check_pace(const struct call *call);
 void check_status_sent(struct call *call);
 void check_claim_stored(const struct call *call, const struct object *old, const struct object *new);
 void check_answer(const struct request *request);

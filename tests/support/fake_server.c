@@ -9,11 +9,11 @@
 
 struct fake_server server;
 
-static const char *wire(const cJSON *object) {
+const char *server_wire(const cJSON *object) {
     return object ? requoted(json_shown(object)) : "";
 }
 
-static const cJSON *with_next_version(const cJSON *object) {
+const cJSON *server_next_version(const cJSON *object) {
     return merged(object, "{'metadata':{'resourceVersion':'%d'}}", ++server.version);
 }
 
@@ -26,12 +26,17 @@ static struct fake_call *read_of(const char *resource, const char *query) {
     return call;
 }
 
+struct fake_call *server_watch(const char *resource) {
+    return read_of(resource, "watch=true");
+}
+
 static void send_event(struct fake_call *watch, const char *type, const char *object) {
     assert_non_null(watch);
     fake_stream(watch, text_of("{\"type\":\"%s\",\"object\":%s}\n", type, object));
 }
 
-static void serve_list(struct fake_call *list, const struct served *served) {
+static void serve_list(struct fake_call *list, struct served *served) {
+    served->lists++;
     if (served->version && !strstr(list->request.path, text_of("/%s/", served->version))) {
         fake_reply(list, 404, "{}");
     } else if (served->refusal) {
@@ -53,8 +58,8 @@ static bool has_run_out(const struct fake_call *watch) {
     return timeout && server.fake.now.ms - watch->sent_ms >= strtol(strchr(timeout, '=') + 1, NULL, 10) * SECOND_MS;
 }
 
-static bool serve_collection(const char *resource, const struct served *served) {
-    struct fake_call *list = read_of(resource, "limit="), *watch = read_of(resource, "watch=true");
+static bool serve_collection(const char *resource, struct served *served) {
+    struct fake_call *list = read_of(resource, "limit="), *watch = server_watch(resource);
     if (list && served->refusal != LIST_HANGS) {
         serve_list(list, served);
         return true;
@@ -71,15 +76,16 @@ static bool serve_collection(const char *resource, const struct served *served) 
 
 static bool serve_ledger(void) {
     struct fake_call *call = fake_find(&server.fake, "POST", LEDGERS);
+    server.ledgers += call != NULL;
     if (call || (call = fake_find(&server.fake, "PUT", LEDGERS "/cluster*")))
-        server.ledger =
-            with_next_version(merged(json_of("%s", call->request.body), "{'metadata':{'uid':'ledger','generation':%d}}",
-                                     (int)json_integer(server.ledger, "metadata.generation", 0) + 1));
+        server.ledger = server_next_version(merged(json_of("%s", call->request.body),
+                                                   "{'metadata':{'uid':'ledger-%d','generation':%d}}", server.ledgers,
+                                                   (int)json_integer(server.ledger, "metadata.generation", 0) + 1));
     if (call || (call = fake_find(&server.fake, "GET", LEDGERS "/cluster")))
-        fake_reply(call, server.ledger ? 200 : 404, wire(server.ledger));
+        fake_reply(call, server.ledger ? 200 : 404, server_wire(server.ledger));
     else if ((call = fake_find(&server.fake, "POST", "*/configmaps")))
-        fake_reply(call, 201, "{\"data\":{\"uid\":\"ledger\"}}");
-    const char *item = wire(server.ledger);
+        fake_reply(call, 201, "{\"data\":{\"uid\":\"ledger-1\"}}");
+    const char *item = server_wire(server.ledger);
     return serve_collection("gpuledgers", &(struct served){.items = &item, .count = *item != '\0'}) || call;
 }
 
@@ -115,23 +121,23 @@ struct served *server_kind(const char *name) {
 void server_add(const cJSON *object) {
     struct served *served = server_kind(json_text(object, "kind"));
     served->items = ARENA_GROW(test_arena(), served->items, served->count);
-    served->items[served->count++] =
-        wire(merged(object, "{'kind':null,'apiVersion':null,'metadata':{'resourceVersion':'%d'}}", ++server.version));
+    served->items[served->count++] = server_wire(
+        merged(object, "{'kind':null,'apiVersion':null,'metadata':{'resourceVersion':'%d'}}", ++server.version));
 }
 
-static struct fake_call *watch_of(const char *kind) {
-    return read_of(kind_info[known_kind(kind)].resource, "watch=true");
+void server_send(const char *resource, const char *type, const cJSON *object) {
+    send_event(server_watch(resource), type, server_wire(object));
 }
 
 const cJSON *server_announce(const char *type, const cJSON *object) {
-    object = with_next_version(object);
-    send_event(watch_of(json_text(object, "kind")), type, wire(object));
+    object = server_next_version(object);
+    server_send(kind_info[known_kind(json_text(object, "kind"))].resource, type, object);
     server_turn();
     return object;
 }
 
 void server_break_watch(const char *kind) {
-    send_event(watch_of(kind), "ERROR", "{\"code\":410}");
+    server_send(kind_info[known_kind(kind)].resource, "ERROR", json_of("{'code':410}"));
     server_turn();
 }
 

@@ -19,8 +19,9 @@ extern struct fake_server {
         const char *version; /* The only one that is served, such as "v1beta1"; NULL for all. */
         const char **items;
         size_t count;
+        int lists; /* How many it has answered. */
     } kinds[KIND_COUNT];
-    int version;
+    int version, ledgers; /* The nth ledger that is created has the uid ledger-n. */
     const cJSON *ledger;
 } server;
 
@@ -36,6 +37,12 @@ void server_stop(void);
 /* A watch event, and then a turn. Returns the object with its new resourceVersion. Lists do not change. */
 const cJSON *server_announce(const char *type, const cJSON *object);
 void server_break_watch(const char *kind); /* The replica must list it again. */
+
+/* Their parts, for a test that takes its own turns. */
+const cJSON *server_next_version(const cJSON *object);
+const char *server_wire(const cJSON *object);         /* As JSON; "" for NULL. */
+struct fake_call *server_watch(const char *resource); /* NULL unless one is open. */
+void server_send(const char *resource, const char *type, const cJSON *object);
 
 void server_turn(void);        /* Until nothing is left to do at this instant. */
 void server_pass(int seconds); /* With a turn after each. */

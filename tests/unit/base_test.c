@@ -1,4 +1,7 @@
+#include <stdio.h>
+
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/rv.h"
 #include "base/text.h"
 #include "tests/support/cluster.h"
@@ -125,14 +128,13 @@ static void only_a_likely_typo_gets_a_suggestion(void **state) {
     }
 }
 
-static void a_buffer_grows_and_is_trimmed_at_both_ends(void **state) {
+static void a_buffer_grows_and_is_cut(void **state) {
     (void)state;
     struct buf buf = {0};
     assert_string_equal(buf_text(&buf), "");
-    buf_printf(&buf, "%5000s", "abc");
-    buf_puts(&buf, "def");
-    buf_consume(&buf, 4998);
-    assert_string_equal(buf_text(&buf), "bcdef");
+    buf_printf(&buf, "%-5000s", "bcd");
+    buf_puts(&buf, "ef");
+    assert_string_equal(buf_text(&buf) + 4999, " ef");
     buf_truncate(&buf, 2);
     assert_string_equal(text_taken(&buf), "bc");
 }
@@ -166,6 +168,23 @@ static void an_error_gains_context_and_stays_within_its_room(void **state) {
     assert_in_range(strlen(err.text), 500, 511);
 }
 
+static void a_warning_leaves_a_buffered_log_at_once_with_all_before_it(void **state) {
+    (void)state;
+    char written[512] = "";
+    FILE *real = stderr;
+    stderr = fmemopen(written, sizeof written, "w");
+    log_set_level(LOG_INFO);
+    log_info("first");
+    bool waited = !*written;
+    log_warn("second");
+    bool in_order = strstr(str_or(strstr(written, "first"), ""), "second") != NULL;
+    log_set_level(LOG_OFF);
+    fclose(stderr);
+    stderr = real;
+    assert_true(waited);
+    assert_true(in_order);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(timestamps_take_offsets_and_fractions),
@@ -175,9 +194,10 @@ int main(void) {
         CLUSTER_TEST(resource_versions_have_up_to_38_digits),
         CLUSTER_TEST(text_is_cut_between_characters),
         CLUSTER_TEST(only_a_likely_typo_gets_a_suggestion),
-        CLUSTER_TEST(a_buffer_grows_and_is_trimmed_at_both_ends),
+        CLUSTER_TEST(a_buffer_grows_and_is_cut),
         CLUSTER_TEST(an_arena_keeps_growing_arrays_and_refuses_an_overflowing_size),
         CLUSTER_TEST(an_error_gains_context_and_stays_within_its_room),
+        CLUSTER_TEST(a_warning_leaves_a_buffered_log_at_once_with_all_before_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,10 +5,14 @@
 
 #include <cmocka.h>
 
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <netdb.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "cli/remote.h"
+#include "cli/shared/remote.h"
 #include "net/client.h"
 #include "tests/support/loopback.h"
 #include "tests/support/scratch_folder.h"
@@ -278,6 +282,79 @@ static void a_401_has_the_token_read_again(void **state) {
     assert_int_equal(server->connections, 1);
 }
 
+static void certificates_in_files_replace_those_that_were_loaded(void **state) {
+    (void)state;
+    struct x509_issued next = issue();
+    config.ca = next.ca;
+    config.certificate = identity.certificate;
+    config.key = identity.key;
+    scratch_folder_write(config.ca_file = "ca", identity.ca);
+    scratch_folder_write(config.certificate_file = "certificate", identity.certificate);
+    scratch_folder_write(config.key_file = "key", identity.key);
+    assert_int_equal(ASK(.path = "/status/401").status, 401);
+    assert_has(ASK(.path = "/status/401").body, "connection 1 ");
+    scratch_folder_write("certificate", next.certificate);
+    scratch_folder_write("key", next.key);
+    assert_has(ASK(.method = "GET").body, "connection 2 to api.test with a certificate");
+}
+
+static atomic_int lookups_begun, lookups_ended;
+static atomic_bool lookups_may_end;
+
+/* Takes the place of the C library's, as a name server that does not answer. */
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints, struct addrinfo **found) {
+    (void)name, (void)service, (void)hints, (void)found;
+    lookups_begun++;
+    for (int64_t give_up = clock_now().ms + 20000; !lookups_may_end && clock_now().ms < give_up;)
+        usleep(1000);
+    lookups_ended++;
+    return EAI_AGAIN;
+}
+
+static void a_lookup_that_hangs_does_not_stop_the_loop(void **state) {
+    (void)state;
+    if (!CURL_AT_LEAST_VERSION(7, 87, 0) || curl_version_info(CURLVERSION_NOW)->ares)
+        skip();
+    setenv("NO_PROXY", "api.test", 1);
+    config.server = "https://api.test";
+    struct answer *answer = SEND(.method = "GET");
+    UNTIL(lookups_begun, uv_run(&loop, UV_RUN_NOWAIT));
+    cancel(answer);
+    assert_has(ASK(.timeout_ms = 50).error, ": no complete answer within 0.05 s");
+    assert_int_equal(lookups_ended, 0);
+    lookups_may_end = true;
+    assert_has(ASK(.method = "GET").error, "resolve host");
+    UNTIL(lookups_ended == lookups_begun, sched_yield());
+}
+
+static bool libcurl_is_old;
+
+/* Takes the place of libcurl's, as one from before 7.87 when asked to. An option's number tells its value's type. */
+CURLcode(curl_easy_setopt)(CURL *handle, CURLoption option, ...) {
+    enum { QUICK_EXIT = CURLOPTTYPE_LONG + 322 };
+    if (libcurl_is_old && (int)option == QUICK_EXIT)
+        return CURLE_UNKNOWN_OPTION;
+    CURLcode (*set)(CURL *, CURLoption, ...) = dlsym(RTLD_NEXT, "curl_easy_setopt");
+    int type = (int)option - (int)option % CURLOPTTYPE_OBJECTPOINT;
+    va_list value;
+    va_start(value, option);
+    /* NOLINTBEGIN(bugprone-branch-clone): curl_off_t is long only on some machines. */
+    CURLcode result = type == CURLOPTTYPE_LONG    ? set(handle, option, va_arg(value, long))
+                      : type == CURLOPTTYPE_OFF_T ? set(handle, option, va_arg(value, curl_off_t))
+                                                  : set(handle, option, va_arg(value, void *));
+    /* NOLINTEND(bugprone-branch-clone) */
+    va_end(value);
+    return result;
+}
+
+static void a_libcurl_that_cannot_leave_lookups_behind_still_sends(void **state) {
+    (void)state;
+    libcurl_is_old = true;
+    struct api_response response = ASK(.method = "GET");
+    libcurl_is_old = false;
+    assert_int_equal(response.status, 200);
+}
+
 static void loopback_is_proxied_only_on_the_kubeconfigs_word(void **state) {
     (void)state;
     const char *proxy = arena_printf(&arena, "http://127.0.0.1:%d", server->port);
@@ -324,6 +401,9 @@ int main(void) {
         cmocka_unit_test_setup_teardown(only_collected_bodies_are_capped, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_servers_name_and_authority_are_checked, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_401_has_the_token_read_again, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(certificates_in_files_replace_those_that_were_loaded, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_lookup_that_hangs_does_not_stop_the_loop, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_libcurl_that_cannot_leave_lookups_behind_still_sends, set_up, tear_down),
         cmocka_unit_test_setup_teardown(loopback_is_proxied_only_on_the_kubeconfigs_word, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_command_asks_again_when_a_starting_server_says_so, set_up, tear_down),
     };

@@ -1,4 +1,4 @@
-#include "engine/report.h"
+#include "engine/reports/report.h"
 #include "tests/support/cluster.h"
 
 static const struct instant now = {1, START_MS};

@@ -1,3 +1,7 @@
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
 #include "tests/support/cluster.h"
 
 static const char *capacity_of(struct offline *cluster, const char *class) {
@@ -187,6 +191,34 @@ static void a_script_error_stops_only_its_subtree(void **state) {
     expect_part("at fault", cluster_condition(cluster, "GPUBudget", "research", "Misconfigured"), "True PolicyError");
 }
 
+static volatile sig_atomic_t stalled;
+
+static int64_t cpu_ms(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+static void stall(int signal) {
+    (void)signal;
+    stalled = true;
+    int64_t until_ms = cpu_ms() + 100;
+    while (cpu_ms() < until_ms)
+        continue;
+}
+
+static void a_policy_loads_although_the_machine_stalls_once(void **state) {
+    (void)state;
+    signal(SIGALRM, stall);
+    ualarm(3000, 0);
+    struct offline *cluster =
+        cluster_new(NULL, "budgets.lua",
+                    "for _ = 1, 2000000 do end return { limits = function() return { ['nvidia.com/gpu'] = 1 } end }");
+    assert_true(stalled);
+    cluster_put(cluster, a_namespace("vision", ""));
+    expect_refused(cluster_create(cluster, a_pod("vision", "train", 2, "")), "of tenant vision is 1");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(free_units_are_summed_over_eligible_nodes),
@@ -199,6 +231,7 @@ int main(void) {
         CLUSTER_TEST(a_budget_that_limits_nothing_gets_a_warning_and_a_condition),
         CLUSTER_TEST(a_cycle_of_labels_charges_each_tenant_once_and_is_reported),
         CLUSTER_TEST(a_script_error_stops_only_its_subtree),
+        CLUSTER_TEST(a_policy_loads_although_the_machine_stalls_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-#include "engine/report.h"
+#include "engine/reports/report.h"
 #include "tests/support/cluster.h"
 
 /* AddressSanitizer's, under which every unit test runs. GCC ships no header for it. */

@@ -1,5 +1,5 @@
 /* What is metered, and what budgets of hours refuse. The clock starts on Monday 2027-03-01 at 12:00 UTC. */
-#include "engine/hours.h"
+#include "engine/hours/hours.h"
 #include "tests/support/claims.h"
 
 #define ON_NODE "'nodeName':'n'"

@@ -1,4 +1,4 @@
-#include "tests/support/cluster.h"
+#include "tests/support/claims.h"
 
 #define ON_A100 "'nodeSelector':{'pool':'a100'}"
 #define ON_H100 "'nodeSelector':{'pool':'h100'}"
@@ -279,6 +279,31 @@ static void a_pod_that_fits_no_node_is_admitted_with_the_cause(void **state) {
     }
 }
 
+static const cJSON *a_pod_with_memory(const char *name, int gpus) {
+    return a_pod_asking("vision", name, text_of("'" GPU "':'%d','nvidia.com/gpumem':'3000'", gpus), "");
+}
+
+static void a_name_that_no_node_advertises_is_left_to_the_scheduler(void **state) {
+    (void)state;
+    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    cluster_put(cluster, a_class("h100", GPU, ""));
+    cluster_put(cluster, a_namespace("vision", ""));
+    cluster_put(cluster, a_node("n1", "", 2, ""));
+    expect_text("it fits", warnings_of(cluster_create(cluster, a_pod_with_memory("fits", 2))), NULL);
+    expect_part("too many GPUs", warnings_of(cluster_create(cluster, a_pod_with_memory("large", 3))),
+                "no node has more than 2");
+
+    cluster_put(cluster, a_claim("GPUClaim", "vision", "c", "h100", 2, "'phase':'Bound','nodeName':'n1'"));
+    expect_text("on held units", cluster_create(cluster, a_pod_with_memory("held", 1))->reason, "HeldByClaims");
+
+    cluster_put(cluster, merged(a_node("n2", "", 2, ""), "{'status':{'allocatable':{'nvidia.com/gpumem':'2999'}}}"));
+    expect_part("once a node advertises it", warnings_of(cluster_create(cluster, a_pod_with_memory("short", 1))),
+                "3000 of nvidia.com/gpumem fits no node now: no node has more than 2999");
+
+    cluster_put(cluster, a_node("n2", "", 2, ""));
+    expect_text("once none does", warnings_of(cluster_create(cluster, a_pod_with_memory("again", 1))), NULL);
+}
+
 static void cozystack_quotas_limit_the_subtree_and_a_malformed_one_refuses_it(void **state) {
     (void)state;
     struct settings settings = settings_default();
@@ -315,6 +340,7 @@ int main(void) {
         CLUSTER_TEST(system_namespaces_are_counted_but_never_judged),
         CLUSTER_TEST(a_dry_run_says_what_is_left_and_takes_nothing),
         CLUSTER_TEST(a_pod_that_fits_no_node_is_admitted_with_the_cause),
+        CLUSTER_TEST(a_name_that_no_node_advertises_is_left_to_the_scheduler),
         CLUSTER_TEST(cozystack_quotas_limit_the_subtree_and_a_malformed_one_refuses_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

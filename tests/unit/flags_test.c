@@ -1,4 +1,4 @@
-#include "cli/flags.h"
+#include "cli/shared/flags.h"
 #include "tests/support/cluster.h"
 
 /* The values after parsing a command line, or the error. */

@@ -140,8 +140,9 @@ static void members_get_commas_only_between_them(void **state) {
     json_put_member(&out, "a", "{");
     json_put_integer(&out, "b", INT64_MIN);
     json_put_key(&out, "c");
-    json_put_tree(&out, json_of("[ null, true, 0.5, {}, [] ]"));
-    assert_string_equal(text_taken(&out), requoted("{'a':'{','b':-9223372036854775808,'c':[null,true,0.5,{},[]]"));
+    json_put_tree(&out, json_of("[ null, true, 0.5, 7E900, -1e400, {}, [] ]"));
+    assert_string_equal(text_taken(&out),
+                        requoted("{'a':'{','b':-9223372036854775808,'c':[null,true,0.5,1e999,-1e999,{},[]]"));
 }
 
 int main(void) {

@@ -7,9 +7,11 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "net/credentials.h"
+#include "net/x509.h"
 #include "tests/support/scratch_folder.h"
 
 #define CONFIG(cluster, user)                                                                            \
@@ -77,6 +79,7 @@ static void sources_are_tried_in_order(void **state) {
     assert_true(config.in_cluster);
     assert_string_equal(config.namespace, "ops");
     assert_string_equal(config.ca, "CA");
+    assert_string_equal(config.ca_file, "account/ca.crt");
     assert_string_equal(token_at(1), "secret");
     scratch_folder_write(".kube/config", CONFIG("server: 'https://home.test/'", ""));
     assert_string_equal(load(none), "https://[::1]:443");
@@ -177,6 +180,62 @@ static void a_token_file_is_read_each_minute_and_after_a_401(void **state) {
     assert_string_equal(token_at(200000), "three");
 }
 
+static void assert_pems_at(int64_t ms, struct x509_issued wanted) {
+    assert_null(token_at(ms));
+    assert_string_equal(credentials.ca, wanted.ca);
+    assert_string_equal(credentials.certificate, wanted.certificate);
+    assert_string_equal(credentials.key, wanted.key);
+}
+
+static void certificate_files_are_read_each_minute_and_taken_only_whole(void **state) {
+    (void)state;
+    struct arena arena = {0};
+    struct x509_issued old, new;
+    struct strings names = {(const char *[]){"api.test"}, 1};
+    assert_true(x509_issue(&arena, names, HOUR_MS, HOUR_MS, &old, NULL));
+    assert_true(x509_issue(&arena, names, HOUR_MS, HOUR_MS, &new, NULL));
+    scratch_folder_write("d/ca", old.ca);
+    scratch_folder_write("d/crt", old.certificate);
+    scratch_folder_write("d/key", old.key);
+    load_text(CONFIG(SERVER ", certificate-authority: ca", "client-certificate: crt, client-key: key"));
+    assert_pems_at(1, old);
+    scratch_folder_write("d/ca", "-----BEGIN CERTIFICATE-----");
+    scratch_folder_write("d/crt", new.certificate);
+    assert_pems_at(60001, old);
+    scratch_folder_write("d/ca", new.ca);
+    scratch_folder_write("d/key", new.key);
+    assert_pems_at(120000, old);
+    assert_int_equal(credentials.generation, 1);
+    assert_pems_at(120001, new);
+    assert_int_equal(credentials.generation, 3);
+    scratch_folder_write("d/key", "");
+    credentials_rejected(&credentials, 3);
+    assert_pems_at(120002, new);
+    arena_free(&arena);
+}
+
+/* Were it opened again, a named pipe would keep the whole program waiting for a writer. */
+static void a_pipe_is_read_only_once(void **state) {
+    (void)state;
+    struct arena arena = {0};
+    struct x509_issued issued;
+    int ends[2];
+    assert_true(x509_issue(&arena, (struct strings){(const char *[]){"api.test"}, 1}, HOUR_MS, HOUR_MS, &issued, NULL));
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(write(ends[1], issued.key, strlen(issued.key)), strlen(issued.key));
+    close(ends[1]);
+    scratch_folder_write("d/ca", issued.ca);
+    scratch_folder_write("d/crt", issued.certificate);
+    load_text(arena_printf(
+        &arena, CONFIG(SERVER ", certificate-authority: ca", "client-certificate: crt, client-key: /dev/fd/%d"),
+        ends[0]));
+    close(ends[0]);
+    assert_pems_at(1, issued);
+    assert_string_equal(config.ca_file, "d/ca");
+    assert_null(config.key_file);
+    arena_free(&arena);
+}
+
 static void a_token_cannot_add_a_header(void **state) {
     (void)state;
     load_text(CONFIG(SERVER, "token: \"a\\r\\nX: b\""));
@@ -232,6 +291,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(credentials_never_go_over_plain_http, set_up, tear_down),
         cmocka_unit_test_setup_teardown(mistakes_are_named, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_token_file_is_read_each_minute_and_after_a_401, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(certificate_files_are_read_each_minute_and_taken_only_whole, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_pipe_is_read_only_once, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_token_cannot_add_a_header, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_plugin_gets_its_arguments_and_runs_again_on_expiry, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_plugins_failures_are_named, set_up, tear_down),

@@ -222,6 +222,16 @@ static void floors_from_another_cluster_unseal_the_ledger(void **state) {
     assert_string_equal(world_ledger(replica->world), "v1 ledger-1 5\nF gpubudgets=1\n");
 }
 
+static void a_foreign_ledger_that_is_deleted_meanwhile_is_not_emptied(void **state) {
+    struct replica *replica = *state;
+    world_seal_ledger(replica->world, "F pods=90000\n");
+    replica_run(replica, MINUTE_MS);
+    ledger_on_foreign(replica->ledger);
+    world_delete_ledger(replica->world);
+    replica_run(replica, SECOND_MS);
+    assert_int_equal(replica->calls[CALL_WRITE], 0);
+}
+
 static void a_lost_ledger_opens_only_once_all_is_fenced_and_with_the_fences_under_its_floor(void **state) {
     struct replica *replica = *state;
     replica->unfenced = true;
@@ -261,6 +271,7 @@ int main(void) {
         OPEN_TEST(a_read_older_than_the_copy_starts_everything_again),
         OPEN_TEST(a_restore_drops_the_ages_of_holds),
         OPEN_TEST(floors_from_another_cluster_unseal_the_ledger),
+        OPEN_TEST(a_foreign_ledger_that_is_deleted_meanwhile_is_not_emptied),
         OPEN_TEST(a_lost_ledger_opens_only_once_all_is_fenced_and_with_the_fences_under_its_floor),
         FRESH_TEST(a_first_install_has_nothing_to_fence),
     };

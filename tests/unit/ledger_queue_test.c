@@ -337,6 +337,19 @@ static void a_rival_is_forgotten_after_100_ms(void **state) {
     assert_int_equal(replica->sent.call, CALL_WRITE);
 }
 
+static void a_stalled_write_costs_at_most_half_a_second_of_waiting(void **state) {
+    struct replica *replica = *state;
+    ask_and_step(replica, 0, 0);
+    replica->world->now.ms += 40 * SECOND_MS;
+    replica_serve(replica);
+    world_seal_ledger(replica->world, "F\n");
+    replica_catch_up(replica, TOPIC_LEDGER);
+    ask_and_step(replica, 1, 0);
+    int64_t wake = win_with_a_next_batch(replica, 2);
+    assert_int_equal(replica->sent.call, CALL_NONE);
+    assert_in_range(wake - replica->world->now.ms, 1, 500);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         OPEN_TEST(a_yes_follows_the_write_of_its_hold),
@@ -358,6 +371,7 @@ int main(void) {
         OPEN_TEST(a_lone_winner_pauses_for_two_write_times_after_8_writes),
         OPEN_TEST(a_winner_gives_a_recent_rival_its_turn),
         OPEN_TEST(a_rival_is_forgotten_after_100_ms),
+        OPEN_TEST(a_stalled_write_costs_at_most_half_a_second_of_waiting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

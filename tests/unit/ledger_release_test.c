@@ -260,6 +260,20 @@ static void a_bind_never_expires_but_is_fenced_until_a_later_version_shows(void 
     assert_string_equal(world_ledger(replica->world), "v1 ledger-1 4\nF gpubudgets=1 pods=6\n");
 }
 
+/* After a restore of etcd, a hold can name a version that its object never reaches. */
+static void a_hold_on_a_version_that_was_lost_goes_after_two_reads(void **state) {
+    struct replica *replica = *state;
+    world_store_pod(replica->world, 1, 0);
+    for (int binds = 0; binds < 2; binds++) {
+        replica->kinds[TOPIC_PODS].binds = binds;
+        grant(replica, (struct ask){.pod = 1, .gpus = 2, .base = 1000});
+        replica_run(replica, (binds ? 15 : 40) * SECOND_MS - 1);
+        assert_int_equal(replica->held, 2);
+        replica_run(replica, 1);
+        assert_int_equal(replica->held, 0);
+    }
+}
+
 static void a_bind_that_is_written_in_time_is_not_fenced(void **state) {
     struct replica *replica = *state;
     grant_bind(replica);
@@ -290,6 +304,7 @@ int main(void) {
         OPEN_TEST(settling_an_old_pod_does_not_lower_the_floor),
         OPEN_TEST(a_barrier_puts_a_change_in_force_with_one_write),
         OPEN_TEST(a_bind_never_expires_but_is_fenced_until_a_later_version_shows),
+        OPEN_TEST(a_hold_on_a_version_that_was_lost_goes_after_two_reads),
         OPEN_TEST(a_bind_that_is_written_in_time_is_not_fenced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,7 +9,7 @@
 #include "codec/pool_request.h"
 #include "codec/yaml.h"
 #include "daemon/scrapes.h"
-#include "engine/budget_check.h"
+#include "engine/admission/budget_check.h"
 #include "ledger/room.h"
 #include "lua/heap.h"
 #include "lua/loader.h"
@@ -40,6 +40,8 @@ static void handle(void *context, struct server_call *call) {
 static void start(void) {
     server_add(a_namespace("vision", ""));
     server_add(a_namespace("speech", ""));
+    /* A review's deadline is by the real clock, which counts from the machine's start. */
+    server.fake.now.ms = clock_now().ms - SECOND_MS;
     server_start();
     router = (struct router){replica_engine(server.replica), .decided = ignore_decision};
     assert_int_equal(uv_loop_init(&loop), 0);

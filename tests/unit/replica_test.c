@@ -1,107 +1,25 @@
 /* A leader on an API server that serves lists, watches and the ledger, and leaves every other request to the test. */
-#include "engine/report.h"
-#include "sync/replica.h"
+#include "engine/reports/report.h"
 #include "tests/support/claims.h"
-#include "tests/support/fake_api.h"
+#include "tests/support/fake_server.h"
 
 #define CLAIM_PATH "/apis/gpu.cozystack.io/v1alpha1/namespaces/vision/gpuclaims/c"
-#define LEDGERS "/apis/bursar.dev/v1alpha1/gpuledgers"
 #define BOUND "'phase':'Bound','nodeName':'n1'"
 
 static const enum kind kubevirt_kinds[] = {KIND_VMI, KIND_VM, KIND_KUBEVIRT};
 
-static struct fake_api fake;
-static struct settings settings;
-static struct replica *replica;
-static struct {
-    int version, ledgers;
-    const cJSON *objects[KIND_COUNT], *ledger; /* A list shows the latest object of its kind. */
-    bool absent[KIND_COUNT];
-    int lists[KIND_COUNT];
-    const char *dra_version; /* The only one that is served; NULL for all. */
-} server;
-
-static const char *wire(const cJSON *object) {
-    return object ? requoted(json_shown(object)) : "";
-}
-
-static const cJSON *with_next_version(const cJSON *object) {
-    return merged(object, "{'metadata':{'resourceVersion':'%d'}}", ++server.version);
-}
-
-static struct fake_call *watch_of(const char *resource) {
-    return fake_find(&fake, "GET", text_of("*/%s?watch=true*", resource));
-}
-
-static void announce(const char *resource, const char *type, const cJSON *object) {
-    struct fake_call *watch = replica ? watch_of(resource) : NULL;
-    if (watch)
-        fake_stream(watch, text_of("{\"type\":\"%s\",\"object\":%s}\n", type, wire(object)));
-}
-
-static bool serve_collection(const char *resource, const cJSON *object, bool absent, int *lists) {
-    struct fake_call *list = fake_find(&fake, "GET", text_of("*/%s?limit=*", resource)), *watch = watch_of(resource);
-    if (list) {
-        ++*lists;
-        absent |= server.dra_version && strstr(list->request.path, DRA_GROUP) &&
-                  !strstr(list->request.path, server.dra_version);
-        fake_reply(list, absent ? 404 : 200,
-                   text_of("{\"metadata\":{\"resourceVersion\":\"%d\"},\"items\":[%s]}", server.version, wire(object)));
-    } else if (watch && !watch->streaming) {
-        fake_stream(watch, "");
-    } else if (watch) {
-        announce(resource, "BOOKMARK", json_of("{'metadata':{'resourceVersion':'%d'}}", server.version));
-        return false;
-    }
-    return list || watch;
-}
-
-static bool serve_ledger(void) {
-    struct fake_call *call = fake_find(&fake, "POST", LEDGERS);
-    server.ledgers += call != NULL;
-    call = call ? call : fake_find(&fake, "PUT", LEDGERS "/cluster*");
-    if (call) {
-        int generation = (int)json_integer(server.ledger, "metadata.generation", 0) + 1;
-        server.ledger =
-            with_next_version(merged(json_of("%s", call->request.body),
-                                     "{'metadata':{'uid':'ledger-%d','generation':%d}}", server.ledgers, generation));
-    }
-    if (call || (call = fake_find(&fake, "GET", LEDGERS "/cluster")))
-        fake_reply(call, server.ledger ? 200 : 404, wire(server.ledger));
-    else if ((call = fake_find(&fake, "POST", "*/configmaps")) && strstr(call->request.body, "bursar-ledger-origin"))
-        fake_reply(call, 201, "{\"data\":{\"uid\":\"ledger-1\"}}");
-    else if (call)
-        fake_reply(call, 201, "{}");
-    return call != NULL;
-}
-
-/* Until nothing is left to do at this instant. */
-static void turn(void) {
-    for (int turns = 0, quiet = 0; quiet < 2; turns++) {
-        assert_true(turns < 1000);
-        bool busy = replica_step(replica, true, fake.now) <= fake.now.ms;
-        busy |= serve_ledger();
-        busy |= serve_collection("gpuledgers", server.ledger, false, &(int){0});
-        for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-            busy |= serve_collection(kind_info[kind].resource, server.objects[kind], server.absent[kind],
-                                     &server.lists[kind]);
-        quiet = busy ? 0 : quiet + 1;
-    }
-}
-
-static void pass(int seconds) {
-    while (seconds--) {
-        fake_advance(&fake, SECOND_MS);
-        turn();
-    }
-}
+static const cJSON *latest[KIND_COUNT]; /* A list shows only the latest object of its kind. */
 
 static void store(const cJSON *object) {
     enum kind kind = kind_named(json_text(object, "kind"));
-    server.objects[kind] = with_next_version(object);
-    announce(kind_info[kind].resource, "MODIFIED", server.objects[kind]);
-    if (replica)
-        turn();
+    server.kinds[kind].count = 0;
+    server.kinds[kind].items = NULL;
+    server_add(object);
+    latest[kind] = merged(object, "{'metadata':{'resourceVersion':'%d'}}", server.version);
+    if (server_watch(kind_info[kind].resource))
+        server_send(kind_info[kind].resource, "MODIFIED", latest[kind]);
+    if (server.replica)
+        server_turn();
 }
 
 static const cJSON *protected(const cJSON *object) {
@@ -114,10 +32,8 @@ static const cJSON *the_claim(const char *status) {
 }
 
 static int prepare(void **state) {
-    (void)state;
-    fake_api_init(&fake);
-    settings = settings_default();
-    memset(&server, 0, sizeof server);
+    server_setup(state);
+    memset(latest, 0, sizeof latest);
     store(a_namespace("vision", ""));
     store(protected(a_class("h100", GPU, "")));
     store(a_node("n1", "", 2, ""));
@@ -125,26 +41,12 @@ static int prepare(void **state) {
 }
 
 static void start(void) {
-    replica = replica_new(&fake.api, &settings, 1, NULL);
-    assert_non_null(replica);
-    engine_connect(replica_engine(replica), &(struct engine_io){.api = &fake.api});
-    turn();
-    pass(1);
-    expect_text("trouble", replica_trouble(replica), NULL);
-}
-
-static int stop(void **state) {
-    if (replica)
-        engine_abandon(replica_engine(replica), fake.now);
-    replica_free(replica);
-    replica = NULL;
-    size_t left_open = fake_open_count(&fake);
-    fake_api_free(&fake);
-    return cluster_teardown(state) || left_open;
+    server_start();
+    expect_text("trouble", replica_trouble(server.replica), NULL);
 }
 
 static struct engine_stats stats(void) {
-    return engine_stats(replica_engine(replica));
+    return engine_stats(replica_engine(server.replica));
 }
 
 static const char *ledger(void) {
@@ -152,7 +54,7 @@ static const char *ledger(void) {
 }
 
 static const cJSON *body_of(const char *method, const char *path) {
-    return json_of("%s", fake_expect(&fake, method, path)->request.body);
+    return json_of("%s", fake_expect(&server.fake, method, path)->request.body);
 }
 
 static void expect_bind(void) {
@@ -171,7 +73,7 @@ static void with_claims_on_an_order_is_bound_under_a_hold(void **state) {
 
 static void with_claims_off_it_is_ready_and_an_order_waits(void **state) {
     (void)state;
-    settings.claims = false;
+    server.settings.claims = false;
     start();
     store(the_claim(""));
     const cJSON *status = json_get(body_of("PUT", CLAIM_PATH "/status"), "status");
@@ -241,43 +143,43 @@ static void a_node_wakes_the_binder_only_if_placement_could_change(void **state)
         start();
         expect_number(cases[i].change, wakes_the_binder(merged(a_node("n1", "", 2, ""), "{%s}", cases[i].change)),
                       cases[i].wakes);
-        assert_int_equal(stop(state), 0);
+        assert_int_equal(server_teardown(state), 0);
         prepare(state);
     }
 }
 
 static void serve_kubevirt(bool served) {
     for (size_t i = 0; i < ARRAY_LEN(kubevirt_kinds); i++)
-        server.absent[kubevirt_kinds[i]] = !served;
+        server.kinds[kubevirt_kinds[i]].refusal = served ? 0 : 404;
 }
 
 static void expect_kubevirt_watched(bool watched) {
     for (size_t i = 0; i < ARRAY_LEN(kubevirt_kinds); i++) {
         const char *resource = kind_info[kubevirt_kinds[i]].resource;
-        expect_number(resource, watch_of(resource) != NULL, watched);
-        expect_number(resource, watch_served(replica_watch(replica, kubevirt_kinds[i])), watched);
+        expect_number(resource, server_watch(resource) != NULL, watched);
+        expect_number(resource, watch_served(replica_watch(server.replica, kubevirt_kinds[i])), watched);
     }
-    expect_text("trouble", replica_trouble(replica), NULL);
+    expect_text("trouble", replica_trouble(server.replica), NULL);
 }
 
 static void kubevirts_kinds_are_looked_for_every_5_seconds_and_watched_once_served(void **state) {
     (void)state;
     serve_kubevirt(false);
     start();
-    int lists = server.lists[KIND_VMI];
-    pass(15);
-    assert_int_equal(server.lists[KIND_VMI], lists + 3);
+    int lists = server.kinds[KIND_VMI].lists;
+    server_pass(15);
+    assert_int_equal(server.kinds[KIND_VMI].lists, lists + 3);
     expect_kubevirt_watched(false);
     serve_kubevirt(true);
     store(a_vmi("vision", "vm", NULL));
-    pass(5);
+    server_pass(5);
     expect_kubevirt_watched(true);
     assert_int_equal(stats().objects[KIND_VMI], 1);
 
     serve_kubevirt(false);
     for (size_t i = 0; i < ARRAY_LEN(kubevirt_kinds); i++)
-        announce(kind_info[kubevirt_kinds[i]].resource, "ERROR", json_of("{'code':404}"));
-    pass(5);
+        server_send(kind_info[kubevirt_kinds[i]].resource, "ERROR", json_of("{'code':404}"));
+    server_pass(5);
     expect_kubevirt_watched(false);
     assert_int_equal(stats().objects[KIND_VMI], 0);
 }
@@ -288,17 +190,15 @@ static void without_kubevirt_it_binds_and_can_stop_in_the_middle_of_looking(void
     start();
     store(the_claim(""));
     expect_bind();
-    fake_advance(&fake, 5 * SECOND_MS);
-    replica_step(replica, true, fake.now);
-    struct fake_call *look = fake_expect(&fake, "GET", "/apis/kubevirt.io/v1/virtualmachineinstances?limit=*");
-    engine_abandon(replica_engine(replica), fake.now);
-    replica_free(replica);
-    replica = NULL;
+    fake_advance(&server.fake, 5 * SECOND_MS);
+    replica_step(server.replica, true, server.fake.now);
+    struct fake_call *look = fake_expect(&server.fake, "GET", "/apis/kubevirt.io/v1/virtualmachineinstances?limit=*");
+    server_stop();
     assert_int_equal(look->state, FAKE_CANCELLED);
 }
 
 static void expect_fence(void) {
-    const char *base = json_text(server.objects[KIND_CLAIM], "metadata.resourceVersion");
+    const char *base = json_text(latest[KIND_CLAIM], "metadata.resourceVersion");
     assert_string_equal(
         json_shown(body_of("PATCH", CLAIM_PATH)),
         text_of("{'metadata':{'resourceVersion':'%s','annotations':{'bursar.dev/fence':'%s'}}}", base, base));
@@ -308,13 +208,13 @@ static void a_bind_whose_write_is_lost_is_fenced_and_then_decided_again(void **s
     (void)state;
     start();
     store(the_claim(""));
-    fake_fail(fake_expect(&fake, "PUT", CLAIM_PATH "/status"), "no answer");
-    pass(10);
+    fake_fail(fake_expect(&server.fake, "PUT", CLAIM_PATH "/status"), "no answer");
+    server_pass(10);
     expect_fence();
-    assert_null(fake_find(&fake, "PUT", CLAIM_PATH "/status"));
+    assert_null(fake_find(&server.fake, "PUT", CLAIM_PATH "/status"));
     expect_part("the ledger", ledger(), " gpuclaims vision c uid-c ");
     store(the_claim(""));
-    pass(1);
+    server_pass(1);
     expect_bind();
 }
 
@@ -324,13 +224,14 @@ static void a_bind_takes_its_units_while_an_earlier_claim_of_its_name_is_cached(
     store(the_claim(BOUND));
     start();
     int generation = (int)json_integer(server.ledger, "metadata.generation", 0) + 1;
-    server.ledger = with_next_version(merged(server.ledger,
-                                             "{'metadata':{'generation':%d},'data':'v1 ledger-1 %d\\nF\\n"
-                                             "H rival.1 gpuclaims vision c later 9999 @claim:h100=2 @node=n1\\n'}",
-                                             generation, generation));
-    announce("gpuledgers", "MODIFIED", server.ledger);
+    server.ledger = server_next_version(merged(server.ledger,
+                                               "{'metadata':{'generation':%d},'data':'v1 ledger-1 %d\\nF\\n"
+                                               "H rival.1 gpuclaims vision c later 9999 @claim:h100=2 @node=n1\\n'}",
+                                               generation, generation));
+    server_send("gpuledgers", "MODIFIED", server.ledger);
     store(protected(a_claim("GPUClaim", "vision", "d", "h100", 1, "")));
-    expect_part("its status", fake_expect(&fake, "PUT", "*/gpuclaims/d/status")->request.body, "\"phase\":\"Pending\"");
+    expect_part("its status", fake_expect(&server.fake, "PUT", "*/gpuclaims/d/status")->request.body,
+                "\"phase\":\"Pending\"");
     assert_null(strstr(ledger(), " gpuclaims vision d "));
 }
 
@@ -338,15 +239,62 @@ static void a_lost_ledger_opens_only_once_each_pending_claim_is_fenced(void **st
     (void)state;
     start();
     store(the_claim(""));
-    fake_fail(fake_expect(&fake, "PUT", CLAIM_PATH "/status"), "no answer");
-    announce("gpuledgers", "DELETED", with_next_version(server.ledger));
+    fake_fail(fake_expect(&server.fake, "PUT", CLAIM_PATH "/status"), "no answer");
+    server_send("gpuledgers", "DELETED", server_next_version(server.ledger));
     server.ledger = NULL;
-    pass(45);
+    server_pass(45);
     expect_fence();
     assert_string_equal(ledger(), "");
     store(the_claim(""));
-    pass(2);
+    server_pass(2);
     expect_part("the ledger", ledger(), "v1 ledger-2 ");
+    expect_bind();
+}
+
+/* A move or a rebind adds to no budget, but one that lands after the seal could overfill its node. */
+static void a_lost_ledger_opens_only_once_each_placed_or_lost_claim_is_fenced(void **state) {
+    static const char *const statuses[] = {BOUND, "'phase':'Lost','nodeName':'n0'",
+                                           "'phase':'Attached','nodeName':'n0','attachedTo':{'vmi':'vm','uid':'u'}"};
+    for (size_t i = 0; i < ARRAY_LEN(statuses); i++) {
+        start();
+        server_send("gpuledgers", "DELETED", server_next_version(server.ledger));
+        server.ledger = NULL;
+        store(the_claim(statuses[i]));
+        server_pass(45);
+        expect_text(statuses[i], ledger(), "");
+        expect_fence();
+        store(the_claim(statuses[i]));
+        server_pass(2);
+        expect_part(statuses[i], ledger(), "v1 ledger-2 ");
+        assert_int_equal(server_teardown(state), 0);
+        prepare(state);
+    }
+}
+
+/* Undoes each write of the claim's status at once, as a leader with another view would. Returns how many there were. */
+static int undo_writes(void) {
+    int writes = 0;
+    for (struct fake_call *put; writes < 100 && (put = fake_find(&server.fake, "PUT", CLAIM_PATH "/status"));
+         writes++) {
+        fake_reply(put, 200, "{}");
+        store(the_claim(""));
+    }
+    return writes;
+}
+
+static void a_claim_is_written_ten_times_in_a_row_and_then_once_a_second(void **state) {
+    (void)state;
+    store(a_budget("vision", "'limits':{'h100':0}"));
+    start();
+    store(the_claim(""));
+    assert_int_equal(undo_writes(), 10);
+    for (int i = 0; i < 3; i++) {
+        server_pass(1);
+        assert_int_equal(undo_writes(), 1);
+    }
+    store(a_budget("vision", "'limits':{'h100':1}"));
+    store(merged(latest[KIND_BUDGET], "{'metadata':{'generation':2}}"));
+    server_pass(1);
     expect_bind();
 }
 
@@ -360,11 +308,30 @@ static void on_answer(struct review *answered, struct instant now) {
 static void ask(const cJSON *object) {
     enum kind kind = kind_named(json_text(object, "kind"));
     verdict_free(&review.verdict);
-    review = (struct review){
-        "vision",          json_text(object, "metadata.name"), object, .deadline_ms = fake.now.ms + 9 * SECOND_MS,
-        .done = on_answer, .mutating = kind == KIND_VMI};
-    engine_review(replica_engine(replica), kind, &review, fake.now);
-    turn();
+    review = (struct review){"vision",
+                             json_text(object, "metadata.name"),
+                             object,
+                             .deadline_ms = server.fake.now.ms + 9 * SECOND_MS,
+                             .done = on_answer,
+                             .mutating = kind == KIND_VMI};
+    review.user_info = json_at(object, "metadata.ownerReferences") ? BY_KUBEVIRT : NULL;
+    engine_review(replica_engine(server.replica), kind, &review, server.fake.now);
+    server_turn();
+}
+
+static void before_the_policy_is_read_only_a_trial_admits_a_pod(void **state) {
+    (void)state;
+    server_kind("ConfigMap")->refusal = LIST_HANGS;
+    server_start();
+    ask(a_pod("vision", "train", 1, ""));
+    assert_int_equal(review.verdict.outcome, OUTCOME_BUSY);
+    server.settings.enforcement = ENFORCE_WARN;
+    ask(a_pod("vision", "train", 1, ""));
+    expect_admitted(&review.verdict);
+    expect_text("reason", review.verdict.reason, "Busy");
+    ask(the_claim(""));
+    assert_int_equal(review.verdict.outcome, OUTCOME_BUSY);
+    verdict_free(&review.verdict);
 }
 
 static void an_order_is_held_to_what_its_class_has_published(void **state) {
@@ -372,7 +339,7 @@ static void an_order_is_held_to_what_its_class_has_published(void **state) {
     start();
     ask(a_claim("GPUClaim", "vision", "c", "h100", 3, ""));
     expect_admitted(&review.verdict);
-    store(merged(server.objects[KIND_CLASS], "{'status':{'free':1,'maxFreePerNode':1}}"));
+    store(merged(latest[KIND_CLASS], "{'status':{'free':1,'maxFreePerNode':1}}"));
     ask(a_claim("GPUClaim", "vision", "c", "h100", 2, ""));
     expect_refused(&review.verdict, "the class has 1 free units");
     verdict_free(&review.verdict);
@@ -390,7 +357,7 @@ static void a_name_whose_room_may_have_been_given_away_is_not_admitted_again(voi
     store(pod_with_uid("web-0", "old", 1));
     store(pod_with_uid("train", "other", 2));
     ask(pod_with_uid("web-0", "new", 1));
-    pass(1);
+    server_pass(1);
     assert_int_equal(verdict_code(&review.verdict), 409);
     assert_null(strstr(ledger(), "\nH "));
 
@@ -401,6 +368,146 @@ static void a_name_whose_room_may_have_been_given_away_is_not_admitted_again(voi
     verdict_free(&review.verdict);
 }
 
+static void a_cached_name_is_no_way_past_spent_hours(void **state) {
+    (void)state;
+    store(a_budget("vision", "'hours':{'period':'Month','limits':{'h100':0}}"));
+    start();
+    store(pod_with_uid("web-0", "old", 1));
+    ask(pod_with_uid("web-0", "new", 1));
+    expect_refused(&review.verdict, "hours");
+    expect_text("reason", review.verdict.reason, "HoursSpent");
+    verdict_free(&review.verdict);
+}
+
+/* A VMI whose one GPU is paid for by `cover`, and a pod of two, under a budget. Then its next launcher is reviewed. */
+static const char *ask_for_launcher(const cJSON *cover, int limit) {
+    enum kind kind = kind_named(json_text(cover, "kind"));
+    store(a_budget("vision", text_of("'limits':{'h100':%d}", limit)));
+    store(merged(a_vmi("vision", "vm", NULL), "{'status':{'activePods':{'uid-source':'n1'}}}"));
+    start();
+    store(pod_with_uid("train", "other", 2));
+    store(cover);
+    ask(a_launcher("vision", "target", "vm", 1, ""));
+    return kind == KIND_POD ? "/api/v1/namespaces/vision/pods/source" : CLAIM_PATH;
+}
+
+static const cJSON *attached_claim(void) {
+    return the_claim("'phase':'Attached','nodeName':'n1','attachedTo':{'vmi':'vm','uid':'uid-vm'}");
+}
+
+static void expect_no_yes(const char *name) {
+    server_turn();
+    expect_text(name, strstr(ledger(), "\nH "), NULL);
+    assert_non_null(review.done);
+}
+
+/* Another replica saw it go or end, and gave its GPU to the pod of two. */
+static void a_launcher_does_not_share_the_charge_of_what_is_gone(void **state) {
+    for (int i = 0; i < 4; i++) {
+        enum kind kind = i % 2 ? KIND_POD : KIND_CLAIM;
+        const char *path = ask_for_launcher(
+            kind == KIND_POD ? a_launcher("vision", "source", "vm", 1, "'nodeName':'n1'") : attached_claim(), 2);
+        expect_no_yes(path);
+        const cJSON *later = server_next_version(latest[kind]);
+        fake_reply(fake_expect(&server.fake, "GET", path), i < 2 ? 404 : 200, server_wire(later));
+        expect_no_yes(path);
+        server_send(kind_info[kind].resource, "DELETED", later);
+        server_pass(1);
+        expect_refused(&review.verdict, "is 2 and 2 is in use");
+        verdict_free(&review.verdict);
+        assert_int_equal(server_teardown(state), 0);
+        prepare(state);
+    }
+}
+
+static void over_a_lowered_limit_a_launcher_is_admitted_once_its_claim_is_read(void **state) {
+    (void)state;
+    const char *path = ask_for_launcher(attached_claim(), 2);
+    fake_fail(fake_expect(&server.fake, "GET", path), "no answer");
+    server_pass(2);
+    expect_no_yes("after a failure");
+    fake_reply(fake_expect(&server.fake, "GET", path), 200, server_wire(latest[KIND_CLAIM]));
+    server_turn();
+    assert_null(review.done);
+    expect_admitted(&review.verdict);
+    verdict_free(&review.verdict);
+}
+
+static void a_read_vouches_for_no_later_version_of_the_ledger(void **state) {
+    (void)state;
+    const char *path = ask_for_launcher(attached_claim(), 2);
+    int generation = (int)json_integer(server.ledger, "metadata.generation", 0) + 1;
+    server.ledger = server_next_version(
+        merged(server.ledger, "{'metadata':{'generation':%d},'data':'v1 ledger-1 %d\\nF\\n'}", generation, generation));
+    server_send("gpuledgers", "MODIFIED", server.ledger);
+    fake_reply(fake_expect(&server.fake, "GET", path), 200, server_wire(latest[KIND_CLAIM]));
+    expect_no_yes("after the first read");
+    fake_reply(fake_expect(&server.fake, "GET", path), 200, server_wire(latest[KIND_CLAIM]));
+    server_turn();
+    assert_null(review.done);
+    expect_admitted(&review.verdict);
+    verdict_free(&review.verdict);
+}
+
+static void a_read_that_fails_is_sent_again_though_nothing_else_wakes_the_engine(void **state) {
+    (void)state;
+    const char *path = ask_for_launcher(attached_claim(), 2);
+    fake_fail(fake_expect(&server.fake, "GET", path), "no answer");
+    int64_t failed_at_ms = server.fake.now.ms;
+    for (int64_t wake = failed_at_ms; review.done && !fake_find(&server.fake, "GET", path);) {
+        server.fake.now = (struct instant){wake, server.fake.now.unix_ms + wake - server.fake.now.ms};
+        wake = max64(wake + 1, engine_step(replica_engine(server.replica), server.fake.now));
+    }
+    assert_int_equal(server.fake.now.ms - failed_at_ms, 2000);
+    fake_reply(fake_expect(&server.fake, "GET", path), 200, server_wire(latest[KIND_CLAIM]));
+    server_turn();
+    expect_admitted(&review.verdict);
+    verdict_free(&review.verdict);
+}
+
+static const cJSON *launcher_of(const char *name, const char *vmi_uid, const char *spec) {
+    return merged(a_launcher("vision", name, "vm", 1, spec),
+                  "{'metadata':{'creationTimestamp':'%s','ownerReferences':[{'apiVersion':'kubevirt.io/v1',"
+                  "'kind':'VirtualMachineInstance','name':'vm','uid':'%s','controller':true}]}}",
+                  timestamp_format(server.fake.now.unix_ms).text, vmi_uid);
+}
+
+/* The cache has neither VMI, so it believes the owners of both launchers. */
+static void launchers_of_two_vmis_of_one_name_do_not_restart_each_others_reads(void **state) {
+    (void)state;
+    store(a_budget("vision", "'limits':{'h100':1}"));
+    start();
+    store(attached_claim());
+    store(launcher_of("source", "next", "'nodeName':'n1'"));
+    struct review other = {"vision",
+                           "other",
+                           launcher_of("other", "next", ""),
+                           .user_info = BY_KUBEVIRT,
+                           .deadline_ms = server.fake.now.ms + 9 * SECOND_MS,
+                           .done = on_answer};
+    engine_review(replica_engine(server.replica), KIND_POD, &other, server.fake.now);
+    ask(launcher_of("target", "uid-vm", ""));
+    fake_reply(fake_expect(&server.fake, "GET", CLAIM_PATH), 200, server_wire(latest[KIND_CLAIM]));
+    fake_reply(fake_expect(&server.fake, "GET", "/api/v1/namespaces/vision/pods/source"), 200,
+               server_wire(latest[KIND_POD]));
+    server_turn();
+    bool answered = !review.done && !other.done;
+    engine_abandon(replica_engine(server.replica), server.fake.now);
+    assert_true(answered);
+    expect_admitted(&review.verdict);
+    expect_admitted(&other.verdict);
+    verdict_free(&review.verdict);
+    verdict_free(&other.verdict);
+}
+
+static void at_the_limit_a_launcher_waits_for_no_read(void **state) {
+    (void)state;
+    assert_null(fake_find(&server.fake, "GET", ask_for_launcher(attached_claim(), 3)));
+    assert_null(review.done);
+    expect_admitted(&review.verdict);
+    verdict_free(&review.verdict);
+}
+
 static void a_vmi_that_loses_the_race_for_a_claim_is_refused(void **state) {
     (void)state;
     store(the_claim(BOUND));
@@ -408,9 +515,9 @@ static void a_vmi_that_loses_the_race_for_a_claim_is_refused(void **state) {
     ask(a_vmi("vision", "vm", "[{'claim':'c'}]"));
     expect_text("vmi", json_text(body_of("PUT", CLAIM_PATH "/status"), "status.attachedTo.vmi"), "vm");
     assert_non_null(review.done);
-    fake_reply(fake_expect(&fake, "PUT", CLAIM_PATH "/status"), 409, "{}");
-    fake_reply(fake_expect(&fake, "GET", CLAIM_PATH), 200,
-               wire(with_next_version(the_claim(BOUND ",'attachedTo':{'vmi':'rival'}"))));
+    fake_reply(fake_expect(&server.fake, "PUT", CLAIM_PATH "/status"), 409, "{}");
+    fake_reply(fake_expect(&server.fake, "GET", CLAIM_PATH), 200,
+               server_wire(server_next_version(the_claim(BOUND ",'attachedTo':{'vmi':'rival'}"))));
     expect_refused(&review.verdict, "GPUClaim c is in use by VMI rival");
     verdict_free(&review.verdict);
 }
@@ -418,22 +525,23 @@ static void a_vmi_that_loses_the_race_for_a_claim_is_refused(void **state) {
 static void a_claims_hold_is_read_at_the_served_version_before_it_expires(void **state) {
     (void)state;
     const char *path = "/apis/resource.k8s.io/v1beta1/namespaces/vision/resourceclaims/c";
-    server.dra_version = "/v1beta1/";
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        server.kinds[kind].version = kind_is_dra(kind) ? "v1beta1" : NULL;
     start();
     ask(json_of("{'apiVersion':'resource.k8s.io/v1beta1','kind':'ResourceClaim','metadata':{'name':'c','uid':'u'},"
                 "'spec':{'devices':{'requests':[{'name':'r','deviceClassName':'gpu.nvidia.com'}]}}}"));
     expect_admitted(&review.verdict);
     verdict_free(&review.verdict);
-    pass(36);
-    fake_reply(fake_expect(&fake, "GET", path), 404, "{}");
-    pass(6);
+    server_pass(36);
+    fake_reply(fake_expect(&server.fake, "GET", path), 404, "{}");
+    server_pass(6);
     expect_part("after one miss", ledger(), " resourceclaims vision c u 0 @request0:gpu.nvidia.com=1\n");
-    fake_reply(fake_expect(&fake, "GET", path), 404, "{}");
-    pass(4);
+    fake_reply(fake_expect(&server.fake, "GET", path), 404, "{}");
+    server_pass(4);
     assert_null(strstr(ledger(), "\nH "));
 }
 
-#define REPLICA_TEST(test) cmocka_unit_test_setup_teardown(test, prepare, stop)
+#define REPLICA_TEST(test) cmocka_unit_test_setup_teardown(test, prepare, server_teardown)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
@@ -447,8 +555,18 @@ int main(void) {
         REPLICA_TEST(a_bind_whose_write_is_lost_is_fenced_and_then_decided_again),
         REPLICA_TEST(a_bind_takes_its_units_while_an_earlier_claim_of_its_name_is_cached),
         REPLICA_TEST(a_lost_ledger_opens_only_once_each_pending_claim_is_fenced),
+        REPLICA_TEST(a_lost_ledger_opens_only_once_each_placed_or_lost_claim_is_fenced),
+        REPLICA_TEST(a_claim_is_written_ten_times_in_a_row_and_then_once_a_second),
+        REPLICA_TEST(before_the_policy_is_read_only_a_trial_admits_a_pod),
         REPLICA_TEST(an_order_is_held_to_what_its_class_has_published),
         REPLICA_TEST(a_name_whose_room_may_have_been_given_away_is_not_admitted_again),
+        REPLICA_TEST(a_cached_name_is_no_way_past_spent_hours),
+        REPLICA_TEST(a_launcher_does_not_share_the_charge_of_what_is_gone),
+        REPLICA_TEST(over_a_lowered_limit_a_launcher_is_admitted_once_its_claim_is_read),
+        REPLICA_TEST(a_read_vouches_for_no_later_version_of_the_ledger),
+        REPLICA_TEST(a_read_that_fails_is_sent_again_though_nothing_else_wakes_the_engine),
+        REPLICA_TEST(launchers_of_two_vmis_of_one_name_do_not_restart_each_others_reads),
+        REPLICA_TEST(at_the_limit_a_launcher_waits_for_no_read),
         REPLICA_TEST(a_vmi_that_loses_the_race_for_a_claim_is_refused),
         REPLICA_TEST(a_claims_hold_is_read_at_the_served_version_before_it_expires),
     };

@@ -130,7 +130,6 @@ static void a_call_carries_the_request_and_takes_the_answer(void **state) {
     assert_string_equal(call->method, "POST");
     assert_string_equal(call->path, "/hold");
     assert_string_equal(call->timeout, "10s");
-    assert_string_equal(call->content_type, "application/json");
     assert_string_equal(call->body, "{}");
     assert_in_range(call->arrived.ms, before, clock_now().ms);
     server_answer(call, 418, "text/x", "no", 2);
@@ -141,7 +140,6 @@ static void a_call_carries_the_request_and_takes_the_answer(void **state) {
     send_text(&peer, "GET /hold HTTP/1.1\r\nHost: test\r\n\r\n");
     TURN_UNTIL(&loop, held_count == 2);
     assert_null(held[1]->timeout);
-    assert_null(held[1]->content_type);
     assert_string_equal(held[1]->body, "");
     peer_close(&peer);
 }
@@ -343,6 +341,7 @@ static void buffered_bytes_are_limited_and_given_back(void **state) {
     assert_int_equal(ask(&other, "1234"), 200);
     assert_int_equal(ask(&other, "12345"), 503);
     assert_string_equal(peer_body(&other), "the bodies under way exceed the limit of 10 bytes");
+    assert_non_null(strstr(other.answer.data, "\r\nRetry-After: 1\r\n"));
     echo(call);
     assert_int_equal(peer_read(&holder), 200);
     assert_int_equal(ask(&holder, "1234567890"), 200);

@@ -361,6 +361,30 @@ static void the_watchdog_aborts_five_seconds_after_the_timeout(void **state) {
     assert_trouble("watch: no answer in time");
 }
 
+static void time_in_the_servers_queue_is_no_part_of_a_streams_timeout(void **state) {
+    (void)state;
+    fake_reply(list(), 200, LIST("10", ""));
+    struct fake_call *call = stream("10");
+    long seconds = strtol(strrchr(call->request.path, '=') + 1, NULL, 10);
+    after(9000);
+    fake_stream(call, "");
+    fake_reply(probe(), 200, LIST("10", ""));
+    assert_int_equal(after(seconds * 1000), 5000);
+    assert_trouble("live");
+    assert_int_equal(call->request.timeout_ms, seconds * 1000 + 15000);
+}
+
+static void a_list_goes_past_an_event_that_the_server_twice_fails_to_send(void **state) {
+    (void)state;
+    fake_stream(go_live(), STATUS(500, "no key to decrypt it"));
+    assert_trouble("watch: 500: no key to decrypt it");
+    back_off();
+    fake_stream(stream("10"), STATUS(500, "no key to decrypt it"));
+    back_off();
+    fake_reply(list(), 200, LIST("20", ""));
+    assert_position("20");
+}
+
 static void backoff_grows_and_obeys_retry_after_with_no_list(void **state) {
     (void)state;
     struct fake_call *call = go_live();
@@ -571,6 +595,9 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_renewal_that_takes_a_second_ends_liveness, set_up, tear_down),
         cmocka_unit_test_setup_teardown(streams_that_end_at_once_do_not_spin, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_watchdog_aborts_five_seconds_after_the_timeout, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(time_in_the_servers_queue_is_no_part_of_a_streams_timeout, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_list_goes_past_an_event_that_the_server_twice_fails_to_send, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(backoff_grows_and_obeys_retry_after_with_no_list, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_403_and_a_required_kinds_404_are_never_empty, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_absent_kind_covers_only_floors_read_before_its_list, set_up, tear_down),

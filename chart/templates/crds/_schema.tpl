@@ -1,8 +1,10 @@
-{{/* The CRDs are templates so that `helm upgrade` updates them, and are kept so that an uninstall deletes no budget. */}}
+{{/* The CRDs are templates so that `helm upgrade` updates them, and are kept so that no uninstall or prune deletes a budget. */}}
 {{- define "bursar.crdMetadata" -}}
 {{ include "bursar.clusterMetadata" . }}
 annotations:
   helm.sh/resource-policy: keep
+  argocd.argoproj.io/sync-options: Prune=false,Delete=false
+  kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
 {{/*

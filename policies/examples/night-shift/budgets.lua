@@ -1,28 +1,29 @@
--- Tenants labelled tier=batch may use twice their budget overnight and on weekends.
+-- From 20:00 to 06:00, and all weekend, the limits of a tenant with the label tier=batch are doubled.
 -- Nothing is evicted in the morning: a tenant that is over its limit can only start no more.
-local NIGHT_STARTS, NIGHT_ENDS = 20, 6
-local SATURDAY = 6
-local OFF_PEAK_FACTOR = 2
+local OFFICE = { opens = 6, closes = 20, last_weekday = 5 }
+local BOOST = 2
 
 local default = require("default.budgets")
 
 ---@param now bursar.Time
 ---@return boolean
-local function is_off_peak(now)
-  return now.hour >= NIGHT_STARTS or now.hour < NIGHT_ENDS or now.weekday >= SATURDAY
+local function office_is_open(now)
+  return now.weekday <= OFFICE.last_weekday and OFFICE.opens <= now.hour and now.hour < OFFICE.closes
 end
 
 ---@param tenant bursar.Tenant
 ---@param now bursar.Time
 ---@return table<string, number>
 local function limits(tenant, now)
-  local allowed = default.limits(tenant, now)
-  if tenant.labels.tier == "batch" and is_off_peak(now) then
-    for key, limit in pairs(allowed) do
-      allowed[key] = limit * OFF_PEAK_FACTOR
-    end
+  local usual = default.limits(tenant, now)
+  if tenant.labels.tier ~= "batch" or office_is_open(now) then
+    return usual
   end
-  return allowed
+  local boosted = {}
+  for key, amount in pairs(usual) do
+    boosted[key] = BOOST * amount
+  end
+  return boosted
 end
 
 return { limits = limits }

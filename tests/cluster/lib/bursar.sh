@@ -5,40 +5,50 @@ readonly NAMESPACE=bursar-system
 
 crds_are_served() {
   local resource
-  for resource in bursar.dev/v1alpha1/{gpubudgets,gpuledgers,resourcepoolstatusrequests} \
+  for resource in bursar.dev/v1alpha1/{gpubudgets,gpuledgers,gpuusages,resourcepoolstatusrequests} \
     gpu.cozystack.io/v1alpha1/{gpuclasses,gpuclaims,gpudevices}; do
     api "/apis/$resource" || return
   done
 }
 
+# The Deployment gets no pods: they could not run, and would take room on the Nodes of a test.
+write_values() { printf 'replicas: 0\nservice:\n  port: %s\n' "$(port webhook)" >"$DIR/values.yaml"; }
+
 # install_chart HELM_OPTION...
 install_chart() {
-  local address token
   # Helm's variables would override the kubeconfig's server and credentials.
   unset "${!HELM_KUBE@}"
-  # The Deployment gets no pods: they could not run, and would take room on the Nodes of a test.
-  helm install bursar "$ROOT/chart" --kubeconfig "$DIR/kubeconfig" --namespace "$NAMESPACE" --create-namespace "$@" \
-    --set replicas=0 --set service.port="$(port webhook)" >"$DIR/helm.log" 2>&1 || die "helm: $(<"$DIR/helm.log")"
+  KUBECACHEDIR=$DIR/kubectl-cache helm install bursar "$ROOT/chart" --kubeconfig "$DIR/kubeconfig" \
+    --namespace "$NAMESPACE" --create-namespace "$@" --values "$DIR/values.yaml" >"$DIR/helm.log" 2>&1 || die "helm: $(<"$DIR/helm.log")"
+}
+
+# Saves what a replica needs of the install: the Service's address, the ServiceAccount's token and the arguments.
+read_install() {
+  local service address token
+  service=$(api "/api/v1/namespaces/$NAMESPACE/services/bursar") || die "bursar is not installed in $NAMESPACE"
+  address=$(jq -r '.spec | "\(.clusterIP):\(.ports[] | select(.name == "webhook").port)"' <<<"$service")
+  [[ $address == *:"$(port webhook)" ]] || die "the Service has the wrong port; install with --values $DIR/values.yaml"
+  printf %s "$address" >"$DIR/webhook"
   await kube-apiserver "the CRDs" crds_are_served
-  address=$(api "/api/v1/namespaces/$NAMESPACE/services/bursar" | jq -er .spec.clusterIP)
-  printf %s "$address:$(port webhook)" >"$DIR/webhook"
   token=$(api "/api/v1/namespaces/$NAMESPACE/serviceaccounts/bursar/token" '{"spec": {"expirationSeconds": 31536000}}' |
     jq -er .status.token)
   write_kubeconfig bursar.kubeconfig "$token"
   read_deployment
 }
 
+# save FILE TEXT: in one step. Replicas start side by side, and one may read the file while another writes it.
+save() { echo "$2" >"$DIR/$1.$$" && mv -- "$DIR/$1.$$" "$DIR/$1"; }
+
 # Saves the arguments that a new pod would get, and the file that it would mount.
 read_deployment() {
-  local arguments
+  local arguments ca
   arguments=$(api "/apis/apps/v1/namespaces/$NAMESPACE/deployments/bursar" |
     jq -er '.spec.template.spec.containers[0].args[]') || return
-  # Replicas start side by side, and one must not read the file while another writes it.
-  echo "$arguments" >"$DIR/bursar.args.$$"
-  mv -- "$DIR/bursar.args.$$" "$DIR/bursar.args"
-  if grep -q '^--client-ca=' "$DIR/bursar.args"; then
-    api "/api/v1/namespaces/$NAMESPACE/configmaps/bursar-client-ca" | jq -er '.data["ca.crt"]' >"$DIR/client-ca.crt"
+  if grep -q '^--client-ca=' <<<"$arguments"; then
+    ca=$(api "/api/v1/namespaces/$NAMESPACE/configmaps/bursar-client-ca" | jq -er '.data["ca.crt"]') || return
+    save client-ca.crt "$ca"
   fi
+  save bursar.args "$arguments"
 }
 
 require_binary() {

@@ -10,9 +10,9 @@ local shell = require("support.shell")
 -- Longer than the API server waits for a write, and than a hold waits for its pod.
 local PAUSE_SECONDS = 45
 
--- An API server answers 403 until it has read its roles. The file tells last_spec.lua not to blame the chart for that.
+-- An API server answers 403 until it has read its roles.
 local function restart(...)
-  assert(os.rename(shell.scratch(""), shell.sandbox .. "/scratch/restarted"))
+  scene.expect_forbidden()
   shell.run({ "tests/cluster/sandbox", "restart", shell.sandbox, ... })
 end
 

@@ -103,9 +103,12 @@ for index, kind in ipairs(claims.KINDS) do
     end)
 
     it("is refused above maxCount, the class's free units and the most on one node, in that order", function()
-      assert.refused(ask("h100", 9), "9 of GPUClass h100 refused: the class has 8 free units")
-      assert.refused(ask("h100", 5), "5 of GPUClass h100 refused: no node has more than 4 free units")
-      assert.silent(ask("h100", 4))
+      -- The free units are those of the class's status, which a replica may not have seen yet.
+      eventually(function()
+        assert.refused(ask("h100", 9), "9 of GPUClass h100 refused: the class has 8 free units")
+        assert.refused(ask("h100", 5), "5 of GPUClass h100 refused: no node has more than 4 free units")
+        assert.silent(ask("h100", 4))
+      end)
 
       cluster.edit("GPUClass", "h100", { maxCount = 2 })
       assert.refused(ask("h100", 9), "9 of GPUClass h100 refused: one VM is limited to maxCount 2")
@@ -114,7 +117,9 @@ for index, kind in ipairs(claims.KINDS) do
 
       cluster.class("b200", { resource = "nvidia.com/b200" })
       cluster.await_free("b200", 0, 0)
-      assert.refused(ask("b200", 1), "1 of GPUClass b200 refused: the class has 0 free units")
+      eventually(function()
+        assert.refused(ask("b200", 1), "1 of GPUClass b200 refused: the class has 0 free units")
+      end)
     end)
 
     it("of vGPU needs an entitled namespace and takes one unit, and outlives the entitlement", function()

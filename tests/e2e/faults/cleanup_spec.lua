@@ -36,8 +36,7 @@ end
 
 local function serve_devices(served)
   local patch = ('[{"op": "replace", "path": "/spec/versions/0/served", "value": %s}]'):format(served)
-  local output, status = shell.kubectl("patch", "crd", "gpudevices.gpu.cozystack.io", "--type=json", "--patch", patch)
-  assert.equal(0, status, output)
+  shell.must(shell.kubectl("patch", "crd", "gpudevices.gpu.cozystack.io", "--type=json", "--patch", patch))
   eventually(function()
     assert.equal(served and 200 or 404, api.try_get(api.object("GPUDevice")).code)
   end)

@@ -5,6 +5,9 @@ local objects = require("support.objects")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
 
+-- The operator's months end in this zone.
+local ZONE = assert(shell.read("tests/e2e/support/values.yaml"):match("\ntimeZone: (%S+)"))
+
 local function stamp(seconds)
   return os.date("!%Y-%m-%dT%H:%M:%SZ", seconds)
 end
@@ -30,7 +33,7 @@ local function stored(namespace, key)
 end
 
 local function record(namespace, seconds, spec)
-  local month = os.date("!%Y-%m", seconds)
+  local month = shell.day(ZONE, seconds):sub(1, 7)
   spec.namespace, spec.month = namespace, month
   return api.object("GPUUsage", nil, month .. "." .. namespace, { spec = spec })
 end
@@ -64,7 +67,7 @@ describe("GPU-hours", function()
       api.delete(old)
     end
     api.add(
-      record(vision, began, { meteredUntil = stamp(began), seconds = { [os.date("!%F", began)] = { h100 = "0" } } })
+      record(vision, began, { meteredUntil = stamp(began), seconds = { [shell.day(ZONE, began)] = { h100 = "0" } } })
     )
     api.set_status(train, { startTime = stamp(began - 50) })
     local ended = { terminated = { exitCode = 0, finishedAt = stamp(began + 3) } }
@@ -89,11 +92,11 @@ describe("GPU-hours", function()
   end)
 
   it("warn from 80%, refuse when spent, and count a namespace that is gone", function()
-    local lab = objects.unique("lab")
+    local lab, today = objects.unique("lab"), cluster.today(ZONE)
     cluster.budget(lab, {}, { hours = { limits = { h100 = 10 } } })
     local vision = cluster.tenant("vision", {}, { parent = lab })
     local function use(seconds)
-      return { parents = { lab }, seconds = { [os.date("!%F")] = { h100 = seconds } } }
+      return { parents = { lab }, seconds = { [today] = { h100 = seconds } } }
     end
 
     local gone = api.add(record(objects.unique("gone"), os.time(), use("28800")))

@@ -107,6 +107,13 @@ describe("with the suite's own values again", function()
   it("Deny refuses", function()
     finally(cluster.reset)
     replicas.reconfigure({})
+    -- The brief certificate may run out before its successor's notice does.
+    for _, i in ipairs(replicas.ALL) do
+      eventually(function()
+        assert.is_true(replicas.metric(i, "bursar_certificate_expiry_timestamp_seconds") > os.time() + 3600)
+      end, 30 + eventually.SLACK)
+    end
+    replicas.await_trusted()
     assert.refused(cluster.submit(cluster.tenant("vision", { [objects.GPU] = 1 }), 2), "exceeded quota")
   end)
 end)

@@ -15,9 +15,8 @@ local DRA_KEY = "gpu.nvidia.com.deviceclass.resource.k8s.io/devices"
 -- The objects of a manifest, by kind.
 local function parse(manifest)
   local file = shell.scratch(manifest)
-  local output, status =
-    shell.kubectl("create", "--dry-run=client", "--validate=false", "--output=json", "--filename", file)
-  assert.equal(0, status, output)
+  local output =
+    shell.must(shell.kubectl("create", "--dry-run=client", "--validate=false", "--output=json", "--filename", file))
   local kinds = {}
   for text in output:gmatch("{\n.-\n}") do
     local object = json.decode(text)

@@ -9,8 +9,7 @@ local FLUX_CRD = os.getenv("FLUX_CRD") or "../shared/fixtures/flux/helmrelease-c
 local CRD = shell.read(FLUX_CRD) and FLUX_CRD or "tests/e2e/support/helmrelease-crd.yaml"
 
 local function kubectl(...)
-  local output, status = shell.kubectl(...)
-  assert.equal(0, status, output)
+  shell.must(shell.kubectl(...))
 end
 
 local function install_flux()

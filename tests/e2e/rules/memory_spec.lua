@@ -1,4 +1,3 @@
-local api = require("support.api")
 local cluster = require("support.cluster")
 local eventually = require("support.eventually")
 local http = require("support.http")
@@ -24,9 +23,13 @@ describe("large reviews that wait", function()
     -- Each is 0.9 MB of text and over 12 MiB once parsed, and one of the two replicas gets at least three.
     local pod = objects.pod(greedy, 1, { name = "same" })
     pod.spec.containers[1].args = { "many" }
-    local request = api.creation(pod)
-    request.body = json.encode(pod):gsub('"many"', ('""'):rep(300000, ","))
-    local wait = http.start({ request, request, request, request, request })
+    -- They go straight to the replicas: on a busy machine, the API server may time out before their 429.
+    local requests = {}
+    for i = 1, 5 do
+      local review = json.encode(webhook.review(pod, "pods")):gsub('"many"', ('""'):rep(300000, ","))
+      requests[i] = webhook.request("/validate-pod", review)
+    end
+    local wait = http.start(requests)
     eventually(function()
       assert.is_true(#replicas.decisions(CROWDED) > 0)
     end)
@@ -34,8 +37,9 @@ describe("large reviews that wait", function()
 
     local messages = {}
     for i, response in ipairs(wait()) do
-      assert.answered(429, response)
-      messages[i] = response.message
+      assert.answered(200, response)
+      assert.equal(429, response.body.response.status.code)
+      messages[i] = response.body.response.status.message
     end
     assert.contains(table.concat(messages, "\n"), CROWDED)
   end)

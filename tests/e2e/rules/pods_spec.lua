@@ -59,6 +59,7 @@ describe("a pod's charge", function()
 
   it("lasts while it terminates, and ends with it", function()
     local pod = cluster.pod(vision, 8, { nodeName = "n1" })
+    cluster.await_used(vision, { h100 = "8" })
     api.delete(pod, 600)
     eventually(function()
       assert.refused(cluster.ask(vision, 1), "is 8 and 8 is in use", "terminating")

@@ -1,6 +1,7 @@
 local api = require("support.api")
 local cluster = require("support.cluster")
 local eventually = require("support.eventually")
+local http = require("support.http")
 local json = require("support.json")
 local policy = require("support.policy")
 local replicas = require("support.replicas")
@@ -131,7 +132,12 @@ describe("the Lua policy", function()
       ["budgets.lua:2:"] = policy.limits(("if tenant.name == %q then error('not this one') end"):format(vision)),
       ["budgets.lua:1:"] = policy.limits("if tenant.budget then return { h100 = -1 } end"),
     }) do
-      assert.denied(policy.edit(files), where)
+      -- A dry run can be repeated, should the machine stall for longer than a trial may take.
+      local edit = api.patching(policy.CONFIGMAP, { data = files })
+      edit.url = edit.url .. "?dryRun=All"
+      eventually(function()
+        assert.denied(http.send(edit), where)
+      end)
     end
 
     local manifest = api.object("ConfigMap", "bursar-system", "bursar-policy", { data = { ["budgets.lua"] = "\n(" } })

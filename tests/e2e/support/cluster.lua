@@ -5,6 +5,7 @@ local assert = require("luassert")
 local eventually = require("support.eventually")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
+local shell = require("support.shell")
 
 local cluster = {}
 
@@ -101,6 +102,7 @@ end
 
 function cluster.await_used(tenant, used)
   cluster.await_status("GPUBudget", tenant, { used = used })
+  replicas.await_agreement("bursar_budget_used", { tenant = tenant })
 end
 
 function cluster.await_free(class, free, max_per_node)
@@ -121,6 +123,16 @@ function cluster.await_seconds_after(timestamp, seconds)
   eventually(function()
     assert.is_true(os.date("!%Y-%m-%dT%H:%M:%SZ", os.time() - seconds) >= timestamp)
   end, seconds + 5)
+end
+
+-- YYYY-MM-DD in that time zone. In a month's last minute it waits for the next, so that the day's hours still count.
+function cluster.today(zone)
+  return eventually(function()
+    local now = os.time()
+    local today = shell.day(zone, now)
+    assert(today:sub(1, 7) == shell.day(zone, now + 60):sub(1, 7), "the month is about to end")
+    return today
+  end, 60 + eventually.SLACK)
 end
 
 function cluster.await_gone(object, seconds)
@@ -200,7 +212,7 @@ function cluster.reset()
   end
   -- The next spec uses the same names.
   for _, resource in ipairs({ "gpubudgets", "gpuclasses", "nodes" }) do
-    replicas.await_metric("bursar_cache_objects", { kind = resource }, 0)
+    replicas.await_cached(resource, 0)
   end
 end
 

@@ -47,7 +47,8 @@ function connection.exchange(request)
   local target = url.parse(request.url)
   local last = kept[target.authority]
   kept[target.authority] = nil
-  local fresh = last and system.monotime() - last.used < IDLE_SECONDS
+  -- An idle connection has something to read only if its server has gone.
+  local fresh = last and system.monotime() - last.used < IDLE_SECONDS and not socket.select({ last.stream }, nil, 0)[1]
   local stream = fresh and last.stream or open(target, request.options and request.options.cacert)
 
   local resource = url.build({ path = target.path, query = target.query })

@@ -30,8 +30,7 @@ local function kubectl_on_manifests(...)
     local real = CAPTURES .. "crd-" .. kind .. ".json"
     table.insert(words, "--filename=" .. (shell.read(real) and real or HERE .. "crd-" .. kind .. ".yaml"))
   end
-  local output, status = shell.kubectl(table.unpack(words))
-  assert.equal(0, status, output)
+  shell.must(shell.kubectl(table.unpack(words)))
 end
 
 local function await_served(served)

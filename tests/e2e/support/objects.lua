@@ -1,14 +1,14 @@
 -- Manifests. Nothing here talks to the cluster.
 local api = require("support.api")
+local shell = require("support.shell")
 
 local objects = { GPU = "nvidia.com/gpu" }
 
-local names_made, salt = 0, math.random(0xfff)
-
--- A name that nothing in the sandbox has had.
+-- A name that nothing in the sandbox has had. The count is in a file, as each spec file loads this module anew.
 function objects.unique(stem)
-  names_made = names_made + 1
-  return ("%s-%03x%03d"):format(stem, salt, names_made)
+  local count = tonumber(shell.sandbox_file("scratch/names") or 0) + 1
+  assert(os.rename(shell.scratch(tostring(count)), shell.sandbox .. "/scratch/names"))
+  return ("%s-%06d"):format(stem, count)
 end
 
 local function with(base, more)

@@ -4,6 +4,7 @@ local eventually = require("support.eventually")
 local http = require("support.http")
 local json = require("support.json")
 local shell = require("support.shell")
+local tablex = require("pl.tablex")
 
 local replicas = { ALL = { 1, 2 } }
 
@@ -63,6 +64,25 @@ function replicas.await_metric(name, labels, value)
       assert(found == value, ("replica %d has %s%s at %s"):format(i, name, json.encode(labels or {}), found))
     end)
   end
+end
+
+-- Waits until the replicas that run have the same samples. Only the leader writes statuses, but a review may go to any.
+function replicas.await_agreement(name, labels)
+  eventually(function()
+    local first
+    for _, i in ipairs(replicas.ALL) do
+      if not replicas.exit_status(i) then
+        local samples = replicas.samples(i, name, labels)
+        first = first or samples
+        assert(tablex.compare_no_order(first, samples, tablex.deepcompare), "the replicas differ in " .. name)
+      end
+    end
+  end)
+end
+
+-- Waits until every replica has so many objects of the resource. The review of a budget or class waits for no cache.
+function replicas.await_cached(resource, count)
+  replicas.await_metric("bursar_cache_objects", { kind = resource }, count)
 end
 
 -- Waits until every replica knows whether the resource is served. Each looks for a missing one on its own timer.
@@ -230,25 +250,36 @@ function replicas.start()
     end
   end
   for _, wait in ipairs(waits) do
-    local output, status = wait()
-    assert(status == 0, output)
+    shell.must(wait())
   end
   assert(not crash, crash)
 end
 
--- `helm upgrade` to the suite's values plus these, and a restart of every replica.
-function replicas.reconfigure(values)
-  local port = shell.sandbox_file("webhook"):match("%d+$")
-  local files = "tests/e2e/support/values.yaml," .. shell.scratch(json.encode(values))
-  shell.helm("upgrade", "bursar", "chart", "--values", files, "--set", "replicas=0,service.port=" .. port)
-  replicas.stop()
-  replicas.start()
-  -- A replica may start with a new certificate, which the API server takes a moment to trust.
+-- A replica may start with a new certificate, which the API server takes a moment to trust.
+function replicas.await_trusted()
   local malformed = api.object("GPUBudget", nil, "probe", { spec = { limits = { ["not a key"] = 1 } } })
   eventually(function()
     local message = api.dry_run(malformed).message
     assert(message:find("denied the request", 1, true), message)
   end)
+end
+
+-- `helm upgrade` to these files of values, separated by commas, and a start of the replicas, which must have ended:
+-- the values may take a right away, and one that renewed a watch just then would log that it lacks it.
+function replicas.start_with(files)
+  for _, i in ipairs(replicas.ALL) do
+    assert(replicas.exit_status(i), ("replica %d still runs"):format(i))
+  end
+  local port = shell.sandbox_file("webhook"):match("%d+$")
+  shell.helm("upgrade", "bursar", "chart", "--values", files, "--set", "replicas=0,service.port=" .. port)
+  replicas.start()
+  replicas.await_trusted()
+end
+
+-- An upgrade to the suite's values plus these, and a restart of every replica.
+function replicas.reconfigure(values)
+  replicas.stop()
+  replicas.start_with("tests/e2e/support/values.yaml," .. shell.scratch(json.encode(values)))
 end
 
 return replicas

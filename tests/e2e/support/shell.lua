@@ -67,14 +67,26 @@ function shell.run(words)
   return output
 end
 
+-- For what returns an output and an exit status, as in shell.must(shell.kubectl(...)): the same as shell.run.
+function shell.must(output, status)
+  if status ~= 0 then
+    error(("ended with status %d: %s"):format(status, output), 2)
+  end
+  return output
+end
+
+-- YYYY-MM-DD in that time zone, now or at a Unix time.
+function shell.day(zone, seconds)
+  return shell.run({ "env", "TZ=" .. zone, "date", "--date=@" .. (seconds or os.time()), "+%F" }):sub(1, 10)
+end
+
 function shell.kill(pid, signal)
   shell.run({ "sh", "-c", 'kill -s "$0" "$1"', signal, pid })
 end
 
 -- Returns the output and the exit status.
 function shell.kubectl(...)
-  local cache = shell.sandbox .. "/scratch/kubectl"
-  return shell.try({ "kubectl", "--kubeconfig", shell.sandbox .. "/kubeconfig", "--cache-dir", cache, ... })
+  return shell.try({ "kubectl", "--kubeconfig", shell.sandbox .. "/kubeconfig", ... })
 end
 
 -- The binary under test, as the sandbox's administrator unless the words have a --kubeconfig of their own.

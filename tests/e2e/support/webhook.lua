@@ -30,20 +30,24 @@ function webhook.review(object, resource)
   }
 end
 
--- `options` are further options of curl.
-function webhook.post(path, body, options)
+-- A request for support.http. `options` are further options of curl.
+function webhook.request(path, body, options)
   local config = api.get(webhook.CONFIGURATION).webhooks[1].clientConfig
   local host = ("%s.%s.svc:%d"):format(config.service.name, config.service.namespace, config.service.port)
   options = options or {}
   options.cacert = shell.scratch(webhook.decode_base64(config.caBundle))
   options["connect-to"] = host .. ":" .. shell.sandbox_file("webhook")
-  return http.send({
+  return {
     method = "POST",
     url = "https://" .. host .. path .. "?timeout=10s",
     headers = { ["Content-Type"] = "application/json" },
     body = body,
     options = options,
-  })
+  }
+end
+
+function webhook.post(path, body, options)
+  return http.send(webhook.request(path, body, options))
 end
 
 return webhook

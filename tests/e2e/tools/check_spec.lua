@@ -13,10 +13,16 @@ local function file_of(...)
   return shell.scratch(json.encode({ apiVersion = "v1", kind = "List", items = { ... } }))
 end
 
-local function apply(object)
-  local output, status = shell.kubectl("apply", "--validate=false", "-f", file_of(object))
-  assert.equal(0, status, output)
-  return output
+local function apply(object, ...)
+  return shell.must(shell.kubectl("apply", "--validate=false", "-f", file_of(object), ...))
+end
+
+-- Advice that is late is dropped, so this repeats the command as a dry run until it warns, and then runs it.
+local function assert_warns(text, command, argument)
+  eventually(function()
+    assert.contains(command(argument, "--dry-run=server"), "Warning: " .. text)
+  end)
+  command(argument)
 end
 
 local function named(name, object)
@@ -54,29 +60,26 @@ describe("a workload", function()
   it("is warned at apply and scale, and its own pods count once", function()
     namespace = cluster.tenant("vision", { [GPU] = 2 })
     local train = objects.deployment(namespace, 5, 1)
-    assert.contains(
-      apply(train),
-      "Warning: 2 of 5 pods of Deployment train fit: budget nvidia.com/gpu of tenant vision"
-    )
+    assert_warns("2 of 5 pods of Deployment train fit: budget nvidia.com/gpu of tenant vision", apply, train)
     cluster.await_used(namespace, { [GPU] = "2" })
 
-    local function scale(count)
-      return shell.kubectl("scale", "deployment/train", "--namespace", namespace, "--replicas", count)
+    local function scale(count, ...)
+      return shell.must(shell.kubectl("scale", "deployment/train", "--namespace", namespace, "--replicas", count, ...))
     end
     local before = advised()
-    assert.equal("deployment.apps/train scaled\n", (scale(1)))
+    assert.equal("deployment.apps/train scaled\n", scale(1))
     assert.equal(before, advised())
     cluster.await_used(namespace, { [GPU] = "1" })
-    assert.equal("deployment.apps/train scaled\n", (scale(2)))
+    assert.equal("deployment.apps/train scaled\n", scale(2))
     cluster.await_used(namespace, { [GPU] = "2" })
-    assert.contains(scale(3), "Warning: 2 of 3 pods of Deployment train fit")
+    assert_warns("2 of 3 pods of Deployment train fit", scale, 3)
 
     train.spec.replicas = 2
     assert.equal("deployment.apps/train configured\n", apply(train))
     assert.same({ "admitted 2/2" }, (check("-f", file_of(train))))
     train.spec.template.spec.containers[1].image = "next"
     assert.same({ "refused 2/2" }, (check("-f", file_of(train))))
-    assert.contains(apply(train), "Warning: the rolling update of Deployment train will stall, as 0 of 1 new pods fit")
+    assert_warns("the rolling update of Deployment train will stall, as 0 of 1 new pods fit", apply, train)
   end)
 
   it("of each kind reaches bursar only if it has GPUs or claims", function()

@@ -18,8 +18,8 @@ describe("usage and capacity on a live cluster", function()
 
     local snapshots = {}
     for _, format in ipairs({ "json", "yaml" }) do
-      local text, status = shell.kubectl("get", "ns,nodes,pods,gpuclasses,gpubudgets,configmaps", "-A", "-o", format)
-      assert.equal(0, status, text)
+      local text =
+        shell.must(shell.kubectl("get", "ns,nodes,pods,gpuclasses,gpubudgets,configmaps", "-A", "-o", format))
       table.insert(snapshots, shell.scratch(text))
     end
     for command, wanted in pairs({ usage = vision .. ",,h100,,3,4,3,2,Deny,", capacity = "h100,6,6,2,8,1,0,0," }) do

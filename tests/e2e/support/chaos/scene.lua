@@ -8,6 +8,7 @@ local load = require("support.chaos.load")
 local network = require("support.chaos.network")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
+local shell = require("support.shell")
 local system = require("system")
 local tokens = require("support.chaos.tokens")
 
@@ -28,6 +29,11 @@ function scene.await_log(i, text, seconds)
   eventually(function()
     assert(scene.log(i):find(text, 1, true), ("replica %d has not logged %q"):format(i, text))
   end, seconds)
+end
+
+-- Tells last_spec.lua that a 403 in the logs is the fault's doing, and no right that the chart lacks.
+function scene.expect_forbidden()
+  assert(os.rename(shell.scratch(""), shell.sandbox .. "/scratch/forbidden"))
 end
 
 -- The creates since the test began that got no verdict on the budget.

@@ -11,8 +11,7 @@ local tokens = { FILE = shell.scratch() }
 function tokens.rotate()
   local anchor = api.add(api.object("Secret", "bursar-system", objects.unique("token")))
   local bound = { "--bound-object-kind=Secret", "--bound-object-name=" .. anchor.metadata.name }
-  local text, status = shell.kubectl("-n", "bursar-system", "create", "token", "bursar", table.unpack(bound))
-  assert(status == 0, text)
+  local text = shell.must(shell.kubectl("-n", "bursar-system", "create", "token", "bursar", table.unpack(bound)))
   assert(os.rename(shell.scratch(text), tokens.FILE))
   tokens.current = { anchor = anchor, text = text:match("%S+") }
   return tokens.current

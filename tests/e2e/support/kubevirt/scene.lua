@@ -111,8 +111,7 @@ function scene.forbid(namespace, operation, resource)
     validations = { { expression = ("request.namespace != '%s'"):format(namespace), message = "not today" } },
   }) .. manifest("ValidatingAdmissionPolicyBinding", { policyName = namespace, validationActions = { "Deny" } }))
   local function kubectl(verb)
-    local output, status = shell.kubectl(verb, "--filename", file)
-    assert.equal(0, status, output)
+    shell.must(shell.kubectl(verb, "--filename", file))
   end
   kubectl("create")
   return function()

@@ -1,0 +1,129 @@
+#include "cli/shared/rehearsal.h"
+
+#include "codec/claim.h"
+
+static void put_metadata(struct buf *out, const cJSON *model, const struct recast *recast) {
+    json_put_key(out, "metadata");
+    buf_putc(out, '{');
+    json_put_member(out, "namespace", str_or(recast->namespace, decode_meta(model).namespace));
+    json_put_member(out, "name", str_or(recast->name, decode_meta(model).name));
+    json_put_copy(out, "labels", recast->unmarked ? NULL : json_map(model, "metadata.labels"));
+    json_put_copy(out, "annotations", json_map(model, "metadata.annotations"));
+    if (recast->controller) {
+        buf_puts(out, ",\"ownerReferences\":[{\"controller\":true");
+        json_put_member(out, "apiVersion", json_text(recast->controller, "apiVersion"));
+        json_put_member(out, "kind", json_text(recast->controller, "kind"));
+        json_put_member(out, "name", decode_meta(recast->controller).name);
+        json_put_member(out, "uid", decode_meta(recast->controller).uid);
+        buf_puts(out, "}]");
+    } else if (!recast->unowned) {
+        json_put_copy(out, "ownerReferences", json_list(model, "metadata.ownerReferences"));
+    }
+    buf_putc(out, '}');
+}
+
+static void put_volumes(struct buf *out, const cJSON *own, const cJSON *templates) {
+    const cJSON *item;
+    json_put_key(out, "volumes");
+    buf_putc(out, '[');
+    cJSON_ArrayForEach (item, own) {
+        json_put_comma(out);
+        json_put_tree(out, item);
+    }
+    cJSON_ArrayForEach (item, templates) {
+        json_put_comma(out);
+        buf_puts(out, "{\"emptyDir\":{}");
+        json_put_member(out, "name", decode_meta(item).name);
+        buf_putc(out, '}');
+    }
+    buf_putc(out, ']');
+}
+
+const cJSON *rehearsal_object(const cJSON *model, struct recast recast, struct arena *arena) {
+    struct buf out = {0};
+    buf_putc(&out, '{');
+    json_put_member(&out, "apiVersion", str_or(recast.api_version, json_text(model, "apiVersion")));
+    json_put_member(&out, "kind", str_or(recast.kind, json_text(model, "kind")));
+    put_metadata(&out, model, &recast);
+    buf_puts(&out, ",\"spec\":{");
+    const cJSON *field;
+    cJSON_ArrayForEach (field, json_map(model, "spec"))
+        if (!(str_eq(field->string, "nodeName") && !recast.kind) &&
+            !(str_eq(field->string, "schedulingGates") && recast.gates != GATES_KEPT) &&
+            !(str_eq(field->string, "volumes") && recast.volume_names))
+            json_put_copy(&out, field->string, field);
+    if (recast.volume_names)
+        put_volumes(&out, json_list(model, "spec.volumes"), recast.volume_names);
+    if (recast.gates == GATES_OURS) {
+        json_put_key(&out, "schedulingGates");
+        buf_puts(&out, "[{\"name\":\"" CLAIMS_GATE "\"}]");
+    }
+    buf_puts(&out, "}}");
+    const cJSON *object = out.failed ? NULL : json_parse_pruned(arena, out.data, out.length, NULL);
+    arena->failed |= !object;
+    buf_free(&out);
+    return object;
+}
+
+#define CONTROLLER(name) "system:serviceaccount:kube-system:" name "-controller"
+
+const char *rehearsal_controller(const char *kind) {
+    static const char *const creators[][2] = {
+        {"ReplicaSet", CONTROLLER("replicaset")},
+        {"Deployment", CONTROLLER("replicaset")},
+        {"StatefulSet", CONTROLLER("statefulset")},
+        {"Notebook", CONTROLLER("statefulset")},
+        {"DaemonSet", CONTROLLER("daemon-set")},
+        {"ReplicationController", CONTROLLER("replication")},
+        {"Job", CONTROLLER("job")},
+        {"CronJob", CONTROLLER("job")},
+        {"JobSet", CONTROLLER("job")},
+        {"Pod", CONTROLLER("resource-claim")},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(creators); i++)
+        if (str_eq(kind, creators[i][0]))
+            return creators[i][1];
+    return NULL;
+}
+
+static const char *creator_of(const struct settings *settings, const struct submission *submission) {
+    const char *owner = str_or(json_text(decode_owner(submission->object), "kind"), "");
+    if (!str_starts(owner, "VirtualMachine"))
+        return rehearsal_controller(owner);
+    if (submission->old_object || kind_is_claim(kind_named(json_text(submission->object, "kind"))))
+        return settings->operator_user;
+    return settings->launcher_creators.count ? settings->launcher_creators.items[0] : NULL;
+}
+
+const cJSON *rehearsal_user(const char *user, struct arena *arena) {
+    const char *account = "system:serviceaccount:";
+    struct buf text = {0};
+    buf_putc(&text, '{');
+    json_put_member(&text, "username", user);
+    if (user && str_starts(user, account)) {
+        const char *namespace = user + strlen(account);
+        buf_puts(&text, ",\"groups\":[\"system:serviceaccounts\",");
+        json_put_text(&text,
+                      arena_printf(arena, "system:serviceaccounts:%.*s", (int)strcspn(namespace, ":"), namespace));
+        buf_puts(&text, ",\"system:authenticated\"]");
+    }
+    buf_putc(&text, '}');
+    const cJSON *info = text.failed ? NULL : json_parse(arena, text.data, text.length, NULL);
+    buf_free(&text);
+    return info;
+}
+
+bool rehearsal_submit(struct offline *cluster, const struct settings *settings, struct submission submission,
+                      struct verdict *verdict, struct error *err) {
+    struct arena arena = {0};
+    *verdict = (struct verdict){0};
+    submission.user_info = rehearsal_user(creator_of(settings, &submission), &arena);
+    bool ok = submission.user_info && submission.object ? offline_submit(cluster, &submission, verdict, err)
+                                                        : error_no_memory(err);
+    if (ok && verdict->outcome == OUTCOME_BUSY) {
+        ok = error_set(err, "%s", verdict->message);
+        verdict_free(verdict);
+    }
+    arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,47 @@
+/* advice.h: how many of a workload's pods will fit the budgets. It takes no hold and refuses nothing, and its cost does
+ * not depend on how many pods are asked for. */
+#pragma once
+
+#include "codec/workload.h"
+#include "engine/admission/explain.h"
+
+/* What a workload is charged now. The caller frees `charge`. */
+struct workload_holding {
+    struct tally charge;
+    int64_t pods, claims; /* Those that are charged and not terminating. */
+};
+
+bool advice_holding(const struct tenant *tenant, const struct workload *workload, struct workload_holding *holding);
+
+/* One group of a workload's pods, priced. The caller frees `unit`. */
+struct demand {
+    const struct workload *workload;
+    int64_t count;
+    struct tally unit; /* One pod with its claims. */
+    bool pod_priced;
+    int64_t claims; /* How many priced ResourceClaims each pod has. */
+    bool renews;    /* The pods that it has will be replaced. */
+    struct workload_holding holding;
+};
+
+int64_t demand_met(const struct demand *demand); /* How many whole pods it has that stay. */
+
+struct advice {
+    int64_t fit;                  /* Out of the demand's count. */
+    enum enforcement enforcement; /* Of the limit that `text` is about; ENFORCE_UNSET if there is nothing to say. */
+    bool of_rollout, stalls;      /* The pods fit but not their surge; and without that the update cannot move. */
+    bool of_hours;                /* The GPU-hours are spent. */
+    struct buf text;
+};
+
+/* The use of `branch` is as before afterwards. False when out of memory. The caller frees the text. */
+bool advice_give(struct engine *engine, struct branch *branch, const struct demand *demand, struct advice *advice);
+
+/* The same for the first group of a workload, against the cache. `demand` comes with its workload, count and `renews`,
+ * and is left with no memory to free. False also if the use is not known just now. */
+bool advice_on(struct engine *engine, struct demand *demand, struct advice *advice);
+
+int64_t advice_count_nodes(const struct engine *engine, const cJSON *pod); /* On which a DaemonSet would run it. */
+
+/* For a cluster in memory: takes a workload's pods and their claims out of the cache, but for `keep` whole pods. */
+bool advice_forget(struct engine *engine, const struct demand *demand, int64_t keep);

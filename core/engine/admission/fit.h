@@ -1,0 +1,10 @@
+/* fit.h: whether any node could take a pod now. Mostly advice, since an autoscaler may add one. */
+#pragma once
+
+#include "engine/admission/explain.h"
+
+/* Appends why no node fits. Appends nothing if one does, if the pod asks for no class, or if the search is too long. */
+void fit_explain(struct engine *engine, const struct asked *asked, struct buf *text);
+
+/* Whether it could run only on units that claims hold, which the scheduler takes for free. If so, appends the words. */
+bool fit_only_on_held(struct engine *engine, const struct asked *asked, struct buf *text);

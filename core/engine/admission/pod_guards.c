@@ -1,0 +1,82 @@
+#include "engine/admission/pod_guards.h"
+
+#include "codec/launcher.h"
+#include "codec/owners.h"
+#include "engine/admission/reviews.h"
+#include "engine/cache/claims.h"
+#include "engine/cache/guests.h"
+#include "engine/cache/hosts.h"
+
+static const char *vmi_owner(const cJSON *owner, struct arena *arena) {
+    if (!owner_is_vmi(owner))
+        return NULL;
+    const char *uid = str_or(json_text(owner, "uid"), "");
+    return arena_printf(arena, "%d %zu %s%s", json_true(owner, "controller"), strlen(uid), uid,
+                        json_text(owner, "name"));
+}
+
+static const char *vmi_controller(const cJSON *owner, struct arena *arena) {
+    return json_true(owner, "controller") ? vmi_owner(owner, arena) : NULL;
+}
+
+static bool forges_owner(const struct engine *engine, struct review *review, const struct pod *pod) {
+    if (review_is_by_kubevirt(engine, review) || (review->old_object && pod->finished))
+        return false;
+    owner_identity *identify = review_is_trusted(engine, review) ? vmi_controller : vmi_owner;
+    return owners_gained(review->object, review->old_object, identify, &review->verdict.arena) ||
+           owners_gained(review->old_object, review->object, identify, &review->verdict.arena);
+}
+
+/* The owner is known to be genuine by now. */
+static bool goes_through_claims(const struct asked *asked, const struct class *class) {
+    const cJSON *object = asked->review->object, *owner = decode_vmi_owner(object);
+    if (!json_true(owner, "controller"))
+        return false;
+    const struct guest *guest = guests_find(asked->tenant, json_text(owner, "name"));
+    uint64_t incarnation = incarnation_of(str_or(json_text(owner, "uid"), ""));
+    if (guest && decode_label(object, MIGRATION_LABEL))
+        for (const struct account *account = guest->accounts; account; account = account->guest_next)
+            if (account->incarnation == incarnation && claim_of(account) &&
+                str_eq(claim_of(account)->claim.class, class->name))
+                return true;
+    return pod_gate_index(object) >= 0;
+}
+
+static void check_direct_requests(struct engine *engine, const struct asked *asked, struct review *review) {
+    const struct facts *facts = asked->facts;
+    for (size_t i = 0; i < engine->tariff.classes.count; i++) {
+        const struct class *class = engine->tariff.classes.items[i];
+        const struct amount *amount = class->forbids_direct ? amounts_find(facts->amounts, class->resource) : NULL;
+        if (!amount || !class_charges(class, amount->name, facts, hosts_labels(engine, facts->node)) ||
+            goes_through_claims(asked, class))
+            continue;
+        struct buf text = {0};
+        explain_order(engine, asked, "direct_forbidden", class, amount->milli / MILLI, 0, &text);
+        verdict_object(&review->verdict, engine->settings->enforcement, "DirectRequest", buf_text(&text));
+        buf_free(&text);
+        return;
+    }
+}
+
+bool pod_guards_pass(struct engine *engine, const struct asked *asked, struct review *review, const struct pod *pod) {
+    bool forges = forges_owner(engine, review, pod);
+    if (review->verdict.arena.failed) {
+        review_busy(engine, review, "out of memory");
+        return false;
+    }
+    if (forges)
+        REFUSE(engine, asked, review, "Forbidden", "owner_forbidden", VALUE_NIL(NULL));
+    else if (pod_gate_index(review->old_object) >= 0 && pod_gate_index(review->object) < 0 &&
+             !review_is_trusted(engine, review))
+        REFUSE(engine, asked, review, "Forbidden", "gate_forbidden", VALUE_NIL(NULL));
+    else if (!review->old_object)
+        check_direct_requests(engine, asked, review);
+    return review->verdict.outcome == OUTCOME_ADMITTED;
+}
+
+/* Another gate may be the last to lift. The label counts only together with the owner, which is guarded. */
+bool pod_was_gated_by_us(const struct review *review) {
+    const cJSON *old = review->old_object;
+    return json_true(decode_vmi_owner(old), "controller") &&
+           (pod_gate_index(old) >= 0 || str_eq(decode_label(old, REFERENCE_LABEL), "true"));
+}

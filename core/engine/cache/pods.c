@@ -1,0 +1,51 @@
+#include "engine/cache/pods.h"
+
+#include "codec/pod.h"
+#include "engine/cache/hosts.h"
+#include "model/key.h"
+
+bool pods_are_guarded(const struct engine *engine, struct amounts amounts) {
+    for (size_t i = 0; i < amounts.count; i++)
+        if (resource_is_guarded(amounts.items[i].name, engine->settings->resource_prefixes) ||
+            (engine->settings->dra && str_starts(amounts.items[i].name, DEVICE_CLASS_RESOURCE_PREFIX)))
+            return true;
+    return false;
+}
+
+static enum intake keep_pod(struct engine *engine, const struct arrival *arrival, const struct pod *pod) {
+    bool placed = pod->facts.node && !pod->finished, owned = decode_vmi_owner(arrival->object) != NULL;
+    struct host *host = placed ? hosts_get(engine, pod->facts.node) : NULL;
+    struct launcher *launcher = owned ? launcher_decode(arrival->object, false) : NULL;
+    struct stored *object = (placed && !host) || (owned && !launcher) ? NULL : stored_new(arrival, &pod->facts);
+    struct account *account =
+        object ? accounts_open(engine, KIND_POD, arrival->meta.namespace, arrival->meta.name) : NULL;
+    if (!account) {
+        launcher_free(launcher);
+        free(object);
+        return INTAKE_NO_MEMORY;
+    }
+    if (launcher) {
+        launcher->guarded = pods_are_guarded(engine, pod->facts.amounts);
+        launcher->created_ms = arrival->meta.created_ms;
+    }
+    object->launcher = launcher;
+    object->charged = pod_is_charged(pod, arrival->now.unix_ms);
+    object->overdue_ms = object->charged ? pod->overdue_ms : 0;
+    if (pod->facts.node)
+        stored_place(object, pod->placed_ms, arrival->now);
+    object->ended_at = (uint32_t)(max64(0, min64(pod->ended_ms / SECOND_MS, UINT32_MAX)));
+    account_set_object(engine, account, object, host, arrival->now);
+    return INTAKE_SAME;
+}
+
+static enum intake put_pod(struct engine *engine, const struct arrival *arrival) {
+    struct arena arena = {0};
+    struct pod pod;
+    enum intake intake = INTAKE_NO_MEMORY;
+    if (pod_decode(arrival->object, &arena, &pod))
+        intake = pod.matters ? keep_pod(engine, arrival, &pod) : accounts_remove(engine, arrival);
+    arena_free(&arena);
+    return intake;
+}
+
+const struct intake_ops pod_intake = {put_pod, accounts_remove, accounts_sweep_plain};

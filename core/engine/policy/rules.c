@@ -1,0 +1,280 @@
+#include "engine/policy/rules.h"
+
+#include "base/log.h"
+#include "engine/cache/claims.h"
+#include "engine/hours/meters.h"
+#include "engine/policy/views.h"
+#include "model/key.h"
+
+/* By the clock, and not in CPU time, since every review waits for a trial. */
+enum { TRIAL_US = 500 * 1000 };
+
+static void set_due(struct engine *engine, struct tenant *tenant, int due) {
+    struct tenant **lists[] = {[DUE_LIMITS] = &engine->limits_due, [DUE_PARENT] = &engine->parents_due};
+    if (tenant->due != DUE_NOTHING)
+        DL_DELETE(*lists[tenant->due], tenant);
+    tenant->due = due;
+    if (due != DUE_NOTHING)
+        DL_APPEND(*lists[due], tenant);
+}
+
+void rules_mark_tenant(struct engine *engine, struct tenant *tenant) {
+    set_due(engine, tenant, DUE_PARENT);
+}
+
+static void mark_limits(struct engine *engine, struct tenant *tenant) {
+    if (tenant->due == DUE_NOTHING)
+        set_due(engine, tenant, DUE_LIMITS);
+}
+
+void rules_mark_all(struct engine *engine) {
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        rules_mark_tenant(engine, tenant);
+}
+
+void rules_mark_all_limits(struct engine *engine) {
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        mark_limits(engine, tenant);
+}
+
+void rules_mark_lineage_limits(struct engine *engine, struct tenant *tenant) {
+    TREE_EACH_UP (at, &tenant->branch)
+        mark_limits(engine, tenant_of(at));
+}
+
+/* `text` is NULL for no error. False when out of memory. */
+static bool set_error(struct engine *engine, struct tenant *tenant, char **error, const char *text) {
+    engine->policy_errors += text != NULL;
+    if (str_eq(*error, text))
+        return true;
+    char *copy = text ? strdup(text) : NULL;
+    if (text && !copy)
+        return false;
+    if (text)
+        log_warn("the policy fails for a tenant", "tenant", tenant->name, "error", text);
+    free(*error);
+    *error = copy;
+    engine->revision++;
+    TREE_EACH_DOWN (at, &tenant->branch) {
+        tenant_mark_status(engine, tenant_of(at));
+        claims_wake(engine, tenant_of(at));
+    }
+    return true;
+}
+
+static bool ask_parent(struct policy *policy, const struct tenant *tenant, char *name, struct error *err) {
+    struct arena arena = {0};
+    struct value view = view_tenant(tenant, VIEW_ALONE, &arena);
+    bool ok = arena.failed ? error_no_memory(err) : policy_parent(policy, &view, name, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static void move(struct engine *engine, struct tenant *tenant, struct tenant *parent) {
+    struct tenant *old = tenant_of(tenant->branch.parent);
+    tenant_mark_lineage(engine, tenant);
+    engine->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL);
+    tenant_mark_lineage(engine, tenant);
+    if (old != parent && tenant->branch.used.count) { /* Its hours go with it. */
+        rules_mark_lineage_limits(engine, old ? old : tenant);
+        rules_mark_lineage_limits(engine, tenant);
+    }
+    if (old && old != parent && (!tenant_exists(old) || meter_is_orphaned(old)))
+        rules_mark_tenant(engine, old);
+}
+
+/* A parent that does not exist limits nothing, but is asked for its own: a gap must not lift the limits above it. */
+static bool has_lineage(const struct tenant *tenant) {
+    return tenant_exists(tenant) || (tenant->branch.children && tenant->remoteness < TREE_MAX_DEPTH);
+}
+
+static bool work_on_parent(struct engine *engine, struct tenant *tenant) {
+    char name[SUBDOMAIN_MAX + 1] = "";
+    struct error err;
+    bool answered = !has_lineage(tenant) || ask_parent(engine->policy, tenant, name, &err);
+    if (!answered && error_is_shortage(&err))
+        return false;
+    /* Its running pods must still count somewhere, or its siblings could take their share of the parent twice. */
+    if (!answered && !ask_parent(engine->shipped, tenant, name, NULL))
+        *name = '\0';
+    const char *chosen = *name ? name : meter_parent(engine, tenant);
+    struct tenant *parent = chosen ? tenants_get(engine, chosen) : NULL;
+    bool failed = !answered && tenant_exists(tenant);
+    if ((chosen && !parent) || !set_error(engine, tenant, &tenant->parent_error, failed ? err.text : NULL))
+        return false;
+    if (parent && !tenant_exists(parent) && !parent->branch.children) {
+        parent->remoteness = tenant_exists(tenant) ? 1 : tenant->remoteness + 1;
+        rules_mark_tenant(engine, parent);
+    }
+    if (parent && meter_is_orphaned(parent) && !parent->branch.children)
+        rules_mark_tenant(engine, parent);
+    move(engine, tenant, parent);
+    set_due(engine, tenant, DUE_NOTHING);
+    engine->revision++;
+    if (!tenant_exists(tenant) && !tenant->accounts && !tenant->guests && !tenant->meter && !tenant->branch.children) {
+        tenants_delete(engine, tenant);
+        return true;
+    }
+    TREE_EACH_DOWN (at, &tenant->branch) { /* `limits` may read any ancestor. */
+        if (at->parent == &tenant->branch && !tenant->namespace && !at->in_cycle && meter_parent(engine, tenant_of(at)))
+            rules_mark_tenant(engine, tenant_of(at)); /* Its hours go to the next ancestor that is left. */
+        mark_limits(engine, tenant_of(at));
+        claims_wake(engine, tenant_of(at));
+        tenant_mark_status(engine, tenant_of(at));
+    }
+    return true;
+}
+
+static bool ask_limits(const struct engine *engine, struct policy *policy, const struct tenant *tenant,
+                       enum view_parents parents, struct instant now, struct arena *out, struct allowance *allowance,
+                       struct error *err) {
+    struct arena arena = {0};
+    struct value view = view_tenant_with_hours(engine, tenant, parents, &arena), time = view_time(engine, now, &arena);
+    bool ok = arena.failed ? error_no_memory(err) : policy_limits(policy, &view, &time, out, allowance, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static struct bound *make_bounds(struct engine *engine, struct limits limits, struct arena *arena) {
+    struct bound *bounds = ARENA_NEW(arena, struct bound, limits.count);
+    for (size_t i = 0; bounds && i < limits.count; i++) {
+        struct key key;
+        if (!key_parse(limits.items[i].key, &key, NULL))
+            return NULL;
+        /* A class that comes later brings its own recount. */
+        engine->recount |= key.type != KEY_CLASS && !counters_find(&engine->tariff.counters, key.name);
+        bounds[i] = (struct bound){limits.items[i].key, counters_add(&engine->tariff.counters, key.name),
+                                   limits.items[i].milli};
+        if (bounds[i].counter == NO_COUNTER)
+            return NULL;
+    }
+    return bounds;
+}
+
+static bool is_in_force(const struct tenant *tenant, const struct allowance *allowance) {
+    const struct hours *old = &tenant->hours, *new = &allowance->hours;
+    return limits_equal(allowance->limits, tenant->limits) && allowance->enforcement == tenant->branch.enforcement &&
+           limits_equal(old->limits, new->limits) && old->period == new->period && old->enforcement == new->enforcement;
+}
+
+/* Takes the arena if the limits are new. */
+static bool set_limits(struct engine *engine, struct tenant *tenant, const struct allowance *allowance,
+                       struct arena *arena) {
+    struct limits limits = allowance->limits, hours = allowance->hours.limits;
+    if (is_in_force(tenant, allowance))
+        return true;
+    struct bound *bounds = limits.count ? make_bounds(engine, limits, arena) : NULL;
+    struct bound *hours_bounds = hours.count ? make_bounds(engine, hours, arena) : NULL;
+    int64_t *hours_used = hours.count ? ARENA_NEW(arena, int64_t, hours.count) : NULL;
+    if ((limits.count && !bounds) || (hours.count && !(hours_bounds && hours_used)))
+        return false;
+    struct arena old = tenant->limits_arena;
+    tenant->limits_arena = *arena;
+    *arena = old;
+    tenant->limits = limits;
+    tenant->branch.bounds = bounds;
+    tenant->branch.bound_count = limits.count;
+    tenant->branch.enforcement = allowance->enforcement;
+    tenant->hours = allowance->hours;
+    tenant->hours_bounds = hours_bounds;
+    tenant->hours_used = hours_used;
+    waiters_dismiss(&engine->tasks, &tenant->on_budget);
+    tenant_mark_status(engine, tenant);
+    engine->revision++;
+    return true;
+}
+
+static enum enforcement capped(const struct engine *engine, enum enforcement wanted, enum enforcement fallback) {
+    return (enum enforcement)min64(wanted != ENFORCE_UNSET ? wanted : fallback, engine->settings->enforcement);
+}
+
+/* What the policy leaves open is as the GPUBudget has it. False when out of memory. */
+static bool complete(const struct engine *engine, const struct tenant *tenant, struct allowance *allowance,
+                     struct arena *arena) {
+    const struct budget *budget =
+        tenant->budget ? &tenant->budget->spec : &(struct budget){.enforcement = ENFORCE_DENY};
+    bool inherits = !allowance->hours.given;
+    if (inherits)
+        allowance->hours = budget->hours;
+    allowance->enforcement = capped(engine, allowance->enforcement, budget->enforcement);
+    allowance->hours.enforcement = capped(engine, allowance->hours.enforcement, allowance->enforcement);
+    return !inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits);
+}
+
+/* Hours grow by the second, and a status that followed them would be written without end. */
+static void note_hours(struct engine *engine, struct tenant *tenant) {
+    for (size_t i = 0; i < tenant->hours.limits.count; i++) {
+        int64_t used = meters_used(engine, tenant, tenant->hours.period, tenant->hours_bounds[i].counter) / HOUR_S;
+        if (used < tenant->hours_used[i])
+            waiters_dismiss(&engine->tasks, &tenant->on_budget);
+        tenant->hours_used[i] = used;
+        tenant_mark_status(engine, tenant);
+    }
+}
+
+static bool work_on_limits(struct engine *engine, struct tenant *tenant, struct instant now) {
+    struct arena arena = {0};
+    struct allowance allowance = {0};
+    struct error err;
+    bool answered = !tenant_exists(tenant) ||
+                    ask_limits(engine, engine->policy, tenant, VIEW_LINEAGE, now, &arena, &allowance, &err);
+    bool ok = (answered || !error_is_shortage(&err)) && complete(engine, tenant, &allowance, &arena) &&
+              set_error(engine, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
+              set_limits(engine, tenant, &allowance, &arena);
+    if (ok)
+        note_hours(engine, tenant);
+    if (ok && tenant->due == DUE_LIMITS)
+        set_due(engine, tenant, DUE_NOTHING);
+    arena_free(&arena);
+    return ok;
+}
+
+bool rules_work(struct engine *engine, struct instant now) {
+    if (engine->parents_due)
+        return work_on_parent(engine, engine->parents_due);
+    return engine->limits_due && work_on_limits(engine, engine->limits_due, now);
+}
+
+/* DUE_PARENT includes the limits. Releasing a hold can set it after the ledger has found the engine ready. */
+bool rules_prepare(struct engine *engine, struct tenant *tenant, struct instant now) {
+    TREE_EACH_UP (at, &tenant->branch)
+        if (tenant_of(at)->due != DUE_NOTHING && !work_on_limits(engine, tenant_of(at), now))
+            return false;
+    return accounts_recount(engine);
+}
+
+static bool try_parent(struct engine *engine, struct policy *policy, struct tenant *tenant, struct error *err) {
+    char name[SUBDOMAIN_MAX + 1] = "";
+    if (tenant->parent_error || !tenant_exists(tenant))
+        return true;
+    bool ok = ask_parent(policy, tenant, name, err);
+    tenant->trial_parent = ok ? tenants_find(engine, name) : NULL;
+    return ok;
+}
+
+static bool try_limits(struct engine *engine, struct policy *policy, struct tenant *tenant, struct instant now,
+                       struct error *err) {
+    struct arena arena = {0};
+    struct allowance allowance;
+    bool ok = tenant->limits_error || !tenant_exists(tenant) ||
+              ask_limits(engine, policy, tenant, VIEW_TRIAL_LINEAGE, now, &arena, &allowance, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool rules_try(struct engine *engine, struct policy *policy, bool *complete, struct instant now, struct error *err) {
+    int64_t until_us = policy_spent_us(policy) + TRIAL_US;
+    for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        tenant->trial_parent = tenant_of(tenant->branch.parent);
+    *complete = false;
+    for (int pass = 0; pass < 2; pass++) {
+        for (struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next) {
+            if (policy_spent_us(policy) > until_us)
+                return true;
+            if (!(pass == 0 ? try_parent(engine, policy, tenant, err) : try_limits(engine, policy, tenant, now, err)))
+                return error_wrap(err, "for tenant %s", tenant->name);
+        }
+    }
+    *complete = true;
+    return true;
+}

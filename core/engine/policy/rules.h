@@ -1,0 +1,21 @@
+/* rules.h: asks budgets.lua for each tenant's parent and limits, and puts the answers into the tree.
+ * Use can be summed only once every parent is known. Limits are needed only along one lineage, so a review asks for
+ * those itself and never waits for the rest. */
+#pragma once
+
+#include "engine/cache/tenants.h"
+
+void rules_mark_tenant(struct engine *engine, struct tenant *tenant); /* Also frees it, if nothing is left of it. */
+void rules_mark_all(struct engine *engine);
+void rules_mark_all_limits(struct engine *engine);
+void rules_mark_lineage_limits(struct engine *engine, struct tenant *tenant);
+
+/* Works on one tenant that is due, parents first. False if there is none, or no memory. */
+bool rules_work(struct engine *engine, struct instant now);
+
+/* Brings the limits and sums of a lineage up to date. False when out of memory. */
+bool rules_prepare(struct engine *engine, struct tenant *tenant, struct instant now);
+
+/* Runs another policy over the tenants for which the present one works. False names the first for which it fails.
+ * *complete is false if the time for it ran out. */
+bool rules_try(struct engine *engine, struct policy *policy, bool *complete, struct instant now, struct error *err);

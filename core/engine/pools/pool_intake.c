@@ -1,0 +1,213 @@
+/* Files slices and allocations under their pools, and taint rules in their tree. */
+#include <stdio.h>
+
+#include "codec/slice.h"
+#include "engine/pools/pools.h"
+
+struct slice_record {
+    struct pool_record record;
+    struct slice slice;
+    struct pool *pool;
+};
+
+struct filed_allocation {
+    struct allocation allocation;
+    struct pool *pool;
+    size_t position; /* Among the pool's. */
+};
+
+struct allocation_record {
+    struct pool_record record;
+    size_t count; /* Of those that are filed. */
+    struct filed_allocation items[];
+};
+
+struct rule_record {
+    struct pool_record record;
+    struct taint_rule rule;
+};
+
+static void *new_record(size_t size) {
+    struct arena arena = {0};
+    struct pool_record *record = arena_array(&arena, 1, size);
+    if (record)
+        record->arena = arena;
+    return record;
+}
+
+static int by_name(const void *slice, const void *name) {
+    return strcmp(((const struct slice *)slice)->name, name);
+}
+
+static bool file_slice(struct pools *pools, struct slice_record *record) {
+    struct slice *slice = &record->slice;
+    struct pool *pool = pools_get(pools, slice->driver, slice->pool);
+    if (!pool)
+        return false;
+    bool filed = pointers_insert(&pool->slices, pointers_search(&pool->slices, by_name, slice->name), slice);
+    record->pool = filed ? pool : NULL;
+    pools_touch(pools, pool);
+    return filed;
+}
+
+/* Its next version may have been filed in front of it. */
+static void unfile_slice(struct pools *pools, struct slice_record *record) {
+    if (!record->pool)
+        return;
+    struct pointers *slices = &record->pool->slices;
+    size_t position = pointers_search(slices, by_name, record->slice.name);
+    pointers_remove(slices, position + (slices->items[position] != &record->slice));
+    pools_touch(pools, record->pool);
+}
+
+static bool file_allocation(struct pools *pools, struct filed_allocation *filed) {
+    filed->pool = pools_get(pools, filed->allocation.driver, filed->allocation.pool);
+    if (!filed->pool)
+        return false;
+    filed->position = filed->pool->allocations.count;
+    bool ok = pointers_insert(&filed->pool->allocations, filed->position, &filed->allocation);
+    pools_touch(pools, filed->pool);
+    return ok;
+}
+
+static void unfile_allocations(struct pools *pools, struct allocation_record *record) {
+    for (struct filed_allocation *filed = record->items; filed < record->items + record->count; filed++) {
+        struct pointers *allocations = &filed->pool->allocations;
+        struct filed_allocation *last = allocations->items[--allocations->count];
+        last->position = filed->position;
+        allocations->items[last->position] = last;
+        pools_touch(pools, filed->pool);
+    }
+}
+
+static void unfile_rule(struct pools *pools, struct rule_record *record) {
+    if (!record->rule.node)
+        return;
+    pools_touch_rule(pools, &record->rule);
+    taint_rules_remove(&pools->rules, &record->rule);
+}
+
+/* Accepts NULL, and a record that is filed in part or not at all. */
+static void discard(struct pools *pools, enum kind kind, struct pool_record *record) {
+    if (!record)
+        return;
+    if (kind == KIND_SLICE)
+        unfile_slice(pools, (struct slice_record *)record);
+    else if (kind == KIND_TAINT_RULE)
+        unfile_rule(pools, (struct rule_record *)record);
+    else
+        unfile_allocations(pools, (struct allocation_record *)record);
+    pools_retire(pools, record);
+}
+
+static void count_objects(struct engine *engine, enum kind kind) {
+    if (kind != KIND_RESOURCE_CLAIM) /* The accounts count those. */
+        engine->objects[kind] = HASH_COUNT(engine->pools->records[kind]);
+}
+
+static void forget(struct engine *engine, enum kind kind, struct pool_record *record) {
+    if (!record)
+        return;
+    HASH_DEL(engine->pools->records[kind], record);
+    discard(engine->pools, kind, record);
+    count_objects(engine, kind);
+}
+
+struct record_key {
+    char text[LABEL_MAX + SUBDOMAIN_MAX + 2];
+};
+
+static struct record_key key_of(const struct arrival *arrival) {
+    struct record_key key;
+    snprintf(key.text, sizeof key.text, "%.*s/%s", arrival->kind == KIND_RESOURCE_CLAIM ? LABEL_MAX : 0,
+             arrival->meta.namespace, arrival->meta.name);
+    return key;
+}
+
+static struct pool_record *find(const struct engine *engine, const struct arrival *arrival) {
+    struct record_key key = key_of(arrival);
+    struct pool_record *record;
+    HASH_FIND_STR(engine->pools->records[arrival->kind], key.text, record);
+    return record;
+}
+
+/* The new record is filed before the old one goes, so that a pool that has nothing else keeps its last status. */
+static enum intake replace(struct engine *engine, const struct arrival *arrival, struct pool_record *record,
+                           bool filed) {
+    const char *key = filed ? arena_strdup(&record->arena, key_of(arrival).text) : NULL;
+    if (key) {
+        forget(engine, arrival->kind, find(engine, arrival));
+        record->listing = arrival->listing;
+        HASH_ADD_KEYPTR(hh, engine->pools->records[arrival->kind], key, strlen(key), record);
+        count_objects(engine, arrival->kind);
+        if (HASH_ADDED(record))
+            return INTAKE_SAME;
+    }
+    discard(engine->pools, arrival->kind, record);
+    return INTAKE_NO_MEMORY;
+}
+
+static enum intake remove_record(struct engine *engine, const struct arrival *arrival) {
+    forget(engine, arrival->kind, find(engine, arrival));
+    return INTAKE_SAME;
+}
+
+static void sweep_records(struct engine *engine, const struct arrival *end) {
+    struct pool_record *record, *next;
+    HASH_ITER (hh, engine->pools->records[end->kind], record, next)
+        if (record->listing != end->listing)
+            forget(engine, end->kind, record);
+}
+
+static enum intake put_slice(struct engine *engine, const struct arrival *arrival) {
+    struct slice_record *new = new_record(sizeof *new);
+    if (!new)
+        return INTAKE_NO_MEMORY;
+    return replace(engine, arrival, &new->record,
+                   slice_decode(arrival->object, &new->record.arena, &new->slice) && file_slice(engine->pools, new));
+}
+
+static enum intake put_allocations(struct engine *engine, const struct arrival *arrival) {
+    const cJSON *results = allocation_results(arrival->object);
+    if (!results)
+        return remove_record(engine, arrival);
+    struct allocation_record *new = new_record(sizeof *new + json_count(results) * sizeof *new->items);
+    if (!new)
+        return INTAKE_NO_MEMORY;
+    bool ok = true;
+    for (const cJSON *result = results->child; ok && result; result = result->next) {
+        if (!allocation_holds(result))
+            continue;
+        struct filed_allocation *filed = &new->items[new->count];
+        ok = allocation_decode(result, &new->record.arena, &filed->allocation) && file_allocation(engine->pools, filed);
+        new->count += ok;
+    }
+    return replace(engine, arrival, &new->record, ok);
+}
+
+static enum intake put_rule(struct engine *engine, const struct arrival *arrival) {
+    if (!taint_rule_selects(arrival->object))
+        return remove_record(engine, arrival);
+    struct rule_record *old = (struct rule_record *)find(engine, arrival), *new = new_record(sizeof *new);
+    if (!new)
+        return INTAKE_NO_MEMORY;
+    bool decoded = taint_rule_decode(arrival->object, &new->record.arena, &new->rule);
+    /* A rule may select every pool, and its status changes with each pod that it evicts. */
+    if (decoded && old && taint_rule_equal(&old->rule, &new->rule)) {
+        old->record.listing = arrival->listing;
+        arena_free(&new->record.arena);
+        return INTAKE_SAME;
+    }
+    if (decoded)
+        pools_touch_rule(engine->pools, &new->rule);
+    return replace(engine, arrival, &new->record, decoded && taint_rules_add(&engine->pools->rules, &new->rule));
+}
+
+const struct intake_ops slice_intake = {put_slice, remove_record, sweep_records};
+const struct intake_ops allocation_intake = {put_allocations, remove_record, sweep_records};
+const struct intake_ops taint_rule_intake = {put_rule, remove_record, sweep_records};
+
+void pool_records_free(struct engine *engine) {
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        sweep_records(engine, &(struct arrival){.kind = kind, .listing = engine->listings[kind] + 1});
+}

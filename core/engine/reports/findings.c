@@ -1,0 +1,239 @@
+#include "engine/reports/findings.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "engine/cache/device_classes.h"
+#include "engine/cache/hosts.h"
+#include "engine/hours/meters.h"
+#include "engine/policy/policies.h"
+#include "model/key.h"
+
+const char *finding_name(enum finding_reason reason) {
+    static const char *const names[FINDING_COUNT] = {
+        [FINDING_POLICY_ERROR] = "PolicyError",
+        [FINDING_POLICY_NOT_LOADED] = "PolicyNotLoaded",
+        [FINDING_MALFORMED] = "Malformed",
+        [FINDING_CYCLE] = "Cycle",
+        [FINDING_PARENT_NOT_FOUND] = "ParentNotFound",
+        [FINDING_UNKNOWN_CLASS] = "UnknownClass",
+        [FINDING_CLASS_CONFLICT] = "ClassConflict",
+        [FINDING_UNGUARDED] = "Unguarded",
+        [FINDING_UNCLASSED_RESOURCE] = "UnclassedResource",
+        [FINDING_NO_NAMESPACE] = "NoNamespace",
+    };
+    return names[reason];
+}
+
+PRINTF_LIKE(5)
+static void tell(struct finder *finder, const struct finding *about, enum finding_reason reason, const char *meant,
+                 const char *format, ...) {
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    size_t length = strlen(text);
+    if (meant)
+        snprintf(text + length, sizeof text - length, "; did you mean %s?", meant);
+    struct finding finding = *about;
+    finding.reason = reason;
+    finding.text = text;
+    finder->found(finder, &finding);
+}
+
+static const char *nearest_class(const struct engine *engine, const char *name) {
+    struct nearest nearest = {.wanted = name};
+    nearest_offer(&nearest, KEY_TOTAL_NAME);
+    for (size_t i = 0; i < engine->tariff.classes.count; i++)
+        nearest_offer(&nearest, engine->tariff.classes.items[i]->name);
+    return nearest.best;
+}
+
+static const char *nearest_tenant(const struct engine *engine, const char *name, const struct finding *about,
+                                  struct finder *finder) {
+    struct nearest nearest = {.wanted = name};
+    if (finder->suggestions == 0)
+        return NULL;
+    finder->suggestions--;
+    for (const struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        if (tenant_exists(tenant) && !str_eq(tenant->name, about->name))
+            nearest_offer(&nearest, tenant->name);
+    return nearest.best;
+}
+
+static bool is_guarded(const struct engine *engine, const char *resource) {
+    return resource && resource_is_guarded(resource, engine->settings->resource_prefixes);
+}
+
+#define UNGUARDED_RESOURCE "is outside the chart's resourcePrefixes, so pods that ask only for it are never judged"
+
+/* `subject` is the key or the GPUClass that counts the DeviceClass. */
+static void findings_of_dra_source(const struct engine *engine, const char *noun, const char *subject, const char *name,
+                                   const struct finding *about, struct finder *finder) {
+    struct device_classes known = engine->tariff.device_classes;
+    struct nearest nearest = {.wanted = name};
+    for (size_t i = 0; i < known.count; i++)
+        nearest_offer(&nearest, known.items[i]->name);
+    if (!engine->settings->dra)
+        tell(finder, about, FINDING_UNGUARDED, NULL, "%s %s counts nothing: the chart's dra.enabled is false", noun,
+             subject);
+    else if (!device_classes_guard(engine, name))
+        tell(finder, about, FINDING_UNGUARDED, NULL,
+             "%s %s: DeviceClass %s is outside the chart's dra.deviceClassSuffixes, so claims that ask only for it are "
+             "never judged",
+             noun, subject, name);
+    else if (!device_classes_find(known, name))
+        tell(finder, about, FINDING_UNKNOWN_CLASS, nearest.best, "%s %s: DeviceClass %s does not exist", noun, subject,
+             name);
+}
+
+/* Cuts the key down to its DeviceClass's name. */
+static const char *key_device_class(struct key *key) {
+    key->name[strlen(key->name) - strlen(KEY_DEVICE_CLASS_SUFFIX)] = '\0';
+    return key->name;
+}
+
+void findings_of_limits(const struct engine *engine, struct limits limits, const struct finding *about,
+                        struct finder *finder) {
+    for (size_t i = 0; i < limits.count; i++) {
+        const char *spelling = limits.items[i].key;
+        struct key key;
+        if (!key_parse(spelling, &key, NULL))
+            continue;
+        const struct class *class = key.type == KEY_CLASS ? classes_find(engine->tariff.classes, key.name) : NULL;
+        if (key.type == KEY_CLASS && !class)
+            tell(finder, about, FINDING_UNKNOWN_CLASS, nearest_class(engine, key.name),
+                 "key %s limits nothing: GPUClass %s does not exist", spelling, key.name);
+        else if (class && class->conflict)
+            tell(finder, about, FINDING_CLASS_CONFLICT, NULL,
+                 "key %s limits nothing: GPUClass %s is in conflict with GPUClass %s", spelling, class->name,
+                 class->conflict->name);
+        else if (key.type == KEY_DEVICE_CLASS || (class && class->device_class))
+            findings_of_dra_source(engine, "key", spelling, class ? class->device_class : key_device_class(&key), about,
+                                   finder);
+        else if (key.type != KEY_TOTAL && !is_guarded(engine, class ? class->resource : key.name))
+            tell(finder, about, FINDING_UNGUARDED, NULL, "key %s: %s " UNGUARDED_RESOURCE, spelling,
+                 class ? str_or(class->resource, "its source") : key.name);
+    }
+}
+
+void findings_of_parent(const struct engine *engine, const char *parent, const struct finding *about,
+                        struct finder *finder) {
+    if (parent && !tenant_exists(tenants_find(engine, parent)))
+        tell(finder, about, FINDING_PARENT_NOT_FOUND, nearest_tenant(engine, parent, about, finder),
+             "parent %s limits nothing: no namespace or GPUBudget has that name", parent);
+}
+
+void findings_of_class(const struct engine *engine, const struct class *class, const struct finding *about,
+                       struct finder *finder) {
+    if (class->conflict)
+        tell(finder, about, FINDING_CLASS_CONFLICT, NULL,
+             "GPUClass %s is out of service: GPUClass %s has the same source, and no node label keeps them apart",
+             class->name, class->conflict->name);
+    if (class->device_class)
+        findings_of_dra_source(engine, "GPUClass", class->name, class->device_class, about, finder);
+    else if (class->resource && !is_guarded(engine, class->resource))
+        tell(finder, about, FINDING_UNGUARDED, NULL, "%s " UNGUARDED_RESOURCE, class->resource);
+}
+
+static struct finding about_release(const struct release_record *release) {
+    return (struct finding){
+        .kind = KIND_RELEASE, .namespace = release->namespace, .name = release->name, .uid = release->record.uid};
+}
+
+static struct finding about_tenant(const struct tenant *tenant) {
+    if (tenant->budget)
+        return (struct finding){.kind = KIND_BUDGET, .name = tenant->name, .uid = tenant->budget->record.uid};
+    if (tenant->namespace)
+        return (struct finding){.kind = KIND_NAMESPACE, .name = tenant->name, .uid = tenant->namespace->uid};
+    return about_release(tenant->releases);
+}
+
+void findings_of_tenant(const struct engine *engine, const struct tenant *tenant, struct finder *finder) {
+    if (!tenant_exists(tenant))
+        return;
+    struct finding about = about_tenant(tenant);
+    const struct branch *branch = &tenant->branch;
+    struct fault fault = tenant_own_fault(tenant);
+    if (fault.tenant)
+        tell(finder, &about, fault.in_policy ? FINDING_POLICY_ERROR : FINDING_MALFORMED, NULL, "%s", fault.text);
+    if (branch->in_cycle)
+        tell(finder, &about, FINDING_CYCLE, NULL, "tenant %s is its own ancestor, by way of its parent %s",
+             tenant->name, branch->parent->name);
+    findings_of_parent(engine, branch->parent ? branch->parent->name : NULL, &about, finder);
+    findings_of_limits(engine, tenant->limits, &about, finder);
+    findings_of_limits(engine, tenant->hours.limits, &about, finder);
+    if (tenant->budget && !tenant->namespace && !branch->children)
+        tell(finder, &about, FINDING_NO_NAMESPACE, nearest_tenant(engine, tenant->name, &about, finder),
+             "it limits nothing yet: no namespace has its name, and no tenant has it as parent");
+    for (const struct release_record *release = tenant->releases; release; release = release->sibling) {
+        about = about_release(release);
+        if (release->quotas.ignored)
+            tell(finder, &about, FINDING_MALFORMED, NULL, "%s; that key limits nothing", release->quotas.ignored);
+    }
+}
+
+/* Each resource name, and a failure of taints.lua, is told once, on the first node that has it. */
+static void findings_of_hosts(const struct engine *engine, struct finder *finder) {
+    struct arena arena = {0};
+    struct amounts told = {0};
+    bool told_error = false;
+    for (const struct host *host = engine->hosts; host; host = host->hh.next) {
+        struct finding about = {.kind = KIND_NODE, .name = host->name};
+        if (host->taint_error && !told_error)
+            tell(finder, &about, FINDING_POLICY_ERROR, NULL, "%s; the taint blocks", host->taint_error);
+        told_error |= host->taint_error != NULL;
+        for (size_t i = 0; i < host->node.allocatable.count && told.count < AMOUNTS_MAX; i++) {
+            struct amount amount = host->node.allocatable.items[i];
+            if (amount.milli && is_guarded(engine, amount.name) &&
+                !classes_have_resource(engine->tariff.classes, amount.name) && !amounts_find(told, amount.name) &&
+                amounts_slot(&told, amount.name, &arena))
+                tell(finder, &about, FINDING_UNCLASSED_RESOURCE, NULL,
+                     "no GPUClass has the resource name %s, so it does not count in total", amount.name);
+        }
+    }
+    arena_free(&arena);
+}
+
+static void findings_of_device_class(const struct engine *engine, const struct device_class *class,
+                                     struct finder *finder) {
+    struct finding about = {.kind = KIND_DEVICE_CLASS, .name = class->name};
+    /* NVIDIA's driver also has classes for the channels between GPUs, which are no GPUs. */
+    if (!device_classes_guard(engine, class->name) || str_starts(class->name, "compute-domain-"))
+        return;
+    if (!classes_of_device_class(engine->tariff.classes, class->name))
+        tell(finder, &about, FINDING_UNCLASSED_RESOURCE, NULL,
+             "no GPUClass has the DeviceClass %s, so it does not count in total", class->name);
+    if (class->extended_resource && !is_guarded(engine, class->extended_resource))
+        tell(finder, &about, FINDING_UNGUARDED, NULL, "%s " UNGUARDED_RESOURCE, class->extended_resource);
+}
+
+static void findings_of_usage(const struct engine *engine, struct finder *finder) {
+    for (const struct meter *meter = engine->meters.all; meter; meter = meter->next) {
+        for (const struct usage_record *record = meter->records; record; record = record->next) {
+            if (!record->flaw)
+                continue;
+            struct usage_name name = usage_name(record->month, meter->tenant->name);
+            tell(finder, &(struct finding){.kind = KIND_USAGE, .name = name.text, .uid = record->record.uid},
+                 FINDING_MALFORMED, NULL, "%s; it is neither counted nor added to", record->flaw);
+        }
+    }
+}
+
+void engine_each_finding(struct engine *engine, struct finder *finder) {
+    policies_find(engine, finder);
+    for (size_t i = 0; i < engine->tariff.classes.count; i++) {
+        const struct class_record *record = class_record_of(engine->tariff.classes.items[i]);
+        struct finding about = {.kind = KIND_CLASS, .name = record->class.name, .uid = record->uid};
+        if (record->flaw)
+            tell(finder, &about, FINDING_MALFORMED, NULL, "%s; it fits no total", record->flaw);
+        findings_of_class(engine, &record->class, &about, finder);
+    }
+    for (size_t i = 0; i < engine->tariff.device_classes.count; i++)
+        findings_of_device_class(engine, engine->tariff.device_classes.items[i], finder);
+    findings_of_hosts(engine, finder);
+    findings_of_usage(engine, finder);
+    for (const struct tenant *tenant = engine->tenants; tenant; tenant = tenant->hh.next)
+        findings_of_tenant(engine, tenant, finder);
+}
