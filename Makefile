@@ -73,7 +73,7 @@ clean:
 	rm -rf $(BUILD)
 
 .SECONDARY:
-include lua/lua.mk
+include lua/lua.mk packaging/image/image.mk packaging/dist/dist.mk
 include tests/tests.mk tests/cli/report/report.mk tests/e2e/e2e.mk
 include tests/sim/sim.mk tests/fuzz/fuzz.mk tests/bench/bench.mk
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

@@ -1,7 +1,7 @@
 # `make test`, `make lint` and `make demo` first install what the machine lacks, and only then start the make that builds.
 
 # One goal at a time, so that two of them never install or build at once. The makes that they start are parallel.
-ifneq ($(and $(filter test lint demo packages,$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS))),)
+ifneq ($(and $(filter test lint demo packages image push,$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS))),)
 ifeq ($(MAKELEVEL),0)
 .NOTPARALLEL:
 endif
@@ -15,7 +15,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_
 .PHONY: test test-hardening test-cli test-programs lint demo packages tidy
 
 packages:
-	@.ci/packages build test lint
+	@.ci/packages build image dist test lint
 
 test: packages
 	+@BUILD='$(BUILD)' MAKE='$(MAKE)' JOBS='$(JOBS)' .ci/suites $(UNIT_TESTS)

@@ -1,6 +1,9 @@
 # `make test-e2e` runs every end-to-end spec. SPECS=tests/e2e/rules/pods_spec.lua runs only the files that it names.
 .PHONY: test-e2e e2e-programs
 e2e-programs: $(BUILD)/sanitized/bursar $(BUILD)/lua/bursar.so
+# The image holds the release build.
+e2e-programs: $(if $(SPECS),$(if $(findstring e2e/image/,$(SPECS)),$(IMAGE_ARCHIVE)),$(IMAGE_ARCHIVE))
+test-e2e: export E2E_IMAGE = $(abspath $(IMAGE_ARCHIVE))
 test-e2e: e2e-programs
 	@BURSAR='$(BUILD)/sanitized/bursar' LOGS='$(BUILD)/e2e' tests/e2e/run $(SPECS)
 
