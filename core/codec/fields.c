@@ -22,7 +22,6 @@ static bool is_label(const cJSON *item) {
            !str_eq(item->string, "kubectl.kubernetes.io/last-applied-configuration");
 }
 
-/* One allocation of the exact size, since every tenant keeps its labels. */
 uint64_t decode_spec_digest(const cJSON *object, struct arena *arena) {
     struct buf text = {0};
     json_put_tree(&text, json_get(object, "spec"));
@@ -32,6 +31,7 @@ uint64_t decode_spec_digest(const cJSON *object, struct arena *arena) {
     return digest;
 }
 
+/* One allocation of the exact size, since every tenant keeps its labels. */
 struct labels decode_labels(const cJSON *map, struct arena *arena) {
     size_t count = 0, bytes = 0;
     const cJSON *item;
@@ -150,12 +150,20 @@ const cJSON *decode_condition(const cJSON *status, const char *type) {
     return NULL;
 }
 
-const cJSON *decode_owner(const cJSON *object) {
+static const cJSON *choose_owner(const cJSON *object, bool (*counts)(const cJSON *owner_reference)) {
     const cJSON *owner, *chosen = NULL;
     cJSON_ArrayForEach (owner, json_list(object, "metadata.ownerReferences"))
-        if (json_text(owner, "kind") && json_text(owner, "name") && (!chosen || json_true(owner, "controller")))
+        if (counts(owner) && (!chosen || json_true(owner, "controller")))
             chosen = owner;
     return chosen;
+}
+
+static bool owner_is_named(const cJSON *owner_reference) {
+    return json_text(owner_reference, "kind") && json_text(owner_reference, "name");
+}
+
+const cJSON *decode_owner(const cJSON *object) {
+    return choose_owner(object, owner_is_named);
 }
 
 bool owner_is_vmi(const cJSON *owner_reference) {
@@ -164,11 +172,7 @@ bool owner_is_vmi(const cJSON *owner_reference) {
 }
 
 const cJSON *decode_vmi_owner(const cJSON *object) {
-    const cJSON *owner, *found = NULL;
-    cJSON_ArrayForEach (owner, json_list(object, "metadata.ownerReferences"))
-        if (owner_is_vmi(owner) && (!found || json_true(owner, "controller")))
-            found = owner;
-    return found;
+    return choose_owner(object, owner_is_vmi);
 }
 
 void patch_begin(struct buf *patch, const char *operation, const char *path) {

@@ -44,7 +44,7 @@ static bool noting_refusal(struct source *source, bool ok) {
     return ok;
 }
 
-static bool read_files(struct source *source, const char *word, manifest_fn *each, void *context, struct error *err) {
+bool source_read_files(struct source *source, const char *word, manifest_fn *each, void *context, struct error *err) {
     for (size_t i = 0; i < source->from.count; i++)
         if (!manifests_search(source->from.items[i], word, each, context, err))
             return false;
@@ -100,7 +100,7 @@ static bool get_map(struct candidates *found, const char *name, const cJSON **ma
 
 static bool find_settings(struct candidates *found, struct error *err) {
     struct source *source = found->source;
-    if (!read_files(source, CONFIGMAPS.kind, keep_candidate, found, err) ||
+    if (!source_read_files(source, CONFIGMAPS.kind, keep_candidate, found, err) ||
         !get_map(found, SETTINGS_CONFIGMAP, &source->settings_map, err))
         return false;
     if (source->settings_map || source->operator_namespace)
@@ -193,9 +193,9 @@ static bool pass_if_listed(void *context, const struct manifest *manifest, struc
 }
 
 bool source_list(struct source *source, const struct resource *resource, struct listing listing, struct error *err) {
-    return source->remote
-               ? noting_refusal(source, remote_list(source->remote, resource, listing, err))
-               : read_files(source, resource->kind, pass_if_listed, &(struct search){source, resource, listing}, err);
+    return source->remote ? noting_refusal(source, remote_list(source->remote, resource, listing, err))
+                          : source_read_files(source, resource->kind, pass_if_listed,
+                                              &(struct search){source, resource, listing}, err);
 }
 
 struct wanted {

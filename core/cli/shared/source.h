@@ -64,6 +64,9 @@ bool source_fill(struct source *source, const struct source_query *query, struct
 /* The engine's kind of an object, or KIND_COUNT if offline_put does not take it under these settings. */
 enum kind source_kind_of(const struct source *source, const struct manifest *manifest);
 
+/* manifests_search on each path of --from. With a NULL `word`, no object is left out. */
+bool source_read_files(struct source *source, const char *word, manifest_fn *each, void *context, struct error *err);
+
 /* Objects of any kind, live or from the files; see remote_get and remote_list. `namespace` is NULL for a kind that has
  * none. From files, each call reads them again, and selectors are ignored: `each` must check for itself. */
 bool source_get(struct source *source, const struct resource *resource, const char *namespace, const char *name,

@@ -125,18 +125,10 @@ static bool list_all(struct filling *filling, struct error *err) {
     return true;
 }
 
-static bool read_all(struct filling *filling, struct error *err) {
-    struct strings paths = filling->source->from;
-    for (size_t i = 0; i < paths.count; i++)
-        if (!manifests_read(paths.items[i], take, filling, err))
-            return false;
-    return true;
-}
-
 bool source_fill(struct source *source, const struct source_query *query, struct offline *const *clusters, size_t count,
                  struct error *err) {
     struct filling filling = {source, query ? *query : (struct source_query){0}, clusters, .count = count};
-    bool ok = source->remote ? list_all(&filling, err) : read_all(&filling, err);
+    bool ok = source->remote ? list_all(&filling, err) : source_read_files(source, NULL, take, &filling, err);
     for (size_t i = 0; ok && i < count; i++)
         while (offline_step(clusters[i])) {
         }
