@@ -46,10 +46,7 @@ with_values("with enforcement Warn and a client CA", {
   end)
 
   it("the webhook answers only a client with a certificate", function()
-    local review = webhook.review(objects.budget("vision", {}), "gpubudgets")
-    local identity = { cert = shell.sandbox .. "/client.crt", key = shell.sandbox .. "/client.key" }
-    assert.answered(200, webhook.post("/validate-gpubudget", review, identity), review.request.uid)
-    assert.not_equal(200, webhook.post("/validate-gpubudget", review).code)
+    webhook.assert_needs_certificate()
   end)
 end)
 

@@ -89,10 +89,7 @@ describe("the image, as the chart's pod", function()
   end)
 
   it("answers only a client with a certificate from the mounted CA", function()
-    local review = webhook.review(objects.budget("vision", {}), "gpubudgets")
-    local identity = { cert = shell.sandbox .. "/client.crt", key = shell.sandbox .. "/client.key" }
-    assert.answered(200, webhook.post("/validate-gpubudget", review, identity), review.request.uid)
-    assert.not_equal(200, webhook.post("/validate-gpubudget", review).code)
+    webhook.assert_needs_certificate()
   end)
 
   it("exits with 0 on SIGTERM within the grace period, and has logged no error", function()

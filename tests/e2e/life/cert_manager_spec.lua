@@ -131,7 +131,7 @@ describe("with cert-manager", function()
     local template = "helm template bursar chart --show-only templates/certmanager.yaml --set "
       .. "certificates.certManager.enabled=true,certificates."
     local issuer = "certManager.issuerRef.name=vault,certificates.certManager.issuerRef.kind=ClusterIssuer"
-    local rendered = install.parse(install.run(template .. "lifetime=90m,certificates." .. issuer))
+    local rendered = shell.parse(install.run(template .. "lifetime=90m,certificates." .. issuer))
     assert.equal(1, #rendered)
     assert.same({ name = "vault", kind = "ClusterIssuer" }, rendered[1].spec.issuerRef)
     assert.equal("1h30m0s", rendered[1].spec.duration)

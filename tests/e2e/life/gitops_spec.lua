@@ -49,7 +49,7 @@ describe("the output of helm template", function()
     manifest = shell.scratch(text)
     install.kubectl("apply", "--server-side", "--filename", manifest)
     install.adopt()
-    rendered = install.parse(text)
+    rendered = shell.parse(text)
     vision = cluster.tenant("vision", { [objects.GPU] = 1 })
   end)
 

@@ -2,6 +2,7 @@
 -- unless it is listed here.
 local api = require("support.api")
 local eventually = require("support.eventually")
+local install = require("support.life.install")
 local page = require("support.page")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
@@ -28,10 +29,6 @@ local function without_pods(command)
   return command .. ' --values "$E2E_SANDBOX/values.yaml"'
 end
 
-local function start_replicas()
-  shell.run({ "tests/cluster/sandbox", "adopt", shell.sandbox })
-end
-
 -- A person takes longer to type the next command than the replicas take to see a change.
 local function await_budget()
   eventually(function()
@@ -52,7 +49,7 @@ local EXCEPTIONS = {
   ["make push"] = { skip = "it needs the reader's registry; tests/e2e/image runs the image" },
   ["make demo"] = { skip = "it starts a sandbox of its own, so .ci/suites runs it" },
   ["sudo make install"] = { rewrite = without_sudo },
-  ["helm install"] = { rewrite = without_pods, after = start_replicas },
+  ["helm install"] = { rewrite = without_pods, after = install.adopt },
   ["kubectl patch gpubudget"] = { after = assert_guarded },
   ["kubectl apply -f -"] = { after = await_budget },
   ["kubectl -n vision scale"] = page.SCALE,
@@ -63,15 +60,11 @@ local EXCEPTIONS = {
   ["sudo make uninstall"] = { last = true, rewrite = without_sudo },
 }
 
-local function kubectl(...)
-  return shell.must(shell.kubectl(...))
-end
-
 describe("the README", function()
   -- last_spec.lua wants replicas that run.
   teardown(function()
-    shell.helm("upgrade", "--install", "bursar", "chart", "--create-namespace", "-f", shell.sandbox .. "/values.yaml")
-    start_replicas()
+    shell.helm("upgrade", "--install", "bursar", "chart", "--create-namespace", "-f", install.VALUES)
+    install.adopt()
   end)
 
   it("has no command outside a block, where nothing would run it", function()
@@ -81,15 +74,18 @@ describe("the README", function()
   end)
 
   it("leads from a busy cluster to a guarded one, and back", function()
-    kubectl("apply", "-f", "tests/cluster/story/busy.yaml")
-    kubectl("-n", "vision", "wait", "deployment/train", "--for=jsonpath={.status.replicas}=3")
+    install.kubectl("apply", "-f", "tests/cluster/story/busy.yaml")
+    install.kubectl("-n", "vision", "wait", "deployment/train", "--for=jsonpath={.status.replicas}=3")
     -- Not in the scratch folder, whose file system may forbid programs.
     local folder = shell.run({ "mktemp", "--directory" }):match("[^\n]+")
     finally(function()
       shell.run({ "rm", "-r", folder })
     end)
     page.run("README.md", EXCEPTIONS, shell.command({ "export", "PREFIX=" .. folder .. "/prefix" }) .. "\n" .. PRELUDE)
-    assert.equal("", kubectl("get", "crds,validatingwebhookconfigurations,mutatingwebhookconfigurations", "-o", "name"))
+    assert.equal(
+      "",
+      install.kubectl("get", "crds,validatingwebhookconfigurations,mutatingwebhookconfigurations", "-o", "name")
+    )
     assert.equal("", shell.run({ "ls", "-A", folder }))
   end)
 end)

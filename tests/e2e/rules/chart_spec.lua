@@ -3,7 +3,6 @@ local claims = require("support.claims")
 local cluster = require("support.cluster")
 local dra = require("support.dra")
 local eventually = require("support.eventually")
-local json = require("support.json")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
@@ -14,12 +13,8 @@ local DRA_KEY = "gpu.nvidia.com.deviceclass.resource.k8s.io/devices"
 
 -- The objects of a manifest, by kind.
 local function parse(manifest)
-  local file = shell.scratch(manifest)
-  local output =
-    shell.must(shell.kubectl("create", "--dry-run=client", "--validate=false", "--output=json", "--filename", file))
   local kinds = {}
-  for text in output:gmatch("{\n.-\n}") do
-    local object = json.decode(text)
+  for _, object in ipairs(shell.parse(manifest)) do
     kinds[object.kind] = kinds[object.kind] or {}
     table.insert(kinds[object.kind], object)
   end

@@ -1,4 +1,5 @@
 -- Programs and files. Commands are lists of words, so no spec quotes anything.
+local json = require("support.json")
 local utils = require("pl.utils")
 
 local shell = {}
@@ -87,6 +88,17 @@ end
 -- Returns the output and the exit status.
 function shell.kubectl(...)
   return shell.try({ "kubectl", "--kubeconfig", shell.sandbox .. "/kubeconfig", ... })
+end
+
+-- The objects of a manifest, as kubectl reads them.
+function shell.parse(manifest)
+  local objects, file = {}, shell.scratch(manifest)
+  local output =
+    shell.must(shell.kubectl("create", "--dry-run=client", "--validate=false", "--output=json", "--filename", file))
+  for text in output:gmatch("{\n.-\n}") do
+    table.insert(objects, json.decode(text))
+  end
+  return objects
 end
 
 -- The binary under test, as the sandbox's administrator unless the words have a --kubeconfig of their own.

@@ -1,6 +1,8 @@
 -- Requests straight to the sandbox's webhook port, which trust what the API server trusts.
 local api = require("support.api")
+local assert = require("luassert")
 local http = require("support.http")
+local objects = require("support.objects")
 local shell = require("support.shell")
 
 local webhook = { CONFIGURATION = api.object("ValidatingWebhookConfiguration", nil, "bursar") }
@@ -48,6 +50,14 @@ end
 
 function webhook.post(path, body, options)
   return http.send(webhook.request(path, body, options))
+end
+
+-- Where the sandbox's own CA is the chart's clientCA.
+function webhook.assert_needs_certificate()
+  local review = webhook.review(objects.budget("vision", {}), "gpubudgets")
+  local identity = { cert = shell.sandbox .. "/client.crt", key = shell.sandbox .. "/client.key" }
+  assert.answered(200, webhook.post("/validate-gpubudget", review, identity), review.request.uid)
+  assert.not_equal(200, webhook.post("/validate-gpubudget", review).code)
 end
 
 return webhook

@@ -3,7 +3,6 @@
 local api = require("support.api")
 local assert = require("luassert")
 local eventually = require("support.eventually")
-local json = require("support.json")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
 
@@ -78,16 +77,6 @@ function install.wipe()
       secrets,configmaps,leases,services,serviceaccounts,deployments,poddisruptionbudgets,roles,rolebindings
     bursar cleanup --purge
   ]])
-end
-
--- The objects of a manifest.
-function install.parse(manifest)
-  local objects, file = {}, shell.scratch(manifest)
-  local output = install.kubectl("create", "--dry-run=client", "--validate=false", "--output=json", "--filename", file)
-  for text in output:gmatch("{\n.-\n}") do
-    table.insert(objects, json.decode(text))
-  end
-  return objects
 end
 
 -- Makes a CRD that takes any object, and waits until it is served. `metadata` may have labels and annotations.
