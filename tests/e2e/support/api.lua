@@ -10,6 +10,7 @@ local SERVER, TOKEN = shell.sandbox_file("server"), shell.sandbox_file("admin.to
 local VERSIONS = {
   CustomResourceDefinition = "apiextensions.k8s.io/v1",
   Deployment = "apps/v1",
+  Eviction = "policy/v1",
   FlowSchema = "flowcontrol.apiserver.k8s.io/v1",
   GPUBudget = "bursar.dev/v1alpha1",
   GPUClaim = "gpu.cozystack.io/v1alpha1",
@@ -127,9 +128,20 @@ function api.bind(pod, node_name)
   must(http.send(request("POST", path(pod) .. "/binding", binding)))
 end
 
+-- The requests that delete an object and evict a pod, with the object's own grace period unless one is given.
+function api.deletion(object, grace_seconds)
+  return request("DELETE", path(object) .. (grace_seconds and "?gracePeriodSeconds=" .. grace_seconds or ""))
+end
+
+function api.eviction(pod, grace_seconds)
+  local options = grace_seconds and { gracePeriodSeconds = grace_seconds }
+  local eviction = api.object("Eviction", pod.metadata.namespace, pod.metadata.name, { deleteOptions = options })
+  return request("POST", path(pod) .. "/eviction", eviction)
+end
+
 -- At once, unless a grace period is given.
 function api.delete(object, grace_seconds)
-  return (must(http.send(request("DELETE", path(object) .. "?gracePeriodSeconds=" .. (grace_seconds or 0)))))
+  return (must(http.send(api.deletion(object, grace_seconds or 0))))
 end
 
 -- The API server as another user, in at most one group. Every function returns the response.
@@ -156,7 +168,7 @@ function api.as(user, group)
     return client.send(request("PATCH", path(object) .. "/status", { status = status }))
   end
   function client.delete(object)
-    return client.send(request("DELETE", path(object) .. "?gracePeriodSeconds=0"))
+    return client.send(api.deletion(object, 0))
   end
   return client
 end
