@@ -24,10 +24,11 @@ function cluster.namespace(stem, labels)
   return cluster.named_namespace(objects.unique(stem), labels)
 end
 
--- An ordinary user, as api.as gives one. RBAC lets her do anything in the namespace, so a refusal there is bursar's.
-function cluster.user(namespace)
+-- An ordinary user, as api.as gives one. Unless a ClusterRole is named, RBAC lets her do anything in the namespace,
+-- so a refusal there is bursar's.
+function cluster.user(namespace, role)
   api.add(api.object("RoleBinding", namespace, objects.unique("alice"), {
-    roleRef = { kind = "ClusterRole", name = "cluster-admin" },
+    roleRef = { kind = "ClusterRole", name = role or "cluster-admin" },
     subjects = { { kind = "User", name = "alice" } },
   }))
   local alice = api.as("alice")
