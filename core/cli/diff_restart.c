@@ -29,13 +29,13 @@ static const struct column COLUMNS[] = {
     {NULL, "refusedBefore", 0}, {NULL, "refused", 0}, {NULL, "reason", 0}, {NULL, "message", 0}, {0},
 };
 
-static bool is_made_again(const struct diff *diff, enum kind kind, const cJSON *object, struct arena *scratch) {
+static bool is_made_again(enum kind kind, const cJSON *object, struct arena *scratch) {
     struct pod pod;
     struct resource_claim claim;
     if (json_text(object, "metadata.deletionTimestamp"))
         return false;
     if (kind == KIND_POD)
-        return pod_decode(object, scratch, &pod) && pod.matters && pod_is_charged(&pod, diff->source.now_ms) &&
+        return pod_decode(object, scratch, &pod) && pod.matters && pod_is_charged(&pod) &&
                !(decode_label(object, MIGRATION_LABEL) && !pod.facts.node);
     if (kind == KIND_RESOURCE_CLAIM)
         return str_eq(json_text(decode_owner(object), "kind"), "Pod") &&
@@ -58,7 +58,7 @@ bool diff_note_running(struct diff *diff, const struct manifest *manifest, struc
     const cJSON *object = manifest->object;
     struct meta meta = decode_meta(object);
     enum kind kind = source_kind_of(&diff->source, manifest);
-    bool again = is_made_again(diff, kind, object, &scratch);
+    bool again = is_made_again(kind, object, &scratch);
     arena->failed |= scratch.failed;
     arena_free(&scratch);
     if (decode_owner(object) && (again || kind != KIND_POD || json_list(object, "spec.resourceClaims"))) {

@@ -99,13 +99,16 @@ static void raise_peak(struct reckoning *reckoning, struct amounts *peak, struct
     }
 }
 
+static bool is_sidecar(const cJSON *init_container) {
+    return str_eq(json_text(init_container, "restartPolicy"), "Always");
+}
+
 static void reckon(struct reckoning *reckoning, const cJSON *spec) {
     struct amounts *peak = &reckoning->pod->facts.amounts, running = {0};
     const cJSON *container;
     cJSON_ArrayForEach (container, json_list(spec, "initContainers")) {
         struct amounts own = {0};
-        bool sidecar = str_eq(json_text(container, "restartPolicy"), "Always");
-        add_container(reckoning, container, sidecar ? &running : &own);
+        add_container(reckoning, container, is_sidecar(container) ? &running : &own);
         raise_peak(reckoning, peak, own, running);
     }
     cJSON_ArrayForEach (container, json_list(spec, "containers"))
@@ -189,6 +192,30 @@ bool pod_is_overconstrained(const cJSON *object) {
     return rules > POD_MAX_NODE_RULES || values > POD_MAX_NODE_VALUES;
 }
 
+/* At most a second more than is quick. */
+static int64_t seconds_to_stop(const cJSON *container, int64_t grace) {
+    if (json_map(container, "lifecycle.postStart"))
+        return POD_QUICK_STOP_S + 1;
+    grace = max64(grace, json_integer(container, "livenessProbe.terminationGracePeriodSeconds", 0));
+    grace = max64(grace, json_integer(container, "startupProbe.terminationGracePeriodSeconds", 0));
+    return max64(0, min64(grace, POD_QUICK_STOP_S + 1));
+}
+
+bool pod_is_slow_to_stop(const cJSON *object) {
+    int64_t grace = json_integer(object, "spec.terminationGracePeriodSeconds", 0), seconds = 0;
+    const cJSON *container;
+    cJSON_ArrayForEach (container, json_list(object, "spec.initContainers"))
+        seconds += is_sidecar(container) ? seconds_to_stop(container, grace) : 0;
+    cJSON_ArrayForEach (container, json_list(object, "spec.containers"))
+        seconds += seconds_to_stop(container, grace);
+    return seconds > POD_QUICK_STOP_S;
+}
+
+bool pod_is_finished(const cJSON *object) {
+    const char *phase = json_text(object, "status.phase");
+    return str_eq(phase, "Succeeded") || str_eq(phase, "Failed");
+}
+
 bool pod_is_gated(const cJSON *object) {
     return json_count(json_list(object, "spec.schedulingGates")) > 0;
 }
@@ -217,16 +244,16 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
     pod->facts.through_dra = pod->facts.node && json_map(object, "status.extendedResourceClaimStatus");
     pod->facts.affinity = decode_affinity(spec, arena);
     pod->gated = pod_is_gated(object);
-    const char *phase = json_text(object, "status.phase");
-    pod->finished = str_eq(phase, "Succeeded") || str_eq(phase, "Failed");
+    pod->finished = pod_is_finished(object);
     int64_t deleted_ms = decode_time(object, "metadata.deletionTimestamp");
     int64_t grace = max64(0, min64(json_integer(object, "metadata.deletionGracePeriodSeconds", 0), INT32_MAX));
     pod->overdue_ms = deleted_ms ? deleted_ms + grace * SECOND_MS : 0;
+    pod->awaits_kubelet = deleted_ms && grace;
     pod->placed_ms = pod->facts.node ? placed_ms(object) : 0;
     pod->ended_ms = pod->finished ? finished_ms(object) : pod->overdue_ms;
     return !arena->failed;
 }
 
-bool pod_is_charged(const struct pod *pod, int64_t unix_ms) {
-    return !pod->gated && !pod->finished && (!pod->overdue_ms || unix_ms <= pod->overdue_ms);
+bool pod_is_charged(const struct pod *pod) {
+    return !pod->gated && !pod->finished;
 }

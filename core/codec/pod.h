@@ -8,6 +8,7 @@ enum {
     POD_MAX_NODE_RULES = 1024,  /* Labels of its node selector, terms, their requirements, and tolerations. */
     POD_MAX_NODE_VALUES = 8192, /* In those requirements. */
     POD_MAX_TEMPLATES = 256,    /* Of its claims' templates, so many are priced in order to warn. */
+    POD_QUICK_STOP_S = 60,      /* The chart's condition on deletions has this number too. */
 };
 
 /* Borrows from the JSON and from the arena. */
@@ -15,7 +16,8 @@ struct pod {
     bool matters; /* It has devices, or the label of a launcher with references. Otherwise nothing here is filled in. */
     struct facts facts;
     bool gated, finished;
-    int64_t overdue_ms; /* When its deletion is overdue by its grace period, in Unix ms; 0 unless it is terminating. */
+    bool awaits_kubelet; /* It is terminating, and the API server keeps it until its containers have stopped. */
+    int64_t overdue_ms;  /* When its deletion is overdue by its grace period, in Unix ms; 0 unless it is terminating. */
     int64_t placed_ms, ended_ms; /* Unix ms: when it came to its node, and stopped being charged; 0 if not known. */
     /* Why the amounts cannot be right; they are then as high as can be. A stored pod must never fail its watch. */
     const char *flaw;
@@ -40,5 +42,10 @@ struct visible_devices {
 struct visible_devices pod_visible_devices(const cJSON *object, const cJSON *old);
 bool pod_variable_takes_devices(const char *name, const char *value); /* Either may be NULL. */
 
+/* Whether the kubelet may be in a stop or a hook that outlasts POD_QUICK_STOP_S, although the pod is not terminating:
+ * it stops containers one by one after a failed probe or a change of image, and waits for a postStart hook. */
+bool pod_is_slow_to_stop(const cJSON *object);
+
 bool pod_is_gated(const cJSON *object);
-bool pod_is_charged(const struct pod *pod, int64_t unix_ms);
+bool pod_is_finished(const cJSON *object);
+bool pod_is_charged(const struct pod *pod); /* The cache also ends the charge of some that are overdue. */

@@ -210,6 +210,22 @@ static void a_terminating_pod_counts_until_it_is_overdue(void **state) {
     expect_admitted(cluster_create(cluster, a_pod("vision", "q", 1, "")));
 }
 
+#define OVERDUE(grace) \
+    "{'metadata':{'deletionTimestamp':'2027-03-01T11:00:00Z','deletionGracePeriodSeconds':" #grace "}}"
+
+static void an_overdue_pod_counts_while_its_node_is_ready_unless_it_was_deleted_by_force(void **state) {
+    (void)state;
+    struct offline *cluster = two_pools(NULL, "'limits':{'total':8}");
+    cluster_put(cluster, merged(a_pod("vision", "stuck", 1, "'nodeName':'late'"), OVERDUE(1)));
+    cluster_put(cluster, merged(a_pod("vision", "forced", 2, "'nodeName':'late'"), OVERDUE(0)));
+    assert_string_equal(cluster_used(cluster, "vision"), "{'total':'0'}");
+    const cJSON *node = a_node("late", "'pool':'a100'", 8, "");
+    cluster_put(cluster, node);
+    assert_string_equal(cluster_used(cluster, "vision"), "{'total':'1'}");
+    cluster_put(cluster, merged(node, "{'status':{'conditions':[{'type':'Ready','status':'Unknown'}]}}"));
+    assert_string_equal(cluster_used(cluster, "vision"), "{'total':'0'}");
+}
+
 static void system_namespaces_are_counted_but_never_judged(void **state) {
     (void)state;
     static const char *const names[] = {"kube-system", "bursar-system"};
@@ -337,6 +353,7 @@ int main(void) {
         CLUSTER_TEST(a_lowered_limit_refuses_only_what_raises_that_key),
         CLUSTER_TEST(a_gated_pod_is_judged_when_its_last_gate_lifts),
         CLUSTER_TEST(a_terminating_pod_counts_until_it_is_overdue),
+        CLUSTER_TEST(an_overdue_pod_counts_while_its_node_is_ready_unless_it_was_deleted_by_force),
         CLUSTER_TEST(system_namespaces_are_counted_but_never_judged),
         CLUSTER_TEST(a_dry_run_says_what_is_left_and_takes_nothing),
         CLUSTER_TEST(a_pod_that_fits_no_node_is_admitted_with_the_cause),

@@ -74,7 +74,7 @@ static void more_than_256_kinds_of_device_are_a_flaw(void **state) {
 
 #define DELETED(time) "'deletionTimestamp':'2027-03-01T" time "Z','deletionGracePeriodSeconds':30"
 
-static void finished_gated_and_overdue_pods_are_not_charged(void **state) {
+static void finished_and_gated_pods_are_not_charged(void **state) {
     (void)state;
     static const struct {
         const char *name, *metadata, *gates, *phase;
@@ -87,15 +87,37 @@ static void finished_gated_and_overdue_pods_are_not_charged(void **state) {
         {"failed", "", "", "Failed", false},
         {"gated", "", "{'name':'queue'}", "Pending", false},
         {"terminating", DELETED("12:00:10"), "", "Running", true},
-        {"late by its grace period", DELETED("11:59:30"), "", "Running", true},
-        {"later still", DELETED("11:59:29"), "", "Running", false},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct pod pod = decoded(json_of(
             "{'metadata':{%s},'spec':{'containers':[" APP(8) "],'schedulingGates':[%s]},'status':{'phase':'%s'}}",
             cases[i].metadata, cases[i].gates, cases[i].phase));
-        expect_number(cases[i].name, pod_is_charged(&pod, START_MS), cases[i].charged);
+        expect_number(cases[i].name, pod_is_charged(&pod), cases[i].charged);
     }
+}
+
+#define GRACE(seconds) "'terminationGracePeriodSeconds':" #seconds
+
+static void a_pod_is_slow_to_stop_if_its_containers_together_may_take_over_a_minute(void **state) {
+    (void)state;
+    static const struct {
+        const char *spec;
+        bool slow;
+    } cases[] = {
+        {GRACE(60) ",'containers':[{}]", false},
+        {GRACE(61) ",'containers':[{}]", true},
+        {GRACE(9007199254740991) ",'containers':[{},{}]", true},
+        {GRACE(9223372036854775807) ",'containers':[{},{}]", true},
+        {GRACE(30) ",'containers':[{},{}],'initContainers':[{}]", false},
+        {GRACE(30) ",'containers':[{},{}],'initContainers':[{'restartPolicy':'Always'}]", true},
+        {GRACE(1) ",'containers':[{'livenessProbe':{" GRACE(60) "}}]", false},
+        {GRACE(1) ",'containers':[{'livenessProbe':{" GRACE(61) "}}]", true},
+        {GRACE(1) ",'containers':[{'startupProbe':{" GRACE(61) "}}]", true},
+        {GRACE(1) ",'containers':[{'lifecycle':{'preStop':{}}}]", false},
+        {GRACE(1) ",'containers':[{'lifecycle':{'postStart':{}}}]", true},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        expect_number(cases[i].spec, pod_is_slow_to_stop(json_of("{'spec':{%s}}", cases[i].spec)), cases[i].slow);
 }
 
 static void a_toleration_may_compare_numbers(void **state) {
@@ -122,7 +144,8 @@ int main(void) {
         CLUSTER_TEST(a_pod_without_devices_has_no_amounts),
         CLUSTER_TEST(an_unreadable_amount_is_as_high_as_can_be),
         CLUSTER_TEST(more_than_256_kinds_of_device_are_a_flaw),
-        CLUSTER_TEST(finished_gated_and_overdue_pods_are_not_charged),
+        CLUSTER_TEST(finished_and_gated_pods_are_not_charged),
+        CLUSTER_TEST(a_pod_is_slow_to_stop_if_its_containers_together_may_take_over_a_minute),
         CLUSTER_TEST(a_toleration_may_compare_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

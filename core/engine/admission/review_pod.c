@@ -8,8 +8,7 @@
 static bool needs_hold(const struct engine *engine, const struct review *review, const struct pod *pod) {
     if (!pods_are_guarded(engine, pod->facts.amounts) && !pod->flaw)
         return false;
-    return review->old_object ? pod_is_gated(review->old_object) && pod_is_charged(pod, engine->now.unix_ms)
-                              : !pod->gated;
+    return review->old_object ? pod_is_gated(review->old_object) && pod_is_charged(pod) : !pod->gated;
 }
 
 /* Refused, since a pod that was merely not looked into could take held units. The binder adds to a launcher's terms as

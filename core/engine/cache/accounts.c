@@ -223,6 +223,11 @@ enum sighting accounts_look(void *context, const struct hold *hold, rv_t *rv) {
     return tombstones_have(&engine->tombstones, hold->subject.uid) ? SIGHTED_DELETION : SIGHTED_NOTHING;
 }
 
+/* A kubelet that is alive reports when the containers have stopped. Until then they may run, however late that is. */
+static bool may_still_run(const struct stored *terminating, const struct host *host, int64_t unix_ms) {
+    return unix_ms <= terminating->overdue_ms || (terminating->awaits_kubelet && host_is_ready(host));
+}
+
 void account_set_object(struct engine *engine, struct account *account, struct stored *object, struct host *host,
                         struct instant now) {
     struct stored *old = account->object;
@@ -231,6 +236,7 @@ void account_set_object(struct engine *engine, struct account *account, struct s
     if (old && old->overdue_ms)
         DL_DELETE2(engine->terminating, account, terminating_prev, terminating_next);
     if (object && object->overdue_ms) {
+        object->charged = may_still_run(object, host, now.unix_ms);
         DL_APPEND2(engine->terminating, account, terminating_prev, terminating_next);
         engine->next_overdue_ms = min64(engine->next_overdue_ms, object->overdue_ms);
     }
@@ -298,18 +304,20 @@ void accounts_sweep_plain(struct engine *engine, const struct arrival *end) {
     accounts_sweep(engine, end, drop_object);
 }
 
+void account_check_overdue(struct engine *engine, struct account *account, int64_t unix_ms) {
+    struct stored *object = account->object;
+    if (!object || !object->overdue_ms || object->charged == may_still_run(object, account->host, unix_ms))
+        return;
+    object->charged = !object->charged;
+    account_recharge(engine, account);
+}
+
 static void end_overdue(struct engine *engine, int64_t unix_ms) {
     engine->next_overdue_ms = NEVER;
-    struct account *account, *next;
-    DL_FOREACH_SAFE2 (engine->terminating, account, next, terminating_next) {
-        if (unix_ms <= account->object->overdue_ms) {
+    for (struct account *account = engine->terminating; account; account = account->terminating_next) {
+        account_check_overdue(engine, account, unix_ms);
+        if (unix_ms <= account->object->overdue_ms)
             engine->next_overdue_ms = min64(engine->next_overdue_ms, account->object->overdue_ms);
-            continue;
-        }
-        DL_DELETE2(engine->terminating, account, terminating_prev, terminating_next);
-        account->object->overdue_ms = 0;
-        account->object->charged = false;
-        account_recharge(engine, account);
     }
 }
 

@@ -10,10 +10,10 @@
 /* What is kept of a stored object that has devices. */
 struct stored {
     rv_t rv;
-    int64_t overdue_ms; /* 0 unless it is terminating and still charged. */
+    int64_t overdue_ms; /* 0 unless it is a terminating pod, neither gated nor finished. */
     uint32_t listing;
     uint32_t placed_at, ended_at; /* Unix seconds: when it came to a node, and left it; 0 for never or not known. */
-    bool charged, planned;
+    bool charged, planned, awaits_kubelet;
     bool schedulers; /* A ResourceClaim, or a template, with the request names of the scheduler's. */
     char *payer;     /* For such a claim, the name of the pod that it was made for. May be NULL. */
     struct claim_record *claim;
@@ -76,6 +76,9 @@ bool accounts_raise(struct engine *engine, struct tenant *tenant, struct hold *h
 void account_recharge(struct engine *engine, struct account *account);
 void accounts_recharge_held(struct engine *engine); /* Every account that has a hold. */
 bool accounts_recount(struct engine *engine);       /* If engine->recount is set. False when out of memory. */
+
+/* Starts or ends the charge of a terminating pod, as the time and its node's readiness say. Accepts any account. */
+void account_check_overdue(struct engine *engine, struct account *account, int64_t unix_ms);
 
 /* Ends the charge of overdue pods and forgets old deletions. Returns the next wake-up. */
 int64_t accounts_step(struct engine *engine, struct instant now);

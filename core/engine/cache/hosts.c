@@ -149,6 +149,8 @@ static enum intake set_node(struct engine *engine, struct host *host, const stru
     host->node = node ? *node : (struct node){0};
     offers_withdraw(engine, host);
     engine->revision++;
+    for (struct account *account = host->accounts; account; account = account->host_next)
+        account_check_overdue(engine, account, engine->now.unix_ms);
     if (!relabelled)
         return INTAKE_SAME;
     for (struct account *account = host->accounts; account; account = account->host_next)

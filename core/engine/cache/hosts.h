@@ -44,6 +44,10 @@ static inline int64_t offer_free(const struct offer *offer) {
     return max64(0, offer->allocatable - offer->used);
 }
 
+static inline bool host_is_ready(const struct host *host) { /* Accepts NULL. */
+    return host && host->node.ready;
+}
+
 struct host *hosts_find(const struct engine *engine, const char *name); /* name may be NULL. */
 struct host *hosts_get(struct engine *engine, const char *name); /* Makes a placeholder; NULL when out of memory. */
 void hosts_free(struct engine *engine);

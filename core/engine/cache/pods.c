@@ -34,7 +34,8 @@ static enum intake keep_pod(struct engine *engine, const struct arrival *arrival
         launcher->created_ms = arrival->meta.created_ms;
     }
     object->launcher = launcher;
-    object->charged = pod_is_charged(pod, arrival->now.unix_ms);
+    object->charged = pod_is_charged(pod);
+    object->awaits_kubelet = pod->awaits_kubelet;
     object->overdue_ms = object->charged ? pod->overdue_ms : 0;
     if (pod->facts.node)
         stored_place(object, pod->placed_ms, arrival->now);
