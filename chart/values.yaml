@@ -130,6 +130,9 @@ certificates:
     # An issuer of yours that fills in ca.crt, as {name, kind, group}. Empty makes a CA for bursar alone.
     issuerRef: {}
 
+# The webhooks refuse what comes from a tenant's pod. If the API server's calls do, list their addresses here, as CIDRs.
+apiServerCIDRs: []
+
 # A CA in PEM. With one, the webhooks answer only clients with a certificate from it: give the API server one first.
 clientCA: ""
 

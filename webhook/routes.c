@@ -39,16 +39,16 @@ static bool has_room(const struct router *router, const char *namespace) {
     return own < WAITING_NAMESPACE_BYTES && router->waiting_bytes < WAITING_FULL_BYTES;
 }
 
-static void answer_text(struct server_call *call, int status, const char *text) {
-    server_answer(call, status, "text/plain; charset=utf-8", text, strlen(text));
-}
-
 static void answer(struct review *review, struct instant now) {
     struct exchange *exchange = CONTAINER_OF(review, struct exchange, admission.review);
     struct buf body = {0};
     admission_encode(exchange->admission.uid, &review->verdict, &body);
-    if (body.failed)
-        answer_text(exchange->call, 503, "out of memory\n");
+    bool hand_back = exchange->router->unfit && review->verdict.outcome == OUTCOME_BUSY;
+    exchange->router->handing_back |= hand_back;
+    if (hand_back)
+        server_hand_back(exchange->call, str_or(review->verdict.message, ""));
+    else if (body.failed)
+        server_answer_text(exchange->call, 503, "out of memory\n");
     else
         server_answer(exchange->call, review->verdict.outcome == OUTCOME_MALFORMED ? 400 : 200, "application/json",
                       body.data, body.length);
@@ -116,10 +116,15 @@ static void start_review(struct exchange *exchange) {
         exchange->bytes = arena_size(&exchange->arena);
         exchange->router->waiting_bytes += exchange->bytes;
         DL_APPEND(exchange->router->waiting, exchange);
-        review->deadline_ms = deadline_of(exchange->call);
+        review->deadline_ms = exchange->router->handing_back ? now.ms : deadline_of(exchange->call);
         review->done = answer;
         engine_review(exchange->router->engine, exchange->route->kind, review, now);
     }
+}
+
+void routes_set_unfit(struct router *router, bool unfit) {
+    router->unfit = unfit;
+    router->handing_back &= unfit;
 }
 
 void routes_handle(void *router, struct server_call *call) {
@@ -127,16 +132,16 @@ void routes_handle(void *router, struct server_call *call) {
     while (route < routes + ROUTE_COUNT && !str_eq(route->path, call->path))
         route++;
     if (route == routes + ROUTE_COUNT) {
-        answer_text(call, 404, "no webhook has this path\n");
+        server_answer_text(call, 404, "no webhook has this path\n");
         return;
     }
     if (!str_eq(call->method, "POST")) {
-        answer_text(call, 405, "want POST with an AdmissionReview\n");
+        server_answer_text(call, 405, "want POST with an AdmissionReview\n");
         return;
     }
     struct exchange *exchange = malloc(sizeof *exchange);
     if (!exchange) {
-        answer_text(call, 503, "out of memory\n");
+        server_answer_text(call, 503, "out of memory\n");
         return;
     }
     *exchange = (struct exchange){.router = router, .route = route, .call = call, .started_ns = uv_hrtime()};

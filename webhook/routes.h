@@ -27,10 +27,15 @@ struct router {
     struct engine *engine;
     struct exchange *waiting; /* Starts as NULL. */
     size_t waiting_bytes;
+    bool unfit, handing_back;
     void *context;
     void (*decided)(void *context, const struct decision *decision,
                     struct instant now); /* After the answer is given. */
 };
+
+/* An unfit replica hands a review that it cannot judge back to the API server, which may then reach another. After
+ * the first, it lets none wait. */
+void routes_set_unfit(struct router *router, bool unfit);
 
 /* A server's handler; its context is a struct router. */
 void routes_handle(void *router, struct server_call *call);

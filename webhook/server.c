@@ -97,11 +97,14 @@ static void on_sweep(uv_timer_t *timer) {
     int64_t now_ms = (int64_t)uv_now(server->loop);
     exchange_enforce_deadlines(server, now_ms);
     linger_expire(&server->lingering, now_ms);
-    if (!server->closed)
+    if (server->listening)
         uv_poll_start(&server->listener_poll, UV_READABLE, on_listener);
 }
 
-static void sweep_every(struct server *server, int64_t ms) {
+static void start_sweeps(struct server *server) {
+    const struct server_limits *limits = &server->limits;
+    int64_t ms =
+        server->closed || server->shedding ? limits->quiet_ms / 20 : min64(limits->transfer_ms, limits->idle_ms) / 10;
     uint64_t period = (uint64_t)max64(ms, 1);
     uv_timer_start(&server->sweep, on_sweep, period, period);
 }
@@ -120,7 +123,9 @@ static bool accept_one(struct server *server) {
         }
         return false;
     }
-    if (MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, size) != MHD_YES) /* It has closed fd. */
+    if (!exchange_has_room_for(server, address_of_socket((struct sockaddr *)&peer)))
+        close(fd);
+    else if (MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, size) != MHD_YES) /* It has closed fd. */
         server_complain(server, "no room for another connection");
     return true;
 }
@@ -133,25 +138,22 @@ static void on_listener(uv_poll_t *poll, int status, int events) {
             break;
 }
 
-static bool is_listening(const struct server *server) {
-    return !server->closed && uv_is_active((const uv_handle_t *)&server->sweep);
-}
-
 static void on_listen_retry(uv_timer_t *timer) {
     server_listen(timer->data);
 }
 
 void server_listen(struct server *server) {
     server->wants_to_listen = true;
-    if (server->closed || is_listening(server) || (server->tls && !server_tls_has_pair(server->tls)))
+    if (server->closed || server->listening || (server->tls && !server_tls_has_pair(server->tls)))
         return;
     if (listen(server->listener, SOMAXCONN) != 0) { /* Another process was bound to the port too, and listened first. */
         log_error("cannot listen", "error", strerror(errno));
         uv_timer_start(&server->backoff, on_listen_retry, SECOND_MS, 0);
         return;
     }
+    server->listening = true;
     uv_poll_start(&server->listener_poll, UV_READABLE, on_listener);
-    sweep_every(server, min64(server->limits.transfer_ms, server->limits.idle_ms) / 10);
+    start_sweeps(server);
 }
 
 bool server_set_certificate(struct server *server, const char *certificate, const char *key, struct error *err) {
@@ -250,6 +252,8 @@ struct server *server_new(uv_loop_t *loop, const struct server_options *options,
     }
     *server = (struct server){.loop = loop,
                               .limits = with_defaults(options->limits),
+                              .groups = options->groups,
+                              .reuse_port = options->reuse_port,
                               .context = options->context,
                               .handle = options->handle,
                               .listener = -1};
@@ -265,6 +269,7 @@ static void close_listener(struct server *server) {
     if (server->listener >= 0)
         close(server->listener);
     server->listener = -1;
+    server->listening = false;
     server->closed = true;
 }
 
@@ -294,18 +299,38 @@ size_t server_connections(const struct server *server) {
     return server->connection_count;
 }
 
+void server_shed(struct server *server, bool on) {
+    if (server->shedding == on)
+        return;
+    server->shedding = on;
+    start_sweeps(server);
+}
+
+/* Ending a listener resets the connections in its queue, whose clients think that they are through. */
+static void accept_all(struct server *server) {
+    for (int i = 0; i < SOMAXCONN && server->listening; i++)
+        if (!accept_one(server))
+            break;
+}
+
+void server_stand_back(struct server *server) {
+    if (!server->reuse_port || !server->listening)
+        return;
+    accept_all(server);
+    uv_poll_stop(&server->listener_poll);
+    shutdown(server->listener, SHUT_RD); /* It stays bound. */
+    server->wants_to_listen = server->listening = false;
+}
+
 void server_drain(struct server *server) {
     server->draining = true;
 }
 
 void server_close(struct server *server) {
     server_drain(server);
-    /* Closing a listener resets the connections in its queue, whose clients think that they are through. */
-    for (int i = 0; i < SOMAXCONN && is_listening(server); i++)
-        if (!accept_one(server))
-            break;
+    accept_all(server);
     close_listener(server);
-    sweep_every(server, server->limits.quiet_ms / 20);
+    start_sweeps(server);
 }
 
 bool server_finished(const struct server *server) {

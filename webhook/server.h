@@ -11,15 +11,19 @@
 
 #include <uv.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 
 struct server_call {
     const char *method;
-    const char *path;    /* Unescaped, without the query. */
-    const char *timeout; /* The query's `timeout`, such as "10s"; NULL without one. */
-    const char *body;    /* NUL-terminated, never NULL. */
+    const char *path;          /* Unescaped, without the query. */
+    const char *timeout;       /* The query's `timeout`, such as "10s"; NULL without one. */
+    const char *authorization; /* That header; NULL without one. */
+    const char *body;          /* NUL-terminated, never NULL. */
     size_t length;
     struct instant arrived; /* When its first line was read. */
+    struct address peer;
+    uint32_t group; /* See server_groups. */
 };
 
 enum {
@@ -41,12 +45,22 @@ struct server_limits {
     int64_t quiet_ms;      /* After server_close, how long no request must have come before it is finished: 1 s. */
 };
 
+/* Clients that are not trusted come in groups. All of these together get at most half of the connections, and one
+ * that is past a limit is closed unanswered. */
+struct server_groups {
+    uint32_t (*of)(void *context, struct address peer); /* 0 for a trusted client. Asked again at each request. */
+    void *context;
+    size_t connections;  /* Of each group. With 0, only trusted clients are served. */
+    const char *refusal; /* For the log; borrowed. */
+};
+
 struct server_options {
     const char *address;   /* "HOST:PORT", "[V6]:PORT", or ":PORT" for all addresses. Port 0 picks a free one. */
     bool reuse_port;       /* SO_REUSEPORT. */
     bool tls;              /* 1.2 and up. */
     const char *client_ca; /* PEM text. If not NULL, clients must show a certificate that it signed. */
     struct server_limits limits;
+    struct server_groups groups; /* {0} trusts all. */
     void *context;
     void (*handle)(void *context, struct server_call *call);
 };
@@ -71,6 +85,18 @@ bool server_set_certificate(struct server *server, const char *certificate, cons
 
 /* `body` may point into the call. Without memory for the answer, the connection is closed. */
 void server_answer(struct server_call *call, int status, const char *content_type, const char *body, size_t length);
+void server_answer_text(struct server_call *call, int status, const char *text);
+
+/* While the server sheds its clients, every answer says `Connection: close`, and a connection that has been idle for
+ * quiet_ms is closed. One in use is not, as a request may be on its way. */
+void server_shed(struct server *server, bool on);
+
+/* Answers with an error that Go's client repeats at once, up to ten times. The text is shown if the last fails too. */
+void server_hand_back(struct server_call *call, const char *text);
+
+/* With reuse_port, leaves new connections to the other processes until server_listen. Otherwise it does nothing: a
+ * Service sends them here for a while yet, and a connection that is refused is not tried again. */
+void server_stand_back(struct server *server);
 
 /* Shutdown has three steps, because Go's client never repeats a POST whose connection closed under it:
  * 1. server_drain: every answer now says `Connection: close`, so clients give up their connections themselves.

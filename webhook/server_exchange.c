@@ -8,6 +8,8 @@
 #include "webhook/server_socket.h"
 #include "webhook/server_tls.h"
 
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
 enum { LINGER_MS = SECOND_MS };
 
 enum phase {
@@ -25,9 +27,11 @@ struct connection {
     struct MHD_Connection *handle;
     struct server_tls_pair *pair;
     int fd;
+    struct address peer;
+    uint32_t group;
     enum phase phase;
-    int64_t deadline;
-    bool surplus; /* Past the limit: it is here only to be told so. */
+    int64_t entered_at, deadline; /* Of the phase. */
+    bool surplus;                 /* Past the limit: it is here only to be told so. */
     bool suspended;
 
     struct instant arrived;
@@ -56,6 +60,7 @@ static void enter(struct connection *connection, enum phase phase, int64_t now_m
     server->busy_count -= connection->phase >= RECEIVING;
     server->busy_count += phase >= RECEIVING;
     connection->phase = phase;
+    connection->entered_at = now_ms;
     int64_t allowed_ms = phase == IDLE ? server->limits.idle_ms : server->limits.transfer_ms;
     connection->deadline = phase == WAITING ? NEVER : now_ms + allowed_ms;
 }
@@ -74,7 +79,8 @@ static const char *copy_text(char **next, const char *text) {
 
 static struct call *call_new(struct connection *connection, const char *method, const char *path) {
     const char *timeout = MHD_lookup_connection_value(connection->handle, MHD_GET_ARGUMENT_KIND, "timeout");
-    size_t size = strlen(method) + strlen(path) + strlen(str_or(timeout, "")) + 3;
+    const char *authorization = MHD_lookup_connection_value(connection->handle, MHD_HEADER_KIND, "Authorization");
+    size_t size = strlen(method) + strlen(path) + strlen(str_or(timeout, "")) + strlen(str_or(authorization, "")) + 4;
     struct call *call = malloc(sizeof *call + size);
     if (!call)
         return NULL;
@@ -83,7 +89,10 @@ static struct call *call_new(struct connection *connection, const char *method, 
     call->public.method = copy_text(&next, method);
     call->public.path = copy_text(&next, path);
     call->public.timeout = copy_text(&next, timeout);
+    call->public.authorization = copy_text(&next, authorization);
     call->public.arrived = connection->arrived;
+    call->public.peer = connection->peer;
+    call->public.group = connection->group;
     return call;
 }
 
@@ -128,13 +137,25 @@ void server_answer(struct server_call *public, int status, const char *content_t
     call_free(call);
 }
 
+void server_answer_text(struct server_call *call, int status, const char *text) {
+    server_answer(call, status, PLAIN_TEXT, text, strlen(text));
+}
+
+/* Of all the statuses that Go's client repeats, it shows the text only of a 500. */
+void server_hand_back(struct server_call *call, const char *text) {
+    struct connection *connection = CONTAINER_OF(call, struct call, public)->connection;
+    server_answer_text(call, 500, text);
+    if (connection && connection->response)
+        MHD_add_response_header(connection->response, MHD_HTTP_HEADER_RETRY_AFTER, "0");
+}
+
 /* Under TLS, head and body are two records; the daemon corks the socket so that they leave as one packet. */
 static enum MHD_Result send_answer(struct connection *connection) {
     struct MHD_Response *response = connection->response;
     if (!response)
         return MHD_NO;
     connection->response = NULL;
-    if (connection->server->draining || connection->refusal)
+    if (connection->server->draining || connection->server->shedding || connection->refusal)
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     enum MHD_Result result = MHD_queue_response(connection->handle, (unsigned)connection->status, response);
     MHD_destroy_response(response);
@@ -152,7 +173,7 @@ static enum MHD_Result send_refusal(struct connection *connection) {
         snprintf(text, sizeof text, "the limit of %zu connections is reached", limits->connections);
     server_complain(connection->server, text);
     int status = connection->refusal == BODY_TOO_LARGE ? 413 : 503;
-    set_answer(connection, status, "text/plain; charset=utf-8", text, strlen(text));
+    set_answer(connection, status, PLAIN_TEXT, text, strlen(text));
     return send_answer(connection);
 }
 
@@ -162,7 +183,29 @@ static enum refusal check_room(const struct server *server, size_t have, unsigne
     return more > server->limits.buffered_bytes - server->buffered_bytes ? TOO_MANY_BYTES : NOT_REFUSED;
 }
 
+static uint32_t group_of(const struct server *server, struct address peer) {
+    return server->groups.of ? server->groups.of(server->groups.context, peer) : 0;
+}
+
+bool exchange_has_room_for(struct server *server, struct address peer) {
+    uint32_t group = group_of(server, peer);
+    size_t own = 0, untrusted = 0;
+    for (const struct connection *each = group ? server->connections : NULL; each; each = each->next) {
+        own += each->group == group;
+        untrusted += each->group != 0;
+    }
+    if (!group || (own < server->groups.connections && untrusted < server->limits.connections / 2))
+        return true;
+    struct error why;
+    error_set(&why, "%s: %s", address_format(peer).text, server->groups.refusal);
+    server_complain(server, why.text);
+    return false;
+}
+
 static enum MHD_Result take_head(struct connection *connection, const char *method, const char *path) {
+    if (!connection->group && !exchange_has_room_for(connection->server, connection->peer))
+        return MHD_NO;
+    connection->group = group_of(connection->server, connection->peer);
     const char *length = MHD_lookup_connection_value(connection->handle, MHD_HEADER_KIND, "Content-Length");
     /* Room is checked here but taken only as bytes come, so that promising a body keeps no one else out. */
     connection->refusal = connection->surplus
@@ -289,8 +332,11 @@ static struct connection *connection_new(struct server *server, struct MHD_Conne
     connection->server = server;
     connection->handle = handle;
     connection->fd = fd;
+    connection->peer =
+        address_of_socket(MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    connection->group = group_of(server, connection->peer);
     connection->surplus = server->connection_count >= server->limits.connections;
-    server->used_at = loop_now(server);
+    connection->entered_at = server->used_at = loop_now(server);
     connection->deadline = server->used_at + server->limits.transfer_ms;
     DL_APPEND(server->connections, connection);
     server->unused_count++;
@@ -319,10 +365,19 @@ void exchange_connection(void *closure, struct MHD_Connection *handle, void **co
         connection_free(*context);
 }
 
+/* Timers run before the loop reads, so a request may have come unseen. */
+static bool is_quiet(const struct connection *connection, int64_t now_ms) {
+    char byte;
+    return connection->phase <= IDLE && now_ms >= connection->entered_at + connection->server->limits.quiet_ms &&
+           recv(connection->fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0;
+}
+
 /* libmicrohttpd's own timeout measures only silence, which a client that drips bytes never reaches. */
 void exchange_enforce_deadlines(struct server *server, int64_t now_ms) {
     struct connection *connection;
     DL_FOREACH (server->connections, connection) {
+        if (server->shedding && is_quiet(connection, now_ms))
+            cut_off(connection->fd);
         if (now_ms < connection->deadline)
             continue;
         if (connection->phase == UNUSED && !connection->surplus &&

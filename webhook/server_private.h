@@ -8,6 +8,7 @@
 struct server {
     uv_loop_t *loop;
     struct server_limits limits;
+    struct server_groups groups;
     void *context;
     void (*handle)(void *context, struct server_call *call);
 
@@ -15,7 +16,7 @@ struct server {
     struct server_tls *tls; /* NULL for plain HTTP. */
     struct lingerer *lingering;
     int listener, port;
-    bool wants_to_listen, draining, closed;
+    bool reuse_port, wants_to_listen, listening, shedding, draining, closed;
 
     uv_poll_t listener_poll, daemon_poll;
     uv_idle_t next_turn;
@@ -49,5 +50,6 @@ enum MHD_Result exchange_advance(void *closure, struct MHD_Connection *handle, c
                                  const char *version, const char *bytes, size_t *length, void **context);
 void exchange_end(void *closure, struct MHD_Connection *handle, void **context, enum MHD_RequestTerminationCode code);
 
+bool exchange_has_room_for(struct server *server, struct address peer); /* For its group. Logs a refusal. */
 void exchange_enforce_deadlines(struct server *server, int64_t now_ms);
 void exchange_abandon_all(struct server *server); /* Frees the unanswered calls and leaves nothing suspended. */

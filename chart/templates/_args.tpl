@@ -8,6 +8,9 @@
 - --webhook-configuration=bursar
 - --certificates={{ if .Values.certificates.certManager.enabled }}external{{ else }}self{{ end }}
 - --certificate-lifetime={{ .Values.certificates.lifetime }}
+{{- range .Values.apiServerCIDRs }}
+- --api-server-cidr={{ . }}
+{{- end }}
 {{- if .Values.clientCA }}
 - --client-ca=/etc/bursar/client-ca/ca.crt
 {{- end }}

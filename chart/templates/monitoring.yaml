@@ -30,6 +30,40 @@ spec:
     - port: metrics
       path: /metrics
       interval: {{ .interval }}
+      authorization:
+        credentials:
+          name: bursar-metrics-reader
+          key: token
+{{- /* Prometheus' own token can do far more, and OpenShift refuses a ServiceMonitor that names its file. */}}
+{{- $namespace := .namespace | default $.Release.Namespace }}
+{{- $metadata := include "bursar.monitoringMetadata" (list $ "bursar-metrics-reader" (dict "namespace" $namespace)) }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- $metadata | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- $metadata | nindent 2 }}
+  annotations:
+    kubernetes.io/service-account.name: bursar-metrics-reader
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "bursar.clusterMetadata" (list $ "bursar-metrics-reader") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bursar-metrics-reader
+subjects:
+  - kind: ServiceAccount
+    name: bursar-metrics-reader
+    namespace: {{ $namespace | quote }}
 {{- end }}
 {{- end }}
 

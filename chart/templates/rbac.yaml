@@ -28,6 +28,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   - apiGroups: [gpu.cozystack.io]
     resources: [gpuclasses]
     verbs: [list, watch, patch]
@@ -185,6 +191,15 @@ rules:
   - apiGroups: [bursar.dev]
     resources: [resourcepoolstatusrequests]
     verbs: [create, get, list, watch, delete]
+---
+# The metrics name every tenant.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-metrics-reader") | nindent 2 }}
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
 ---
 # Whoever may view a namespace sees its claims, and whoever may edit it orders them.
 apiVersion: rbac.authorization.k8s.io/v1

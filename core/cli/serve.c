@@ -17,6 +17,7 @@ struct serve {
     struct kubeconfig_options source;
     struct settings_flags given;
     const char *client_ca, *certificates, *log_level;
+    struct strings api_server_cidrs;
 
     struct buf client_ca_text;
     struct kubeconfig kubeconfig;
@@ -46,6 +47,8 @@ static bool read_flags(struct serve *serve, struct invocation *call, struct erro
          "Who writes the Secret bursar-tls and the caBundle. Default self."},
         {"certificate-lifetime", FLAG_DURATION, &options->certificate_lifetime_ms, "DURATION", "Default 8760h."},
         {"client-ca", FLAG_TEXT, &serve->client_ca, "FILE", "Take reviews only from clients that this CA signed."},
+        {"api-server-cidr", FLAG_LIST, &serve->api_server_cidrs, "CIDR",
+         "Take reviews from there, even from what seems a tenant's pod. May be repeated."},
         {"log-level", FLAG_CHOICE, &serve->log_level, "debug|info|warn|error", "Default info, which logs decisions."},
         FLAGS_OF(settings_flags(&serve->given, &options->settings)),
         {0},
@@ -62,9 +65,23 @@ static bool check_names(const struct serve *serve, struct error *err) {
     return true;
 }
 
+static bool read_cidrs(struct serve *serve, struct arena *arena, struct error *err) {
+    struct strings texts = serve->api_server_cidrs;
+    struct cidr *cidrs = ARENA_NEW(arena, struct cidr, texts.count);
+    if (arena->failed)
+        return error_no_memory(err);
+    for (size_t i = 0; i < texts.count; i++)
+        if (!cidr_parse(texts.items[i], &cidrs[i]))
+            return error_set(err, "--api-server-cidr: want a CIDR such as 10.0.0.0/28, got \"%.64s\"", texts.items[i]);
+    serve->options.api_server_cidrs = cidrs;
+    serve->options.api_server_cidr_count = texts.count;
+    return true;
+}
+
 static bool apply_flags(struct serve *serve, struct arena *arena, struct error *err) {
     struct daemon_options *options = &serve->options;
-    if (!check_names(serve, err) || !settings_flags_apply(&serve->given, &options->settings, arena, err))
+    if (!check_names(serve, err) || !read_cidrs(serve, arena, err) ||
+        !settings_flags_apply(&serve->given, &options->settings, arena, err))
         return false;
     if (options->certificate_lifetime_ms < CERTIFICATE_SHORTEST_MS)
         return error_set(err, "--certificate-lifetime: want at least 10s");

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "daemon/announcer.h"
 #include "daemon/certificates.h"
-#include "daemon/scrapes.h"
+#include "daemon/scrapers.h"
 #include "engine/hours/hours.h"
 #include "net/client.h"
 #include "sync/lease.h"
@@ -21,7 +21,11 @@ enum { STORE_UNTIL_MS = 11 * SECOND_MS }; /* GPU-hours, from when it stops servi
 
 enum { TRIM_EVERY_MS = 10 * SECOND_MS };
 
+/* Tenants must not be able to keep the kubelet's probes out, nor one of them a scraper. */
+enum { PROBE_CONNECTIONS = 256, PROBE_CONNECTIONS_OF_NAMESPACE = 8 };
+
 struct daemon {
+    const struct daemon_options *options;
     uv_loop_t loop;
     uv_check_t check;
     uv_prepare_t prepare;
@@ -41,6 +45,7 @@ struct daemon {
     struct decisions decisions;
     struct announcer announcer;
     struct scrapes scrapes;
+    struct scrapers scrapers;
 
     bool ready, closed;
     int64_t stopping_since_ms;
@@ -52,6 +57,14 @@ static const char *trouble(const struct daemon *daemon) {
     return str_or(replica_trouble(daemon->replica), certificates_trouble(daemon->certificates));
 }
 
+static uint32_t tenant_at(void *context, struct address peer) {
+    struct daemon *daemon = context;
+    for (size_t i = 0; i < daemon->options->api_server_cidr_count; i++)
+        if (cidr_has(daemon->options->api_server_cidrs[i], peer))
+            return 0;
+    return pod_addresses_tenant(replica_pod_addresses(daemon->replica), peer);
+}
+
 static void handle_probe(void *context, struct server_call *call) {
     struct daemon *daemon = context;
     struct buf body = {0};
@@ -60,9 +73,11 @@ static void handle_probe(void *context, struct server_call *call) {
         buf_puts(&body, "ok\n");
     } else if (str_eq(call->path, "/readyz")) {
         status = daemon->ready ? 200 : 503;
-        buf_printf(&body, "%s\n", daemon->ready ? "ok" : str_or(trouble(daemon), "starting"));
+        const char *cause =
+            call->group ? "not ready" : str_or(trouble(daemon), "starting"); /* It may name an object. */
+        buf_printf(&body, "%s\n", daemon->ready ? "ok" : cause);
     } else if (str_eq(call->path, "/metrics")) {
-        scrapes_add(&daemon->scrapes, call);
+        scrapers_check(&daemon->scrapers, call);
         return;
     } else {
         status = 404;
@@ -80,6 +95,15 @@ static void note_readiness(struct daemon *daemon) {
     log_info(cause ? "not ready" : "ready", "cause", cause);
     if (daemon->ready)
         server_listen(daemon->webhooks);
+    else if (!daemon->stopping_since_ms)
+        server_stand_back(daemon->webhooks);
+}
+
+/* The API server keeps its connections to a replica, whatever the Service does. */
+static void shed_if_unfit(struct daemon *daemon) {
+    bool unfit = replica_trouble(daemon->replica) != NULL;
+    routes_set_unfit(&daemon->router, unfit);
+    server_shed(daemon->webhooks, unfit);
 }
 
 static int64_t step_shutdown(struct daemon *daemon, struct instant now) {
@@ -133,6 +157,7 @@ static void on_timer(uv_timer_t *timer) {
 static void step(struct daemon *daemon) {
     struct instant now = clock_now();
     bool leader = lease_held(daemon->lease, now);
+    shed_if_unfit(daemon);
     int64_t wake = replica_step(daemon->replica, leader, now);
     if (leader)
         wake = min64(wake, announcer_step(&daemon->announcer, daemon->router.engine, now));
@@ -191,14 +216,19 @@ static void tell(void *events, const struct notice *notice, struct instant now) 
 }
 
 static bool start_servers(struct daemon *daemon, const struct daemon_options *options, struct error *err) {
-    struct server_options webhooks = {.address = options->listen,
-                                      .reuse_port = options->reuse_port,
-                                      .tls = true,
-                                      .client_ca = options->client_ca,
-                                      .context = &daemon->router,
-                                      .handle = routes_handle};
+    struct server_options webhooks = {
+        .address = options->listen,
+        .reuse_port = options->reuse_port,
+        .tls = true,
+        .client_ca = options->client_ca,
+        .groups = {options->client_ca ? NULL : tenant_at, daemon, 0,
+                   "a tenant's pod may not call the webhooks; if this is the API server, add it to apiServerCIDRs"},
+        .context = &daemon->router,
+        .handle = routes_handle};
     struct server_options probes = {.address = options->metrics_listen,
-                                    .limits = {.body_bytes = 1024, .connections = 64},
+                                    .limits = {.body_bytes = 1024, .connections = PROBE_CONNECTIONS},
+                                    .groups = {tenant_at, daemon, PROBE_CONNECTIONS_OF_NAMESPACE,
+                                               "too many pods are connected to the metrics port"},
                                     .context = daemon,
                                     .handle = handle_probe};
     daemon->webhooks = server_new(&daemon->loop, &webhooks, err);
@@ -242,6 +272,7 @@ static bool start(struct daemon *daemon, const struct daemon_options *options, s
                                                  });
     if (!daemon->lease || !daemon->presence || !daemon->events || !daemon->certificates)
         return error_no_memory(err);
+    daemon->scrapers = (struct scrapers){.api = api, .scrapes = &daemon->scrapes};
     daemon->decisions.events = daemon->announcer.events = daemon->events;
     daemon->router =
         (struct router){replica_engine(daemon->replica), .context = &daemon->decisions, .decided = decisions_record};
@@ -275,7 +306,7 @@ static void run(struct daemon *daemon) {
 }
 
 bool daemon_run(const struct daemon_options *options, struct error *err) {
-    struct daemon daemon = {0};
+    struct daemon daemon = {.options = options};
     static char unwritten_log[16 << 10];
     setvbuf(stderr, unwritten_log, _IOFBF, sizeof unwritten_log);
     signal(SIGPIPE, SIG_IGN);
@@ -287,6 +318,7 @@ bool daemon_run(const struct daemon_options *options, struct error *err) {
         run(&daemon);
     server_free(daemon.webhooks);
     server_free(daemon.probes);
+    scrapers_free(&daemon.scrapers);
     scrapes_free(&daemon.scrapes);
     announcer_free(&daemon.announcer);
     certificates_free(daemon.certificates);

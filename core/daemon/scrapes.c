@@ -1,11 +1,10 @@
 #include "daemon/scrapes.h"
 
 void scrapes_add(struct scrapes *scrapes, struct server_call *call) {
-    static const char busy[] = "too many scrapes are waiting\n";
     if (scrapes->count < MOST_SCRAPES)
         scrapes->calls[scrapes->count++] = call;
     else
-        server_answer(call, 503, PROBE_CONTENT_TYPE, busy, strlen(busy));
+        server_answer_text(call, 503, "too many scrapes are waiting\n");
 }
 
 bool scrapes_step(struct scrapes *scrapes, const struct metrics_sources *sources) {

@@ -15,6 +15,7 @@ struct feed {
 struct replica {
     struct engine *engine;
     struct ledger_link *link;
+    struct pod_addresses *pod_addresses;
     struct feed feeds[KIND_COUNT];
     struct writer writer;
     int64_t sound_at_ms; /* When it last lacked nothing; 0 before the first time. */
@@ -24,25 +25,27 @@ struct replica {
 
 static bool on_put(void *context, const cJSON *object, struct instant now, struct error *err) {
     const struct feed *feed = context;
-    return engine_put(feed->replica->engine, feed->kind, object, now, err);
+    return engine_put(feed->replica->engine, feed->kind, object, now, err) &&
+           (pod_addresses_put(feed->replica->pod_addresses, feed->kind, object, false) || error_no_memory(err));
 }
 
 static bool on_remove(void *context, const cJSON *object, struct instant now, struct error *err) {
     const struct feed *feed = context;
-    (void)err;
     engine_remove(feed->replica->engine, feed->kind, object, now);
-    return true;
+    return pod_addresses_put(feed->replica->pod_addresses, feed->kind, object, true) || error_no_memory(err);
 }
 
 static void on_list_begin(void *context) {
     const struct feed *feed = context;
     engine_list_begin(feed->replica->engine, feed->kind);
+    pod_addresses_list_begin(feed->replica->pod_addresses, feed->kind);
 }
 
 static bool on_list_end(void *context, struct instant now, struct error *err) {
     const struct feed *feed = context;
     (void)err;
     engine_list_end(feed->replica->engine, feed->kind, now);
+    pod_addresses_list_end(feed->replica->pod_addresses, feed->kind);
     return true;
 }
 
@@ -107,7 +110,8 @@ static bool start(struct replica *replica, struct api *api, const struct setting
     replica->writer = (struct writer){.api = api, .random = random_next(&seed)};
     replica->link = ledger_link_new(
         api, &(struct ledger_link_options){settings->namespace, random_next(&seed), replica, relist, version_of});
-    if (!replica->link)
+    replica->pod_addresses = pod_addresses_new(settings->namespace);
+    if (!replica->link || !replica->pod_addresses)
         return error_no_memory(err);
     struct ledger_store store = ledger_link_store(replica->link);
     replica->engine = engine_new(settings, &store, random_next(&seed), err);
@@ -140,11 +144,16 @@ void replica_free(struct replica *replica) {
         watch_free(replica->feeds[kind].watch);
     ledger_link_free(replica->link);
     engine_free(replica->engine);
+    pod_addresses_free(replica->pod_addresses);
     free(replica);
 }
 
 struct engine *replica_engine(struct replica *replica) {
     return replica->engine;
+}
+
+struct pod_addresses *replica_pod_addresses(struct replica *replica) {
+    return replica->pod_addresses;
 }
 
 const struct watch *replica_watch(const struct replica *replica, enum kind kind) {

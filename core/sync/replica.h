@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "sync/pod_addresses.h"
 #include "sync/watch.h"
 
 struct replica;
@@ -10,6 +11,7 @@ struct replica *replica_new(struct api *api, const struct settings *settings, ui
 void replica_free(struct replica *replica); /* Accepts NULL. No review may be waiting. */
 
 struct engine *replica_engine(struct replica *replica); /* Give it to engine_connect before the first step. */
+struct pod_addresses *replica_pod_addresses(struct replica *replica);
 const struct watch *replica_watch(const struct replica *replica, enum kind kind); /* NULL if it is not watched. */
 
 /* Call at the end of each loop turn, when no watch has input left to read. Only a leader writes statuses.

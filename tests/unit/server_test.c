@@ -473,6 +473,74 @@ static void a_port_is_shared_only_on_request(void **state) {
     server_free(twin);
 }
 
+static void a_server_that_stands_back_leaves_a_shared_port_to_others(void **state) {
+    (void)state;
+    start((struct server_options){.reuse_port = true});
+    /* Linux takes a port back that it picked itself. */
+    const char *address = arena_printf(&arena, "127.0.0.1:%d", server_port(server));
+    server_free(server);
+    start((struct server_options){address, .reuse_port = true});
+    struct peer queued = dial(NULL), late;
+    server_stand_back(server);
+    assert_int_equal(ask(&queued, ""), 200);
+    assert_false(peer_connect(&late, &loop, "127.0.0.1", server_port(server)));
+    server_listen(server);
+    assert_int_equal(visit(NULL), 200);
+    peer_close(&queued);
+}
+
+static void shedding_closes_idle_connections_and_answers_the_rest(void **state) {
+    (void)state;
+    start((struct server_options){.limits.quiet_ms = 200});
+    struct peer busy = dial(NULL), idle = dial(NULL);
+    struct server_call *call = hold(&busy, "");
+    assert_int_equal(ask(&idle, ""), 200);
+    server_shed(server, true);
+    assert_int_equal(peer_read(&idle), 0);
+    server_hand_back(call, "cut off");
+    assert_int_equal(peer_read(&busy), 500);
+    assert_non_null(strstr(busy.answer.data, "Connection: close"));
+    assert_non_null(strstr(busy.answer.data, "Retry-After: 0"));
+    peer_close(&busy);
+    peer_close(&idle);
+}
+
+static uint32_t group_of_all(void *group, struct address peer) {
+    assert_true(address_is_localhost(peer));
+    return *(uint32_t *)group;
+}
+
+static void a_client_that_is_no_longer_trusted_loses_its_connection(void **state) {
+    (void)state;
+    static uint32_t group;
+    start((struct server_options){.groups = {group_of_all, &group, 0, "no"}});
+    struct peer peer = dial(NULL);
+    assert_int_equal(ask(&peer, ""), 200);
+    group = 1;
+    assert_int_equal(ask(&peer, ""), 0);
+    assert_int_equal(visit(NULL), 0);
+    assert_int_equal(call_count, 1);
+    peer_close(&peer);
+}
+
+static void groups_leave_half_of_the_connections_to_trusted_clients(void **state) {
+    (void)state;
+    static uint32_t group;
+    static const struct {
+        uint32_t group;
+        int status;
+    } clients[] = {{1, 200}, {1, 200}, {1, 0}, {2, 200}, {3, 0}, {0, 200}, {0, 200}, {0, 200}};
+    struct peer peers[ARRAY_LEN(clients)];
+    start((struct server_options){.limits.connections = 6, .groups = {group_of_all, &group, 2, "no"}});
+    for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
+        group = clients[i].group;
+        peers[i] = dial(NULL);
+        assert_int_equal(ask(&peers[i], ""), clients[i].status);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(clients); i++)
+        peer_close(&peers[i]);
+}
+
 static void bad_options_name_the_cause(void **state) {
     (void)state;
     static const char *const addresses[] = {"", "9443", ":", ":65536", ":-1", ":http", "::1:9443", "[::1]"};
@@ -511,6 +579,10 @@ int main(void) {
         TEST(shutdown_waits_for_calls_but_not_for_quiet_connections),
         TEST(freeing_drops_suspended_calls),
         TEST(a_port_is_shared_only_on_request),
+        TEST(a_server_that_stands_back_leaves_a_shared_port_to_others),
+        TEST(shedding_closes_idle_connections_and_answers_the_rest),
+        TEST(a_client_that_is_no_longer_trusted_loses_its_connection),
+        TEST(groups_leave_half_of_the_connections_to_trusted_clients),
         TEST(bad_options_name_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
