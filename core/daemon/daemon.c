@@ -21,9 +21,6 @@ enum { STORE_UNTIL_MS = 11 * SECOND_MS }; /* GPU-hours, from when it stops servi
 
 enum { TRIM_EVERY_MS = 10 * SECOND_MS };
 
-/* Tenants must not be able to keep the kubelet's probes out, nor one of them a scraper. */
-enum { PROBE_CONNECTIONS = 256, PROBE_CONNECTIONS_OF_NAMESPACE = 8 };
-
 struct daemon {
     const struct daemon_options *options;
     uv_loop_t loop;

@@ -8,6 +8,9 @@
 
 #define PROBE_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
+/* Tenants must not be able to keep the kubelet's probes out, nor one of them a scraper. */
+enum { PROBE_CONNECTIONS = 256, PROBE_CONNECTIONS_OF_NAMESPACE = 8 };
+
 enum { MOST_SCRAPES = 64 };
 
 struct scrapes {
