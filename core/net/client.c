@@ -29,8 +29,7 @@ struct lane {
     struct client *client;
     struct api_call *waiting, *running; /* Oldest first. */
     size_t busy, most;
-    CURL *spare; /* Set up with the credentials of `spare_generation`. */
-    uint64_t spare_generation;
+    CURL *spare; /* With no options. */
 };
 
 struct client {
@@ -63,7 +62,6 @@ static void stop(struct api_call *call) {
     curl_multi_remove_handle(lane->pump.multi, call->transfer.handle);
     curl_easy_cleanup(lane->spare);
     lane->spare = transfer_detach(&call->transfer);
-    lane->spare_generation = call->generation;
     lane->busy--;
 }
 
@@ -91,14 +89,10 @@ static void start(struct lane *lane, struct api_call *call) {
         return;
     }
     call->generation = client->credentials.generation;
-    CURL *handle = lane->spare;
+    CURL *handle = lane->spare ? lane->spare : curl_easy_init();
     lane->spare = NULL;
-    if (!handle || lane->spare_generation != call->generation) {
-        curl_easy_cleanup(handle);
-        handle = endpoint_new_handle(&client->endpoint, &client->credentials);
-    }
     lane->busy += handle != NULL;
-    if (handle && transfer_attach(&call->transfer, handle, &client->endpoint, client->credentials.token) &&
+    if (handle && transfer_attach(&call->transfer, handle, &client->endpoint, &client->credentials) &&
         curl_multi_add_handle(lane->pump.multi, handle) == CURLM_OK)
         move(call, &lane->running);
     else

@@ -1,8 +1,8 @@
 /* client.h: `struct api` over libcurl on a libuv loop.
  * A request on an open connection is on the wire when `send` returns. Callbacks run in the loop's poll phase, so a
  * check handle sees their effects in the same turn. The client keeps the loop alive only while a call is open.
- * libcurl sends a request once more if a reused connection closes before any byte of the answer, so a write can meet
- * its own first attempt as a 409.
+ * libcurl sends a request again, up to five times, if a reused connection closes before any byte of the answer, so a
+ * write can meet its own first attempt as a 409.
  * Ownership: the config is borrowed until client_close. */
 #pragma once
 

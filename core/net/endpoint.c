@@ -1,7 +1,11 @@
 #include "net/endpoint.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
 
 #include "net/proxy.h"
 
@@ -78,10 +82,11 @@ void endpoint_free(struct endpoint *endpoint) {
     arena_free(&endpoint->arena);
 }
 
-/* Left to itself, Linux sends nine keepalives, and resends data for a quarter of an hour. */
-static int limit_silence(void *context, curl_socket_t fd, curlsocktype purpose) {
+static int set_up_socket(void *context, curl_socket_t fd, curlsocktype purpose) {
     (void)context;
     (void)purpose;
+    fcntl(fd, F_SETFD, FD_CLOEXEC); /* Or an exec plugin, and the browser that it starts, keep the connection open. */
+    /* Left to itself, Linux sends nine keepalives, and resends data for a quarter of an hour. */
     setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){UNACKNOWLEDGED_MS}, sizeof(unsigned));
     return CURL_SOCKOPT_OK;
 }
@@ -93,14 +98,37 @@ static bool set_pem(CURL *handle, CURLoption option, const char *pem) {
     return curl_easy_setopt(handle, option, &blob) == CURLE_OK;
 }
 
-static bool set_tls(CURL *handle, const struct kubeconfig *config, const struct credentials *credentials) {
-    bool ok = SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    if (credentials->ca || config->insecure)
+/* Go checks an HTTPS proxy as it checks the server. libcurl has separate options for each. */
+static const struct trust_options {
+    CURLoption pem, file, folder, verify_peer, verify_host;
+} OF_SERVER = {CURLOPT_CAINFO_BLOB, CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_SSL_VERIFYPEER, CURLOPT_SSL_VERIFYHOST},
+  OF_PROXY = {CURLOPT_PROXY_CAINFO_BLOB, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH, CURLOPT_PROXY_SSL_VERIFYPEER,
+              CURLOPT_PROXY_SSL_VERIFYHOST};
+
+/* Go reads these variables, and passes over a path that is not there. libcurl does not read them. */
+static bool set_path_from(CURL *handle, CURLoption option, const char *variable) {
+    const char *path = getenv(variable);
+    return !path || access(path, R_OK) != 0 || curl_easy_setopt(handle, option, path) == CURLE_OK;
+}
+
+static bool set_trust(CURL *handle, const struct trust_options *options, bool insecure, const char *ca) {
+    if (insecure)
+        return curl_easy_setopt(handle, options->verify_peer, 0L) == CURLE_OK &&
+               curl_easy_setopt(handle, options->verify_host, 0L) == CURLE_OK;
+    if (ca)
+        return set_pem(handle, options->pem, ca);
+    return set_path_from(handle, options->file, "SSL_CERT_FILE") &&
+           set_path_from(handle, options->folder, "SSL_CERT_DIR");
+}
+
+static bool set_tls(CURL *handle, const struct endpoint *endpoint, const struct credentials *credentials) {
+    bool insecure = endpoint->config->insecure;
+    bool ok =
+        SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) && set_trust(handle, &OF_SERVER, insecure, credentials->ca);
+    if (credentials->ca || insecure) /* The system's authorities may then vouch only for a proxy. */
         ok = ok && SET(CAINFO, NULL) && SET(CAPATH, NULL);
-    if (credentials->ca)
-        ok = ok && set_pem(handle, CURLOPT_CAINFO_BLOB, credentials->ca);
-    if (config->insecure)
-        ok = ok && SET(SSL_VERIFYPEER, 0L) && SET(SSL_VERIFYHOST, 0L);
+    if (strncasecmp(endpoint->proxy, "https://", strlen("https://")) == 0)
+        ok = ok && set_trust(handle, &OF_PROXY, insecure, credentials->ca);
     if (credentials->certificate)
         ok = ok && set_pem(handle, CURLOPT_SSLCERT_BLOB, credentials->certificate) &&
              set_pem(handle, CURLOPT_SSLKEY_BLOB, credentials->key);
@@ -117,38 +145,35 @@ static void leave_lookups_behind(CURL *handle) {
 #endif
 }
 
-/* HTTP/1.1, because under HTTP/2 every stream shares one connection, and a retry reuses it when it is dead. */
-CURL *endpoint_new_handle(const struct endpoint *endpoint, const struct credentials *credentials) {
-    CURL *handle = curl_easy_init();
-    if (handle && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(NOSIGNAL, 1L) && SET(PATH_AS_IS, 1L) &&
-        SET(USERAGENT, "bursar/" BURSAR_VERSION) && SET(TCP_NODELAY, 1L) && SET(TCP_KEEPALIVE, 1L) &&
-        SET(TCP_KEEPIDLE, (long)KEEPALIVE_S) && SET(TCP_KEEPINTVL, (long)KEEPALIVE_S) &&
-        SET(SOCKOPTFUNCTION, limit_silence) && SET(CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
-        SET(MAXAGE_CONN, (long)OLDEST_CONNECTION_S) && SET(PROXY, endpoint->proxy) && SET(NOPROXY, "") &&
-        SET(SUPPRESS_CONNECT_HEADERS, 1L) && SET(CONNECT_TO, endpoint->connect_to) &&
-        set_tls(handle, endpoint->config, credentials)) {
-        leave_lookups_behind(handle);
-        return handle;
-    }
-    curl_easy_cleanup(handle);
-    return NULL;
+/* HTTP/1.1, because under HTTP/2 every stream shares one connection, and a retry reuses it when it is dead.
+ * No cache of names, because libcurl would dial a server's old address for a minute, however often that fails. */
+static bool set_connection(CURL *handle, const struct endpoint *endpoint, const struct credentials *credentials) {
+    leave_lookups_behind(handle);
+    return SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(NOSIGNAL, 1L) && SET(PATH_AS_IS, 1L) &&
+           SET(USERAGENT, "bursar/" BURSAR_VERSION) && SET(TCP_NODELAY, 1L) && SET(TCP_KEEPALIVE, 1L) &&
+           SET(TCP_KEEPIDLE, (long)KEEPALIVE_S) && SET(TCP_KEEPINTVL, (long)KEEPALIVE_S) &&
+           SET(SOCKOPTFUNCTION, set_up_socket) && SET(CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
+           SET(DNS_CACHE_TIMEOUT, 0L) && SET(MAXAGE_CONN, (long)OLDEST_CONNECTION_S) && SET(PROXY, endpoint->proxy) &&
+           SET(NOPROXY, "") && SET(SUPPRESS_CONNECT_HEADERS, 1L) && SET(CONNECT_TO, endpoint->connect_to) &&
+           set_tls(handle, endpoint, credentials);
 }
 
 bool endpoint_prepare(const struct endpoint *endpoint, CURL *handle, const struct api_request *request,
-                      const char *token, struct arena *arena) {
+                      const struct credentials *credentials, struct arena *arena) {
     static const char JSON[] = "application/json";
     bool has_body = request->body || !(str_eq(request->method, "GET") || str_eq(request->method, "DELETE"));
     struct curl_slist *headers = endpoint->headers;
     headers = prepend(arena, arena_printf(arena, "Accept: %s", str_or(request->accept, JSON)), headers);
     if (has_body)
         headers = prepend(arena, arena_printf(arena, "Content-Type: %s", str_or(request->content_type, JSON)), headers);
-    if (token)
-        headers = prepend(arena, arena_printf(arena, "Authorization: Bearer %s", token), headers);
+    if (credentials->token)
+        headers = prepend(arena, arena_printf(arena, "Authorization: Bearer %s", credentials->token), headers);
     const char *url = arena_printf(arena, "%s%s", endpoint->base_url, request->path);
-    if (arena->failed || !SET(URL, url) || !SET(HTTPHEADER, headers) || !SET(CUSTOMREQUEST, request->method))
+    if (arena->failed || !set_connection(handle, endpoint, credentials) || !SET(URL, url) ||
+        !SET(HTTPHEADER, headers) || !SET(CUSTOMREQUEST, request->method))
         return false;
     if (!has_body)
-        return SET(POSTFIELDS, NULL) && SET(HTTPGET, 1L);
+        return true;
     return SET(POSTFIELDSIZE_LARGE, (curl_off_t)(request->body ? request->length : 0)) &&
            SET(POSTFIELDS, str_or(request->body, ""));
 }

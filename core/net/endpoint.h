@@ -19,9 +19,7 @@ struct endpoint {
 bool endpoint_init(struct endpoint *endpoint, const struct kubeconfig *config, struct error *err);
 void endpoint_free(struct endpoint *endpoint); /* Also after a failure. */
 
-/* A handle with all that does not depend on the request, or NULL. */
-CURL *endpoint_new_handle(const struct endpoint *endpoint, const struct credentials *credentials);
-
-/* The request's body and the arena must last as long as the transfer. False when out of memory. */
+/* For a new or reset handle. The request's body and the arena must last as long as the transfer. False when out of
+ * memory. */
 bool endpoint_prepare(const struct endpoint *endpoint, CURL *handle, const struct api_request *request,
-                      const char *token, struct arena *arena);
+                      const struct credentials *credentials, struct arena *arena);

@@ -58,7 +58,8 @@ static size_t on_body(const char *bytes, size_t size, size_t count, void *contex
     return transfer->body.failed ? 0 : size * count;
 }
 
-bool transfer_attach(struct transfer *transfer, CURL *handle, const struct endpoint *endpoint, const char *token) {
+bool transfer_attach(struct transfer *transfer, CURL *handle, const struct endpoint *endpoint,
+                     const struct credentials *credentials) {
     transfer->handle = handle;
     curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->detail);
@@ -66,13 +67,14 @@ bool transfer_attach(struct transfer *transfer, CURL *handle, const struct endpo
     curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
-    return endpoint_prepare(endpoint, handle, &transfer->request, token, &transfer->arena);
+    return endpoint_prepare(endpoint, handle, &transfer->request, credentials, &transfer->arena);
 }
 
+/* Before 8.17, libcurl counts the closed connections that a handle has met until it is reset, and fails the request
+ * that meets the sixth. */
 CURL *transfer_detach(struct transfer *transfer) {
     CURL *handle = transfer->handle;
-    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL);
-    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, NULL);
+    curl_easy_reset(handle);
     transfer->handle = NULL;
     return handle;
 }

@@ -20,10 +20,11 @@ struct transfer {
 
 /* Both are false when out of memory. */
 bool transfer_init(struct transfer *transfer, const struct api_request *request);
-bool transfer_attach(struct transfer *transfer, CURL *handle, const struct endpoint *endpoint, const char *token);
+bool transfer_attach(struct transfer *transfer, CURL *handle, const struct endpoint *endpoint,
+                     const struct credentials *credentials);
 
 void transfer_finish(struct transfer *transfer, CURLcode result, const struct endpoint *endpoint);
 void transfer_fail(struct transfer *transfer, const char *error);
-CURL *transfer_detach(struct transfer *transfer);
+CURL *transfer_detach(struct transfer *transfer); /* The handle, with no options. */
 struct api_response transfer_response(const struct transfer *transfer);
 void transfer_free(struct transfer *transfer);

@@ -82,11 +82,25 @@ static bool answer(SSL *ssl, int number, const char *request) {
     say(ssl, reply.data);
     buf_free(&body);
     buf_free(&reply);
-    return true;
+    if (str_starts(path, "/last"))
+        SSL_shutdown(ssl);
+    return !str_starts(path, "/last");
+}
+
+static const char OPEN[] = "HTTP/1.1 200 OK\r\n\r\n";
+
+/* The session inside the tunnel owns the one around it. */
+static SSL *open_tunnel_in(SSL *outer) {
+    server.tunnels++;
+    say(outer, OPEN);
+    BIO *tunnel = BIO_new(BIO_f_ssl());
+    BIO_set_ssl(tunnel, outer, BIO_CLOSE);
+    SSL *inner = SSL_new(tls);
+    SSL_set_bio(inner, tunnel, tunnel);
+    return inner;
 }
 
 static void open_tunnel_if_asked(int fd) {
-    static const char OPEN[] = "HTTP/1.1 200 OK\r\n\r\n";
     char head[4096];
     if (recv(fd, head, 1, MSG_PEEK) == 1 && head[0] == 'C' && recv(fd, head, sizeof head, 0) > 0) {
         server.tunnels++;
@@ -102,6 +116,11 @@ static void *serve(void *argument) {
     SSL *ssl = SSL_new(tls);
     SSL_set_fd(ssl, connection->fd);
     for (bool open = SSL_accept(ssl) == 1; open && read_request(ssl, &request);) {
+        if (str_starts(request.data, "CONNECT ")) {
+            ssl = open_tunnel_in(ssl);
+            open = SSL_accept(ssl) == 1;
+            continue;
+        }
         server.requests++;
         open = answer(ssl, (int)(connection - connections) + 1, request.data);
     }

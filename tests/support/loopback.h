@@ -5,10 +5,11 @@
  *     /stream     the chunk "one", and after loopback_release the chunk "two" and the end
  *     /hang       no answer until loopback_release
  *     /cut        half of a body
+ *     /last       like any other, and then the connection ends with TLS's farewell, as when Go closes an idle one
  *     /bytes/N    that many spaces
  *     any other   a description of the connection, then the request as it came
  *
- * It is also a proxy that answers each CONNECT itself. */
+ * It is also a proxy that answers each CONNECT itself, with or without TLS. */
 #pragma once
 
 #include <stdatomic.h>

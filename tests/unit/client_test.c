@@ -7,7 +7,9 @@
 
 #include <curl/curl.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <netdb.h>
+#include <openssl/pem.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -35,7 +37,7 @@ static struct error err;
 
 static struct x509_issued issue(void) {
     struct x509_issued issued;
-    struct strings names = {(const char *[]){"api.test"}, 1};
+    struct strings names = {(const char *[]){"api.test", "proxy.test"}, 2};
     assert_true(x509_issue(&arena, names, clock_now().unix_ms, HOUR_MS, &issued, NULL));
     return issued;
 }
@@ -44,6 +46,8 @@ static int set_up(void **state) {
     (void)state;
     scratch_folder_enter();
     uv_loop_init(&loop);
+    unsetenv("SSL_CERT_FILE");
+    unsetenv("SSL_CERT_DIR");
     identity = issue();
     server = loopback_start(&identity);
     config = (struct kubeconfig){.server = arena_printf(&arena, "https://127.0.0.1:%d", server->port),
@@ -240,6 +244,31 @@ static void an_incomplete_answer_has_no_status(void **state) {
     assert_has(ASK(.method = "GET").error, ": Connection refused");
 }
 
+static void writes_get_past_any_number_of_connections_that_the_server_has_closed(void **state) {
+    (void)state;
+    for (int i = 0; i < 20; i++) {
+        struct api_response response = ASK(.method = "PUT", .path = "/last", .body = "{}", .length = 2);
+        assert_string_equal(str_or(response.error, ""), "");
+        assert_true(str_ends(response.body, "\r\n\r\n{}"));
+    }
+    assert_int_equal(server->requests, 20);
+}
+
+static void a_plugin_would_not_inherit_a_connection(void **state) {
+    (void)state;
+    ASK(.method = "GET");
+    int found = 0;
+    for (int fd = 0; fd < FD_SETSIZE; fd++) {
+        struct sockaddr_in peer = {0};
+        if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) != 0 || peer.sin_family != AF_INET ||
+            ntohs(peer.sin_port) != server->port)
+            continue;
+        found++;
+        assert_int_equal(fcntl(fd, F_GETFD), FD_CLOEXEC);
+    }
+    assert_int_equal(found, 1);
+}
+
 static void only_collected_bodies_are_capped(void **state) {
     (void)state;
     assert_int_equal(ASK(.path = "/bytes/16777216").length, 16777216);
@@ -267,6 +296,24 @@ static void the_servers_name_and_authority_are_checked(void **state) {
     config.certificate = identity.certificate;
     config.key = identity.key;
     assert_has(ASK(.method = "GET").body, " with a certificate");
+}
+
+static void without_an_authority_the_environment_may_name_one(void **state) {
+    (void)state;
+    config.ca = NULL;
+    setenv("SSL_CERT_FILE", "system.pem", 1);
+    assert_has(ASK(.method = "GET").error, "local issuer"); /* A missing file is no error of its own. */
+    disconnect();
+    scratch_folder_write("system.pem", identity.ca);
+    assert_int_equal(ASK(.method = "GET").status, 200);
+    disconnect();
+    BIO *pem = BIO_new_mem_buf(identity.ca, -1);
+    X509 *ca = PEM_read_bio_X509(pem, NULL, NULL, NULL);
+    rename("system.pem", arena_printf(&arena, "%08lx.0", X509_subject_name_hash(ca)));
+    X509_free(ca);
+    BIO_free(pem);
+    setenv("SSL_CERT_DIR", ".", 1);
+    assert_int_equal(ASK(.method = "GET").status, 200);
 }
 
 static void a_401_has_the_token_read_again(void **state) {
@@ -299,11 +346,16 @@ static void certificates_in_files_replace_those_that_were_loaded(void **state) {
 }
 
 static atomic_int lookups_begun, lookups_ended;
+static atomic_int lookups_answered;
 static atomic_bool lookups_may_end;
 
-/* Takes the place of the C library's, as a name server that does not answer. */
+/* Takes the place of the C library's, as a name server that does not answer for api.test. All else is loopback. */
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints, struct addrinfo **found) {
-    (void)name, (void)service, (void)hints, (void)found;
+    if (!str_eq(name, "api.test")) {
+        __typeof__(getaddrinfo) *look_up = dlsym(RTLD_NEXT, "getaddrinfo");
+        lookups_answered++;
+        return look_up("127.0.0.1", service, hints, found);
+    }
     lookups_begun++;
     for (int64_t give_up = clock_now().ms + 20000; !lookups_may_end && clock_now().ms < give_up;)
         usleep(1000);
@@ -325,6 +377,18 @@ static void a_lookup_that_hangs_does_not_stop_the_loop(void **state) {
     lookups_may_end = true;
     assert_has(ASK(.method = "GET").error, "resolve host");
     UNTIL(lookups_ended == lookups_begun, sched_yield());
+}
+
+static void each_new_connection_looks_the_name_up_again(void **state) {
+    (void)state;
+    setenv("NO_PROXY", "moving.test", 1);
+    config.server = arena_printf(&arena, "https://moving.test:%d", server->port);
+    ASK(.method = "GET");
+    lookups_answered = 0;
+    ASK(.path = "/cut");
+    assert_int_equal(lookups_answered, 0);
+    assert_has(ASK(.method = "GET").body, "connection 2 ");
+    assert_int_not_equal(lookups_answered, 0);
 }
 
 static bool libcurl_is_old;
@@ -368,6 +432,22 @@ static void loopback_is_proxied_only_on_the_kubeconfigs_word(void **state) {
     assert_int_equal(server->tunnels, 1);
 }
 
+static void an_https_proxy_is_trusted_as_the_server_is(void **state) {
+    (void)state;
+    config.proxy_url = arena_printf(&arena, "https://proxy.test:%d", server->port);
+    assert_string_equal(str_or(ASK(.method = "GET").error, ""), "");
+    assert_int_equal(server->tunnels, 1);
+    disconnect();
+    config.ca = issue().ca;
+    assert_has(ASK(.method = "GET").error, "certificate");
+    assert_int_equal(server->tunnels, 1);
+    disconnect();
+    config.ca = NULL;
+    config.insecure = true;
+    assert_int_equal(ASK(.method = "GET").status, 200);
+    assert_int_equal(server->tunnels, 2);
+}
+
 static void a_command_asks_again_when_a_starting_server_says_so(void **state) {
     (void)state;
     scratch_folder_write("config", arena_printf(&arena,
@@ -398,13 +478,19 @@ int main(void) {
         cmocka_unit_test_setup_teardown(callbacks_may_send_cancel_and_close, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_redirect_is_not_followed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(an_incomplete_answer_has_no_status, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(writes_get_past_any_number_of_connections_that_the_server_has_closed, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_plugin_would_not_inherit_a_connection, set_up, tear_down),
         cmocka_unit_test_setup_teardown(only_collected_bodies_are_capped, set_up, tear_down),
         cmocka_unit_test_setup_teardown(the_servers_name_and_authority_are_checked, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(without_an_authority_the_environment_may_name_one, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_401_has_the_token_read_again, set_up, tear_down),
         cmocka_unit_test_setup_teardown(certificates_in_files_replace_those_that_were_loaded, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_lookup_that_hangs_does_not_stop_the_loop, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(each_new_connection_looks_the_name_up_again, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_libcurl_that_cannot_leave_lookups_behind_still_sends, set_up, tear_down),
         cmocka_unit_test_setup_teardown(loopback_is_proxied_only_on_the_kubeconfigs_word, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(an_https_proxy_is_trusted_as_the_server_is, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_command_asks_again_when_a_starting_server_says_so, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
