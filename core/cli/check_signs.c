@@ -68,8 +68,7 @@ struct spot {
 static bool names_accelerator(const struct search *search, const char *name) {
     return name_is_resource(name) && strchr(name, '/') &&
            (resource_is_accelerator(name) ||
-            resource_is_guarded(name, search->check->source.settings.resource_prefixes)) &&
-           !matches(name, LIST("*/hostdev*", "*rdma*"));
+            resource_is_guarded_accelerator(name, search->check->source.settings.resource_prefixes));
 }
 
 static bool is_off(const cJSON *value) {

@@ -31,6 +31,18 @@ struct init {
     size_t team_count;
 };
 
+static void read_node(const cJSON *object, struct arena *arena, struct init_node *node) {
+    *node = (struct init_node){.hami = decode_annotation(object, "hami.io/node-nvidia-register") != NULL};
+    node_decode(object, arena, arena, &node->node);
+    for (size_t i = 0; i < node->node.allocatable.count; i++) {
+        struct amount units = node->node.allocatable.items[i];
+        struct amount *capacity = amounts_slot(&node->capacity, units.name, arena);
+        const cJSON *stated = json_get(json_map(object, "status.capacity"), units.name);
+        if (capacity && !decode_quantity(stated, ROUND_DOWN, &capacity->milli, NULL))
+            capacity->milli = units.milli;
+    }
+}
+
 static bool see(void *context, const struct manifest *manifest, struct error *err) {
     struct init *init = context;
     struct inventory *inventory = &init->inventory;
@@ -38,7 +50,7 @@ static bool see(void *context, const struct manifest *manifest, struct error *er
     enum kind kind = source_kind_of(&init->source, manifest);
     const char *flaw;
     if (kind == KIND_NODE && (inventory->nodes = ARENA_GROW(arena, inventory->nodes, inventory->node_count)))
-        node_decode(manifest->object, arena, arena, &inventory->nodes[inventory->node_count++]);
+        read_node(manifest->object, arena, &inventory->nodes[inventory->node_count++]);
     if (kind == KIND_CLASS && (inventory->classes = ARENA_GROW(arena, inventory->classes, inventory->class_count)))
         class_decode(manifest->object, arena, &inventory->classes[inventory->class_count++], &flaw);
     return arena->failed ? error_no_memory(err) : quotas_add(&init->quotas, &init->source, manifest, err);

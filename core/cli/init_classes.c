@@ -22,8 +22,10 @@ static const struct sign {
     {"eks.amazonaws.com/instance-gpu-name", MODEL},
     {"karpenter.azure.com/sku-gpu-name", MODEL},
     {"cloud.google.com/gke-gpu-partition-size", PARTITION},
+    {"amd.com/compute-memory-partition", PARTITION},
     {"cloud.google.com/gke-max-shared-clients-per-gpu", SHARES},
     {".replicas", SHARES},
+    {"nvidia.com/device-plugin.config", POOL},
     {"cloud.google.com/gke-nodepool", POOL},
     {"node.kubernetes.io/instance-type", POOL},
 };
@@ -34,9 +36,7 @@ struct offer {
     const struct node *node;
     const char *values[SIGN_COUNT];
     const char *model, *name; /* NULL and the resource's, if no label tells. */
-    const char *detail;       /* What follows the model in a name. */
-    const char *reason;       /* For a weight other than 1. */
-    int64_t weight;
+    struct weight weight;
 };
 
 struct proposal {
@@ -52,7 +52,7 @@ struct plan {
     const struct inventory *inventory;
     struct arena *arena;
     struct buf *yaml;
-    const char *resource, *keys[SIGN_COUNT];
+    const char *resource, *keys[SIGN_COUNT], *count_key;
     struct proposal *proposals;
     size_t count;
     struct amounts names;
@@ -104,11 +104,6 @@ static const char *slug(const char *text, enum cut cut, struct arena *arena) {
     return *name ? str_or(arena_strdup(arena, name), "") : "gpu";
 }
 
-/* Resources that GPU plugins advertise beside the GPUs themselves. */
-static bool is_accessory(const char *resource) {
-    return resource_is_measure(resource) || str_ends(resource, "monitoring");
-}
-
 static const char *first_value(const struct offer *offer, enum role role) {
     for (size_t i = 0; i < SIGN_COUNT; i++)
         if (SIGNS[i].role == role && offer->values[i])
@@ -116,37 +111,24 @@ static const char *first_value(const struct offer *offer, enum role role) {
     return NULL;
 }
 
-static struct offer read_offer(const struct plan *plan, const struct node *node) {
+static struct offer read_offer(const struct plan *plan, const struct init_node *node) {
     struct arena *arena = plan->arena;
-    struct offer offer = {node, .detail = "", .reason = "", .weight = MILLI};
+    struct offer offer = {.node = &node->node};
     const char *tail = strchr(plan->resource, '/') + 1;
     bool mig = str_starts(tail, "mig-"), plain = str_eq(tail, "gpu") || str_eq(tail, "gpu.shared");
-    for (size_t i = 0; i < SIGN_COUNT && (mig || plain); i++)
-        offer.values[i] = labels_get(node->labels, plan->keys[i]);
-    offer.model = first_value(&offer, MODEL);
+    for (size_t i = 0; i < SIGN_COUNT; i++)
+        offer.values[i] = labels_get(offer.node->labels, plan->keys[i]);
+    struct unit unit = {node, plan->resource, .devices = labels_get(offer.node->labels, plan->count_key)};
+    if (mig || plain || init_is_amd_partition(plan->resource)) {
+        unit.model = offer.model = first_value(&offer, MODEL);
+        unit.partition = first_value(&offer, PARTITION);
+        unit.shares = first_value(&offer, SHARES);
+    }
     offer.name = offer.model || mig ? slug(str_or(offer.model, "mig"), BRIEF, arena) : slug(tail, WHOLE, arena);
     if (plain && !offer.model)
         offer.name = str_or(arena_printf(arena, "%.*s-gpu", (int)strcspn(plan->resource, "./"), plan->resource), "");
-    const char *in_product = strstr(str_or(offer.model, ""), "-MIG-"), *profile = first_value(&offer, PARTITION);
-    if (mig || in_product)
-        profile = mig ? tail + strlen("mig-") : in_product + strlen("-MIG-");
-    long slices = strtol(str_or(profile, ""), NULL, 10),
-         shares = strtol(str_or(first_value(&offer, SHARES), ""), NULL, 10);
-    long whole = str_eq(offer.name, "a30") || str_starts(offer.name, "rtx-pro-6000") ? 4 : 7;
-    if (profile && slices > 0 && slices <= whole) {
-        offer.weight = MILLI * slices / whole;
-        offer.detail = str_or(arena_printf(arena, "-%.*s", (int)strspn(profile, "0123456789.cgbme+"), profile), "");
-        offer.reason = str_or(arena_printf(arena, " It has %ld of a GPU's %ld compute slices.", slices, whole), "");
-    }
-    if (shares > 1) {
-        offer.weight = max64(1, offer.weight / shares);
-        offer.detail = str_or(arena_printf(arena, "%s-shared", offer.detail), "");
-        offer.reason = str_or(arena_printf(arena, "%s Each device is shared %ld ways.", offer.reason, shares), "");
-    }
-    if (is_accessory(plan->resource)) {
-        offer.weight = 0;
-        offer.reason = " Its units are not GPUs.";
-    }
+    unit.name = offer.name;
+    offer.weight = init_weigh(&unit, arena);
     return offer;
 }
 
@@ -214,6 +196,11 @@ static void propose(struct plan *plan, const struct offer *offers, size_t count,
     struct proposal proposal = {plan->resource, *offers, selector, .nodes = count};
     for (size_t i = 0; i < count; i++) {
         const struct node *node = offers[i].node;
+        struct weight own = offers[i].weight, *common = &proposal.offer.weight;
+        if (own.milli != common->milli)
+            *common =
+                (struct weight){max64(own.milli, common->milli), "", " Its size differs between these nodes.", true};
+        common->unknown |= own.unknown;
         proposal.units = quantity_add(proposal.units, amounts_get(node->allocatable, plan->resource));
         for (size_t t = 0; t < node->taint_count; t++)
             if (str_eq(node->taints[t].key, plan->resource) || str_eq(node->taints[t].key, "nvidia.com/gpu"))
@@ -226,8 +213,8 @@ static void propose(struct plan *plan, const struct offer *offers, size_t count,
 
 static bool are_alike(const struct plan *plan, const struct offer *offers, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (!str_eq(offers[i].name, offers->name) || !str_eq(offers[i].detail, offers->detail) ||
-            offers[i].weight != offers->weight)
+        if (!str_eq(offers[i].name, offers->name) || !str_eq(offers[i].weight.detail, offers->weight.detail) ||
+            offers[i].weight.milli != offers->weight.milli)
             return false;
     for (size_t i = 0; offers->model && SIGNS[i].role == MODEL; i++)
         if (spread_of(offers, count, plan->keys[i]).varies)
@@ -239,10 +226,6 @@ static bool are_alike(const struct plan *plan, const struct offer *offers, size_
  * that most of them have. Each level uses up a label, which bounds the recursion. */
 static void split(struct plan *plan, struct offer *offers, size_t count,
                   struct labels selector) { // NOLINT(misc-no-recursion)
-    if (are_alike(plan, offers, count)) {
-        propose(plan, offers, count, selector);
-        return;
-    }
     size_t best = 0, most = 0, start = 0;
     for (size_t i = 0; i < SIGN_COUNT; i++) {
         struct spread spread = spread_of(offers, count, plan->keys[i]);
@@ -250,6 +233,10 @@ static void split(struct plan *plan, struct offer *offers, size_t count,
             best = i;
             most = spread.having;
         }
+    }
+    if (!most || are_alike(plan, offers, count)) {
+        propose(plan, offers, count, selector);
+        return;
     }
     while (start < most) {
         const char *value = NULL;
@@ -273,21 +260,23 @@ static void split(struct plan *plan, struct offer *offers, size_t count,
 
 static void plan_resource(struct plan *plan, const char *resource) {
     const struct inventory *inventory = plan->inventory;
-    int stem = (int)(strlen(resource) - (str_ends(resource, ".shared") ? strlen(".shared") : 0));
+    const char *labelled = init_is_amd_partition(resource) ? "amd.com/gpu" : resource;
+    int stem = (int)(strlen(labelled) - (str_ends(labelled, ".shared") ? strlen(".shared") : 0));
     plan->resource = resource;
+    plan->count_key = arena_printf(plan->arena, "%.*s.count", stem, labelled);
     for (size_t i = 0; i < SIGN_COUNT; i++)
         plan->keys[i] =
-            *SIGNS[i].key == '.' ? arena_printf(plan->arena, "%.*s%s", stem, resource, SIGNS[i].key) : SIGNS[i].key;
+            *SIGNS[i].key == '.' ? arena_printf(plan->arena, "%.*s%s", stem, labelled, SIGNS[i].key) : SIGNS[i].key;
     struct offer *offers = ARENA_NEW(plan->arena, struct offer, inventory->node_count);
     size_t count = 0;
     for (size_t i = 0; i < inventory->node_count && !plan->arena->failed; i++) {
-        const struct node *node = &inventory->nodes[i];
+        const struct node *node = &inventory->nodes[i].node;
         bool wanted = amounts_get(node->allocatable, resource) > 0;
         for (size_t c = 0; wanted && c < inventory->class_count; c++)
             wanted = !str_eq(inventory->classes[c].resource, resource) ||
                      !class_serves(&inventory->classes[c], node->labels);
         if (wanted)
-            offers[count++] = read_offer(plan, node);
+            offers[count++] = read_offer(plan, &inventory->nodes[i]);
     }
     if (count && !plan->arena->failed)
         split(plan, offers, count, (struct labels){0});
@@ -308,9 +297,9 @@ static void put_head(struct plan *plan, const char *wanted) {
 static const char *name_of(const struct plan *plan, const struct offer *offer) {
     bool shared = false;
     for (const struct proposal *other = plan->proposals; other < plan->proposals + plan->count; other++)
-        shared |= str_eq(other->offer.name, offer->name) && str_eq(other->offer.detail, offer->detail) &&
+        shared |= str_eq(other->offer.name, offer->name) && str_eq(other->offer.weight.detail, offer->weight.detail) &&
                   !str_eq(other->offer.model, offer->model);
-    const char *brief = arena_printf(plan->arena, "%s%s", offer->name, offer->detail);
+    const char *brief = arena_printf(plan->arena, "%s%s", offer->name, offer->weight.detail);
     shared |= brief && amounts_find(plan->names, brief);
     return shared && offer->model ? slug(offer->model, MAKERLESS, plan->arena)
                                   : slug(str_or(brief, ""), WHOLE, plan->arena);
@@ -321,8 +310,10 @@ static void put_proposal(struct plan *plan, const struct proposal *proposal) {
     const struct offer *offer = &proposal->offer;
     buf_puts(yaml, "---\n");
     init_comment(yaml, "%s of %s on %zu node%s.%s%s", quantity_format(proposal->units).text, proposal->resource,
-                 proposal->nodes, proposal->nodes == 1 ? "" : "s", offer->reason,
+                 proposal->nodes, proposal->nodes == 1 ? "" : "s", offer->weight.reason,
                  !offer->model && str_ends(proposal->resource, "/gpu") ? " No label names the model." : "");
+    if (offer->weight.unknown)
+        init_comment(yaml, "How many units share a device is unknown, so this weight is the most that one can be.");
     put_head(plan, name_of(plan, offer));
     if (offer->model && *offer->model)
         init_member(yaml, 2, "model", offer->model);
@@ -330,7 +321,7 @@ static void put_proposal(struct plan *plan, const struct proposal *proposal) {
     long mebibytes = strtol(str_or(key ? labels_get(offer->node->labels, key) : NULL, ""), NULL, 10);
     if (mebibytes > 0 && mebibytes <= INT32_MAX)
         buf_printf(yaml, "  memory: %ldMi\n", mebibytes);
-    buf_printf(yaml, "  weight: %s\n  source:\n    devicePlugin:\n", quantity_format(offer->weight).text);
+    buf_printf(yaml, "  weight: %s\n  source:\n    devicePlugin:\n", quantity_format(offer->weight.milli).text);
     init_member(yaml, 6, "resourceName", proposal->resource);
     buf_puts(yaml, proposal->selector.count ? "  nodeSelector:\n" : "");
     for (size_t i = 0; i < proposal->selector.count; i++)
@@ -350,9 +341,9 @@ void init_put_classes(struct buf *yaml, const struct inventory *inventory, const
     }
     struct amounts seen = {0};
     for (size_t i = 0; i < inventory->node_count; i++) {
-        struct amounts units = inventory->nodes[i].allocatable;
+        struct amounts units = inventory->nodes[i].node.allocatable;
         for (size_t r = 0; r < units.count && seen.count < AMOUNTS_MAX; r++)
-            if (resource_is_guarded(units.items[r].name, settings->resource_prefixes) &&
+            if (resource_is_guarded_accelerator(units.items[r].name, settings->resource_prefixes) &&
                 !amounts_find(seen, units.items[r].name) && amounts_slot(&seen, units.items[r].name, plan.arena))
                 plan_resource(&plan, units.items[r].name);
     }

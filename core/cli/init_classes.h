@@ -3,13 +3,13 @@
 #pragma once
 
 #include "base/buf.h"
+#include "cli/init_weights.h"
 #include "engine/settings.h"
 #include "model/class.h"
-#include "model/node.h"
 
 struct inventory {
     struct arena *arena;
-    struct node *nodes;
+    struct init_node *nodes;
     struct class *classes;         /* Those that exist. */
     struct strings device_classes; /* Those that no GPUClass has. */
     size_t node_count, class_count;

@@ -4,15 +4,37 @@
 #include <strings.h>
 
 /* Whether a run of letters in the name starts with one of the words. A search anywhere would find NPUs in "input". */
-static bool has_word(const char *name, const char *const *words, size_t count) {
+static bool has_word(const char *name, const char *const *words) {
     for (const char *at = name; *at; at++) {
         if (at != name && isalpha((unsigned char)at[-1]))
             continue;
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; words[i]; i++)
             if (strncasecmp(at, words[i], strlen(words[i])) == 0)
                 return true;
     }
     return false;
+}
+
+const char *const OTHER_DEVICE_STEMS[] = {
+    "audio", "compute-domain", "dra.net", "hostdev",  "imex", "infiniband", "ipoib", "mlnx",
+    "mlx",   "monitoring",     "netdev",  "nvswitch", "rdma", "roce",       "sriov", NULL,
+};
+const char *const OTHER_DEVICE_WORDS[] = {
+    "efa", "eth", "ib", "ibp", "ibs", "net", "network", "nic", "nics", "priority", "rail", "sev", "vnic", NULL,
+};
+
+static bool starts_with_word(const char *text, const char *const *words) {
+    for (; *words; words++)
+        if (strncasecmp(text, *words, strlen(*words)) == 0 && !isalpha((unsigned char)text[strlen(*words)]))
+            return true;
+    return false;
+}
+
+bool name_is_of_other_device(const char *name) {
+    const char *slash = strrchr(name, '/'), *own = slash ? slash + 1 : name;
+    return !strcasestr(own, "gpu") &&
+           (has_word(name, OTHER_DEVICE_STEMS) || starts_with_word(name, OTHER_DEVICE_WORDS) ||
+            starts_with_word(own, OTHER_DEVICE_WORDS));
 }
 
 bool device_class_is_accelerator(const char *name) {
@@ -20,25 +42,20 @@ bool device_class_is_accelerator(const char *name) {
         "accel",     "ascend",    "dcu",        "fpga",  "gaudi",  "gcu",     "ipu",         "mlu",
         "neuron",    "npu",       "qaic",       "spyre", "tpu",    "xpu",     "nvidia",      "amd.com",
         "habana",    "cambricon", "hygon",      "metax", "vcuda",  "furiosa", "tenstorrent", "iluvatar",
-        "kunlunxin", "enflame",   "rebellions", "biren", "xilinx", "vastai",  "graphcore",
+        "kunlunxin", "enflame",   "rebellions", "biren", "xilinx", "vastai",  "graphcore",   NULL,
     };
-    static const char *const others[] = {
-        "compute-domain", "efa",  "hostdev",    "ib_",   "imex", "infiniband",
-        "mlnx",           "mlx",  "monitoring", "net",   "nic",  "priority",
-        "rdma",           "roce", "sev",        "sriov", "vnic", "nvswitch",
-    };
-    return (strcasestr(name, "gpu") || has_word(name, accelerators, ARRAY_LEN(accelerators))) &&
-           !has_word(name, others, ARRAY_LEN(others));
+    return (strcasestr(name, "gpu") || has_word(name, accelerators)) && !name_is_of_other_device(name);
 }
 
 bool resource_is_accelerator(const char *name) {
-    return str_eq(name, NVIDIA_GPU) || (strchr(name, '/') && device_class_is_accelerator(name));
+    return str_eq(name, NVIDIA_GPU) ||
+           (strchr(name, '/') && !str_starts(name, "rdma/") && device_class_is_accelerator(name));
 }
 
 bool resource_is_measure(const char *name) {
     const char *tail = strchrnul(name, '/');
-    return strcasestr(tail, "mem") || strcasestr(tail, "core") || strstr(tail, "tiles") ||
-           str_eq(name, "koordinator.sh/gpu"); /* In percent. */
+    return strcasestr(tail, "mem") || (strcasestr(tail, "core") && !str_eq(name, NEURON_CORE)) ||
+           strstr(tail, "tiles") || str_eq(name, "koordinator.sh/gpu"); /* In percent. */
 }
 
 bool resource_counts_accelerators(const char *name) {

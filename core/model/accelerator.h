@@ -5,6 +5,14 @@
 #include "base/util.h"
 
 #define NVIDIA_GPU "nvidia.com/gpu"
+#define NEURON "aws.amazon.com/neuron"
+#define NEURON_CORE NEURON "core" /* A partition, which a pod gets with no device beside it. */
+
+/* Whether a resource or a DeviceClass is a NIC or the like. A stem may start any word of the name, while the short
+ * words must start the name or follow its slash. The chart's bursar.otherDevice is the same rule. Both lists end in
+ * NULL. */
+bool name_is_of_other_device(const char *name);
+extern const char *const OTHER_DEVICE_STEMS[], *const OTHER_DEVICE_WORDS[];
 
 bool resource_is_accelerator(const char *name); /* False for NICs and the like, whatever their domain. */
 bool resource_is_measure(const char *name);     /* An accelerator's memory or cores, which are no number of devices. */

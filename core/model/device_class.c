@@ -1,5 +1,7 @@
 #include "model/device_class.h"
 
+#include "model/accelerator.h"
+
 const struct device_class *device_classes_find(struct device_classes classes, const char *name) {
     for (size_t i = 0; i < classes.count; i++)
         if (str_eq(classes.items[i]->name, name))
@@ -38,6 +40,14 @@ const char *device_classes_backing(struct device_classes classes, const char *re
 bool device_class_is_guarded(const char *name, struct strings suffixes) {
     for (size_t i = 0; i < suffixes.count; i++)
         if (str_ends(name, suffixes.items[i]))
+            return true;
+    return false;
+}
+
+bool device_class_is_guarded_accelerator(const char *name, struct strings suffixes) {
+    for (size_t i = 0; i < suffixes.count; i++)
+        if (str_ends(name, suffixes.items[i]) &&
+            (!name_is_of_other_device(name) || name_is_of_other_device(suffixes.items[i])))
             return true;
     return false;
 }

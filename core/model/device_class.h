@@ -30,3 +30,5 @@ const char *device_classes_backing(struct device_classes classes, const char *re
 
 /* Whether its name ends in one of the chart's deviceClassSuffixes. */
 bool device_class_is_guarded(const char *name, struct strings suffixes);
+/* The same, less NICs and the like, unless the suffix itself names one. */
+bool device_class_is_guarded_accelerator(const char *name, struct strings suffixes);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "model/accelerator.h"
 #include "model/device_class.h"
 
 #define SHORT_DOMAIN "gpu.cozystack.io/"
@@ -76,6 +77,14 @@ bool resource_is_device(const char *name) {
 bool resource_is_guarded(const char *name, struct strings prefixes) {
     for (size_t i = 0; i < prefixes.count; i++)
         if (str_starts(name, prefixes.items[i]))
+            return true;
+    return false;
+}
+
+bool resource_is_guarded_accelerator(const char *name, struct strings prefixes) {
+    for (size_t i = 0; i < prefixes.count; i++)
+        if (str_starts(name, prefixes.items[i]) &&
+            (!name_is_of_other_device(name) || name_is_of_other_device(prefixes.items[i])))
             return true;
     return false;
 }

@@ -27,3 +27,7 @@ bool key_mentioned(const char *text);
 /* Whether a resource name is a device's at all, and whether it starts with one of the chart's resourcePrefixes. */
 bool resource_is_device(const char *name);
 bool resource_is_guarded(const char *name, struct strings prefixes);
+
+/* The same, less the NICs and the like in an accelerator's domain. A prefix that itself names one is taken at its word.
+ */
+bool resource_is_guarded_accelerator(const char *name, struct strings prefixes);

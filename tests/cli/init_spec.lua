@@ -116,6 +116,80 @@ describe("init", function()
     })))
   end)
 
+  it("proposes nothing for NICs, their quotas, or the channels between GPUs", function()
+    local others = { "nvidia.com/hostdev", "nvidia.com/mlnxnics", "amd.com/vnic", "gpu.intel.com/monitoring" }
+    local objects = { { kind = "DeviceClass", metadata = { name = "compute-domain-default-channel.nvidia.com" } } }
+    for i, name in ipairs(others) do
+      table.insert(objects, node("n" .. i, nil, { [name] = 8 }))
+      table.insert(objects, quota("vision", "q" .. i, { ["requests." .. name] = 1 }))
+    end
+    assert.same({}, (init(objects)))
+    assert.is_nil(cli.run({ "doctor", "--from", cli.file(objects) }).out:match("UnclassedResource"))
+  end)
+
+  describe("weighs a unit as its part of a device, or says that this is unknown:", function()
+    local AMD, MODE = "amd.com/gpu.product-name", "amd.com/compute-memory-partition"
+    local CORE, NEURON = "aws.amazon.com/neuroncore", "aws.amazon.com/neuron"
+    local MI300X, CPX = "AMD_Instinct_MI300X_OAM", "amd.com/cpx_nps4"
+
+    local function t4(count)
+      return { [PRODUCT] = "Tesla-T4", [GPU .. ".replicas"] = "1", [GPU .. ".count"] = count }
+    end
+
+    -- The names and weights of the classes. A question mark stands for the comment.
+    local function weights(nodes)
+      local _, yaml = init(nodes)
+      local found = {}
+      for comments, name, weight in yaml:gmatch("%-%-%-\n(.-)apiVersion.-\n  name: (%S+).-\n  weight: (%S+)") do
+        table.insert(found, name .. " " .. weight .. (comments:find("is unknown") and "?" or ""))
+      end
+      table.sort(found)
+      return table.concat(found, ", ")
+    end
+
+    for _, case in ipairs({
+      { "mi300x-cpx-nps4 0.125", { [AMD] = MI300X }, { [CPX] = 64 } },
+      { "mi300a-cpx-nps1 0.166", { [AMD] = "AMD_Instinct_MI300A" }, { ["amd.com/cpx_nps1"] = 24 } },
+      { "mi300x-cpx-nps1 0.125", { [AMD] = MI300X, [MODE] = "cpx_nps1" }, { ["amd.com/gpu"] = 64 } },
+      { "cpx-nps4 1?", {}, { [CPX] = 64 } },
+      { "dpx-nps2 0.5, spx-nps1 1", {}, { ["amd.com/spx_nps1"] = 5, ["amd.com/dpx_nps2"] = 6 } },
+      { "neuron 1, neuroncore-2-per-device 0.5", {}, { [CORE] = 32, [NEURON] = 16 } },
+      { "neuroncore 1?", {}, { [CORE] = 32 } },
+      { "t4 1", t4("2"), { [GPU] = 2 } },
+      { "t4-shared 0.02", t4("1"), { [GPU .. ".shared"] = 50 } },
+      { "t4-shared 0.25", t4("2"), { [GPU] = 8 } },
+      { "t4 1?", t4("2"), { [GPU] = 5 } },
+      { "t4 1?", t4(), { [GPU] = 8 } },
+      { "nvidia-gpu-shared 0.1", { ["karpenter.k8s.aws/instance-gpu-count"] = "4" }, { [GPU] = 40 } },
+      { "mig-1g-5gb-shared 0.071", { ["nvidia.com/mig-1g.5gb.count"] = "7" }, { ["nvidia.com/mig-1g.5gb"] = 14 } },
+      { "i915-shared 0.1", { ["gpu.intel.com/device.count"] = "2" }, { ["gpu.intel.com/i915"] = 20 } },
+      { "nvidia-a10-4q 1?", {}, { ["nvidia.com/NVIDIA_A10-4Q"] = 6 } },
+    }) do
+      it(case[1], function()
+        assert.equal(case[1], weights({ node("a", next(case[2]) and case[2] or nil, case[3]) }))
+      end)
+    end
+
+    it("with an unhealthy GPU, and under HAMi", function()
+      local sliced = node("a", t4("4"), { [GPU] = 12 })
+      sliced.status.capacity = { [GPU] = 16 }
+      assert.equal("t4-shared 0.25", weights({ sliced }))
+      sliced.metadata.annotations = { ["hami.io/node-nvidia-register"] = "[]" }
+      assert.equal("t4 1", weights({ sliced }))
+    end)
+
+    it("on nodes that differ", function()
+      local function instance(type, cores)
+        return node(type, { ["node.kubernetes.io/instance-type"] = type }, { [NEURON] = 1, [CORE] = cores })
+      end
+      assert.equal(
+        "neuron 1, neuroncore-2-per-device 0.5, neuroncore-4-per-device 0.25",
+        weights({ instance("inf1.xlarge", 4), instance("inf2.xlarge", 2) })
+      )
+      assert.equal("t4 0.5?", weights({ node("a", t4("1"), { [GPU] = 4 }), node("b", t4("1"), { [GPU] = 2 }) }))
+    end)
+  end)
+
   it("leaves classes alone, stays apart from them, and says where it cannot", function()
     local found, yaml = init({
       class("fast", { pool = "fast" }),

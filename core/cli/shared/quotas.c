@@ -11,12 +11,13 @@ static bool counts_gpus(const struct settings *settings, const char *spelling, s
     if (!key_parse(spelling, key, NULL))
         return false;
     if (key->type == KEY_RESOURCE)
-        return str_starts(spelling, "requests.") && resource_is_guarded(key->name, settings->resource_prefixes);
+        return str_starts(spelling, "requests.") &&
+               resource_is_guarded_accelerator(key->name, settings->resource_prefixes);
     if (key->type != KEY_DEVICE_CLASS || !settings->dra)
         return false;
     struct key class = *key;
     class.name[strlen(class.name) - strlen(KEY_DEVICE_CLASS_SUFFIX)] = '\0';
-    return device_class_is_guarded(class.name, settings->device_class_suffixes);
+    return device_class_is_guarded_accelerator(class.name, settings->device_class_suffixes);
 }
 
 bool quotas_add(struct quotas *quotas, struct source *source, const struct manifest *manifest, struct error *err) {

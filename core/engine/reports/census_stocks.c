@@ -49,7 +49,7 @@ static void add_host(struct stocks *all, const struct host *host) {
         const char *resource = allocatable.items[i].name;
         bool classed = classes_have_resource(classes, resource);
         if (allocatable.items[i].milli && !offers_find(host, resource) &&
-            (classed || resource_is_guarded(resource, all->engine->settings->resource_prefixes)))
+            (classed || resource_is_guarded_accelerator(resource, all->engine->settings->resource_prefixes)))
             APPEND(
                 all->arena, all->items, all->count, NULL, resource, host->name, NULL, allocatable.items[i].milli,
                 CENSUS_NONE, 0, "NoClass",

@@ -6,6 +6,7 @@
 #include "engine/pools/pools.h"
 #include "engine/reports/findings.h"
 #include "model/accelerator.h"
+#include "model/key.h"
 
 #define AT_DEFAULT_WEIGHT "so each unit counts as 1 in total"
 
@@ -76,7 +77,7 @@ static bool findings_of_units(const struct engine *engine, const struct host *ho
     if (!guarded && !classed && resource_is_accelerator(resource))
         finding_tell(finder, FINDING_WITH(&about, .resource = resource), FINDING_UNGUARDED, NULL,
                      "%s " UNGUARDED_RESOURCE, resource);
-    else if (guarded && !classed)
+    else if (!classed && resource_is_guarded_accelerator(resource, engine->settings->resource_prefixes))
         finding_tell(finder, &about, FINDING_UNCLASSED_RESOURCE, NULL, "no GPUClass has the resource name %s, %s",
                      resource,
                      resource_counts_accelerators(resource) ? AT_DEFAULT_WEIGHT : "so it does not count in total");
@@ -150,8 +151,7 @@ static void findings_of_device_class(const struct engine *engine, const struct d
                          "DeviceClass %s " UNGUARDED_DEVICE_CLASS, class->name);
         return;
     }
-    /* NVIDIA's driver also has classes for the channels between GPUs, which are no GPUs. */
-    if (str_starts(class->name, "compute-domain-"))
+    if (!classed && !device_class_is_guarded_accelerator(class->name, engine->settings->device_class_suffixes))
         return;
     if (!classed)
         finding_tell(finder, &about, FINDING_UNCLASSED_RESOURCE, NULL, "no GPUClass has the DeviceClass %s, %s",
