@@ -20,8 +20,11 @@ spec:
       storage: true
       subresources:
         status: {}
+      {{- /* An older API server drops the field, which a GitOps tool would take for drift. */}}
+      {{- if semverCompare ">=1.31.0-0" $.Capabilities.KubeVersion.Version }}
       selectableFields:
         - jsonPath: .status.nodeName
+      {{- end }}
       additionalPrinterColumns:
         - {name: Class, type: string, jsonPath: .spec.className}
         - {name: Count, type: integer, jsonPath: .spec.count}
