@@ -79,10 +79,9 @@ cozystack:
 claims:
   # With false, new orders and VMs that refer to claims are refused, and no claim is bound or moved.
   enabled: true
-  # The users that KubeVirt's virt-controller runs as. Only they may make a VirtualMachineInstance a GPU pod's owner.
-  launcherCreators:
-    - system:serviceaccount:kubevirt:kubevirt-controller
-    - system:serviceaccount:cozy-kubevirt:kubevirt-controller
+  # Only KubeVirt's virt-controller may make a VirtualMachineInstance a GPU pod's owner. bursar knows it as the ServiceAccount
+  # kubevirt-controller in the namespace of the deployed KubeVirt object. List any other user that it runs as.
+  launcherCreators: []
   # How long a claim is kept for a VMI that was admitted and has not appeared. Keep it above the API server's request timeout.
   attachGrace: 2m
   # How long a new launcher pod shares its VMI's charge before the VMI lists it in activePods.

@@ -121,6 +121,8 @@ int command_serve(struct invocation *call, struct error *err) {
                     .webhook_configuration = "bursar",
                     .certificate_lifetime_ms = CERTIFICATE_DEFAULT_MS},
     };
+    /* A tenant may be able to create a namespace of any name, so the KubeVirt object says where the controller is. */
+    serve.options.settings.launcher_creators.count = 0;
     int status = read_flags(&serve, call, err) ? run(&serve, &call->arena, err) : call->status;
     buf_free(&serve.client_ca_text);
     return status;

@@ -129,6 +129,13 @@ struct permitted *permitted_decode(const cJSON *object) {
     struct permitted *permitted = ARENA_NEW(&arena, struct permitted, 1);
     if (!permitted)
         return NULL;
+    permitted->namespace = decode_text(object, "metadata.namespace", "", &arena);
+    permitted->name = decode_text(object, "metadata.name", "", &arena);
+    /* virt-operator gives these phases only to an object in its own namespace. A create cannot set a status. */
+    const char *phase = json_text(object, "status.phase");
+    if (permitted->namespace && (str_eq(phase, "Deploying") || str_eq(phase, "Deployed")))
+        permitted->controller =
+            arena_printf(&arena, "system:serviceaccount:%s:kubevirt-controller", permitted->namespace);
     const cJSON *item, *devices = json_map(object, "spec.configuration.permittedHostDevices");
     permitted->restricted = devices != NULL;
     static const char *const lists[] = {"pciHostDevices", "mediatedDevices", "usb"};

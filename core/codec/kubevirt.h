@@ -45,10 +45,12 @@ struct vm {
 struct vm *vm_decode(const cJSON *object);
 void vm_free(struct vm *vm); /* Accepts NULL. */
 
-/* KubeVirt's permittedHostDevices. */
+/* What the KubeVirt object permits: the devices of its permittedHostDevices, and one user to make launchers. */
 struct permitted {
     struct arena arena;
     uint32_t listing;
+    const char *namespace, *name;
+    const char *controller; /* NULL unless virt-operator has taken the object on. */
     bool restricted;
     struct strings resources;
 };

@@ -41,8 +41,8 @@ struct settings settings_default(void) {
         "vastaitech.com/",
     };
     static const char *admin_groups[] = {"system:masters", "kubeadm:cluster-admins"};
-    static const char *launcher_creators[] = {"system:serviceaccount:kubevirt:kubevirt-controller",
-                                              "system:serviceaccount:cozy-kubevirt:kubevirt-controller"};
+    /* The commands and the specs play KubeVirt under this name. The operator has no such default. */
+    static const char *launcher_creators[] = {"system:serviceaccount:kubevirt:kubevirt-controller"};
     static const char *suffixes[] = {"nvidia.com",      "gpu.amd.com",       "gpu.intel.com",  "gpu-vfio.intel.com",
                                      "gaudi.intel.com", "neuron.aws.com",    "tpu.google.com", "npu.huawei.com",
                                      "npu.furiosa.ai",  "npu.rebellions.ai", "spyre.ibm.com",  "tenstorrent.com",

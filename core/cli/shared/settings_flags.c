@@ -25,7 +25,7 @@ struct flag *settings_flags(struct settings_flags *given, struct settings *setti
          "How long a node may be not Ready or short before claims leave it. Default 5m."},
         {"claims", FLAG_BOOL, &settings->claims, NULL, "Take orders for held GPUs and place them. Default true."},
         {"launcher-creator", FLAG_LIST, &given->launcher_creators, "USER",
-         "KubeVirt's controller. May be repeated; replaces the defaults."},
+         "Who makes launchers, besides the controller of the deployed KubeVirt. May be repeated."},
         {"admin-group", FLAG_LIST, &given->admin_groups, "GROUP",
          "Whose members may repair claims. May be repeated; replaces the defaults."},
         {"operator-user", FLAG_TEXT, &given->operator_user, "USER",

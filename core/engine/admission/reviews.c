@@ -1,5 +1,8 @@
 #include "engine/admission/reviews.h"
 
+#include "engine/admission/other_devices.h"
+#include "engine/cache/permission.h"
+
 void engine_review(struct engine *engine, enum kind kind, struct review *review, struct instant now) {
     engine->now = now;
     review->verdict = (struct verdict){.outcome = OUTCOME_ADMITTED};
@@ -91,7 +94,8 @@ bool review_is_trusted(const struct engine *engine, const struct review *review)
 }
 
 bool review_is_by_kubevirt(const struct engine *engine, const struct review *review) {
-    return strings_have(engine->settings->launcher_creators, json_text(review->user_info, "username"));
+    const char *user = json_text(review->user_info, "username");
+    return strings_have(engine->settings->launcher_creators, user) || permission_is_controller(engine, user);
 }
 
 void review_deny_busy(struct review *review, const char *cause) {
@@ -105,7 +109,8 @@ void review_busy(const struct engine *engine, struct review *review, const char 
         return;
     struct error text;
     error_set(&text, "bursar admitted this without checking its GPU budget: %s", cause);
-    if (!review->mutating && (engine->settings->fail_open || engine->settings->enforcement != ENFORCE_DENY))
+    if (!review->mutating && (engine->settings->fail_open || engine->settings->enforcement != ENFORCE_DENY ||
+                              other_devices_only(engine, review)))
         verdict_object(&review->verdict, ENFORCE_WARN, "Busy", text.text);
     else
         review_deny_busy(review, cause);

@@ -19,6 +19,10 @@ bool permission_allows(const struct engine *engine, const char *resource) {
     return !resource || !permitted || !permitted->restricted || strings_have(permitted->resources, resource);
 }
 
+bool permission_is_controller(const struct engine *engine, const char *user) {
+    return user && engine->permitted && str_eq(engine->permitted->controller, user);
+}
+
 static uint64_t permission_digest(const struct engine *engine) {
     uint64_t digest = 0;
     for (size_t i = 0; i < engine->tariff.classes.count; i++)
@@ -36,18 +40,26 @@ static enum intake permit(struct engine *engine, struct permitted *permitted) {
     return INTAKE_SAME;
 }
 
-/* KubeVirt allows one such object in a cluster. */
+static bool is_kept(const struct engine *engine, const struct arrival *arrival) {
+    const struct permitted *kept = engine->permitted;
+    return kept && str_eq(kept->namespace, arrival->meta.namespace) && str_eq(kept->name, arrival->meta.name);
+}
+
+/* KubeVirt deploys one such object in a cluster. Another, which a tenant may have made, does not displace that one. */
 static enum intake put_kubevirt(struct engine *engine, const struct arrival *arrival) {
     struct permitted *permitted = permitted_decode(arrival->object);
     if (!permitted)
         return INTAKE_NO_MEMORY;
+    if (!permitted->controller && engine->permitted && engine->permitted->controller && !is_kept(engine, arrival)) {
+        permitted_free(permitted);
+        return INTAKE_SAME;
+    }
     permitted->listing = arrival->listing;
     return permit(engine, permitted);
 }
 
 static enum intake remove_kubevirt(struct engine *engine, const struct arrival *arrival) {
-    (void)arrival;
-    return permit(engine, NULL);
+    return is_kept(engine, arrival) ? permit(engine, NULL) : INTAKE_SAME;
 }
 
 static void sweep_kubevirts(struct engine *engine, const struct arrival *end) {

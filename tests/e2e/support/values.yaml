@@ -1,5 +1,7 @@
 lostGrace: 3s
 claims:
+  # Most specs play virt-controller with no KubeVirt object.
+  launcherCreators: ["system:serviceaccount:kubevirt:kubevirt-controller"]
   attachGrace: 5s
   listGrace: 10s
   refusalGrace: 3s
