@@ -18,6 +18,13 @@ static bool check_names(const struct review *review, struct error *err) {
     return true;
 }
 
+static bool is_by_force(const struct admission *admission, const cJSON *request) {
+    bool evicts = str_eq(admission->subresource, "eviction");
+    const cJSON *options = json_map(request, evicts ? "object.deleteOptions" : "options");
+    return str_eq(admission->resource, "pods") && json_integer(options, "gracePeriodSeconds", -1) == 0 &&
+           (evicts || json_map(request, "oldObject"));
+}
+
 bool admission_decode(const char *body, size_t length, struct arena *arena, struct admission *admission,
                       struct error *err) {
     *admission = (struct admission){0};
@@ -42,6 +49,14 @@ bool admission_decode(const char *body, size_t length, struct arena *arena, stru
                    .user_info = json_map(request, "userInfo"),
                    .dry_run = json_true(request, "dryRun")},
     };
+    if (is_by_force(admission, request)) {
+        struct review *review = &admission->review;
+        review->by_force = true;
+        review->object = json_map(request, "oldObject");
+        /* request.name is empty when a collection is deleted. */
+        review->name = str_or(json_text(review->object, "metadata.name"), str_or(json_text(request, "name"), ""));
+        return check_names(review, err);
+    }
     bool update = str_eq(admission->operation, "UPDATE");
     if (!update && !str_eq(admission->operation, "CREATE"))
         return str_eq(admission->operation, "DELETE") || str_eq(admission->operation, "CONNECT") ||

@@ -89,11 +89,15 @@ static bool read_review(struct exchange *exchange, struct error *err) {
            error_set(err, "%s reviews %s, not \"%.64s\"", call->path, resource, exchange->admission.resource);
 }
 
-static bool is_other_subresource(const struct exchange *exchange) {
+/* No other deletion, and no other subresource, lets a tenant use more than it is charged. */
+static bool is_judged(const struct exchange *exchange) {
     const struct review *review = &exchange->admission.review;
     const char *subresource = exchange->admission.subresource;
-    return *subresource && !review->of_status && !review->scaled &&
-           !(review->advisory && str_eq(subresource, "ephemeralcontainers"));
+    if (review->by_force)
+        return !review->mutating && !review->advisory;
+    return review->object && !str_eq(exchange->admission.operation, "DELETE") &&
+           (!*subresource || review->of_status || review->scaled ||
+            (review->advisory && str_eq(subresource, "ephemeralcontainers")));
 }
 
 static void start_review(struct exchange *exchange) {
@@ -105,8 +109,8 @@ static void start_review(struct exchange *exchange) {
         verdict_deny(&review->verdict, exchange->arena.failed ? OUTCOME_BUSY : OUTCOME_MALFORMED, "Malformed",
                      err.text);
         answer(review, now);
-    } else if (!review->object || is_other_subresource(exchange) || str_eq(exchange->admission.operation, "DELETE")) {
-        review->verdict.outcome = OUTCOME_ADMITTED; /* Neither a delete nor such a subresource raises a charge. */
+    } else if (!is_judged(exchange)) {
+        review->verdict.outcome = OUTCOME_ADMITTED;
         answer(review, now);
     } else if (!has_room(exchange->router, review->namespace)) {
         review->verdict.outcome = OUTCOME_ADMITTED;

@@ -61,6 +61,21 @@ has(c.resources.limits) && c.resources.limits.exists(name, {{ $guarded }}))) ||
 has({{ $spec }}.overhead) && {{ $spec }}.overhead.exists(name, {{ $guarded }})
 {{- end }}
 
+{{/* CEL: true of every pod spec for which pod_is_slow_to_stop is, in core/codec/pod.c. */}}
+{{- define "bursar.mayBeSlowToStop" -}}
+[{{ . }}.containers + {{ . }}.?initContainers.orValue([]).filter(c, has(c.restartPolicy))].exists(all,
+{{ . }}.terminationGracePeriodSeconds > 60 / size(all) || all.exists(c, c.?lifecycle.?postStart.hasValue() ||
+c.?livenessProbe.?terminationGracePeriodSeconds.hasValue() || c.?startupProbe.?terminationGracePeriodSeconds.hasValue()))
+{{- end }}
+
+{{/*
+CEL, from (list GROUP RESOURCE): may the requester write the object's status, and so declare that it has no devices any more?
+Some controllers have only one of the verbs.
+*/}}
+{{- define "bursar.mayWriteStatus" -}}
+['patch', 'update'].exists(verb, authorizer.group('{{ index . 0 }}').resource('{{ index . 1 }}').subresource('status').namespace(request.namespace).check(verb).allowed())
+{{- end }}
+
 {{/* What the webhooks that advise on workloads share. */}}
 {{- define "bursar.adviceWebhook" -}}
 {{ include "bursar.webhook" . | replace "timeoutSeconds: 10" "timeoutSeconds: 2" }}

@@ -33,6 +33,44 @@ webhooks:
           {{ include "bursar.owningVMIs" "object" }} !=
           {{ include "bursar.owningVMIs" "oldObject" }}
 
+  # With a grace period of 0 a pod vanishes, and so does its charge, while its containers may run on.
+  - name: forced-deletions.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /validate-pod
+    failurePolicy: {{ .Values.failurePolicy }}
+    sideEffects: NoneOnDryRun
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [DELETE]
+        scope: Namespaced
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods/eviction]
+        operations: [CREATE]
+        scope: Namespaced
+    matchConditions:
+      {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
+      # One expression, since the server evaluates every condition, and an ordinary deletion should ask no authorizer.
+      # An eviction does not show its pod.
+      - name: removes-a-gpu-pod-that-may-run-on
+        expression: >-
+          request.operation == 'CREATE' ?
+          object.?deleteOptions.?gracePeriodSeconds.orValue(1) == 0 &&
+          !{{ include "bursar.mayWriteStatus" (list "" "pods") }} :
+          request.?options.?gracePeriodSeconds.orValue(1) == 0 && has(oldObject.spec.nodeName) &&
+          !(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed']) &&
+          (has(oldObject.metadata.deletionTimestamp) ? oldObject.metadata.?deletionGracePeriodSeconds.orValue(0) != 0 :
+          oldObject.spec.terminationGracePeriodSeconds != 0 &&
+          {{- include "bursar.mayBeSlowToStop" "oldObject.spec" | nindent 10 }}) &&
+          !{{ include "bursar.mayWriteStatus" (list "" "pods") }} && (
+          {{- if .Values.dra.enabled }}
+          has(oldObject.spec.resourceClaims) ||
+          {{- end }}
+          {{- include "bursar.asksForFraction" "oldObject" | nindent 10 }} ||
+          {{- include "bursar.specAsksForGPUs" (list . "oldObject.spec") | nindent 10 }})
+
   - name: gpubudgets.bursar.dev
     {{- include "bursar.webhook" . | nindent 4 }}
         path: /validate-gpubudget
@@ -111,10 +149,15 @@ webhooks:
         scope: Namespaced
     matchConditions:
       {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
-      # One pod pays for a claim of the scheduler's, so it must not pass to another.
-      - name: is-new-or-passes-a-schedulers-claim-on
+      # One pod pays for a claim of the scheduler's, so it must not pass to another. Without its finalizer, a claim
+      # could be deleted while its pods keep the devices.
+      - name: is-new-or-may-escape-its-charge
         expression: >-
           oldObject == null ||
+          object.?status.?allocation.hasValue() &&
+          'resource.kubernetes.io/delete-protection' in oldObject.metadata.?finalizers.orValue([]) &&
+          !('resource.kubernetes.io/delete-protection' in object.metadata.?finalizers.orValue([])) &&
+          !{{ include "bursar.mayWriteStatus" (list "resource.k8s.io" "resourceclaims") }} ||
           object.spec.?devices.?requests.orValue([]).all(r, r.name.matches('^container-[0-9]+-request-[0-9]+$')) &&
           (object.metadata.?ownerReferences.orValue([]).exists(owner,
           !oldObject.metadata.?ownerReferences.orValue([]).exists(old, old.uid == owner.uid)) ||

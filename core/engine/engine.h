@@ -63,6 +63,7 @@ struct review {
     bool mutating;      /* It came to a mutating webhook. */
     bool advisory;      /* It came to a webhook that takes no hold and fails open. */
     bool of_status;     /* It is a write to /status. */
+    bool by_force;      /* It deletes the pod `object` with a grace period of 0. For an eviction, `object` is NULL. */
     const char *scaled; /* For a write to /scale, the resource, such as "deployments". */
 };
 

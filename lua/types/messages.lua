@@ -129,6 +129,12 @@
 ---@field vmi string In `claim_in_use` and `owner_gone`.
 ---@field entry integer Of the annotation, from 0.
 
+---@class bursar.UnderBudget: bursar.Message
+---@field tenant string The nearest with the firmest budget.
+
+---@class bursar.ForcedDeletion: bursar.UnderBudget
+---@field terminating boolean The pod has been deleted before.
+
 ---@class bursar.AboutKey: bursar.Message
 ---@field key string
 

@@ -135,6 +135,33 @@ function messages.fraction_changed(r)
   return "annotation " .. r.key .. " sets what the pod is charged, so it cannot change; create a new pod"
 end
 
+---@param r bursar.ForcedDeletion
+---@return string
+function messages.forced_deletion(r)
+  local why = ("pod %s cannot be removed with a grace period of 0: "):format(r.name)
+    .. ("its containers could keep their GPUs without counting against the budget of tenant %s.\n"):format(r.tenant)
+  if r.terminating then
+    return why .. "It is terminating, and goes as soon as they have stopped. If it is stuck, ask an administrator."
+  end
+  return why .. ("To stop it as fast as possible: kubectl delete pod %s --now -n %s"):format(r.name, r.namespace)
+end
+
+---@param r bursar.UnderBudget
+---@return string
+function messages.grace_period_needed(r)
+  return "with a postStart hook or a probe's long grace period, the containers could outlive the pod "
+    .. ("and keep GPUs that the budget of tenant %s does not count; "):format(r.tenant)
+    .. "set spec.terminationGracePeriodSeconds to 1 or more"
+end
+
+---An edit takes Kubernetes' finalizer from a ResourceClaim.
+---@param r bursar.UnderBudget
+---@return string
+function messages.claim_allocated(r)
+  return ("ResourceClaim %s is allocated, and without its finalizer its pods could keep GPUs that "):format(r.name)
+    .. ("the budget of tenant %s does not count; delete those pods, and Kubernetes removes it"):format(r.tenant)
+end
+
 local THIS = { Day = "today", Week = "this week", Month = "this month" }
 
 ---A budget of hours is spent. Under Warn and Audit the request is admitted all the same.

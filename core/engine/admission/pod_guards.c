@@ -6,6 +6,7 @@
 #include "engine/cache/claims.h"
 #include "engine/cache/guests.h"
 #include "engine/cache/hosts.h"
+#include "engine/policy/rules.h"
 
 static const char *vmi_owner(const cJSON *owner, struct arena *arena) {
     if (!owner_is_vmi(owner))
@@ -75,6 +76,23 @@ bool pod_guards_pass(struct engine *engine, const struct asked *asked, struct re
         OBJECT(engine, asked, review, engine->settings->enforcement, "Forbidden", "fraction_changed",
                VALUE_TEXT("key", pod_changed_fraction(review->object, review->old_object)));
     return review->verdict.outcome == OUTCOME_ADMITTED;
+}
+
+struct firmest_budget pod_firmest_budget(struct engine *engine, struct tenant *tenant) {
+    struct firmest_budget firmest = {0};
+    if (!tenant || !rules_prepare(engine, tenant, engine->now))
+        return firmest;
+    struct fault fault = tenant_fault(tenant);
+    if (fault.tenant)
+        return (struct firmest_budget){fault.tenant, engine->settings->enforcement};
+    TREE_EACH_UP (at, &tenant->branch) {
+        const struct hours *hours = &tenant_of(at)->hours;
+        enum enforcement own = (enum enforcement)max64(at->bound_count ? at->enforcement : ENFORCE_UNSET,
+                                                       hours->limits.count ? hours->enforcement : ENFORCE_UNSET);
+        if (own > firmest.enforcement)
+            firmest = (struct firmest_budget){tenant_of(at), own};
+    }
+    return firmest;
 }
 
 bool pod_is_mirror(const struct review *review) {

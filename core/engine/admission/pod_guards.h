@@ -13,3 +13,10 @@ bool pod_is_mirror(const struct review *review);
 
 /* Whether it is a launcher that had our gate, and so runs on its own claims' units. */
 bool pod_was_gated_by_us(const struct review *review);
+
+/* For a rule that holds only under a budget: the nearest tenant of the lineage among those with the firmest. */
+struct firmest_budget {
+    const struct tenant *tenant; /* NULL if there is none. */
+    enum enforcement enforcement;
+};
+struct firmest_budget pod_firmest_budget(struct engine *engine, struct tenant *tenant); /* tenant may be NULL. */

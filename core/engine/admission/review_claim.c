@@ -1,4 +1,5 @@
 /* Orders. A Pending claim is not charged, so this takes no hold: of two that each fit alone, the binder binds one. */
+#include "engine/admission/deletions.h"
 #include "engine/admission/opinion.h"
 #include "engine/admission/orders.h"
 #include "engine/admission/reviews.h"
@@ -15,14 +16,6 @@ struct order_review {
     struct policy_opinion opinion;
 };
 
-static bool has_finalizer(const cJSON *object, const char *finalizer) {
-    const cJSON *item;
-    cJSON_ArrayForEach (item, json_list(object, "metadata.finalizers"))
-        if (str_eq(cJSON_GetStringValue(item), finalizer))
-            return true;
-    return false;
-}
-
 /* False if it refused. */
 static bool guard(struct engine *engine, const struct asked *asked, struct review *review) {
     const char *mark = claim_mark(review->object, review->old_object), *finalizer = kind_info[asked->kind].finalizer;
@@ -34,7 +27,7 @@ static bool guard(struct engine *engine, const struct asked *asked, struct revie
         REFUSE(engine, asked, review, "Forbidden", "status_forbidden", VALUE_NIL(NULL));
     else if (mark)
         REFUSE(engine, asked, review, "Forbidden", "mark_forbidden", VALUE_TEXT("key", mark));
-    else if (has_finalizer(review->old_object, finalizer) && !has_finalizer(review->object, finalizer))
+    else if (deletions_drops_finalizer(review, finalizer))
         REFUSE(engine, asked, review, "Forbidden", "finalizer_forbidden", VALUE_TEXT("key", finalizer));
     return review->verdict.outcome == OUTCOME_ADMITTED;
 }

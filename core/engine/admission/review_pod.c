@@ -1,5 +1,6 @@
 /* The pod check. */
 #include "engine/admission/budget_check.h"
+#include "engine/admission/deletions.h"
 #include "engine/admission/pod_guards.h"
 #include "engine/cache/pods.h"
 
@@ -37,6 +38,7 @@ static bool start(struct engine *engine, struct review *review) {
     struct asked asked = asked_in(engine, KIND_POD, review, &pod.facts);
     if (!pod_guards_pass(engine, &asked, review, &pod))
         return false;
+    deletions_check_new_pod(engine, review);
     bool seeks_node =
         !object_to_constraints(engine, review, &pod) && !pod_was_gated_by_us(review) && !pod.facts.fraction;
     struct charge_request request = {KIND_POD, pod.facts, pod.flaw, .seeks_node = seeks_node};
@@ -45,6 +47,8 @@ static bool start(struct engine *engine, struct review *review) {
 }
 
 void review_pod(struct engine *engine, struct review *review) {
-    if (review_is_exempt(engine, review) || pod_is_mirror(review) || !start(engine, review))
+    if (review->by_force)
+        deletions_review(engine, review);
+    else if (review_is_exempt(engine, review) || pod_is_mirror(review) || !start(engine, review))
         review->done(review, engine->now);
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "codec/pod.h"
 #include "engine/admission/advice.h"
+#include "engine/admission/deletions.h"
 #include "engine/admission/hours_check.h"
 #include "engine/admission/reviews.h"
 #include "engine/admission/trial.h"
@@ -116,5 +117,7 @@ void review_pod_claims(struct engine *engine, struct review *review) {
         return;
     }
     if (entries)
+        deletions_check_new_pod(engine, review);
+    if (entries && review->verdict.outcome == OUTCOME_ADMITTED)
         check_entries(engine, &asked, entries, review);
 }

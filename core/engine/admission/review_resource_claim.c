@@ -2,6 +2,7 @@
 #include "codec/owners.h"
 #include "codec/resource_claim.h"
 #include "engine/admission/budget_check.h"
+#include "engine/admission/deletions.h"
 #include "engine/admission/hours_check.h"
 #include "engine/admission/trial.h"
 #include "engine/cache/device_classes.h"
@@ -100,6 +101,8 @@ static bool start(struct engine *engine, struct review *review) {
     struct asked asked = asked_in(engine, KIND_RESOURCE_CLAIM, review, &claim.facts);
     if (claim.schedulers)
         guard_schedulers_claim(engine, &asked, review);
+    if (review->verdict.outcome == OUTCOME_ADMITTED)
+        deletions_check_claim(engine, &asked, review);
     if (review->old_object) /* Its spec cannot change, so only its creation raises a price. */
         return false;
     if (claim.schedulers && claim.pod && review->verdict.outcome == OUTCOME_ADMITTED)

@@ -50,6 +50,9 @@ local function about_shared_gpus(hear)
   local cluster, plain = new_cluster():tenant("a", { limits = { ["nvidia.com/gpumem"] = 1 } }), bursar.pod("a", {})
   hear(cluster, bursar.pod("a", ONE))
   hear(cluster, edited(plain, "metadata.annotations", { ["gpu-fraction"] = "0.5" }), { old = plain })
+  local hooked = edited(bursar.pod("a", ONE), "spec.terminationGracePeriodSeconds", 0)
+  hooked.spec.containers[1].lifecycle = { postStart = { sleep = { seconds = 1 } } }
+  hear(cluster, hooked)
   plain.spec.containers[1].env = { { name = "NVIDIA_VISIBLE_DEVICES", value = "all" } }
   hear(cluster, plain)
 end
@@ -58,6 +61,13 @@ local function about_resource_claims(hear)
   local cluster = new_cluster():template("a", "three", { class = DRIVER, count = 3 })
   hear(cluster, bursar.pod("a", {}, { templates = { "three" } }))
   hear(cluster, bursar.resource_claim("b", { class = DRIVER, count = "All" }))
+  local allocated = bursar.resource_claim(
+    "a",
+    { class = DRIVER },
+    { allocated = { { pool = "n1", device = "gpu-0" } } }
+  )
+  local finalizers = { "resource.kubernetes.io/delete-protection" }
+  hear(cluster, allocated, { old = edited(allocated, "metadata.finalizers", finalizers) })
   local known = bursar.resource_claim("b", { class = DRIVER })
   hear(cluster, edited(known, "spec.devices.requests", { known.spec.devices.requests[1], { name = "new" } }))
   local schedulers = bursar.resource_claim("b", { class = DRIVER, name = "container-0-request-0" })

@@ -20,6 +20,13 @@ local function about_reviews(hear)
   hear("status_forbidden", function()
     return alice.set_status(api.object("GPUClaim", "vision", "next"), { phase = "Lost" }).message
   end)
+  local slow = cluster.tenant("slow", { h100 = 1 })
+  local editor = cluster.user(slow, "edit")
+  local pod = cluster.pod(slow, 1, { nodeName = "n2", terminationGracePeriodSeconds = 3600 })
+  hear("forced_deletion", function()
+    return editor.delete(pod).message
+  end)
+  api.delete(pod)
   hear("vmi_unnamed", function()
     local vmi = manifests.vmi("vision", nil, ONE)
     vmi.metadata.generateName = "vm-"

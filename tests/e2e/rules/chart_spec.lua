@@ -75,9 +75,10 @@ describe("the rendered chart", function()
       ["/advise-pod-claims"] = { dra.pod(namespace, { one_gpu }), "template one-gpu would be refused" },
     }
     local judging = require("pl.tablex").filter(webhooks, function(entry)
-      return entry.clientConfig.service.path ~= "/advise-workload" -- tools/check_spec.lua goes through each of these.
+      -- tools/check_spec.lua and deletions_spec.lua go through the others.
+      return entry.clientConfig.service.path ~= "/advise-workload" and entry.name ~= "forced-deletions.bursar.dev"
     end)
-    assert.same({ 11, 8 }, { #webhooks, #judging })
+    assert.same({ 12, 8 }, { #webhooks, #judging })
     local of_dra = { ["/validate-resourceclaim"] = true, ["/advise-pod-claims"] = true }
     judging = require("pl.tablex").filter(judging, function(entry)
       return dra.SERVED or not of_dra[entry.clientConfig.service.path]

@@ -1,0 +1,139 @@
+#include "engine/admission/deletions.h"
+
+#include "engine/admission/pod_guards.h"
+#include "engine/admission/reviews.h"
+#include "engine/cache/hosts.h"
+#include "engine/cache/pods.h"
+#include "engine/calls.h"
+
+#define CLAIM_PROTECTION "resource.kubernetes.io/delete-protection"
+
+/* Reads for evictions must leave the binder its share of requests. */
+enum { MAX_CALLS_FOR_EVICTIONS = 8 };
+
+/* Other devices, such as network cards, have no price. */
+static bool has_price(const struct engine *engine, const struct tenant *tenant, enum kind kind, const char *name) {
+    const struct account *account = name ? accounts_find(tenant, kind, name) : NULL;
+    struct tally price = {0};
+    bool priced =
+        account && (!account->object || !accounts_price(engine, account->object->facts, &price) || price.count);
+    tally_free(&price);
+    return priced;
+}
+
+static bool claims_gpus(const struct engine *engine, const struct tenant *tenant, const cJSON *object) {
+    static const char *const lists[] = {"spec.resourceClaims", "status.resourceClaimStatuses"};
+    const cJSON *entry;
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        cJSON_ArrayForEach (entry, json_list(object, lists[i]))
+            if (has_price(engine, tenant, KIND_RESOURCE_CLAIM, json_text(entry, "resourceClaimName")) ||
+                has_price(engine, tenant, KIND_CLAIM_TEMPLATE, json_text(entry, "resourceClaimTemplateName")))
+                return true;
+    return false;
+}
+
+/* If the pod has GPUs under a budget, objects as firmly as that does. */
+static void object_under_budget(struct engine *engine, struct review *review, const cJSON *object,
+                                const char *message) {
+    struct asked asked = asked_in(engine, KIND_POD, review, NULL);
+    struct pod pod;
+    if (!pod_decode(object, &review->verdict.arena, &pod)) {
+        review_busy(engine, review, "out of memory");
+        return;
+    }
+    if (!pods_are_guarded(engine, pod.facts.amounts) && !claims_gpus(engine, asked.tenant, object))
+        return;
+    struct firmest_budget budget = pod_firmest_budget(engine, asked.tenant);
+    bool terminating = json_text(object, "metadata.deletionTimestamp") != NULL;
+    if (budget.tenant)
+        OBJECT(engine, &asked, review, budget.enforcement, "ForcedDeletion", message,
+               VALUE_TEXT("tenant", budget.tenant->name),
+               review->by_force ? VALUE_FLAG("terminating", terminating) : VALUE_NIL(NULL));
+}
+
+static bool has_no_grace(const cJSON *object) {
+    return json_integer(object, "spec.terminationGracePeriodSeconds", -1) == 0;
+}
+
+void deletions_check_new_pod(struct engine *engine, struct review *review) {
+    if (!review->old_object && !review->verdict.reason && has_no_grace(review->object) &&
+        pod_is_slow_to_stop(review->object))
+        object_under_budget(engine, review, review->object, "grace_period_needed");
+}
+
+/* A terminating pod does not show the grace period of its first deletion, which a second may have shortened. Nor is an
+ * eviction bound to the version that was read, so the pod may be terminating by then. */
+static bool may_run_on(const struct review *review, const cJSON *object) {
+    if (json_text(object, "metadata.deletionTimestamp"))
+        return json_integer(object, "metadata.deletionGracePeriodSeconds", 0) != 0;
+    return !review->object || (!has_no_grace(object) && pod_is_slow_to_stop(object));
+}
+
+static bool can_judge(const struct engine *engine, struct review *review) {
+    bool current = engine_caches_live(engine) && !engine->parents_due;
+    if (!current)
+        review_busy(engine, review, "its caches are not up to date");
+    return current;
+}
+
+static void judge(struct engine *engine, struct review *review, const cJSON *object) {
+    if (!pod_is_finished(object) && may_run_on(review, object) && can_judge(engine, review) &&
+        host_is_ready(hosts_find(engine, json_text(object, "spec.nodeName"))))
+        object_under_budget(engine, review, object, "forced_deletion");
+}
+
+static void on_pod(struct engine *engine, const struct call_request *request, const struct call_result *result) {
+    struct review *review = request->context;
+    if (result->object)
+        judge(engine, review, result->object);
+    else if (result->status != 404)
+        review_busy(engine, review, "the pod could not be read");
+    review->done(review, engine->now);
+}
+
+/* An eviction does not show its pod. */
+static bool read_pod(struct engine *engine, struct review *review) {
+    struct call_request request = {"GET",
+                                   KIND_POD,
+                                   .namespace = review->namespace,
+                                   .name = review->name,
+                                   .timeout_ms = review_time_left(engine, review),
+                                   .done = on_pod,
+                                   .context = review};
+    return engine->call_count < MAX_CALLS_FOR_EVICTIONS && calls_send(engine, &request);
+}
+
+void deletions_review(struct engine *engine, struct review *review) {
+    if (review_is_exempt(engine, review) || review_is_trusted(engine, review)) {
+        /* Admitted. */
+    } else if (review->object) {
+        judge(engine, review, review->object);
+    } else if (read_pod(engine, review)) {
+        return;
+    } else {
+        review_busy(engine, review, "too many pods are being read");
+    }
+    review->done(review, engine->now);
+}
+
+static bool has_finalizer(const cJSON *object, const char *finalizer) {
+    const cJSON *item;
+    cJSON_ArrayForEach (item, json_list(object, "metadata.finalizers"))
+        if (str_eq(cJSON_GetStringValue(item), finalizer))
+            return true;
+    return false;
+}
+
+bool deletions_drops_finalizer(const struct review *review, const char *finalizer) {
+    return has_finalizer(review->old_object, finalizer) && !has_finalizer(review->object, finalizer);
+}
+
+void deletions_check_claim(struct engine *engine, const struct asked *asked, struct review *review) {
+    if (!deletions_drops_finalizer(review, CLAIM_PROTECTION) || !json_map(review->object, "status.allocation") ||
+        review_is_trusted(engine, review) || !can_judge(engine, review))
+        return;
+    struct firmest_budget budget = pod_firmest_budget(engine, asked->tenant);
+    if (budget.tenant)
+        OBJECT(engine, asked, review, budget.enforcement, "ForcedDeletion", "claim_allocated",
+               VALUE_TEXT("tenant", budget.tenant->name));
+}
