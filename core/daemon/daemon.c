@@ -98,7 +98,7 @@ static void note_readiness(struct daemon *daemon) {
 
 /* The API server keeps its connections to a replica, whatever the Service does. */
 static void shed_if_unfit(struct daemon *daemon) {
-    bool unfit = replica_trouble(daemon->replica) != NULL;
+    bool unfit = replica_trouble(daemon->replica) || client_is_cut_off(daemon->client);
     routes_set_unfit(&daemon->router, unfit);
     server_shed(daemon->webhooks, unfit);
 }

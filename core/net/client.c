@@ -43,7 +43,7 @@ struct client {
     uv_timer_t deadlines, warm;
     int64_t deadline_ms; /* What `deadlines` is set for. */
     int handles;         /* Of libuv's, that are not closed yet. */
-    bool closing;
+    bool closing, cut_off;
 };
 
 static void move(struct api_call *call, struct api_call **list) {
@@ -139,6 +139,7 @@ static struct api_call *find_news(const struct client *client) {
 /* Makes one callback. The call may be gone when that returns. */
 static void tell(struct api_call *call) {
     const struct api_request *request = &call->transfer.request;
+    call->lane->client->cut_off = !call->transfer.status;
     if (!has_data(call)) {
         struct api_response response = transfer_response(&call->transfer);
         move(call, NULL);
@@ -328,6 +329,10 @@ struct client *client_new(uv_loop_t *loop, const struct kubeconfig *config, stru
 
 struct api *client_api(struct client *client) {
     return &client->api;
+}
+
+bool client_is_cut_off(const struct client *client) {
+    return client->cut_off;
 }
 
 static void destroy_all(struct api_call *calls) {

@@ -20,6 +20,8 @@ struct client;
 /* Reads the token file or runs the exec plugin, and fails if that does. It does not connect yet. */
 struct client *client_new(uv_loop_t *loop, const struct kubeconfig *config, struct error *err);
 struct api *client_api(struct client *client);
+bool client_is_cut_off(
+    const struct client *client); /* A call has failed, and nothing has come from the server since. */
 
 /* Cancels every call, so their owners must be freed first or never cancel. Accepts NULL, and may be called from a
  * callback. The memory is freed once the loop has run again. */

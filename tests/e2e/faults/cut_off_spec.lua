@@ -1,0 +1,41 @@
+local api = require("support.api")
+local cluster = require("support.cluster")
+local cut_off = require("support.chaos.cut_off")
+local eventually = require("support.eventually")
+local network = require("support.chaos.network")
+local objects = require("support.objects")
+local replicas = require("support.replicas")
+local tokens = require("support.chaos.tokens")
+
+describe("when connections to the API server are refused", function()
+  local tenant
+
+  setup(function()
+    tokens.rotate()
+    tenant = cluster.tenant("cut", { total = 1000 })
+    network.start(tokens.FILE)
+  end)
+  teardown(function()
+    network.stop()
+    cluster.reset()
+  end)
+  after_each(function()
+    for _, i in ipairs(replicas.ALL) do
+      network.mend(i)
+    end
+  end)
+
+  it("to one of two replicas, 500 creates see no error", function()
+    cut_off.assert_unnoticed(tenant, network.cut)
+  end)
+
+  it("to both, a create is told the cause", function()
+    for _, i in ipairs(replicas.ALL) do
+      network.cut(i)
+    end
+    eventually(function()
+      assert.answered(500, cluster.submit(tenant, 1), "bursar cannot check GPU budgets just now")
+    end)
+    assert.admitted(api.dry_run(objects.pod(tenant, {})))
+  end)
+end)
