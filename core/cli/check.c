@@ -1,6 +1,7 @@
 /* check.c: `bursar check`: would these manifests be admitted, taken together? */
 #include "cli/check.h"
 
+#include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/shared/rehearsal.h"
 
@@ -54,13 +55,9 @@ void check_grade(struct check *check, struct item *item, enum grade grade, const
 
 void check_warn(struct check *check, struct item *item, const char *text) {
     check_grade(check, item, GRADE_WARNED, "Warning", NULL);
-    const char **items = ARENA_GROW(check->arena, item->warnings.items, item->warnings.count);
-    if (!items)
-        return;
-    item->warnings.items = items;
     text = str_or(check_hide_parts(check, item, text), "");
     if (!strings_have(item->warnings, text))
-        items[item->warnings.count++] = text;
+        strings_add(&item->warnings, text, check->arena);
 }
 
 void check_advise(struct check *check, struct item *item, const struct advice *advice) {

@@ -1,5 +1,6 @@
 /* check_dry_run.c: `bursar check` for someone who may not read the cluster. One pod of each group is created as a dry
  * run, and the figures in the answer are added up here. */
+#include "base/strings.h"
 #include "cli/check.h"
 #include "codec/pod.h"
 
@@ -125,12 +126,7 @@ static bool try_part(struct check *check, struct item *item, const cJSON *part, 
 
 /* False if the list has it already. */
 static bool add_once(struct check *check, struct strings *list, const char *text) {
-    const char **grown = text && !strings_have(*list, text) ? ARENA_GROW(check->arena, list->items, list->count) : NULL;
-    if (grown) {
-        list->items = grown;
-        grown[list->count++] = text;
-    }
-    return grown != NULL;
+    return !strings_have(*list, text) && strings_add(list, text, check->arena);
 }
 
 /* Adds the price of a claim that the pods share to `shared`, unless other pods among the manifests have paid it. */

@@ -3,6 +3,7 @@
 #include <uv.h>
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "cli/shared/crds.h"
 #include "model/names.h"
 
@@ -20,14 +21,8 @@ static bool add_name(struct names *names, const char *name, struct error *err) {
     /* Names are printed, and only a valid one is sure to be harmless in a terminal. */
     if (!name || !name_is_subdomain(name))
         return error_set(err, "\"%.64s\" is no object's name", str_or(name, ""));
-    if (strings_have(names->list, name))
-        return true;
-    const char *copy = arena_strdup(names->arena, name);
-    names->list.items = ARENA_GROW(names->arena, names->list.items, names->list.count);
-    if (names->arena->failed)
-        return error_no_memory(err);
-    names->list.items[names->list.count++] = copy;
-    return true;
+    return strings_have(names->list, name) ||
+           strings_add(&names->list, arena_strdup(names->arena, name), names->arena) || error_no_memory(err);
 }
 
 static bool add_crd(void *names, const struct manifest *crd, struct error *err) {

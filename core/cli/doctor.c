@@ -1,6 +1,7 @@
 /* doctor.c: `bursar doctor`. */
 #include "cli/doctor.h"
 
+#include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/shared/quotas.h"
 #include "codec/fields.h"
@@ -65,12 +66,8 @@ struct visit {
 };
 
 static void add_name(struct arena *arena, struct strings *names, const char *name) {
-    const char *copy = name && !strings_have(*names, name) ? arena_strdup(arena, name) : NULL;
-    const char **grown = copy ? ARENA_GROW(arena, names->items, names->count) : NULL;
-    if (!grown)
-        return;
-    names->items = grown;
-    grown[names->count++] = copy;
+    if (!strings_have(*names, name))
+        strings_add(names, arena_strdup(arena, name), arena);
 }
 
 static void note_unguarded(struct finder *finder, const struct finding *finding) {

@@ -1,6 +1,7 @@
 /* init.c: `bursar init`. The classes that it proposes are put into the engine, which then says what today's use is. */
 #include <stdlib.h>
 
+#include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/init_classes.h"
 #include "cli/shared/output.h"
@@ -61,9 +62,7 @@ static void note_device_class(struct finder *finder, const struct finding *findi
     struct strings *names = &inventory->device_classes;
     if (finding->reason != FINDING_UNCLASSED_RESOURCE || finding->kind != KIND_DEVICE_CLASS || inventory->arena->failed)
         return;
-    names->items = ARENA_GROW(inventory->arena, names->items, names->count);
-    if (names->items)
-        names->items[names->count++] = arena_strdup(inventory->arena, finding->name);
+    strings_add(names, arena_strdup(inventory->arena, finding->name), inventory->arena);
 }
 
 /* NULL when out of memory. The engine gives a tenant's rows together, so the search starts at the end. */

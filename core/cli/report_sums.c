@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
+#include "base/strings.h"
 #include "engine/reports/report.h"
 #include "model/tree.h"
 
@@ -123,11 +124,8 @@ static void add_row(void *context, const struct usage_row *row) {
 
 void sums_add_gap(struct sums *sums, const char *text) {
     struct strings *gaps = &sums->gaps;
-    if (!text || (gaps->count && str_eq(gaps->items[gaps->count - 1], text)))
-        return;
-    const char **items = ARENA_GROW(&sums->arena, gaps->items, gaps->count);
-    if (items)
-        (gaps->items = items)[gaps->count++] = text;
+    if (!gaps->count || !str_eq(gaps->items[gaps->count - 1], text))
+        strings_add(gaps, text, &sums->arena);
 }
 
 static void add_flaw(void *context, const struct usage_flaw *flaw) {

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/strings.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/shared/output.h"
@@ -72,13 +73,7 @@ static const char *kind_spelled(const char *word, struct error *err) {
 
 static bool keep_node(struct why *why, const cJSON *node) {
     struct strings *names = why_condition(node, "Ready", "True") ? &why->ready_nodes : &why->unready_nodes;
-    const char *name = arena_strdup(why->arena, decode_meta(node).name);
-    const char **grown = name ? ARENA_GROW(why->arena, names->items, names->count) : NULL;
-    if (grown) {
-        names->items = grown;
-        grown[names->count++] = name;
-    }
-    return grown != NULL;
+    return strings_add(names, arena_strdup(why->arena, decode_meta(node).name), why->arena);
 }
 
 static bool keep(void *context, const struct manifest *manifest, struct error *err) {

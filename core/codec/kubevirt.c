@@ -1,5 +1,6 @@
 #include "codec/kubevirt.h"
 
+#include "base/strings.h"
 #include "model/amounts.h"
 #include "model/key.h"
 
@@ -14,11 +15,7 @@ static void *finish(void *record, struct arena *arena) {
 }
 
 static void append(struct strings *list, const char *text, struct arena *arena) {
-    const char **items = text ? ARENA_GROW(arena, list->items, list->count) : NULL;
-    if (!items)
-        return;
-    items[list->count++] = arena_strdup(arena, text);
-    list->items = items;
+    strings_add(list, arena_strdup(arena, text), arena);
 }
 
 /* One more than a VMI may take is enough to refuse it. */

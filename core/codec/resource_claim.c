@@ -1,5 +1,6 @@
 #include "codec/resource_claim.h"
 
+#include "base/strings.h"
 #include "codec/kinds.h"
 
 /* In v1beta1 a request's fields stand on the request. The items of a list have no apiVersion, and go by their shape. */
@@ -34,11 +35,8 @@ static int64_t count_of(const cJSON *alternative, const char *request_name, stru
 static void add_alternative(const cJSON *alternative, const char *request_name, struct amounts *alternatives,
                             struct arena *arena, struct resource_claim *claim) {
     const char *class = json_text(alternative, "deviceClassName");
-    const char **classes = class && *class ? ARENA_GROW(arena, claim->classes.items, claim->classes.count) : NULL;
-    if (!classes)
+    if (!class || !*class || !strings_add(&claim->classes, class, arena))
         return;
-    claim->classes.items = classes;
-    classes[claim->classes.count++] = class;
     struct amount *amount = alternatives ? amounts_slot(alternatives, class, arena) : NULL;
     if (amount)
         amount->milli = max64(amount->milli, count_of(alternative, request_name, claim));

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
+#include "base/strings.h"
 
 static struct amounts *new_request(struct facts *facts, struct arena *arena) {
     struct amounts *requests = ARENA_GROW(arena, facts->requests, facts->request_count);
@@ -203,12 +204,9 @@ static bool parse_requirement(struct parser *parser, const char *term_name, char
     struct requirement requirement = {.key = key, .match = match_parse(rest)};
     if (!rest || !facts_unescape(key))
         return false;
-    for (char *value; (value = strsep(&values, ","));) {
-        requirement.values.items = ARENA_GROW(parser->arena, requirement.values.items, requirement.values.count);
-        if (!requirement.values.items || !facts_unescape(value))
+    for (char *value; (value = strsep(&values, ","));)
+        if (!facts_unescape(value) || !strings_add(&requirement.values, value, parser->arena))
             return false;
-        requirement.values.items[requirement.values.count++] = value;
-    }
     struct term *term = &affinity->terms[affinity->term_count - 1];
     term->items = ARENA_GROW(parser->arena, term->items, term->count);
     if (term->items)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/rv.h"
+#include "base/strings.h"
 #include "base/text.h"
 #include "tests/support/cluster.h"
 
@@ -156,6 +157,21 @@ static void an_arena_keeps_growing_arrays_and_refuses_an_overflowing_size(void *
     arena_free(&arena);
 }
 
+static void a_list_of_strings_grows_and_takes_no_null(void **state) {
+    (void)state;
+    struct arena arena = {0};
+    struct strings list = {0};
+    for (int i = 0; i < 100; i++) {
+        assert_false(strings_add(&list, NULL, &arena));
+        assert_true(strings_add(&list, arena_printf(&arena, "%d", i), &arena));
+    }
+    assert_int_equal(list.count, 100);
+    assert_string_equal(list.items[0], "0");
+    assert_string_equal(list.items[99], "99");
+    assert_false(arena.failed);
+    arena_free(&arena);
+}
+
 static void an_error_gains_context_and_stays_within_its_room(void **state) {
     (void)state;
     struct error err;
@@ -196,6 +212,7 @@ int main(void) {
         CLUSTER_TEST(only_a_likely_typo_gets_a_suggestion),
         CLUSTER_TEST(a_buffer_grows_and_is_cut),
         CLUSTER_TEST(an_arena_keeps_growing_arrays_and_refuses_an_overflowing_size),
+        CLUSTER_TEST(a_list_of_strings_grows_and_takes_no_null),
         CLUSTER_TEST(an_error_gains_context_and_stays_within_its_room),
         CLUSTER_TEST(a_warning_leaves_a_buffered_log_at_once_with_all_before_it),
     };

@@ -1,6 +1,7 @@
 #include "cli/shared/flags.h"
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "base/text.h"
 
 const struct flag *flags_next(struct flag_cursor *cursor) {
@@ -38,11 +39,7 @@ static bool is_choice(const char *choices, const char *text) {
 }
 
 static bool append(struct strings *list, const char *text, struct arena *arena, struct error *err) {
-    list->items = ARENA_GROW(arena, list->items, list->count);
-    if (!list->items || !text)
-        return error_no_memory(err);
-    list->items[list->count++] = text;
-    return true;
+    return strings_add(list, text, arena) || error_no_memory(err);
 }
 
 static bool set_value(const struct flag *flag, const char *text, struct arena *arena, struct error *err) {
