@@ -3,6 +3,11 @@
 #include "codec/fields.h"
 #include "codec/kinds.h"
 
+static int64_t decode_amount(const cJSON *value) {
+    int64_t milli;
+    return decode_quantity(value, ROUND_UP, &milli, NULL) ? milli : AMOUNT_INVALID;
+}
+
 /* A map of quantities. Unless `member` is NULL, each is that member of an object. */
 static struct measures decode_measures(const cJSON *map, const char *member, struct arena *arena) {
     struct measures measures = {map && map->child ? ARENA_NEW(arena, struct measure, json_count(map)) : NULL, 0};
@@ -11,8 +16,7 @@ static struct measures decode_measures(const cJSON *map, const char *member, str
         struct measure *measure = &measures.items[measures.count++];
         measure->name = str_or(arena_strdup(arena, item->string), "");
         measure->binary = quantity_is_binary(cJSON_GetStringValue(value));
-        if (!decode_quantity(value, ROUND_UP, &measure->milli, NULL))
-            measure->milli = AMOUNT_INVALID;
+        measure->milli = decode_amount(value);
     }
     measures_sort(measures);
     return measures;
@@ -20,15 +24,32 @@ static struct measures decode_measures(const cJSON *map, const char *member, str
 
 static struct counter_sets decode_sets(const cJSON *list, const char *name_key, struct arena *arena) {
     struct counter_sets sets = {list ? ARENA_NEW(arena, struct counter_set, json_count(list)) : NULL, 0};
-    for (const cJSON *item = sets.items ? list->child : NULL; item; item = item->next)
-        sets.items[sets.count++] = (struct counter_set){decode_text(item, name_key, "", arena),
-                                                        decode_measures(json_map(item, "counters"), "value", arena)};
+    for (const cJSON *item = sets.items ? list->child : NULL; item; item = item->next) {
+        const cJSON *groups = json_list(item, "compatibilityGroups");
+        sets.items[sets.count++] = (struct counter_set){
+            .name = decode_text(item, name_key, "", arena),
+            .counters = decode_measures(json_map(item, "counters"), "value", arena),
+            .groups = groups ? decode_strings(groups, arena) : (struct strings){0},
+        };
+    }
     return sets;
 }
 
 static struct taint decode_taint(const cJSON *taint, struct arena *arena) {
     return (struct taint){decode_text(taint, "key", "", arena), decode_text(taint, "value", "", arena),
                           decode_text(taint, "effect", "", arena)};
+}
+
+/* The scheduler rounds a request up to what the policy allows. The API server keeps validValues in rising order. */
+static void decode_capacity(const cJSON *map, struct arena *arena, struct device *device) {
+    device->capacity = decode_measures(map, "value", arena);
+    device->least = ARENA_NEW(arena, int64_t, device->capacity.count);
+    for (size_t i = 0; device->least && i < device->capacity.count; i++) {
+        const cJSON *policy = json_get(json_get(map, device->capacity.items[i].name), "requestPolicy");
+        const cJSON *values = json_list(policy, "validValues");
+        const cJSON *least = json_count(values) ? values->child : json_at(policy, "validRange.min");
+        device->least[i] = least ? decode_amount(least) : 0;
+    }
 }
 
 static void decode_device(const cJSON *fields, struct arena *arena, struct device *device) {
@@ -43,7 +64,7 @@ static void decode_device(const cJSON *fields, struct arena *arena, struct devic
     device->consumes = decode_sets(json_list(fields, "consumesCounters"), "counterSet", arena);
     device->shareable = json_true(fields, "allowMultipleAllocations");
     if (device->shareable)
-        device->capacity = decode_measures(json_map(fields, "capacity"), "value", arena);
+        decode_capacity(json_map(fields, "capacity"), arena, device);
 }
 
 /* v1beta1 has all but the name under `basic`. The items of a list have no apiVersion, so there the shape decides. */
@@ -89,6 +110,7 @@ bool allocation_decode(const cJSON *result, struct arena *arena, struct allocati
         .device = decode_text(result, "device", "", arena),
         .consumed = decode_measures(json_map(result, "consumedCapacity"), NULL, arena),
     };
+    allocation->whole = !json_text(result, "shareID") && !allocation->consumed.count;
     return !arena->failed;
 }
 

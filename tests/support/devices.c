@@ -55,6 +55,42 @@ static void put_unless_empty(struct buf *out, const char *before, const char *in
     buf_printf(out, "%s%s%s", before, inside, after);
 }
 
+/* The quoted items of a value that has commas between them. */
+static const char *items(const char *value) {
+    struct buf out = {0};
+    for (char *rest = arena_strdup(test_arena(), value), *item; (item = strsep(&rest, ","));)
+        if (*item)
+            buf_printf(&out, "%s'%s'", out.length ? "," : "", item);
+    return text_taken(&out);
+}
+
+static const char *attributes(const struct statement *device) {
+    struct buf out = {0};
+    buf_puts(&out, "{");
+    put_unless_empty(&out, "", pairs(device, "@", AS_STRING), "");
+    put_unless_empty(&out, "", pairs(device, "#", AS_INT), "");
+    for (const struct word *word = device->words; word < device->words + device->count; word++)
+        if (word->key[0] == '*')
+            put_unless_empty(&out, text_of("'%s':{'strings':[", word->key + 1), items(word->value), "]}");
+    return text_taken(&out) + 1;
+}
+
+static const char *capacities(const struct statement *device) {
+    struct buf out = {0};
+    for (const struct word *word = device->words; word < device->words + device->count; word++) {
+        if (word->key[0] != '+')
+            continue;
+        const char *name = word->key + 1;
+        buf_printf(&out, "%s'%s':{'value':'%s'", out.length ? "," : "", name, word->value);
+        put_unless_empty(&out, "'requestPolicy':{'validRange':{'min':'", option(device, text_of("<%s", name), ""),
+                         "'}}");
+        put_unless_empty(&out, "'requestPolicy':{'validValues':[", items(option(device, text_of("^%s", name), "")),
+                         "]}");
+        buf_puts(&out, "}");
+    }
+    return text_taken(&out);
+}
+
 static const char *consumption(const struct statement *device) {
     struct buf out = {0};
     const char *last = "";
@@ -63,19 +99,20 @@ static const char *consumption(const struct statement *device) {
         const char *set = text_of("%.*s", (int)strcspn(key, ":"), key);
         if (!strchr(key, ':') || str_eq(set, last))
             continue;
-        buf_printf(&out, "%s{'counterSet':'%s','counters':{%s}}", *last ? "," : "", set,
-                   pairs(device, text_of("%s:", set), AS_VALUE));
+        const char *groups = option(device, text_of("~%s", set), NULL);
+        buf_printf(&out, "%s{'counterSet':'%s','counters':{%s}%s}", *last ? "," : "", set,
+                   pairs(device, text_of("%s:", set), AS_VALUE),
+                   groups ? text_of(",'compatibilityGroups':[%s]", items(groups)) : "");
         last = set;
     }
     return text_taken(&out);
 }
 
 static void put_device(struct buf *out, const struct statement *device, bool under_basic) {
-    const char *strings = pairs(device, "@", AS_STRING), *ints = pairs(device, "#", AS_INT);
     json_put_comma(out);
     buf_printf(out, "{'name':'%s'%s", device->words[0].key, under_basic ? ",'basic':{" : "");
-    put_unless_empty(out, "'attributes':{", text_of("%s%s%s", strings, *strings && *ints ? "," : "", ints), "}");
-    put_unless_empty(out, "'capacity':{", pairs(device, "+", AS_VALUE), "}");
+    put_unless_empty(out, "'attributes':{", attributes(device), "}");
+    put_unless_empty(out, "'capacity':{", capacities(device), "}");
     put_unless_empty(out, "'taints':[", pairs(device, "!", AS_TAINT), "]");
     put_unless_empty(out, "'consumesCounters':[", consumption(device), "]");
     put_unless_empty(out, "'allowMultipleAllocations':", option(device, "shareable", NULL) ? "true" : "", "");
@@ -114,11 +151,13 @@ static void put_claim(struct buf *out, const struct statement *claim) {
                option(claim, "terminating", NULL) ? ",'deletionTimestamp':'2027-03-01T11:00:00Z'" : "");
     for (size_t i = 0; i < claim->count; i++) {
         struct word word = claim->words[i];
-        if (word.value || str_eq(word.key, "admin") || str_eq(word.key, "terminating"))
+        if (word.value || str_eq(word.key, "admin") || str_eq(word.key, "terminating") ||
+            str_eq(word.key, "no-share-id"))
             continue;
         json_put_comma(out);
         buf_printf(out, "{'request':'r','driver':'%s','pool':'%s','device':'%s'%s", option(claim, "driver", DRIVER),
                    option(claim, "pool", "alpha"), word.key, option(claim, "admin", NULL) ? ",'adminAccess':true" : "");
+        put_unless_empty(out, "'shareID':'", option(claim, "no-share-id", NULL) ? "" : "id", "'");
         put_unless_empty(out, "'consumedCapacity':{", pairs(claim, "+", AS_TEXT), "}");
         buf_puts(out, "}");
     }

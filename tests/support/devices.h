@@ -4,7 +4,10 @@
  *     slice [driver= pool=alpha node=n1 generation=1 of=1 declares=ATTRIBUTE devices=N]    N plain devices from d0
  *     set NAME COUNTER=VALUE...                                                            in the last slice
  *     device NAME [shareable] @ATTRIBUTE=TEXT #ATTRIBUTE=INT +CAPACITY=VALUE !KEY=EFFECT SET:COUNTER=AMOUNT...
- *     claim DEVICE... [driver= pool=alpha namespace=vision admin terminating] +CAPACITY=CONSUMED...
+ *         *ATTRIBUTE=TEXT,TEXT                                                             a list of strings
+ *         <CAPACITY=MIN ^CAPACITY=VALID,VALID                                              its requestPolicy
+ *         ~SET=GROUP,GROUP                                                                 compatibilityGroups
+ *     claim DEVICE... [driver= pool=alpha namespace=vision admin terminating no-share-id] +CAPACITY=CONSUMED...
  *     rule [key=k effect=NoSchedule driver= pool= device= deviceClassName= cel no-cel no-selector]
  *
  * An object also takes name= and version=. Without a name, objects sort as they stand in the script. */

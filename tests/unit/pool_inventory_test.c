@@ -188,6 +188,9 @@ static void free_units_are_what_can_be_placed_or_else_unknown(void **state) {
         {"device a @profile=A shareable +m=9; device b @profile=A shareable +m=9; claim a +m=1 pool=beta", 1},
         {"set g m=3; device a @profile=A g:m=2; device b @profile=A g:m=2; device c @profile=A g:m=1", 2},
         {"set g m=2; device a @profile=A g:m=2; device b g:m=1; claim b pool=beta", 0},
+        {"set g m=9; device a @profile=A g:m=1 ~g=x; device b @profile=A g:m=1 ~g=y", 1},
+        {"set g m=9; device a @profile=A g:m=1 ~g=x; device b g:m=1 ~g=y; claim b pool=beta", 0},
+        {"device a *profile=A; device b *profile=A,B", 0}, /* In CEL no list equals a string. */
         {"device a @profile=A g:m=1; slice pool=beta of=3", 0},
         {"device a @profile=A shareable +m=lots", 1},
         {"device a @profile=A; device b g:m=1", UNKNOWN},
@@ -268,7 +271,7 @@ static const char *drawn(uint64_t *random, const char *pattern) {
 #define SOME_POOL " pool=alpha|pool=beta|pool=gamma |||||||driver=nic.io "
 #define SOME_DEVICE                                                                                           \
     " ; device a|b|c|d|e @profile=A|@profile=A|@profile=B| g:m=1|g:m=1|g:m=1000m|g:m=2||| ||||!k=NoSchedule " \
-    "shareable|| +m=2Ki|+m=2k|+n=1"
+    "shareable|| +m=2Ki|+m=2k|+n=1 ||<m=1500 |||~g=x|~g=y|~g=x,y"
 
 static const cJSON *some_object(uint64_t *random, int slot) {
     const char *pattern =

@@ -256,6 +256,80 @@ static void shares_are_summed_and_written_exactly(void **state) {
     EXPECT_EXAMPLES(examples, pools_shown);
 }
 
+#define ROOMY "slice declares=profile; set g m=9; set h m=9;"
+#define MIG_OR_MPS                                                                                                 \
+    ROOMY "device mig0 @profile=Mig g:m=1 ~g=mig; device mig1 @profile=Mig g:m=1 ~g=mig; device mps @profile=Mps " \
+          "g:m=1 ~g=mps;"
+#define THREE_PAIRS \
+    ROOMY "device ab @profile=A g:m=1 ~g=a,b; device bc @profile=A g:m=1 ~g=b,c; device ca @profile=A g:m=1 ~g=c,a;"
+
+static void partitions_of_a_counter_set_need_a_compatibility_group_in_common(void **state) {
+    (void)state;
+    const struct example examples[] = {
+        {"none is held", MIG_OR_MPS, "3/0/0/3 Mig=2/2 Mps=1/1"},
+        {"one group is held", MIG_OR_MPS "claim mig1", "3/1/0/2 Mig=2/1 Mps=1/0"},
+        {"the other is held", MIG_OR_MPS "claim mps", "3/1/0/2 Mig=2/0 Mps=1/0"},
+        {"admin access binds nothing", MIG_OR_MPS "claim mps admin", "3/0/0/3 Mig=2/2 Mps=1/1"},
+        {"both are held", MIG_OR_MPS "claim mps mig0", "3/2/0/1 Mig=2/0 Mps=1/0"},
+        {"no group beside a group", MIG_OR_MPS "device p @profile=P g:m=1; claim mig0",
+         "4/1/0/3 Mig=2/1 Mps=1/0 P=1/0"},
+        {"a group beside no group", MIG_OR_MPS "device p @profile=P g:m=1; device q @profile=P g:m=1 ~g=; claim p",
+         "5/1/0/4 Mig=2/0 Mps=1/0 P=2/1"},
+        {"another set", MIG_OR_MPS "device p @profile=Mps h:m=1 ~h=mps; claim mig0", "4/1/0/3 Mig=2/1 Mps=2/1"},
+        {"each set of a device", MIG_OR_MPS "device p @profile=P h:m=1 g:m=1 ~h=mig ~g=mps; claim mig0",
+         "4/1/0/3 Mig=2/1 Mps=1/0 P=1/0"},
+        {"pairs are not enough", THREE_PAIRS, "3/0/0/3 A=3/2"},
+        {"nor with the held ones",
+         THREE_PAIRS "device c @profile=C g:m=1 ~g=c; device b @profile=B g:m=1 ~g=b; claim bc ca",
+         "5/2/0/3 A=3/0 B=1/0 C=1/1"},
+        {"the first in order decides",
+         ROOMY "device a @profile=A g:m=1 ~g=x; device b @profile=A g:m=1 ~g=y; device c @profile=A g:m=1 ~g=y",
+         "3/0/0/3 A=3/1"},
+        {"one without room binds nothing",
+         ROOMY "set full m=0; device a @profile=A g:m=1 full:m=1 ~g=x; device b @profile=A g:m=1 h:m=1 ~g=y",
+         "2/0/0/2 A=2/1"},
+        {"one that is kept out takes no counter",
+         "slice declares=profile; set g m=2; device a @profile=A g:m=1 ~g=x; device b @profile=A g:m=1 ~g=y; device c "
+         "@profile=A g:m=1 ~g=x",
+         "3/0/0/3 A=3/2"},
+        {"across slices",
+         "slice of=3; set g m=9; slice of=3 declares=profile; device a @profile=A g:m=1; slice of=3; device b g:m=1 "
+         "~g=x; claim b",
+         "2/1/0/1 A=1/0"},
+        {"a set that does not exist", ROOMY "device a @profile=A x:m=1 ~x=a; claim a", "1/1/0/0 error=UnknownCounter"},
+    };
+    EXPECT_EXAMPLES(examples, pools_shown);
+}
+
+#define SHARED_OR_HALF "slice; set g m=2; device s shareable +m=8 g:m=2; device h g:m=1;"
+
+static void a_shareable_device_is_available_only_if_a_share_would_fit(void **state) {
+    (void)state;
+    const struct example examples[] = {
+        {"the minimum is left", "slice; device s shareable +m=8 <m=3; claim s +m=5", "1/1/0/0 shares=0/1 m=8,5,3"},
+        {"less than the minimum", "slice; device s shareable +m=8 <m=3; claim s +m=5001m",
+         "1/1/0/0 shares=0/0 m=8,5001m,2999m"},
+        {"a valid value is left", "slice; device s shareable +m=8 ^m=3,5,6; claim s +m=5",
+         "1/1/0/0 shares=0/1 m=8,5,3"},
+        {"less than any valid value", "slice; device s shareable +m=8 ^m=3,5,6; claim s +m=6",
+         "1/1/0/0 shares=0/0 m=8,6,2"},
+        {"each capacity has its own policy", "slice; device s shareable +z=8 <z=4 +a=8; claim s +z=4 +a=7",
+         "1/1/0/0 shares=0/1 a=8,7,1 z=8,4,4"},
+        {"a minimum of 0", "slice; device s shareable +m=8 <m=0; claim s +m=8", "1/1/0/0 shares=0/0 m=8,8,0"},
+        {"held whole", SHARED_40 "claim s no-share-id", "1/1/0/0 shares=0/0 m=40Gi,40Gi,0"},
+        {"held whole, with no capacities", "slice; device s shareable; claim s no-share-id", "1/1/0/0 shares=0/0"},
+        {"an amount is enough to make a share", SHARED_40 "claim s no-share-id +m=10Gi",
+         "1/1/0/0 shares=0/1 m=40Gi,10Gi,30Gi"},
+        {"its counters are free", SHARED_OR_HALF "device t shareable +m=8 g:m=2", "3/0/0/3 shares=2/0 m=16,0,16"},
+        {"a neighbour has its counters", SHARED_OR_HALF "claim h", "2/1/0/1 shares=0/0 m=8,0,8"},
+        {"it has them itself", SHARED_OR_HALF "claim s +m=1", "2/1/0/1 shares=0/1 m=8,1,7"},
+        {"a neighbour is of another group",
+         "slice; set g m=9; device s shareable g:m=1 ~g=mps; device h g:m=1 ~g=mig; claim h", "2/1/0/1 shares=0/0"},
+        {"its counters are unknown", "slice; device s shareable g:m=1", "1/0/0/1 error=UnknownCounter shares=1/0"},
+    };
+    EXPECT_EXAMPLES(examples, pools_shown);
+}
+
 static void a_fault_removes_only_what_it_spoils(void **state) {
     (void)state;
     static const struct example examples[] = {
@@ -455,6 +529,8 @@ int main(void) {
         CLUSTER_TEST(each_device_has_one_state),
         CLUSTER_TEST(partitions_are_grouped_and_packed),
         CLUSTER_TEST(shares_are_summed_and_written_exactly),
+        CLUSTER_TEST(partitions_of_a_counter_set_need_a_compatibility_group_in_common),
+        CLUSTER_TEST(a_shareable_device_is_available_only_if_a_share_would_fit),
         CLUSTER_TEST(a_fault_removes_only_what_it_spoils),
         CLUSTER_TEST(a_summary_has_at_most_32_entries),
         CLUSTER_TEST(the_gravest_error_is_shown_and_the_neighbours_are_untouched),

@@ -97,6 +97,7 @@ static bool read_slice(struct pool_work *work, size_t position) {
                   slice->name, slice->expected_slices, work->status.slice_count);
     work->partitions.declared |= slice->device_count && slice->partition_attribute;
     pool_counters_add(work, slice);
+    pool_compatibility_add(work, slice);
     for (size_t i = 0; i < slice->device_count; i++) {
         struct pool_device *device = &work->devices[work->status.counts.total++];
         *device = (struct pool_device){{&work->devices, slice->devices[i].name}, &slice->devices[i], .slice = slice};
@@ -182,6 +183,12 @@ static bool pack_partition(struct pool_work *work, size_t position) {
     return true;
 }
 
+static bool count_shareable(struct pool_work *work, size_t position) {
+    if (work->devices[position].device->shareable)
+        pool_shares_count(work, &work->devices[position]);
+    return true;
+}
+
 /* Every device is offered to the first demand, then to the second, and so on. */
 static bool offer_device(struct pool_work *work, size_t position) {
     const struct pool_demand *demand = &work->input.demands[position / work->device_count];
@@ -222,6 +229,10 @@ static size_t typed_partitions(const struct pool_work *work) {
     return work->partitions.member_count;
 }
 
+static size_t devices_if_any_is_shareable(const struct pool_work *work) {
+    return work->shares.exist ? work->device_count : 0;
+}
+
 static size_t offers(const struct pool_work *work) {
     return work->device_count * work->input.demand_count;
 }
@@ -236,7 +247,8 @@ static const struct pass {
     {allocations, hold_device, note_orphans},
     {devices, count_device, pool_partitions_check},
     {typed_partitions, pack_partition, pool_partitions_summarize},
-    {offers, offer_device, pool_shares_summarize},
+    {devices_if_any_is_shareable, count_shareable, pool_shares_summarize},
+    {offers, offer_device, NULL},
 };
 
 static const char *first_overcommitted(const struct pool_work *work) {

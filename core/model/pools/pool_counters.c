@@ -41,7 +41,8 @@ void pool_counters_add(struct pool_work *work, const struct slice *slice) {
     }
 }
 
-static const struct counter_set *find_set(struct pool_work *work, const struct pool_device *device, const char *name) {
+const struct counter_set *pool_counters_find(struct pool_work *work, const struct pool_device *device,
+                                             const char *name) {
     const struct set_name *found = index_find(&work->index, device->slice, name);
     if (!found)
         found = index_find(&work->index, &work->counters, name);
@@ -87,10 +88,12 @@ void pool_counters_draw(struct pool_work *work, struct pool_device *device) {
         count += consumes.items[i].counters.count;
     device->draws = ARENA_NEW(&work->scratch, struct draw, count);
     for (size_t i = 0; device->draws && i < consumes.count; i++) {
-        const struct counter_set *set = find_set(work, device, consumes.items[i].name);
+        const struct counter_set *set = pool_counters_find(work, device, consumes.items[i].name);
         for (size_t j = 0; j < consumes.items[i].counters.count; j++)
             add_draw(work, device, set, &consumes.items[i].counters.items[j]);
     }
+    if (device->holders)
+        pool_compatibility_join(work, device);
 }
 
 void pool_packing_begin(struct pool_work *work) {
@@ -99,6 +102,8 @@ void pool_packing_begin(struct pool_work *work) {
 
 /* Takes as it goes and gives back on failure, because a device may name one counter twice. */
 bool pool_packing_take(struct pool_work *work, const struct pool_device *device) {
+    if (!pool_compatibility_admits(work, device))
+        return false;
     size_t taken = 0;
     work->effort -= device->draw_count / 4;
     for (; taken < device->draw_count; taken++) {
@@ -111,8 +116,10 @@ bool pool_packing_take(struct pool_work *work, const struct pool_device *device)
             break;
         from->left -= device->draws[taken].milli;
     }
-    if (taken == device->draw_count)
+    if (taken == device->draw_count) {
+        pool_compatibility_join(work, device);
         return true;
+    }
     while (taken--)
         device->draws[taken].from->left += device->draws[taken].milli;
     return false;

@@ -11,10 +11,12 @@ struct capacity_sum {
 
 void pool_shares_hold(struct pool_work *work, struct pool_device *device, const struct allocation *allocation) {
     struct measures capacity = device->device->capacity, consumed = allocation->consumed;
+    device->held_whole |= allocation->whole;
     if (!device->uses && capacity.count)
         device->uses = ARENA_NEW(&work->scratch, int64_t, capacity.count);
     for (size_t i = 0; device->uses && i < capacity.count; i++) {
-        const struct measure *amount = measures_find(consumed, capacity.items[i].name);
+        const struct measure *amount =
+            allocation->whole ? &capacity.items[i] : measures_find(consumed, capacity.items[i].name);
         if (amount)
             device->uses[i] = quantity_add(device->uses[i], amount->milli);
     }
@@ -52,15 +54,29 @@ static void add_capacity(struct pool_work *work, const struct pool_device *devic
 
 void pool_shares_add(struct pool_work *work, const struct pool_device *device) {
     struct measures capacity = device->device->capacity;
-    bool used_up = false;
-    for (size_t i = 0; i < capacity.count; i++) {
-        int64_t use = device->uses ? device->uses[i] : 0;
-        used_up |= capacity.items[i].milli && use >= capacity.items[i].milli;
-        add_capacity(work, device, &capacity.items[i], use);
-    }
+    for (size_t i = 0; i < capacity.count; i++)
+        add_capacity(work, device, &capacity.items[i], device->uses ? device->uses[i] : 0);
     work->shares.exist = true;
-    work->shares.fully += pool_device_available(device);
-    work->shares.partially += device->holders && !device->blocked && !used_up;
+}
+
+static bool has_room(const struct pool_device *device) {
+    struct measures capacity = device->device->capacity;
+    for (size_t i = 0; device->uses && i < capacity.count; i++)
+        if (capacity.items[i].milli && capacity.items[i].milli - device->uses[i] < max64(1, device->device->least[i]))
+            return false;
+    return !device->held_whole;
+}
+
+/* A partition draws its counters with its first share. Each is tried alone. */
+void pool_shares_count(struct pool_work *work, const struct pool_device *device) {
+    if (device->blocked)
+        return;
+    if (device->holders) {
+        work->shares.partially += has_room(device);
+    } else {
+        pool_packing_begin(work);
+        work->shares.fully += work->counters.invalid || pool_packing_take(work, device);
+    }
 }
 
 static int by_name(const void *a, const void *b) {

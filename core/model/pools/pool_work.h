@@ -1,5 +1,6 @@
 /* pool_work.h: what the files of the pool calculation share. pool.c goes through the passes and counts devices,
- * pool_counters.c keeps remainders, pool_partitions.c groups by type, and pool_shares.c sums shareable devices.
+ * pool_counters.c keeps remainders, pool_compatibility.c keeps compatibility groups, pool_partitions.c groups by type,
+ * and pool_shares.c sums shareable devices.
  * Errors: running out of memory shows in either arena's `failed`, which ends the work after the current item. */
 #pragma once
 
@@ -19,7 +20,7 @@ struct pool_device {
     int64_t *uses; /* Of each capacity, if it is shareable and allocated. */
     struct pool_device *next_of_type;
     uint32_t draw_count, holders;
-    bool blocked;
+    bool blocked, held_whole;
 };
 
 struct pool_work {
@@ -40,6 +41,7 @@ struct pool_work {
 
     struct {
         bool exist, invalid; /* With an invalid amount or an unknown name, remainders mean nothing. */
+        bool grouped;        /* Some device has compatibility groups. */
         const char *overcommitted;
         size_t overcommitted_at; /* The device's position. */
         size_t name_count;       /* That sets and counters will add to the index. */
@@ -85,8 +87,17 @@ static inline bool pool_device_available(const struct pool_device *device) {
 
 void pool_counters_add(struct pool_work *work, const struct slice *slice);
 void pool_counters_draw(struct pool_work *work, struct pool_device *device); /* Once its holders are known. */
+/* The set that the device means by this name. If there is none, NULL, and the counters are invalid. */
+const struct counter_set *pool_counters_find(struct pool_work *work, const struct pool_device *device,
+                                             const char *name);
 void pool_packing_begin(struct pool_work *work);
 bool pool_packing_take(struct pool_work *work, const struct pool_device *device); /* False if it does not fit. */
+
+void pool_compatibility_add(struct pool_work *work, const struct slice *slice);
+/* Whether it has a group in common with all that are allocated or packed, on each of its counter sets. */
+bool pool_compatibility_admits(struct pool_work *work, const struct pool_device *device);
+/* Every allocated device joins before the first packing. Any other joins the present packing only. */
+void pool_compatibility_join(struct pool_work *work, const struct pool_device *device);
 
 void pool_partitions_add(struct pool_work *work, struct pool_device *device);
 void pool_partitions_check(struct pool_work *work);     /* After the last is added. */
@@ -95,4 +106,5 @@ void pool_partitions_summarize(struct pool_work *work);
 
 void pool_shares_hold(struct pool_work *work, struct pool_device *device, const struct allocation *allocation);
 void pool_shares_add(struct pool_work *work, const struct pool_device *device);
+void pool_shares_count(struct pool_work *work, const struct pool_device *device); /* Once all have drawn counters. */
 void pool_shares_summarize(struct pool_work *work);

@@ -22,6 +22,7 @@ struct measures {
 struct counter_set {
     const char *name;
     struct measures counters;
+    struct strings groups; /* A device's compatibilityGroups. */
 };
 
 struct counter_sets {
@@ -42,6 +43,7 @@ struct device {
     struct counter_sets consumes; /* Not empty for a partition. */
     bool shareable;
     struct measures capacity; /* Sorted. Kept only if it is shareable. */
+    int64_t *least;           /* For each capacity, the smallest request that its policy allows; 0 for any. */
 };
 
 struct slice {
@@ -57,6 +59,7 @@ struct slice {
 struct allocation {
     const char *driver, *pool, *device;
     struct measures consumed; /* Sorted. */
+    bool whole;               /* It is no share, so it has the device to itself even if that is shareable now. */
 };
 
 /* The string value of the attribute DOMAIN/NAME, which the domain's own driver may publish as NAME. Else NULL. */

@@ -4,6 +4,7 @@ local dra = require("support.dra")
 local eventually = require("support.eventually")
 local json = require("support.json")
 local objects = require("support.objects")
+local pools = require("support.pools")
 local shell = require("support.shell")
 
 local A, B = "gpu.nvidia.com", "mig.nvidia.com"
@@ -75,19 +76,43 @@ describe("what the scheduler gives a ResourceClaim", function()
   end)
 
   if dra.SHARES then
-    it("is billed by its size if it is a share", function()
+    it("is billed by its size if it is a share, as the device's request policy rounds it up", function()
       offer({ a = dra.device_class(A), b = dra.device_class(B) })
-      local shareable = { allowMultipleAllocations = true, capacity = { memory = { value = "40Gi" } } }
+      local policy = { default = "10Gi", validRange = { min = "10Gi", step = "10Gi" } }
+      local shareable =
+        { allowMultipleAllocations = true, capacity = { memory = { value = "40Gi", requestPolicy = policy } } }
       api.add(dra.slice("n1", dra.devices(1, shareable)))
       local function share(class, memory)
         return dra.request(class, 1, { capacity = { requests = { memory = memory } } })
       end
       local vision = cluster.tenant("vision", {})
-      local claim = api.add(dra.claim(vision, { share(A, "20Gi"), share(B, "10Gi") }))
+      local claim = api.add(dra.claim(vision, { share(A, "11Gi"), share(B, "1Gi") }))
 
       api.add(dra.pod(vision, { claim }, SCHEDULED))
       local seconds = await_reported(vision, "a")
       assert.near(seconds.a / 2, seconds.b, 0.001)
+    end)
+  end
+
+  if dra.BINDING_CONDITIONS then
+    it("is held and billed while its pod waits for a binding condition, and counts once for all its nodes", function()
+      offer({ a = dra.device_class(A) })
+      cluster.node("n2", {})
+      local attachable = {
+        allNodes = true,
+        bindsToNode = true,
+        bindingConditions = { "Attached" },
+        bindingFailureConditions = { "Failed" },
+      }
+      local slice = dra.slice("fabric", dra.devices(2, attachable), { perDeviceNodeSelection = true })
+      slice.spec.nodeName = nil
+      api.add(slice)
+      local vision = cluster.tenant("vision", {})
+
+      local pod = api.add(dra.pod(vision, { api.add(dra.claim(vision, dra.request(A))) }, SCHEDULED))
+      await_reported(vision, "a")
+      assert.equal("2/1/0/1", pools.counts(pools.ask().totals))
+      assert.is_nil(api.get(pod).spec.nodeName)
     end)
   end
 

@@ -256,6 +256,41 @@ describe("the scheduler places exactly what a pool's status promises", function(
     end)
   end
 
+  if dra.SHARES then
+    it("on shareable devices that a request policy, a whole allocation or a neighbour leaves no room on", function()
+      local function one_device(policy, held)
+        local device = pools.shareable("gpu-0", { memory = "16Gi", cores = 4 })
+        device.capacity.memory.requestPolicy = policy
+        held = held and pools.share("gpu-0", { memory = held, cores = 1 }) or "gpu-0"
+        return { slices = { { devices = { device } } }, held = { held } }
+      end
+      local range = { default = "6Gi", validRange = { min = "6Gi" } }
+      local values = { default = "6Gi", validValues = { "6Gi", "10Gi", "12Gi" } }
+
+      local function beside_a_half(counter)
+        local shared = pools.shareable("gpu-0", { memory = "16Gi", cores = 4 })
+        shared.consumesCounters = pools.partition("gpu-0", nil, "gpu", { memory = "16Gi" }).consumesCounters
+        local half = pools.partition("half", "half", "gpu", { memory = "8Gi" })
+        half.attributes.name = { string = "half" }
+        local counters = { pools.counter_set("gpu", { memory = counter }) }
+        return { slices = { { devices = { shared, half }, counters = counters } }, held = { "half" } }
+      end
+
+      assert.same(
+        { min = 1, ["under-min"] = 0, valid = 1, ["under-valid"] = 0, whole = 0, beside = 1, crowded = 0 },
+        judge({
+          { pool = "min", layout = one_device(range, "10Gi"), question = WITH_ROOM },
+          { pool = "under-min", layout = one_device(range, "11Gi"), question = WITH_ROOM },
+          { pool = "valid", layout = one_device(values, "10Gi"), question = WITH_ROOM },
+          { pool = "under-valid", layout = one_device(values, "12Gi"), question = WITH_ROOM },
+          { pool = "whole", layout = one_device(), question = WITH_ROOM },
+          { pool = "beside", layout = beside_a_half("24Gi"), question = FULLY_AVAILABLE },
+          { pool = "crowded", layout = beside_a_half("16Gi"), question = FULLY_AVAILABLE },
+        })
+      )
+    end)
+  end
+
   it(("on random pools with partitions, shares and taints (SEED=%d)"):format(SEED), function()
     local random, trials = generator(SEED), {}
     local drained = { "gpu-" .. random(0, 3), "gpu-0-1g-" .. random(0, 5), "gpu-0-2g-" .. random(0, 4) }

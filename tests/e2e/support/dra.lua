@@ -21,6 +21,7 @@ dra.TAINTS = shell.kubernetes_from("1.33")
 dra.PARTITIONS = shell.kubernetes_from("1.33")
 dra.FIRST_AVAILABLE = shell.kubernetes_from("1.33")
 dra.SHARES = shell.kubernetes_from("1.34")
+dra.BINDING_CONDITIONS = shell.kubernetes_from("1.34")
 dra.EXTENDED_RESOURCES = shell.kubernetes_from("1.34")
 dra.VERSION = shell.kubernetes_from("1.34") and V1 or shell.kubernetes_from("1.33") and V1BETA2 or V1BETA1
 
