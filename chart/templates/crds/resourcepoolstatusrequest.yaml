@@ -182,10 +182,10 @@ spec:
                         required: [fullyAvailableDevices, partiallyAvailableDevices]
                         properties:
                           fullyAvailableDevices:
-                            description: Those that are neither allocated nor blocked.
+                            description: Those that are neither allocated nor blocked, and that no allocated partition rules out.
                             {{- include "bursar.count" . | nindent 28 }}
                           partiallyAvailableDevices:
-                            description: Those that are allocated, are not blocked, and have some of every capacity left.
+                            description: Those that are allocated, are not blocked, and have room for another share.
                             {{- include "bursar.count" . | nindent 28 }}
                           capacity:
                             description: Each capacity that they publish, by name.
