@@ -2,7 +2,6 @@
 local api = require("support.api")
 local assert = require("luassert")
 local eventually = require("support.eventually")
-local http = require("support.http")
 local network = require("support.chaos.network")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
@@ -30,10 +29,10 @@ function cut_off.assert_unnoticed(tenant, cut)
   cut(1)
   local responses = create(tenant, 500)
 
+  assert.equal(500, #responses)
   for _, response in ipairs(responses) do
-    assert.silent(response)
+    assert.admitted(response)
   end
-  assert.same({ [201] = 500 }, http.tally(responses))
   assert.is_true(
     replicas.metric(1, "bursar_reviews_total", { verdict = "busy" }) > busy,
     "no review came to the replica"
