@@ -171,12 +171,12 @@ const struct stored *world_store(const cJSON *object) {
     return store(world_resource(object), json_text(object, "metadata.namespace"), object);
 }
 
-struct address {
+struct api_address {
     const char *resource, *namespace, *name, *query;
     bool of_status;
 };
 
-static struct address address_of(const char *path) {
+static struct api_address address_of(const char *path) {
     char *query = arena_strdup(&world.arena, path), *rest = strsep(&query, "?");
     const char *words[10] = {0}, **at = words + (str_starts(path, "/apis/") ? 4 : 3), *namespace = NULL;
     for (size_t i = 0; rest; i++) {
@@ -187,14 +187,14 @@ static struct address address_of(const char *path) {
         namespace = at[1];
         at += 2;
     }
-    return (struct address){at[0], namespace, at[1], str_or(query, ""), at[2] != NULL};
+    return (struct api_address){at[0], namespace, at[1], str_or(query, ""), at[2] != NULL};
 }
 
 static void answer(struct fake_call *call, int status, const char *body) {
     IN_PRODUCT(fake_reply(call, status, body));
 }
 
-static void serve_list(struct fake_call *call, struct address address) {
+static void serve_list(struct fake_call *call, struct api_address address) {
     struct buf list = {0};
     buf_printf(&list, "{\"metadata\":{\"resourceVersion\":\"%" PRId64 "\"},\"items\":[", world.version);
     for (const struct stored *each = world.log; each && !str_eq(address.query, "limit=1"); each = each->next) {
@@ -209,7 +209,7 @@ static void serve_list(struct fake_call *call, struct address address) {
 }
 
 /* Of a JSON Patch, which releases a launcher, only the lifting of its gate is applied. */
-static void serve_write(struct fake_call *call, struct address address) {
+static void serve_write(struct fake_call *call, struct api_address address) {
     const char *method = call->request.method;
     const cJSON *body = strict_json(call->request.body, call->request.length, &world.arena);
     const char *version = json_text(body, "metadata.resourceVersion");
@@ -237,7 +237,7 @@ static void serve_write(struct fake_call *call, struct address address) {
 }
 
 static void serve_call(struct fake_call *call) {
-    struct address address = address_of(call->request.path);
+    struct api_address address = address_of(call->request.path);
     const char *watched = "watch=true&resourceVersion=";
     if (!str_eq(call->request.method, "GET")) {
         serve_write(call, address);
@@ -410,6 +410,11 @@ void __wrap_server_answer(struct server_call *call, int status, const char *type
         }
     }
     world.in_product = before;
+}
+
+void __wrap_server_answer_text(struct server_call *call, int status, const char *text);
+void __wrap_server_answer_text(struct server_call *call, int status, const char *text) {
+    __wrap_server_answer(call, status, "text/plain", text, strlen(text));
 }
 
 struct reply_seen world_ask(const char *path, const char *body, size_t length) {
