@@ -90,8 +90,8 @@ spec:
     - {name: d1, taints: [{key: hot, value: v, effect: NoSchedule}]}
     - name: d2
       attributes: {profile: {string: 1g}}
-      consumesCounters: [{counterSet: card, counters: {memory: {value: 40Gi}}}]
-    - {name: d3, allowMultipleAllocations: true, capacity: {memory: {value: 16Gi}}}
+      consumesCounters: [{counterSet: card, counters: {memory: {value: 40Gi}}, compatibilityGroups: [mig]}]
+    - {name: d3, allowMultipleAllocations: true, capacity: {memory: {value: 16Gi, requestPolicy: {validValues: [4Gi]}}}}
     - {name: d4}
 ---
 kind: ResourceClaim
