@@ -131,6 +131,13 @@ static bool item_precedes(lua_State *L, int a, int b) {
     return result;
 }
 
+static void copy_items(lua_State *L, int from, int to, lua_Integer count) {
+    for (lua_Integer i = 1; i <= count; i++) {
+        lua_geti(L, from, i);
+        lua_seti(L, to, i);
+    }
+}
+
 int order_sort(lua_State *L) {
     luaL_checktype(L, 1, LUA_TTABLE);
     lua_settop(L, 2);
@@ -138,7 +145,11 @@ int order_sort(lua_State *L) {
         luaL_checktype(L, 2, LUA_TFUNCTION);
     lua_Integer count = luaL_len(L, 1);
     luaL_argcheck(L, count < INT_MAX, 1, "the list is too long");
+    /* On a copy: a comparison may fail in the middle of a merge, when some items are only in the spare list. */
     lua_newtable(L);
-    sort(L, 1, 3, 1, count, item_precedes);
+    lua_newtable(L);
+    copy_items(L, 1, 3, count);
+    sort(L, 3, 4, 1, count, item_precedes);
+    copy_items(L, 3, 1, count);
     return 0;
 }

@@ -249,6 +249,14 @@ static void results_do_not_depend_on_the_process(void **state) {
                   "sorted");
 }
 
+static void a_sort_that_fails_loses_no_item(void **state) {
+    (void)state;
+    expect_result("local t = { 3, 4, 1, 2 } "
+                  "assert(not pcall(table.sort, t, function(a, b) assert(a + b ~= 5) return a < b end)) "
+                  "table.sort(t) return table.concat(t)",
+                  "1234");
+}
+
 static void a_call_leaves_nothing_behind(void **state) {
     (void)state;
     struct error err;
@@ -326,6 +334,7 @@ int main(void) {
         cmocka_unit_test(deeply_nested_source_is_an_error),
         cmocka_unit_test(only_listed_names_exist),
         cmocka_unit_test(results_do_not_depend_on_the_process),
+        cmocka_unit_test(a_sort_that_fails_loses_no_item),
         cmocka_unit_test(a_call_leaves_nothing_behind),
         cmocka_unit_test(garbage_does_not_count_against_the_cap),
         cmocka_unit_test(what_a_load_keeps_among_its_garbage_survives_calls),
