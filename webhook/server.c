@@ -19,6 +19,10 @@ enum {
     LONGEST_BACKOFF_MS = 128,
 };
 
+/* MHD_USE_NO_THREAD_SAFETY, by number because a program that was built with 0.9, which ignores it, may run with 1.0.
+ * Without it 1.0 tells of an added connection only in its next run, and until then the connection is not counted. */
+enum { ONE_THREAD = 1 << 19 };
+
 static const char TLS_PRIORITIES[] = "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-DHE-RSA:"
                                      "-CIPHER-ALL:+AES-128-GCM:+AES-256-GCM:+CHACHA20-POLY1305";
 
@@ -188,7 +192,7 @@ static struct MHD_Daemon *start_daemon(struct server *server) {
         {MHD_OPTION_END, 0, NULL},
     };
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
-                     MHD_USE_SUPPRESS_DATE_NO_CLOCK | (server->tls ? MHD_USE_TLS : 0);
+                     MHD_USE_SUPPRESS_DATE_NO_CLOCK | ONE_THREAD | (server->tls ? MHD_USE_TLS : 0);
     return MHD_start_daemon(flags, 0, NULL, NULL, exchange_advance, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 

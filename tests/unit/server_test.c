@@ -541,6 +541,28 @@ static void groups_leave_half_of_the_connections_to_trusted_clients(void **state
         peer_close(&peers[i]);
 }
 
+static void a_burst_does_not_get_past_its_groups_limit(void **state) {
+    (void)state;
+    static uint32_t group = 1;
+    struct peer peers[5];
+    start((struct server_options){.groups = {group_of_all, &group, 2, "no"}});
+    for (size_t i = 0; i < ARRAY_LEN(peers); i++)
+        peers[i] = dial(NULL);
+    for (size_t i = 0; i < ARRAY_LEN(peers); i++)
+        assert_int_equal(ask(&peers[i], ""), i < 2 ? 200 : 0);
+    for (size_t i = 0; i < ARRAY_LEN(peers); i++)
+        peer_close(&peers[i]);
+}
+
+static void shutdown_waits_for_a_connection_that_it_has_just_taken(void **state) {
+    (void)state;
+    start((struct server_options){.limits.quiet_ms = HOUR_MS});
+    struct peer queued = dial(NULL);
+    server_close(server);
+    assert_false(server_finished(server));
+    peer_close(&queued);
+}
+
 static void bad_options_name_the_cause(void **state) {
     (void)state;
     static const char *const addresses[] = {"", "9443", ":", ":65536", ":-1", ":http", "::1:9443", "[::1]"};
@@ -583,6 +605,8 @@ int main(void) {
         TEST(shedding_closes_idle_connections_and_answers_the_rest),
         TEST(a_client_that_is_no_longer_trusted_loses_its_connection),
         TEST(groups_leave_half_of_the_connections_to_trusted_clients),
+        TEST(a_burst_does_not_get_past_its_groups_limit),
+        TEST(shutdown_waits_for_a_connection_that_it_has_just_taken),
         TEST(bad_options_name_the_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
