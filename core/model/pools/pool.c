@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/strings.h"
 #include "model/pools/pool_work.h"
 
 /* What a pool costs before its first device, and what the first touch of a page of memory does. */
@@ -265,14 +266,9 @@ static void report_flaws(struct pool_work *work) {
         status->error = work->flaws[flaw];
         status->error_reason = flaw;
     }
-    for (enum pool_flaw flaw = POOL_FIRST_WARNING; flaw < POOL_FLAW_COUNT; flaw++) {
-        if (!work->flaws[flaw])
-            continue;
-        warnings->items = ARENA_GROW(&work->kept, warnings->items, warnings->count);
-        if (!warnings->items)
-            return;
-        warnings->items[warnings->count++] = work->flaws[flaw];
-    }
+    for (enum pool_flaw flaw = POOL_FIRST_WARNING; flaw < POOL_FLAW_COUNT; flaw++)
+        if (work->flaws[flaw])
+            strings_add(warnings, work->flaws[flaw], &work->kept);
 }
 
 static bool failed(const struct pool_work *work) {
