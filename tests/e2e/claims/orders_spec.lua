@@ -58,8 +58,9 @@ for index, kind in ipairs(claims.KINDS) do
 
       local admin = api.as("root", "system:masters")
       local rejection = { nodeName = "n2", reason = "full", ["until"] = "2030-01-01T00:00:00Z" }
-      assert.answered(422, admin.set_status(claim, { phase = "Running" }), "status.phase")
-      assert.answered(422, admin.set_status(claim, { attachedTo = { uid = "1" } }), "status.attachedTo.vmi")
+      -- Kubernetes 1.30 leaves "status." out of these paths.
+      assert.answered(422, admin.set_status(claim, { phase = "Running" }), "phase: Unsupported value")
+      assert.answered(422, admin.set_status(claim, { attachedTo = { uid = "1" } }), "attachedTo.vmi: Required")
       assert.answered(422, admin.set_status(claim, { rejectedNodes = { rejection, rejection } }), "Duplicate")
     end)
 
