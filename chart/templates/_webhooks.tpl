@@ -21,11 +21,11 @@ clientConfig:
 {{- end }}
 
 {{/*
-CEL: does the pod ask for a guarded resource? Every pod's creation pays for this, so a name is tested with one pattern,
+CEL: does the pod ask for a guarded accelerator? Every pod's creation pays for this, so a name is tested with one pattern,
 which the server compiles once. The values' schema leaves the dot as the only special character in a prefix.
 */}}
 {{- define "bursar.asksForGPUs" -}}
-{{ include "bursar.specAsksForGPUs" (list . "object.spec") }} ||
+{{ include "bursar.specAsksForGPUs" (list . "object.spec" "accelerator") }} ||
 {{ include "bursar.asksForFraction" "object" }}
 {{- end }}
 
@@ -35,9 +35,44 @@ has({{ . }}.metadata) && has({{ . }}.metadata.annotations) &&
 ('gpu-fraction' in {{ . }}.metadata.annotations || 'gpu-memory' in {{ . }}.metadata.annotations)
 {{- end }}
 
-{{/* CEL: may a container of this list pick its own GPUs? bursar knows which of these variables do that. */}}
+{{/* CEL: is this a pod for pods.bursar.dev? A launcher's gate is guarded even if no prefix covers its class's resource. */}}
+{{- define "bursar.asksForGPUsOrWaitsForClaims" -}}
+{{ include "bursar.asksForGPUs" . }} ||
+oldObject != null && (
+{{ include "bursar.asksForFraction" "oldObject" }} ||
+{{ include "bursar.gates" "oldObject" }}.exists(gate, gate.name == 'gpu.cozystack.io/claims'))
+{{- end }}
+
+{{/*
+CEL: may a container of this list pick its own GPUs? bursar knows which of these variables do that. The server's time for
+a loop grows with the square of its turns, so a list with more than 4,000 of them is left for bursar to search.
+*/}}
 {{- define "bursar.setsVisibleDevices" -}}
-has(object.spec.{{ . }}) && object.spec.{{ . }}.exists(c, has(c.env) && c.env.exists(e, e.name.endsWith('_VISIBLE_DEVICES')))
+has(object.spec.{{ . }}) && object.spec.{{ . }}.exists(c, has(c.env) && (size(c.env) * size(object.spec.{{ . }}) > 4000 || c.env.exists(e, e.name.endsWith('_VISIBLE_DEVICES'))))
+{{- end }}
+
+{{/* The names of NICs and the like, unless they match bursar.saysGPU. It is name_is_of_other_device of core/model/accelerator.c. */}}
+{{- define "bursar.otherDevice" -}}
+{{- $stems := "audio|compute-domain|dra.net|hostdev|imex|infiniband|ipoib|mlnx|mlx|monitoring|netdev|nvswitch|rdma|roce|sriov" -}}
+{{- $words := "efa|eth|ib|ibp|ibs|net|network|nic|nics|priority|rail|sev|vnic" -}}
+(?i)(^|[^a-z])({{ $stems | replace "." "[.]" }})|(^|/)({{ $words }})([^a-z]|$)
+{{- end }}
+
+{{- define "bursar.saysGPU" -}}
+(?i)gpu[^/]*$
+{{- end }}
+
+{{/*
+CEL, from (list PREFIXES_OR_SUFFIXES FORMAT): is a guarded `name` an accelerator's? A prefix or suffix that itself names
+another device is taken at its word. FORMAT anchors the pattern of those.
+*/}}
+{{- define "bursar.isAccelerator" -}}
+{{- $other := include "bursar.otherDevice" . -}}
+{{- $gpu := include "bursar.saysGPU" . -}}
+{{- $named := list -}}
+{{- range index . 0 }}{{ if and (regexMatch $other .) (not (regexMatch $gpu .)) }}{{ $named = append $named . }}{{ end }}{{ end -}}
+(name.matches('{{ $gpu }}') || !name.matches('{{ $other }}')
+{{- if $named }} || name.matches('{{ printf (index . 1) (join "|" $named | replace "." "[.]") }}'){{ end }})
 {{- end }}
 
 {{- define "bursar.guardedResource" -}}
@@ -47,11 +82,15 @@ matches('^({{ join "|" $prefixes | replace "." "[.]" }})')
 {{- end }}
 
 {{/*
-The same for any pod spec, from (list $ PATH). The server limits the cost of an expression, and counts a match by the
-pattern's length. Every prefix has a slash, so cpu and memory are spared the pattern.
+The same for any pod spec, from (list $ PATH WHICH), where WHICH is "accelerator" or "any" guarded device. The server limits
+the cost of an expression, and counts a match by the pattern's length. Every prefix has a slash, so cpu and memory are spared
+the pattern.
 */}}
 {{- define "bursar.specAsksForGPUs" -}}
 {{- $guarded := printf "name.contains('/') && name.%s" (include "bursar.guardedResource" (index . 0)) -}}
+{{- if eq (index . 2) "accelerator" -}}
+{{- $guarded = printf "%s && %s" $guarded (include "bursar.isAccelerator" (list (index . 0).Values.resourcePrefixes "^(%s)")) -}}
+{{- end -}}
 {{- $spec := index . 1 -}}
 {{- range list "containers" "initContainers" -}}
 has({{ $spec }}.{{ . }}) && {{ $spec }}.{{ . }}.exists(c, has(c.resources) && (
@@ -85,15 +124,16 @@ sideEffects: None
 {{- end }}
 
 {{/*
-CEL: does the ResourceClaim name a guarded DeviceClass? A request has the name under `exactly`, in v1beta1 on itself, or in
-each entry of `firstAvailable`. A claim with no requests has null there.
+CEL, from (list $ WHICH) as above: does the ResourceClaim name a guarded DeviceClass? A request has the name under `exactly`,
+in v1beta1 on itself, or in each entry of `firstAvailable`. A claim with no requests has null there.
 */}}
 {{- define "bursar.namesGuardedClass" -}}
-{{- $guarded := printf "orValue('').matches('(%s)$')" (join "|" .Values.dra.deviceClassSuffixes | replace "." "[.]") -}}
+{{- $suffixes := (index . 0).Values.dra.deviceClassSuffixes -}}
 object.?spec.?devices.?requests.orValue(null) != null && object.spec.devices.requests.exists(r,
-r.?exactly.?deviceClassName.{{ $guarded }} ||
-r.?deviceClassName.{{ $guarded }} ||
-r.?firstAvailable.orValue([]).exists(alternative, alternative.?deviceClassName.{{ $guarded }}))
+([r.?exactly.?deviceClassName.orValue(''), r.?deviceClassName.orValue('')] +
+r.?firstAvailable.orValue([]).map(alternative, alternative.?deviceClassName.orValue(''))).exists(name,
+name.matches('({{ join "|" $suffixes | replace "." "[.]" }})$')
+{{- if eq (index . 1) "accelerator" }} && {{ include "bursar.isAccelerator" (list $suffixes "(%s)$") }}{{ end }}))
 {{- end }}
 
 {{/*

@@ -3,10 +3,13 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "bursar.webhooksMetadata" . | nindent 2 }}
 webhooks:
-  - name: pods.bursar.dev
-    {{- include "bursar.webhook" . | nindent 4 }}
+  # NICs and the like share their domains with GPUs. A request for those alone goes to a twin that fails open, so that a
+  # limit on one holds and an outage still refuses none.
+  {{- range $others := list false true }}
+  - name: {{ if $others }}other-device-{{ end }}pods.bursar.dev
+    {{- include "bursar.webhook" $ | nindent 4 }}
         path: /validate-pod
-    failurePolicy: {{ .Values.failurePolicy }}
+    failurePolicy: {{ ternary "Ignore" $.Values.failurePolicy $others }}
     sideEffects: NoneOnDryRun
     rules:
       - apiGroups: [""]
@@ -15,14 +18,17 @@ webhooks:
         operations: [CREATE, UPDATE]
         scope: Namespaced
     matchConditions:
-      {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
-      # A launcher's gate is guarded even if its class has a resource that no prefix covers.
+      {{- include "bursar.inBudgetedNamespace" $ | nindent 6 }}
+      {{- if $others }}
+      - name: asks-only-for-other-devices
+        expression: >-
+          ({{ include "bursar.specAsksForGPUs" (list $ "object.spec" "any") | indent 10 | trim }}) &&
+          !({{ include "bursar.asksForGPUsOrWaitsForClaims" $ | indent 10 | trim }})
+      {{- else }}
       - name: asks-for-gpus-or-waits-for-claims
         expression: >-
-          {{- include "bursar.asksForGPUs" . | nindent 10 }} ||
-          oldObject != null && (
-          {{- include "bursar.asksForFraction" "oldObject" | nindent 10 }} ||
-          {{ include "bursar.gates" "oldObject" }}.exists(gate, gate.name == 'gpu.cozystack.io/claims'))
+          {{- include "bursar.asksForGPUsOrWaitsForClaims" $ | nindent 10 }}
+      {{- end }}
       # No other update can change a pod's charge, so an outage blocks no edit of a label or a finalizer.
       - name: may-change-the-charge
         expression: >-
@@ -32,6 +38,7 @@ webhooks:
           {{ include "bursar.gates" "object" }} != {{ include "bursar.gates" "oldObject" }} ||
           {{ include "bursar.owningVMIs" "object" }} !=
           {{ include "bursar.owningVMIs" "oldObject" }}
+  {{- end }}
 
   # With a grace period of 0 a pod vanishes, and so does its charge, while its containers may run on.
   - name: forced-deletions.bursar.dev
@@ -69,7 +76,7 @@ webhooks:
           has(oldObject.spec.resourceClaims) ||
           {{- end }}
           {{- include "bursar.asksForFraction" "oldObject" | nindent 10 }} ||
-          {{- include "bursar.specAsksForGPUs" (list . "oldObject.spec") | nindent 10 }})
+          {{- include "bursar.specAsksForGPUs" (list . "oldObject.spec" "accelerator") | nindent 10 }})
 
   - name: gpubudgets.bursar.dev
     {{- include "bursar.webhook" . | nindent 4 }}
@@ -130,11 +137,12 @@ webhooks:
     {{- include "bursar.claimWebhook" (list . "gpudevices" "device-protection") | nindent 4 }}
   {{- if .Values.dra.enabled }}
 
-  # A claim's spec cannot change, so only its creation is priced. Claims for other devices are spared an outage.
-  - name: resourceclaims.bursar.dev
-    {{- include "bursar.webhook" . | nindent 4 }}
+  # A claim's spec cannot change, so only its creation is priced. It has a twin, as the webhook on pods does.
+  {{- range $others := list false true }}
+  - name: {{ if $others }}other-device-{{ end }}resourceclaims.bursar.dev
+    {{- include "bursar.webhook" $ | nindent 4 }}
         path: /validate-resourceclaim
-    failurePolicy: {{ .Values.failurePolicy }}
+    failurePolicy: {{ ternary "Ignore" $.Values.failurePolicy $others }}
     sideEffects: NoneOnDryRun
     rules:
       - apiGroups: [resource.k8s.io]
@@ -148,7 +156,7 @@ webhooks:
         operations: [UPDATE]
         scope: Namespaced
     matchConditions:
-      {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
+      {{- include "bursar.inBudgetedNamespace" $ | nindent 6 }}
       # One pod pays for a claim of the scheduler's, so it must not pass to another. Without its finalizer, a claim
       # could be deleted while its pods keep the devices.
       - name: is-new-or-may-escape-its-charge
@@ -166,7 +174,13 @@ webhooks:
           !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.uid == consumer.uid)))
       - name: names-a-guarded-device-class
         expression: >-
-          {{- include "bursar.namesGuardedClass" . | nindent 10 }}
+          {{- if $others }}
+          {{- include "bursar.namesGuardedClass" (list $ "any") | nindent 10 }} &&
+          !({{ include "bursar.namesGuardedClass" (list $ "accelerator") | indent 10 | trim }})
+          {{- else }}
+          {{- include "bursar.namesGuardedClass" (list $ "accelerator") | nindent 10 }}
+          {{- end }}
+  {{- end }}
   {{- end }}
 
   # Fails open, since these pods may well have no GPU: a pod does not show which devices its claims are for. Each
@@ -224,7 +238,7 @@ webhooks:
           has(pod.spec.resourceClaims) ||
           {{- end }}
           {{- include "bursar.asksForFraction" "pod" | nindent 10 }} ||
-          {{- include "bursar.specAsksForGPUs" (list . "pod.spec") | nindent 10 }})
+          {{- include "bursar.specAsksForGPUs" (list . "pod.spec" "any") | nindent 10 }})
 
   # A Scale does not show the pods, so every increase comes here.
   - name: scales.bursar.dev

@@ -52,13 +52,14 @@ leave_sandbox() {
 # set_selectors OF_THE_CHECK OF_THE_ADVICE
 set_selectors() {
   kubectl patch "$WEBHOOKS" bursar --patch "{\"webhooks\": [{\"name\": \"pods.bursar.dev\", \"namespaceSelector\": $1},
-    {\"name\": \"pod-claims.bursar.dev\", \"namespaceSelector\": $2}]}" >/dev/null
+    {\"name\": \"pod-claims.bursar.dev\", \"namespaceSelector\": $2},
+    {\"name\": \"other-device-pods.bursar.dev\", \"namespaceSelector\": $2}]}" >/dev/null
 }
 
 pod_webhook() { kubectl get "$WEBHOOKS" bursar -o json | jq -e '.webhooks[] | select(.name == "pods.bursar.dev")'; }
 
 # Keeps bursar's webhooks on pods away from namespaces with the label $UNJUDGED. With the value "advised", the API server
-# still tests the condition of the one that advises on a pod's claims.
+# still tests the conditions of the two that fail open.
 narrow_webhook() {
   shipped_selector=$(pod_webhook | jq -c '.namespaceSelector | {matchExpressions}')
   set_selectors "$(jq -c --arg key "$UNJUDGED" '.matchExpressions += [{$key, operator: "DoesNotExist"}]' <<<"$shipped_selector")" \
