@@ -52,20 +52,11 @@ webhooks:
         resources: [pods]
         operations: [DELETE]
         scope: Namespaced
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [pods/eviction]
-        operations: [CREATE]
-        scope: Namespaced
     matchConditions:
       {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
       # One expression, since the server evaluates every condition, and an ordinary deletion should ask no authorizer.
-      # An eviction does not show its pod.
       - name: removes-a-gpu-pod-that-may-run-on
         expression: >-
-          request.operation == 'CREATE' ?
-          object.?deleteOptions.?gracePeriodSeconds.orValue(1) == 0 &&
-          !{{ include "bursar.mayWriteStatus" (list "" "pods") }} :
           request.?options.?gracePeriodSeconds.orValue(1) == 0 && has(oldObject.spec.nodeName) &&
           !(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed']) &&
           (has(oldObject.metadata.deletionTimestamp) ? oldObject.metadata.?deletionGracePeriodSeconds.orValue(0) != 0 :
@@ -77,6 +68,25 @@ webhooks:
           {{- end }}
           {{- include "bursar.asksForFraction" "oldObject" | nindent 10 }} ||
           {{- include "bursar.specAsksForGPUs" (list . "oldObject.spec" "accelerator") | nindent 10 }})
+
+  # Fails open, since an eviction does not show its pod, which may well have no GPU.
+  - name: forced-evictions.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /validate-pod
+    failurePolicy: Ignore
+    sideEffects: NoneOnDryRun
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods/eviction]
+        operations: [CREATE]
+        scope: Namespaced
+    matchConditions:
+      {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
+      - name: has-no-grace-period
+        expression: >-
+          object.?deleteOptions.?gracePeriodSeconds.orValue(1) == 0 &&
+          !{{ include "bursar.mayWriteStatus" (list "" "pods") }}
 
   - name: gpubudgets.bursar.dev
     {{- include "bursar.webhook" . | nindent 4 }}

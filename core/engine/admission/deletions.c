@@ -76,9 +76,15 @@ static bool can_judge(const struct engine *engine, struct review *review) {
     return current;
 }
 
+/* Known without the caches, so that a pod with no devices never waits for them. */
+static bool may_have_devices(struct review *review, const cJSON *object) {
+    struct pod pod;
+    return !pod_decode(object, &review->verdict.arena, &pod) || pod.matters || json_list(object, "spec.resourceClaims");
+}
+
 static void judge(struct engine *engine, struct review *review, const cJSON *object) {
-    if (!pod_is_finished(object) && may_run_on(review, object) && can_judge(engine, review) &&
-        host_is_ready(hosts_find(engine, json_text(object, "spec.nodeName"))))
+    if (!pod_is_finished(object) && may_run_on(review, object) && may_have_devices(review, object) &&
+        can_judge(engine, review) && host_is_ready(hosts_find(engine, json_text(object, "spec.nodeName"))))
         object_under_budget(engine, review, object, "forced_deletion");
 }
 

@@ -77,10 +77,10 @@ describe("the rendered chart", function()
     local judging = require("pl.tablex").filter(webhooks, function(entry)
       -- tools/check_spec.lua, deletions_spec.lua and faults/other_devices_spec.lua go through the others.
       return entry.clientConfig.service.path ~= "/advise-workload"
-        and entry.name ~= "forced-deletions.bursar.dev"
+        and not entry.name:find("^forced%-")
         and not entry.name:find("^other%-device")
     end)
-    assert.same({ 14, 8 }, { #webhooks, #judging })
+    assert.same({ 15, 8 }, { #webhooks, #judging })
     local of_dra = { ["/validate-resourceclaim"] = true, ["/advise-pod-claims"] = true }
     judging = require("pl.tablex").filter(judging, function(entry)
       return dra.SERVED or not of_dra[entry.clientConfig.service.path]

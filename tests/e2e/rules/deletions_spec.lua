@@ -144,6 +144,12 @@ describe("a pod whose containers may still run", function()
     assert.answered(404, api.try_get(plain))
   end)
 
+  it("is not kept from an eviction while no replica runs, since that may be of any pod", function()
+    local plain = on_node(objects.pod(vision, nil, LONG))
+    replicas.stop()
+    assert.admitted(evict(plain, 0))
+  end)
+
   it("is the only one whose deletion reaches bursar, and not from an administrator", function()
     local long, terminating, finished, evicted = running(LONG), running(LONG), running(LONG), running(LONG)
     api.delete(terminating, 3600)
