@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "codec/fields.h"
+#include "codec/pod.h"
 
 enum { FAMILIES = 2, REMEMBERED = 64, SAMPLE = 64 };
 enum { NO_TENANT = 0, UNKNOWN_TENANT = 1 };
@@ -123,12 +124,11 @@ static bool replace(struct pod_addresses *addresses, struct table *table, const 
 /* A pod that has finished keeps its address in its status, but another may have it by now. */
 static size_t decode_pod(const struct pod_addresses *addresses, const cJSON *pod, struct entry *entries) {
     const char *namespace = str_or(json_text(pod, "metadata.namespace"), ""), *node = json_text(pod, "spec.nodeName");
-    const char *phase = json_text(pod, "status.phase");
     bool trusted = str_eq(namespace, "kube-system") || str_eq(namespace, addresses->own_namespace);
     entries[0] = entries[1] = (struct entry){digest_of(str_or(json_text(pod, "metadata.uid"), "")),
                                              .node = (uint32_t)digest_of(str_or(node, "")),
                                              .tenant = trusted ? NO_TENANT : (uint32_t)digest_of(namespace) | 2};
-    if (json_true(pod, "spec.hostNetwork") || str_eq(phase, "Succeeded") || str_eq(phase, "Failed"))
+    if (json_true(pod, "spec.hostNetwork") || pod_is_finished(pod))
         return 0;
     size_t count = 0;
     const cJSON *item;
@@ -137,12 +137,34 @@ static size_t decode_pod(const struct pod_addresses *addresses, const cJSON *pod
     return count ? count : trusted && node; /* With the address ::, for one that is not reported yet. */
 }
 
-/* The API server may call from a node's own address in its podCIDR. Cilium picks that one at random. */
+/* Most network plugins give the first two addresses of a podCIDR to the node itself. */
+static bool is_for_node(const struct entry *range, struct address address) {
+    return cidr_has((struct cidr){range->address, ADDRESS_BITS - 1}, address);
+}
+
+/* The API server may call from its node's address among the pods. Cilium picks that one at random, OVN-Kubernetes takes
+ * the third of a range, and Calico names its tunnels'. */
+static bool has_address_among_pods(const cJSON *node, const struct entry *ranges, size_t count) {
+    static const char *const tunnels[] = {
+        "projectcalico.org/IPv4IPIPTunnelAddr",         "projectcalico.org/IPv4VXLANTunnelAddr",
+        "projectcalico.org/IPv6VXLANTunnelAddr",        "projectcalico.org/IPv4WireguardInterfaceAddr",
+        "projectcalico.org/IPv6WireguardInterfaceAddr",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(tunnels); i++) {
+        struct address address;
+        bool among_pods = address_parse(str_or(decode_annotation(node, tunnels[i]), ""), &address);
+        for (size_t j = 0; j < count && among_pods; j++)
+            among_pods = !is_for_node(&ranges[j], address);
+        if (among_pods)
+            return true;
+    }
+    return decode_annotation(node, "k8s.ovn.org/node-subnets") ||
+           str_eq(json_text(decode_condition(json_get(node, "status"), "NetworkUnavailable"), "reason"), "CiliumIsUp");
+}
+
 static size_t decode_node(const cJSON *node, struct entry *entries) {
     uint32_t name = (uint32_t)digest_of(str_or(json_text(node, "metadata.name"), ""));
     entries[0] = entries[1] = (struct entry){name, .node = name};
-    if (str_eq(json_text(decode_condition(json_get(node, "status"), "NetworkUnavailable"), "reason"), "CiliumIsUp"))
-        return 0;
     size_t count = 0;
     const cJSON *item;
     cJSON_ArrayForEach (item, json_list(node, "spec.podCIDRs")) {
@@ -150,7 +172,7 @@ static size_t decode_node(const cJSON *node, struct entry *entries) {
         if (count < FAMILIES && cidr_parse(str_or(cJSON_GetStringValue(item), ""), &cidr))
             entries[count++] = (struct entry){name, cidr.first, name, .bits = cidr.bits};
     }
-    return count;
+    return has_address_among_pods(node, entries, count) ? 0 : count;
 }
 
 bool pod_addresses_put(struct pod_addresses *addresses, enum kind kind, const cJSON *object, bool removed) {
@@ -209,14 +231,9 @@ static bool pods_follow_ranges(const struct pod_addresses *addresses) {
     return votes > 0;
 }
 
-/* Network plugins give the first two addresses of a podCIDR to the node itself. */
-static bool is_for_pods(const struct entry *range, struct address address) {
-    return !cidr_has((struct cidr){range->address, ADDRESS_BITS - 1}, address);
-}
-
 static uint32_t search(const struct pod_addresses *addresses, struct address address) {
     const struct entry *range = find_range(&addresses->nodes, 0, count_of(&addresses->nodes), address);
-    bool unreported = range && is_for_pods(range, address) && pods_follow_ranges(addresses);
+    bool unreported = range && !is_for_node(range, address) && pods_follow_ranges(addresses);
     uint32_t tenant = NO_TENANT;
     for (size_t i = 0; i < count_of(&addresses->pods); i++) {
         const struct entry *pod = &entries_of(&addresses->pods)[i];

@@ -52,6 +52,13 @@ static void put_node(const char *name, const char *cidr, const char *network) {
     assert_true(pod_addresses_put(addresses, KIND_NODE, parse(text), false));
 }
 
+static void put_annotated_node(const char *name, const char *cidr, const char *key, const char *value) {
+    const char *text = arena_printf(
+        &arena, "{\"metadata\":{\"name\":\"%s\",\"annotations\":{\"%s\":\"%s\"}},\"spec\":{\"podCIDRs\":[\"%s\"]}}",
+        name, key, value, cidr);
+    assert_true(pod_addresses_put(addresses, KIND_NODE, parse(text), false));
+}
+
 static uint32_t tenant(const char *text) {
     struct address address;
     assert_true(address_parse(text, &address));
@@ -134,6 +141,27 @@ static void a_pod_cidr_says_nothing_where_a_node_may_have_any_address_in_it(void
     assert_false(tenant("10.0.0.78"));
 }
 
+static void the_management_port_of_ovn_kubernetes_is_no_tenants(void **state) {
+    (void)state;
+    put_annotated_node("n", "10.0.0.0/24", "k8s.ovn.org/node-subnets", "{}");
+    put(pod("a", "vision", "n", at("10.0.0.3")));
+    assert_false(tenant("10.0.0.2"));
+    assert_true(tenant("10.0.0.3"));
+}
+
+static void a_tunnel_of_calico_is_no_tenants(void **state) {
+    (void)state;
+    static const char *const keys[] = {"projectcalico.org/IPv4IPIPTunnelAddr", "projectcalico.org/IPv4VXLANTunnelAddr",
+                                       "projectcalico.org/IPv4WireguardInterfaceAddr"};
+    put(pod("a", "vision", "n", at("10.0.0.65")));
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        put_annotated_node("n", "10.0.0.0/24", keys[i], "10.0.0.64");
+        assert_false(tenant("10.0.0.64"));
+        put_annotated_node("n", "10.0.0.0/24", keys[i], "10.0.0.1"); /* Calico follows the podCIDRs here. */
+        assert_true(tenant("10.0.0.64") && !tenant("10.0.0.1"));
+    }
+}
+
 static void a_cidr_is_an_address_and_a_length_that_fits_it(void **state) {
     (void)state;
     static const char *const bad[] = {"",         "10.0.0.0", "10.0.0.0/", "10.0.0.0/33",
@@ -157,6 +185,8 @@ int main(void) {
         cmocka_unit_test_setup_teardown(an_unreported_address_in_a_pod_cidr_is_a_tenants, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_pod_cidr_says_nothing_where_a_node_may_have_any_address_in_it, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(the_management_port_of_ovn_kubernetes_is_no_tenants, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_tunnel_of_calico_is_no_tenants, set_up, tear_down),
         cmocka_unit_test(a_cidr_is_an_address_and_a_length_that_fits_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
