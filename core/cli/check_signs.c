@@ -172,6 +172,10 @@ static void look_at_value(struct search *search, const cJSON *value, struct spot
     }
 }
 
+static bool is_other_device(const char *key) {
+    return strchr(key, '/') && name_is_of_other_device(key);
+}
+
 /* What only names, selects or describes an object asks for nothing. */
 static void look(struct search *search, const cJSON *tree, struct spot above) { // NOLINT(misc-no-recursion)
     for (const cJSON *item = tree->child; item; item = item->next) {
@@ -182,7 +186,7 @@ static void look(struct search *search, const cJSON *tree, struct spot above) { 
             continue;
         spot.placement |= matches(item->string, LIST("*selector", "affinity", "tolerations"));
         spot.annotation |= str_eq(item->string, "annotations");
-        spot.gpu = speaks_of_gpus(item->string) ? item : spot.gpu;
+        spot.gpu = speaks_of_gpus(item->string) && !is_other_device(item->string) ? item : spot.gpu;
         struct sign taking = search->per_node ? (struct sign){0} : find_taking(search, item);
         note(search->stranger ? &search->signs.request : &search->signs.taking, taking.key, taking.value);
         if (search->stranger)

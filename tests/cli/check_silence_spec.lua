@@ -117,6 +117,17 @@ describe("bursar check", function()
     assert_verdict("admitted", "", user .. domain)
   end)
 
+  it("passes NICs and channels in a GPU vendor's domain", function()
+    for _, name in ipairs({ "nvidia.com/mlnxnics", "amd.com/vnic", "gpu.intel.com/monitoring" }) do
+      local limits = "limits: {" .. name .. ": 1}"
+      assert_verdict("admitted", "", object("v1", "Pod", "{" .. containers(limits) .. "}"))
+      assert_verdict("silent", "", custom("Trainer", "{resources: {" .. limits .. "}}"))
+    end
+    local all = "{deviceClassName: compute-domain-default-channel.nvidia.com, allocationMode: All}"
+    local spec = "{devices: {requests: [{name: a, exactly: " .. all .. "}]}}"
+    assert_verdict("admitted", "", object("resource.k8s.io/v1", "ResourceClaim", spec))
+  end)
+
   it("sees the ways to a GPU that are no limit of a container", function()
     local mounts = "{volumes: [{name: v, hostPath: {path: /dev/nvidia0}}], " .. containers() .. "}"
     assert_verdict("unknown HostDevice", "/dev/nvidia0", object("v1", "Pod", mounts))

@@ -4,6 +4,7 @@
 #include "engine/admission/budget_check.h"
 #include "engine/admission/deletions.h"
 #include "engine/admission/hours_check.h"
+#include "engine/admission/other_devices.h"
 #include "engine/admission/trial.h"
 #include "engine/cache/device_classes.h"
 #include "engine/cache/pods.h"
@@ -115,7 +116,7 @@ static bool start(struct engine *engine, struct review *review) {
     if (!claim.facts.request_count)
         return false;
     struct buf note = {0};
-    if (claim.unbounded)
+    if (claim.unbounded && !other_devices_only(engine, review))
         EXPLAIN(engine, &asked, "counts_as_most", &note, VALUE_TEXT("request", claim.unbounded),
                 VALUE_INTEGER("count", RESOURCE_CLAIM_MAX_DEVICES));
     struct charge_request request = {KIND_RESOURCE_CLAIM, claim.facts, .note = arena_strdup(arena, note.data)};
