@@ -166,14 +166,18 @@ static int64_t placed_ms(const cJSON *object) {
     return at ? at : decode_time(status, "startTime");
 }
 
-static int64_t finished_ms(const cJSON *object) {
+static void decode_end(const cJSON *object, struct pod *pod) {
     static const char *const lists[] = {"status.containerStatuses", "status.initContainerStatuses"};
-    int64_t last = 0;
+    int64_t first = NEVER;
     const cJSON *container;
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        cJSON_ArrayForEach (container, json_list(object, lists[i]))
-            last = max64(last, decode_time(container, "state.terminated.finishedAt"));
-    return last;
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        cJSON_ArrayForEach (container, json_list(object, lists[i])) {
+            int64_t at = decode_time(container, "state.terminated.finishedAt");
+            first = min64(first, at);
+            pod->ended_ms = max64(pod->ended_ms, at);
+        }
+    }
+    pod->all_ended = first > 0 && pod->ended_ms > 0;
 }
 
 bool pod_is_overconstrained(const cJSON *object) {
@@ -250,7 +254,10 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
     pod->overdue_ms = deleted_ms ? deleted_ms + grace * SECOND_MS : 0;
     pod->awaits_kubelet = deleted_ms && grace;
     pod->placed_ms = pod->facts.node ? placed_ms(object) : 0;
-    pod->ended_ms = pod->finished ? finished_ms(object) : pod->overdue_ms;
+    if (pod->finished)
+        decode_end(object, pod);
+    else
+        pod->ended_ms = pod->overdue_ms;
     return !arena->failed;
 }
 

@@ -16,6 +16,7 @@ struct pod {
     bool matters; /* It has devices, or the label of a launcher with references. Otherwise nothing here is filled in. */
     struct facts facts;
     bool gated, finished;
+    bool all_ended;      /* It has finished, and each of its containers says when. */
     bool awaits_kubelet; /* It is terminating, and the API server keeps it until its containers have stopped. */
     int64_t overdue_ms;  /* When its deletion is overdue by its grace period, in Unix ms; 0 unless it is terminating. */
     int64_t placed_ms, ended_ms; /* Unix ms: when it came to its node, and stopped being charged; 0 if not known. */

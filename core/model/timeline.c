@@ -107,6 +107,22 @@ int64_t timeline_first_use(const struct timeline *line) {
     return at_first ? line->from : line->count ? line->steps[0].at : INT64_MAX;
 }
 
+int64_t timeline_covers_since(const struct timeline *line, const struct tally *use, enum share share) {
+    int64_t since = line->from;
+    for (uint32_t n = 0; n < use->count; n++) {
+        const struct tally_item *item = &use->items[n];
+        if (item->share != share)
+            continue;
+        tally_sum rate = tally_exact(&line->rate, item->counter, SHARE_RATE);
+        size_t i = line->count;
+        for (; rate >= item->milli && i > 0; i--)
+            rate -= line->steps[i - 1].counter == item->counter ? line->steps[i - 1].change : 0;
+        if (rate < item->milli)
+            since = max64(since, i < line->count ? line->steps[i].at : INT64_MAX);
+    }
+    return since;
+}
+
 int64_t timeline_first_fall(const struct timeline *line) {
     for (size_t i = 0; i < line->count; i++)
         if (line->steps[i].change < 0)

@@ -34,3 +34,6 @@ bool timeline_sum(const struct timeline *line, int64_t from, int64_t until, enum
 /* Of a tidy timeline: when anything was first in use, and when a use first fell. INT64_MAX for never. */
 int64_t timeline_first_use(const struct timeline *line);
 int64_t timeline_first_fall(const struct timeline *line);
+
+/* Of a tidy timeline: since when the use has been at least the items of one share. INT64_MAX if it is less now. */
+int64_t timeline_covers_since(const struct timeline *line, const struct tally *use, enum share share);

@@ -122,6 +122,55 @@ static void only_what_is_on_a_node_is_metered_and_the_total_by_weight(void **sta
     expect_number("a new weight leaves the past alone", seconds_of(cluster, "total"), 425 + 725);
 }
 
+#define ENDED(time) "{'state':{'terminated':{'finishedAt':'2027-03-01T" time "Z'}}}"
+
+static void a_pod_is_metered_until_its_containers_ended_however_late_that_is_reported(void **state) {
+    (void)state;
+    static const struct {
+        const char *name, *init_containers, *containers;
+        int64_t seconds;
+    } cases[] = {
+        {"late", "", ENDED("12:01:20"), 70},
+        {"the last container decides", ENDED("12:01:30"), ENDED("12:01:20") "," ENDED("12:00:30"), 80},
+        {"one container does not say", ENDED("12:00:20"), "{'state':{'terminated':{'exitCode':137}}}", 90},
+        {"one was last seen running", "", ENDED("12:00:20") ",{'state':{'running':{}}}", 90},
+        {"no container says", "", "", 90},
+        {"the node's clock is ahead", "", ENDED("12:30:00"), 90},
+        {"the node's clock is behind", "", ENDED("11:30:00"), 0},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct offline *cluster = lab("");
+        cluster_put(cluster, a_pod("vision", "other", 4, ON_NODE));
+        cluster_used(cluster, "research");
+        after(cluster, 10);
+        const cJSON *pod = a_pod("vision", "train", 2, ON_NODE);
+        cluster_put(cluster, pod);
+        cluster_used(cluster, "research");
+        after(cluster, 100);
+        pod = merged(pod, "{'status':{'phase':'Failed','initContainerStatuses':[%s],'containerStatuses':[%s]}}",
+                     cases[i].init_containers, cases[i].containers);
+        cluster_put(cluster, pod);
+        cluster_put(cluster, merged(pod, "{'metadata':{'labels':{'seen':'again'}}}"));
+        cluster_used(cluster, "research");
+        after(cluster, 200);
+        expect_number(cases[i].name, seconds_of(cluster, "h100"), 4 * 200 + 2 * cases[i].seconds);
+    }
+}
+
+static void a_late_report_takes_back_no_more_than_was_metered(void **state) {
+    (void)state;
+    struct offline *cluster = lab("");
+    const cJSON *pod = a_pod("vision", "train", 1, ON_NODE);
+    cluster_put(cluster, pod);
+    cluster_used(cluster, "research");
+    after(cluster, 90);
+    cluster_put(cluster, a_class("h100", GPU, "'weight':10"));
+    cluster_used(cluster, "research");
+    after(cluster, 100);
+    cluster_put(cluster, merged(pod, "{'status':{'phase':'Succeeded','containerStatuses':[" ENDED("12:01:00") "]}}"));
+    expect_number("up to the change of weight", seconds_of(cluster, "total"), 90);
+}
+
 static const cJSON *launcher_since(const char *name, const char *time) {
     return merged(a_launcher("vision", name, "vm", 2, ON_NODE), "{'status':{'startTime':'2027-03-01T%sZ'}}", time);
 }
@@ -302,6 +351,8 @@ int main(void) {
         CLUSTER_TEST(hours_warn_from_80_percent_refuse_when_spent_and_renew),
         CLUSTER_TEST(hours_have_their_own_mode_under_the_charts_cap),
         CLUSTER_TEST(only_what_is_on_a_node_is_metered_and_the_total_by_weight),
+        CLUSTER_TEST(a_pod_is_metered_until_its_containers_ended_however_late_that_is_reported),
+        CLUSTER_TEST(a_late_report_takes_back_no_more_than_was_metered),
         CLUSTER_TEST(a_vm_counts_once_with_its_claim_and_while_it_migrates),
         CLUSTER_TEST(a_namespace_that_is_gone_still_counts_for_its_parent),
         CLUSTER_TEST(hours_stay_with_an_ancestor_when_those_between_are_deleted),

@@ -3,6 +3,7 @@
 #include "codec/pod.h"
 #include "engine/cache/hosts.h"
 #include "engine/cache/resource_claims.h"
+#include "engine/hours/meters.h"
 #include "model/key.h"
 
 bool pods_guard_resource(const struct engine *engine, const char *resource) {
@@ -40,6 +41,10 @@ static enum intake keep_pod(struct engine *engine, const struct arrival *arrival
     if (pod->facts.node)
         stored_place(object, pod->placed_ms, arrival->now);
     object->ended_at = (uint32_t)(max64(0, min64(pod->ended_ms / SECOND_MS, UINT32_MAX)));
+    /* A kubelet may report an end long after it. A launcher's charge may be shared with claims, which go on. */
+    const struct stored *old = account->object;
+    if (pod->all_ended && old && old->charged && !old->launcher && str_eq(old->uid, object->uid))
+        meters_end_at(engine, account, object->ended_at);
     account_set_object(engine, account, object, host, arrival->now);
     resource_claims_recharge(engine, arrival->meta.namespace,
                              json_text(arrival->object, "status.extendedResourceClaimStatus.resourceClaimName"));

@@ -23,6 +23,21 @@ void meters_mark(struct engine *engine, struct tenant *tenant) {
         engine->recount = true; /* Which comes here again. */
 }
 
+/* Without memory for it, the charge ends now. */
+void meters_end_at(struct engine *engine, const struct account *account, int64_t at) {
+    struct meter *meter = account->tenant->meter;
+    if (!meter)
+        return;
+    timeline_tidy(&meter->line);
+    at = max64(max64(at, account->object->placed_at),
+               timeline_covers_since(&meter->line, &account->charge, SHARE_PLACED));
+    if (at >= engine->now.unix_ms / SECOND_MS)
+        return;
+    timeline_change(&meter->line, at, &account->charge, SHARE_PLACED, -1);
+    meter->news = true;
+    mark(&engine->meters, meter);
+}
+
 static void drop_lineage(struct meter *meter, struct lineage *lineage) {
     DL_DELETE2(meter->lineages, lineage, prev, next);
     arena_free(&lineage->arena);

@@ -54,6 +54,8 @@ struct meter {
 extern const struct intake_ops usage_intake;
 
 void meters_mark(struct engine *engine, struct tenant *tenant); /* What it has on nodes may have changed. */
+/* Before the account's charge is dropped: takes back what was metered for it after that second, and is not stored. */
+void meters_end_at(struct engine *engine, const struct account *account, int64_t at);
 int64_t meters_step(struct engine *engine, struct instant now);
 void meters_free(struct engine *engine);
 
