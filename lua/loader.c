@@ -195,7 +195,7 @@ static void refuse_misnamed_file(lua_State *L, struct labels files, const char *
     lua_settop(L, top);
 }
 
-void loader_load(lua_State *L, struct labels files) {
+void loader_load_shipped(lua_State *L) {
     const char *const tables[] = {&CHUNKS, &MODULES, &FUNCTIONS};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
         lua_newtable(L);
@@ -210,6 +210,12 @@ void loader_load(lua_State *L, struct labels files) {
         push_shipped_functions(L, shipped.items[i].key);
         lua_setfield(L, -2, shipped.items[i].key);
     }
+    lua_pop(L, 1);
+}
+
+void loader_load_own(lua_State *L, struct labels files) {
+    struct labels shipped = embedded_shipped_files();
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &FUNCTIONS);
     compile_own_files(L, files);
     for (size_t i = 0; i < shipped.count; i++) {
         const char *file = shipped.items[i].key, *text = labels_get(files, file);

@@ -12,8 +12,10 @@ enum { LOADER_FILE_KIB = 128, LOADER_TOTAL_KIB = 512 };
 bool loader_is_script(const char *file_name);
 const char *loader_skip_mark(const char *text); /* Past its byte order mark, if it has one. */
 
-/* Sets the global `require`, and keeps no pointer into `files`. */
-void loader_load(lua_State *L, struct labels files);
+void loader_load_shipped(lua_State *L); /* Also sets the global `require`. */
+
+/* Puts a policy's own files over the shipped ones, and keeps no pointer into `files`. */
+void loader_load_own(lua_State *L, struct labels files);
 
 /* Pushes the policy's function, else the shipped one. `file` is such as "budgets.lua". */
 void loader_push_function(lua_State *L, const char *file, const char *name);

@@ -27,9 +27,8 @@ struct load {
     struct policy *policy;
 };
 
-static void load_body(lua_State *L, void *context) {
-    const struct load *load = context;
-    const struct policy_source *source = load->source;
+static void load_shipped(lua_State *L, void *context) {
+    const struct policy_source *source = ((const struct load *)context)->source;
     library_open(L);
     if (cJSON_IsObject(source->settings))
         json_view_push_whole(L, source->settings);
@@ -38,16 +37,25 @@ static void load_body(lua_State *L, void *context) {
     lua_pushboolean(L, source->cozystack);
     lua_setfield(L, -2, "cozystack");
     lua_setglobal(L, "settings");
-    loader_load(L, source->files);
-    load->policy->has_opinions = !loader_review_is_shipped(L, source->files);
+    loader_load_shipped(L);
     lua_gc(L, LUA_GCCOLLECT);
 }
 
+static void load_own(lua_State *L, void *context) {
+    const struct load *load = context;
+    loader_load_own(L, load->source->files);
+    load->policy->has_opinions = !loader_review_is_shipped(L, load->source->files);
+    lua_gc(L, LUA_GCCOLLECT);
+}
+
+/* The shipped rules always end, and a replica cannot start without them, so they load however slow the machine is. */
 struct policy *policy_load(const struct policy_source *source, struct error *err) {
     struct policy *policy = calloc(1, sizeof *policy);
+    struct load load = {source, policy};
     if (!policy || !(policy->sandbox = sandbox_new()))
         error_no_memory(err);
-    else if (sandbox_run(policy->sandbox, load_body, &(struct load){source, policy}, err) &&
+    else if (sandbox_run_untimed(policy->sandbox, load_shipped, &load, err) &&
+             (!source->files.count || sandbox_run(policy->sandbox, load_own, &load, err)) &&
              (sandbox_seal(policy->sandbox) || error_no_memory(err)))
         return policy;
     policy_free(policy);

@@ -1,6 +1,6 @@
 /* policy.h: a loaded Lua policy, and the functions that the engine asks of it.
  * Invariants: (P1) a call leaves nothing behind: equal arguments give equal results, whatever ran before;
- *             (P2) a call or a load is stopped within 100 ms of CPU time, and at its cap of memory;
+ *             (P2) a call, or the load of its own files, is stopped within 100 ms of CPU time and at its cap of memory;
  *             (P3) a file or function that the policy lacks is the shipped one.
  * Ownership:  arguments are borrowed for the call.
  * Errors:     false means *err has the cause, starting with "FILE:LINE: ", and the policy is as usable as before.

@@ -146,7 +146,7 @@ static bool resume(struct sandbox *sandbox) {
     return lua_resume(sandbox->thread, NULL, 0, &results) == LUA_OK;
 }
 
-bool sandbox_run(struct sandbox *sandbox, sandbox_body *body, void *context, struct error *err) {
+static bool run(struct sandbox *sandbox, sandbox_body *body, void *context, bool timed, struct error *err) {
     sandbox->body = body;
     sandbox->context = context;
     sandbox->breach = BREACH_NONE;
@@ -157,11 +157,19 @@ bool sandbox_run(struct sandbox *sandbox, sandbox_body *body, void *context, str
         watchdog_stop();
         return explain(sandbox, err);
     }
-    if (!watchdog_start(on_overdue, sandbox, err))
+    if (timed && !watchdog_start(on_overdue, sandbox, err))
         return false;
     bool ok = resume(sandbox);
     watchdog_stop();
     return (ok && sandbox->breach == BREACH_NONE) || explain(sandbox, err);
+}
+
+bool sandbox_run(struct sandbox *sandbox, sandbox_body *body, void *context, struct error *err) {
+    return run(sandbox, body, context, true, err);
+}
+
+bool sandbox_run_untimed(struct sandbox *sandbox, sandbox_body *body, void *context, struct error *err) {
+    return run(sandbox, body, context, false, err);
 }
 
 bool sandbox_seal(struct sandbox *sandbox) {

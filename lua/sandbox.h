@@ -19,6 +19,8 @@ void sandbox_free(struct sandbox *sandbox); /* Accepts NULL. */
  * failure the sandbox is fit only for sandbox_reset or sandbox_free. */
 typedef void sandbox_body(lua_State *L, void *context);
 bool sandbox_run(struct sandbox *sandbox, sandbox_body *body, void *context, struct error *err);
+/* The same with no cap on time, for a body that runs only bursar's own code. */
+bool sandbox_run_untimed(struct sandbox *sandbox, sandbox_body *body, void *context, struct error *err);
 
 /* Names the place to report for an error that is raised while no Lua function runs. `file` is borrowed for the run. */
 void sandbox_blame(lua_State *L, const char *file, int line);
