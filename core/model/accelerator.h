@@ -6,7 +6,7 @@
 
 #define NVIDIA_GPU "nvidia.com/gpu"
 #define NEURON "aws.amazon.com/neuron"
-#define NEURON_CORE NEURON "core" /* A partition, which a pod gets with no device beside it. */
+#define NEURON_CORE "aws.amazon.com/neuroncore" /* A partition, which a pod gets with no device beside it. */
 
 /* Whether a resource or a DeviceClass is a NIC or the like. A stem may start any word of the name, while the short
  * words must start the name or follow its slash. The chart's bursar.otherDevice is the same rule. Both lists end in
