@@ -30,7 +30,7 @@ spec:
 ---
 kind: Node
 metadata: {name: n1, labels: {pool: a, zone: east}}
-spec: {unschedulable: false, taints: [{key: gpu, value: "yes", effect: NoSchedule}]}
+spec: {podCIDRs: [10.0.1.0/24, "fd00:1::/64"], unschedulable: false, taints: [{key: gpu, value: "yes", effect: NoSchedule}]}
 status:
   allocatable: {nvidia.com/gpu: "16", cpu: "64"}
   conditions: [{type: Ready, status: "True", lastTransitionTime: "2027-01-01T00:00:00Z"}]
@@ -39,7 +39,7 @@ kind: Pod
 metadata: {namespace: vision, name: running, uid: uid-running}
 spec: {nodeName: n1, containers: [{resources: {limits: {nvidia.com/gpu: "2"}}}]}
 status:
-  {phase: Running, startTime: "2027-01-15T08:00:00Z",
+  {phase: Running, startTime: "2027-01-15T08:00:00Z", podIPs: [{ip: 10.0.1.5}, {ip: "fd00:1::5"}],
    conditions: [{type: PodScheduled, status: "True", lastTransitionTime: "2027-01-15T08:00:00Z"}],
    containerStatuses: [{state: {terminated: {finishedAt: "2027-01-15T08:00:00Z"}}}]}
 ---
