@@ -77,8 +77,9 @@ describe("under a kubelet", function()
       assert(till >= finished, "the pod's end is not stored")
       return seconds / 3
     end)
+    -- Only `bound` is by the API server's clock. The node has set its own from that, to the second.
     assert(
-      finished - started <= metered and metered <= finished - bound,
+      finished - started <= metered and metered <= finished - bound + 1,
       ("bound at %d, ran from %d to %d, and was metered for %d s"):format(bound, started, finished, metered)
     )
     api.delete(pod)
