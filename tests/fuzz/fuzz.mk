@@ -3,7 +3,7 @@
 
 comma := ,
 wrapped = $(addprefix -Wl$(comma)--wrap=,$(1))
-WORLD_WRAPS := clock_now server_answer server_answer_text
+WORLD_WRAPS := clock_now server_answer server_answer_text server_hand_back
 TARGET_WRAPS := $(WORLD_WRAPS) file_read
 SWEEP_WRAPS := $(WORLD_WRAPS) malloc calloc realloc strdup strndup mmap heap_resize sandbox_new \
 	arena_alloc arena_array arena_grow arena_strdup arena_strndup arena_printf

@@ -417,6 +417,11 @@ void __wrap_server_answer_text(struct server_call *call, int status, const char 
     __wrap_server_answer(call, status, "text/plain", text, strlen(text));
 }
 
+void __wrap_server_hand_back(struct server_call *call, const char *text);
+void __wrap_server_hand_back(struct server_call *call, const char *text) {
+    __wrap_server_answer_text(call, 500, text);
+}
+
 struct reply_seen world_ask(const char *path, const char *body, size_t length) {
     reply = (struct reply_seen){0};
     struct server_call call = {.method = "POST",
