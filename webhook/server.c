@@ -307,6 +307,7 @@ void server_shed(struct server *server, bool on) {
     if (server->shedding == on)
         return;
     server->shedding = on;
+    exchange_enforce_deadlines(server, (int64_t)uv_now(server->loop));
     start_sweeps(server);
 }
 

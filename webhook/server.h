@@ -91,7 +91,8 @@ void server_answer_text(struct server_call *call, int status, const char *text);
  * quiet_ms is closed. One in use is not, as a request may be on its way. */
 void server_shed(struct server *server, bool on);
 
-/* Answers with an error that Go's client repeats at once, up to ten times. The text is shown if the last fails too. */
+/* Answers with an error that Go's client repeats at once, up to ten times. The text is shown if the last fails too.
+ * The server starts to shed first, so that those tries are not spent on its idle connections. */
 void server_hand_back(struct server_call *call, const char *text);
 
 /* With reuse_port, leaves new connections to the other processes until server_listen. Otherwise it does nothing: a

@@ -144,6 +144,7 @@ void server_answer_text(struct server_call *call, int status, const char *text) 
 /* Of all the statuses that Go's client repeats, it shows the text only of a 500. */
 void server_hand_back(struct server_call *call, const char *text) {
     struct connection *connection = CONTAINER_OF(call, struct call, public)->connection;
+    server_shed(CONTAINER_OF(call, struct call, public)->server, true);
     server_answer_text(call, 500, text);
     if (connection && connection->response)
         MHD_add_response_header(connection->response, MHD_HTTP_HEADER_RETRY_AFTER, "0");
@@ -365,10 +366,17 @@ void exchange_connection(void *closure, struct MHD_Connection *handle, void **co
         connection_free(*context);
 }
 
+/* Go's client keeps a connection that it dialled and then did not need, like any idle one. */
+static bool is_idle(const struct connection *connection) {
+    return connection->phase == IDLE ||
+           (connection->phase == UNUSED && !connection->surplus &&
+            (!connection->server->tls || server_tls_established(session_of(connection->handle))));
+}
+
 /* Timers run before the loop reads, so a request may have come unseen. */
 static bool is_quiet(const struct connection *connection, int64_t now_ms) {
     char byte;
-    return connection->phase <= IDLE && now_ms >= connection->entered_at + connection->server->limits.quiet_ms &&
+    return is_idle(connection) && now_ms >= connection->entered_at + connection->server->limits.quiet_ms &&
            recv(connection->fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0;
 }
 
@@ -380,9 +388,7 @@ void exchange_enforce_deadlines(struct server *server, int64_t now_ms) {
             cut_off(connection->fd);
         if (now_ms < connection->deadline)
             continue;
-        if (connection->phase == UNUSED && !connection->surplus &&
-            (!server->tls || server_tls_established(session_of(connection->handle)))) {
-            /* Go's client keeps a connection that it dialled and then did not need, like any idle one. */
+        if (connection->phase == UNUSED && is_idle(connection)) {
             enter(connection, IDLE, now_ms);
             continue;
         }

@@ -96,11 +96,12 @@ static void note_readiness(struct daemon *daemon) {
         server_stand_back(daemon->webhooks);
 }
 
-/* The API server keeps its connections to a replica, whatever the Service does. */
+/* The API server keeps its connections to a replica, whatever the Service does. A failed call is no reason to close
+ * them: the server may only be overloaded, and about to use them. */
 static void shed_if_unfit(struct daemon *daemon) {
-    bool unfit = replica_trouble(daemon->replica) || client_is_cut_off(daemon->client);
-    routes_set_unfit(&daemon->router, unfit);
-    server_shed(daemon->webhooks, unfit);
+    bool unready = replica_trouble(daemon->replica) != NULL;
+    routes_set_unfit(&daemon->router, unready || client_is_cut_off(daemon->client));
+    server_shed(daemon->webhooks, unready || daemon->router.handing_back);
 }
 
 static int64_t step_shutdown(struct daemon *daemon, struct instant now) {

@@ -5,6 +5,7 @@ local eventually = require("support.eventually")
 local network = require("support.chaos.network")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
+local socket = require("socket")
 local tokens = require("support.chaos.tokens")
 
 describe("when connections to the API server are refused", function()
@@ -24,9 +25,27 @@ describe("when connections to the API server are refused", function()
       network.mend(i)
     end
   end)
+  before_each(function()
+    for _, i in ipairs(replicas.ALL) do
+      network.await_serves(i, true, 30)
+    end
+  end)
 
   it("to one of two replicas, 500 creates see no error", function()
     cut_off.assert_unnoticed(tenant, network.cut)
+  end)
+
+  -- An API server that is only overloaded fails a call too, and may be about to use the connection.
+  it("a replica closes an idle connection once it is unready, and not for a failed call", function()
+    local stream = network.connect(2)
+    finally(function()
+      stream:close()
+    end)
+    network.cut(2)
+    eventually(function()
+      assert(socket.select({ stream }, nil, 0)[1], "the connection is open")
+    end, 10 + eventually.SLACK)
+    assert.answered(503, replicas.probe(2, "/readyz"))
   end)
 
   it("to both, a create is told the cause", function()

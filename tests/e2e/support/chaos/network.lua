@@ -6,6 +6,7 @@ local program = require("support.chaos.program")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
 local socket = require("socket")
+local ssl = require("ssl")
 
 -- SPARE is a replica that runs only during a rollout.
 local network = { SPARE = 3 }
@@ -63,6 +64,15 @@ function network.stop()
     replicas.override(i, {})
   end
   replicas.start()
+end
+
+-- A TLS connection straight to the replica's webhooks, which is readable only once it is closed.
+function network.connect(i)
+  local plain = assert(socket.connect(webhook_address(i):match("(.*):(%d+)")))
+  local stream = assert(ssl.wrap(plain, { mode = "client", protocol = "tlsv1_2" }))
+  stream:settimeout(eventually.SLACK)
+  assert(stream:dohandshake())
+  return stream
 end
 
 -- Whether the Service gives this replica new connections.
