@@ -16,13 +16,20 @@ local function restart(...)
   shell.run({ "tests/cluster/sandbox", "restart", shell.sandbox, ... })
 end
 
--- When the load could list its pods again.
+-- When the load could list its pods again. No list need fail: one may wait at the port of the server that is starting.
 local function end_of_outage()
-  local failed = load.since(scene.began, "unlisted")
-  assert(#failed > 0, "the API server never failed a list")
-  return eventually(function()
-    return load.since(failed[#failed].time, "listed")[1].time
+  local restarted = scene.now()
+  eventually(function()
+    assert(load.since(restarted, "listed")[1], "the API server answers no list")
   end)
+  local last, longest, ended = scene.began, 0, nil
+  for _, list in ipairs(load.since(scene.began, "listed")) do
+    if list.time - last > longest then
+      longest, ended = list.time - last, list.time
+    end
+    last = list.time
+  end
+  return ended
 end
 
 local function compact_etcd()

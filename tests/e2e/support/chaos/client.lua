@@ -41,7 +41,6 @@ end
 local function list()
   local response = api.try_get(api.object("Pod", NAMESPACE))
   if not response.ok then
-    note("unlisted", response.code)
     return nil
   end
   stored = {}

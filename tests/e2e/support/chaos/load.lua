@@ -30,7 +30,6 @@ end
 --   failed     a create ended in any other way; the text says how
 --   rose       the watch saw a pod added; the number is how many were then in use
 --   listed     a list had that many pods in use
---   unlisted   a list failed
 function load.since(time, kind)
   for line in record:lines() do
     local at, its_kind, number, text = line:match("^(%S+) (%a+) (%d+) (.*)")
