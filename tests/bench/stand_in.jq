@@ -9,7 +9,7 @@ def namespace($name): {metadata: {name: $name, labels: {"kubernetes.io/metadata.
 
 def running($tenants; $nodes):
   stored("8a62") | .metadata.namespace = "team-<n%\($tenants)>" | .spec.nodeName = "gpu-<n%\($nodes)>.east.example.com"
-  | .status = {phase: "Running", startTime: (now | todate), qosClass: "Burstable",
+  | .status = {phase: "Running", startTime: (now | todate), qosClass: "Burstable", podIPs: [{ip: "10.<n%251>.<n%241>.<n%239>"}],
       conditions: [("Initialized", "Ready", "ContainersReady", "PodScheduled") | {type: ., status: "True", lastTransitionTime: (now | todate)}]};
 
 def without_gpu:
