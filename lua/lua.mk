@@ -10,7 +10,7 @@ all: $(BUSTED_MODULE)
 # Lua files that are built in.
 $(BUILD)/release/lua/embedded.o $(BUILD)/sanitized/lua/embedded.o: \
 	$(filter-out %_spec.lua,$(wildcard policies/default/*.lua policies/starter/*.lua))
-$(BUILD)/release/core/cli/policy_new.o $(BUILD)/sanitized/core/cli/policy_new.o: $(wildcard policies/scaffold/* lua/types/*)
+$(BUILD)/release/core/cli/policy/new.o $(BUILD)/sanitized/core/cli/policy/new.o: $(wildcard policies/scaffold/* lua/types/*)
 $(BUILD)/release/lua/busted/module.o: $(wildcard lua/busted/bursar/*.lua)
 
 # Lua's own symbols come from the interpreter. nodelete: the watchdog's signal handler must outlive dlclose.

@@ -1,6 +1,6 @@
 /* capacity.c: `bursar capacity`, what is free by class or by node. */
 #include "base/quantity.h"
-#include "cli/commands.h"
+#include "cli/shared/command.h"
 #include "cli/shared/output.h"
 #include "cli/shared/source.h"
 #include "engine/reports/census.h"

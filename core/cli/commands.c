@@ -25,36 +25,6 @@ const struct command commands[] = {
     {0},
 };
 
-static void print_help(struct invocation *call, const struct command_help *help, const struct flag *flags) {
-    printf("%s\n\nUsage: bursar %s%s%s%s\n\nExamples:\n", help->about, call->name, help->operands ? " " : "",
-           str_or(help->operands, ""), flags->name ? " [FLAGS]" : "");
-    for (const char *line = str_or(help->examples, ""), *end; *line; line = end + (*end == '\n')) {
-        end = strchrnul(line, '\n');
-        printf("%s%.*s\n", end > line ? "  " : "", (int)(end - line), line);
-    }
-    if (flags->name)
-        puts("\nFlags:");
-    flags_print_help(flags, stdout);
-}
-
-bool command_parse(struct invocation *call, const struct command_help *help, const struct flag *flags,
-                   struct error *err) {
-    for (size_t i = 0; i < call->arguments.count && !str_eq(call->arguments.items[i], "--"); i++)
-        if (!call->describe && (str_eq(call->arguments.items[i], "-h") || str_eq(call->arguments.items[i], "--help")))
-            call->describe = print_help;
-    call->status = call->describe ? EXIT_YES : EXIT_USAGE;
-    if (call->describe) {
-        call->describe(call, help, flags);
-        return false;
-    }
-    if (!flags_parse(flags, call->arguments, &call->operands, &call->arena, err))
-        return false;
-    if (call->operands.count > help->most)
-        return error_set(err, "unexpected argument \"%.64s\"", call->operands.items[help->most]);
-    return call->operands.count >= help->least ||
-           error_set(err, "want %s; see bursar help %s", help->operands, call->name);
-}
-
 /* `group` is the first word of subcommands, or NULL for every command. */
 static void print_commands(FILE *out, const char *group) {
     fprintf(out, "%sUsage: bursar COMMAND [FLAGS]\n\nCommands:\n", group ? "" : COMMANDS_ABOUT "\n\n");
@@ -68,7 +38,7 @@ static void print_commands(FILE *out, const char *group) {
 static int dispatch(struct strings arguments, struct invocation *call, struct error *err) {
     const char *first = arguments.count ? arguments.items[0] : "";
     if (str_eq(first, "help") || str_eq(first, "--help") || str_eq(first, "-h")) {
-        call->describe = print_help;
+        call->describe = command_print_help;
         arguments = (struct strings){arguments.items + 1, arguments.count - 1};
     }
     if (!arguments.count) {

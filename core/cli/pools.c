@@ -1,5 +1,5 @@
 /* pools.c: `bursar pools`, the pools of DRA devices. */
-#include "cli/commands.h"
+#include "cli/shared/command.h"
 #include "cli/shared/output.h"
 #include "cli/shared/source.h"
 #include "engine/reports/report.h"

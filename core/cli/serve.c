@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/commands.h"
+#include "cli/shared/command.h"
 #include "cli/shared/settings_flags.h"
 #include "daemon/certificates.h"
 #include "daemon/daemon.h"

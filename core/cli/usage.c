@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/shared/command.h"
 #include "cli/shared/output.h"
 #include "cli/shared/source.h"
 #include "engine/reports/census.h"

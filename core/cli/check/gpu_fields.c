@@ -1,0 +1,243 @@
+/* gpu_fields.c: finds where a manifest of any kind asks for a GPU, by the shapes that operators give such a request.
+ */
+#include <ctype.h>
+#include <fnmatch.h>
+#include <strings.h>
+
+#include "cli/check/check.h"
+#include "codec/pod.h"
+#include "model/accelerator.h"
+#include "model/key.h"
+
+#define LIST(...) ((struct strings){(const char *[]){__VA_ARGS__}, ARRAY_LEN(((const char *[]){__VA_ARGS__}))})
+
+/* Whether one of the words, or its plural, stands in a name such as numGPUs, num_gpus or nvidia.com/gpu. */
+static bool has_word(const char *name, struct strings words) {
+    for (const char *at = str_or(name, ""); *at; at++) {
+        bool starts =
+            at == name || !isalpha((unsigned char)at[-1]) ||
+            (isupper((unsigned char)*at) && (islower((unsigned char)at[-1]) || islower((unsigned char)at[1])));
+        for (size_t i = 0; starts && i < words.count; i++) {
+            size_t length = strlen(words.items[i]);
+            if (strncasecmp(at, words.items[i], length) == 0 &&
+                !islower((unsigned char)at[length + (at[length] == 's')]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool matches(const char *text, struct strings patterns) {
+    for (size_t i = 0; text && i < patterns.count; i++)
+        if (fnmatch(patterns.items[i], text, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+static bool speaks_of_gpus(const char *name) {
+    return has_word(name, LIST("gpu", "vgpu", "pgpu", "tpu", "npu", "hpu", "accelerator", "neuroncore"));
+}
+
+bool check_names_gpu_hardware(const char *text) {
+    /* The instance types of Azure, AWS, Google Cloud, Alibaba Cloud and KubeVirt. */
+    return matches(text, LIST("Standard_N[CDGV]*", "[pg][2-9]*.*large", "[pg][2-9]*.metal*", "ml.[pg][2-9]*",
+                              "gr[6-9]*.*large", "*inf[1-9]*.*large", "*trn[1-9]*.*large", "dl[12]*.*large",
+                              "a[2-4]*gpu-*", "g[24]-standard-*", "ct[4-9]*-*t", "ecs.*gn[4-9]*", "gn[1-9]*.*")) ||
+           speaks_of_gpus(text) ||
+           has_word(text, LIST("nvidia", "cuda", "rocm", "mig", "neuron", "gaudi", "a100", "h100", "h200", "b200",
+                               "gb200", "gh200", "v100", "a10g", "l40", "mi250", "mi300"));
+}
+
+struct search {
+    const struct check *check;
+    const char *namespace;
+    bool stranger; /* Of a kind that bursar does not know, so that any field may be a request. */
+    bool per_node; /* A DaemonSet that takes the devices is their plugin or their monitor. */
+    struct signs signs;
+};
+
+/* Where it stands in the manifest. */
+struct spot {
+    const char *key;  /* For an item of a list, the list's. */
+    const cJSON *gpu; /* The nearest field above whose name speaks of GPUs. */
+    bool resources;   /* Among limits or requests. */
+    bool placement;   /* In a node selector, an affinity or a toleration. */
+    bool annotation;
+};
+
+static bool names_accelerator(const struct search *search, const char *name) {
+    return name_is_resource(name) && strchr(name, '/') &&
+           (resource_is_accelerator(name) ||
+            resource_is_guarded_accelerator(name, search->check->source.settings.resource_prefixes));
+}
+
+static bool is_off(const cJSON *value) {
+    const char *text = cJSON_GetStringValue(value);
+    return text ? matches(text, LIST("", "0", "0.0", "-1", "false", "no", "none", "off", "disabled", "cpu"))
+                : cJSON_IsFalse(value) || cJSON_IsNull(value) || (cJSON_IsNumber(value) && value->valuedouble <= 0);
+}
+
+/* As in gpu: {enabled: false, count: 1}, or gpu: {vendor: nvidia, count: 0}. */
+static bool is_switched_off(const cJSON *map) {
+    for (const cJSON *member = map->child; member; member = member->next)
+        if (matches(member->string, LIST("enabled", "enable", "count", "quantity", "num")) && is_off(member))
+            return true;
+    return false;
+}
+
+/* YAML or JSON in a string, such as a patch of a pod's spec or a chart's values. */
+static bool embeds_request(const struct search *search, const char *text) {
+    for (const char *at = text; *at;) {
+        size_t length = strcspn(at, " \t\r\n\"'{},:\\");
+        char name[RESOURCE_NAME_MAX + 1] = "";
+        memcpy(name, at, length < sizeof name ? length : 0);
+        at += length;
+        const char *colon = at + strspn(at, "\\\"'");
+        if (*colon == ':' && (colon != at || colon[1] == ' ') && names_accelerator(search, name) &&
+            colon[1 + strspn(colon + 1, " \\\"'")] != '0')
+            return true;
+        at += *at != 0;
+    }
+    return false;
+}
+
+static bool is_request(const struct search *search, const cJSON *value, struct spot spot) {
+    const char *text = cJSON_GetStringValue(value);
+    int64_t milli;
+    if (spot.annotation && !decode_quantity(value, ROUND_UP, &milli, NULL) && !str_starts(spot.key, "cdi.k8s.io/") &&
+        !search->stranger) /* Such as a checksum, or the name of a team. */
+        return false;
+    if (spot.gpu || (spot.resources && names_accelerator(search, spot.key)))
+        return true;
+    if (!text || !search->stranger)
+        return false;
+    if (matches(spot.key, LIST("deviceClass*")))
+        return device_class_is_accelerator(text);
+    if (matches(spot.key, LIST("name", "*resource", "*resourceName", "deviceName")) && names_accelerator(search, text))
+        return true;
+    return matches(spot.key, LIST("resourceClaim*Name")) || embeds_request(search, text) ||
+           (has_word(spot.key, LIST("type", "profile", "flavor", "size", "sku", "shape", "instancetype", "device")) &&
+            !strpbrk(text, " /") && check_names_gpu_hardware(text));
+}
+
+static void note(struct sign *sign, const char *key, const cJSON *value) {
+    if (!sign->value)
+        *sign = (struct sign){key, value};
+}
+
+static void note_reference(struct signs *signs, const cJSON *item, const char *key) {
+    const cJSON *name = cJSON_IsObject(item) ? json_get(item, "name") : item;
+    if (cJSON_IsString(name) && signs->reference_count < ARRAY_LEN(signs->references) &&
+        matches(key, LIST("runtime", "*runtimeRef", "*templateRef", "baseRefs", "pipelineRef", "taskRef")))
+        signs->references[signs->reference_count++] = (struct sign){key, name};
+}
+
+static struct sign variable_in_config_map(const struct search *search, const char *name) {
+    for (const struct item *item = search->check->items; name && item; item = item->hh.next) {
+        if (!str_eq(item->workload.name, name) || !str_eq(item->workload.namespace, search->namespace) ||
+            !item->manifest || !manifest_is(item->manifest, "ConfigMap", "v1"))
+            continue;
+        const cJSON *entry;
+        cJSON_ArrayForEach (entry, json_map(item->manifest->object, "data"))
+            if (pod_variable_takes_devices(entry->string, cJSON_GetStringValue(entry)))
+                return (struct sign){entry->string, entry};
+    }
+    return (struct sign){0};
+}
+
+/* A variable or a mount that gives a container GPUs which the scheduler knows nothing of. */
+static struct sign find_taking(const struct search *search, const cJSON *item) {
+    const char *name = json_text(item, "name"), *text = cJSON_GetStringValue(item);
+    if (pod_variable_takes_devices(name, json_text(item, "value")))
+        return (struct sign){name, json_get(item, "value")};
+    if (str_eq(item->string, "configMapRef"))
+        return variable_in_config_map(search, name);
+    if (str_eq(item->string, "hostPath") &&
+        matches(json_text(item, "path"),
+                LIST("/dev/nvidia*", "/dev/dri*", "/dev/kfd", "/dev/accel*", "/dev/neuron*", "/dev/davinci*")))
+        return (struct sign){item->string, json_get(item, "path")};
+    bool takes = pod_variable_takes_devices(item->string, text) ||
+                 (str_eq(item->string, "mountPath") && matches(text, LIST("/var/run/nvidia-container-devices/*")));
+    return (struct sign){item->string, takes ? item : NULL};
+}
+
+static void look_at_value(struct search *search, const cJSON *value, struct spot spot) {
+    if (is_off(value))
+        return;
+    if (spot.placement) {
+        if (spot.gpu || check_names_gpu_hardware(cJSON_GetStringValue(value)))
+            note(&search->signs.placement, spot.key, value);
+    } else if (is_request(search, value, spot)) {
+        note(&search->signs.request, spot.gpu ? spot.gpu->string : spot.key, spot.gpu ? spot.gpu : value);
+    }
+}
+
+static bool is_other_device(const char *key) {
+    return strchr(key, '/') && name_is_of_other_device(key);
+}
+
+/* What only names, selects or describes an object asks for nothing. */
+static void look(struct search *search, const cJSON *tree, struct spot above) { // NOLINT(misc-no-recursion)
+    for (const cJSON *item = tree->child; item; item = item->next) {
+        struct spot spot = above;
+        spot.key = str_or(item->string, above.key);
+        if (matches(item->string, LIST("labels", "selector", "status", "managedFields", "ownerReferences",
+                                       "*/last-applied-configuration", "*description*")))
+            continue;
+        spot.placement |= matches(item->string, LIST("*selector", "affinity", "tolerations"));
+        spot.annotation |= str_eq(item->string, "annotations");
+        spot.gpu = speaks_of_gpus(item->string) && !is_other_device(item->string) ? item : spot.gpu;
+        struct sign taking = search->per_node ? (struct sign){0} : find_taking(search, item);
+        note(search->stranger ? &search->signs.request : &search->signs.taking, taking.key, taking.value);
+        if (search->stranger)
+            note_reference(&search->signs, item, spot.key);
+        if (!cJSON_IsObject(item) && !cJSON_IsArray(item)) {
+            look_at_value(search, item, spot);
+        } else if (!spot.gpu || !is_switched_off(item)) {
+            spot.resources = has_word(spot.key, LIST("limit", "request", "resource"));
+            look(search, item, spot);
+        }
+    }
+}
+
+struct signs check_find_signs(const struct check *check, const cJSON *object, bool stranger) {
+    struct search search = {check, decode_meta(object).namespace, .stranger = stranger,
+                            str_eq(json_text(object, "kind"), "DaemonSet")};
+    look(&search, object, (struct spot){.key = ""});
+    return search.signs;
+}
+
+/* Kubernetes' own kinds that are in no table run no pods. One with the spec of a pod or a LimitRange is misspelled, or
+ * of another version.
+ */
+static bool is_built_in(const struct manifest *manifest) {
+    const cJSON *spec = json_get(manifest->object, "spec");
+    return *manifest->api_version &&
+           (!strchr(manifest->api_version, '.') ||
+            matches(manifest->api_version,
+                    LIST("rbac.authorization.k8s.io/*", "networking.k8s.io/*", "scheduling.k8s.io/*",
+                         "storage.k8s.io/*", "node.k8s.io/*", "apiextensions.k8s.io/*",
+                         "admissionregistration.k8s.io/*", (DRA_GROUP "*")))) &&
+           !json_get(spec, "template") && !json_get(spec, "jobTemplate") && !json_get(spec, "containers") &&
+           !json_get(spec, "devices") && (!json_get(spec, "limits") || str_eq(manifest->kind, "LimitRange"));
+}
+
+/* A kind's last word says what it is: rules and settings, a pattern for other objects, or nodes and their software. */
+bool check_runs_nothing(const struct manifest *manifest) {
+    if (json_get(manifest->object, "objects") ||
+        matches(manifest->kind, LIST("DeploymentConfig", "BuildConfig", "VirtualMachinePool")))
+        return false;
+    return is_built_in(manifest) ||
+           matches(manifest->kind,
+                   LIST("*Queue", "*Flavor", "*Cohort", "*Quota", "*Policy", "*Rule", "*Constraint", "*Binding",
+                        "*Config", "?*Configuration", "*Parameters", "*Profile", "*Class", "*Definition", "*Monitor",
+                        "*Monitoring", "*Dashboard", "*PodGroup", "*Composition", "*ServiceVersion", "*Template",
+                        "*ServingRuntime", "*TrainingRuntime", "*Instancetype", "*Preference", "*NodePool",
+                        "*NodeGroup", "*NodeClaim", "*Provisioner", "*MachinePool", "MachineSet", "MachineDeployment",
+                        "*Plugin", "*Driver", "ComputeDomain", "ProvisioningRequest")) ||
+           (str_starts(manifest->api_version, "tekton.dev/") && matches(manifest->kind, LIST("Task", "Pipeline")));
+}
+
+bool check_is_pattern(const struct manifest *manifest) {
+    return matches(manifest->kind, LIST("*Template", "*Runtime", "*Config", "Task", "Pipeline"));
+}

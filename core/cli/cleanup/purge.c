@@ -1,0 +1,102 @@
+#include "cli/cleanup/purge.h"
+
+#include <uv.h>
+
+#include "base/clock.h"
+#include "base/strings.h"
+#include "cli/shared/crds.h"
+#include "model/names.h"
+
+enum { PATIENCE_MS = 20 * SECOND_MS, POLL_MS = 200 };
+
+static const struct resource EVENTS = {"Event", "events", {"v1"}};
+
+/* Without repeats, in the order in which they were found. */
+struct names {
+    struct arena *arena;
+    struct strings list;
+};
+
+static bool add_name(struct names *names, const char *name, struct error *err) {
+    /* Names are printed, and only a valid one is sure to be harmless in a terminal. */
+    if (!name || !name_is_subdomain(name))
+        return error_set(err, "\"%.64s\" is no object's name", str_or(name, ""));
+    return strings_have(names->list, name) ||
+           strings_add(&names->list, arena_strdup(names->arena, name), names->arena) || error_no_memory(err);
+}
+
+static bool add_crd(void *names, const struct manifest *crd, struct error *err) {
+    const char *group = json_text(crd->object, "spec.group");
+    if (!crd_is_ours(crd->object) || !(str_eq(group, "bursar.dev") || str_eq(group, "gpu.cozystack.io")))
+        return true;
+    return add_name(names, json_text(crd->object, "metadata.name"), err);
+}
+
+static bool add_namespace(void *names, const struct manifest *event, struct error *err) {
+    return add_name(names, json_text(event->object, "metadata.namespace"), err);
+}
+
+static bool send_delete(struct remote *remote, const struct resource *resource, const char *namespace, const char *name,
+                        const char *query, struct error *err) {
+    struct buf path = {0};
+    struct error cause = {""};
+    kind_path(&path, resource->versions[0], resource->plural, namespace, name);
+    buf_puts(&path, query);
+    bool ok = path.failed ? error_no_memory(&cause)
+                          : remote_send(remote, (struct api_request){"DELETE", .path = path.data}, NULL, &cause) ||
+                                remote_status(remote) == 404;
+    buf_free(&path);
+    return ok || error_set(err, "cannot delete %s %s: %s", name ? resource->kind : "the Events in",
+                           str_or(name, namespace), cause.text);
+}
+
+static bool await_gone(struct remote *remote, const char *crd, int64_t deadline_ms, struct error *err) {
+    for (;; uv_sleep(POLL_MS)) {
+        struct arena arena = {0};
+        const cJSON *object;
+        bool ok = remote_get(remote, &CRDS, NULL, crd, &arena, &object, err), gone = !object;
+        arena_free(&arena);
+        if (!ok || gone)
+            return ok;
+        if (clock_now().ms >= deadline_ms)
+            return error_set(err, "%s is still being deleted; look for others' finalizers with kubectl get -A %s", crd,
+                             crd);
+    }
+}
+
+static bool delete_crds(struct remote *remote, struct strings crds, bool dry_run, struct error *err) {
+    /* Backwards, so that gpubudgets goes last: without bursar.dev, `helm template` takes the rest for another's. */
+    for (size_t i = crds.count; i--;) {
+        if (!dry_run && !send_delete(remote, &CRDS, NULL, crds.items[i], "", err))
+            return false;
+        printf("%s %s: %s, with all its objects\n", CRDS.kind, crds.items[i], dry_run ? "would delete" : "deleted");
+        fflush(stdout);
+    }
+    int64_t deadline_ms = clock_now().ms + PATIENCE_MS;
+    for (size_t i = 0; !dry_run && i < crds.count; i++)
+        if (!await_gone(remote, crds.items[i], deadline_ms, err))
+            return false;
+    return true;
+}
+
+static bool delete_events(struct remote *remote, struct strings namespaces, bool dry_run, struct error *err) {
+    for (size_t i = 0; i < namespaces.count; i++) {
+        if (!dry_run && !send_delete(remote, &EVENTS, namespaces.items[i], NULL, "?fieldSelector=source%3Dbursar", err))
+            return false;
+        printf("Namespace %s: %s bursar's Events\n", namespaces.items[i], dry_run ? "would delete" : "deleted");
+        fflush(stdout);
+    }
+    return true;
+}
+
+bool purge(struct remote *remote, bool dry_run, size_t *steps, struct error *err) {
+    struct arena arena = {0};
+    struct names crds = {.arena = &arena}, namespaces = {.arena = &arena};
+    struct listing our_crds = {.labels = CRDS_SELECTOR, .each = add_crd, .context = &crds};
+    struct listing our_events = {.fields = "source=bursar", .each = add_namespace, .context = &namespaces};
+    bool ok = remote_list(remote, &CRDS, our_crds, err) && remote_list(remote, &EVENTS, our_events, err) &&
+              delete_events(remote, namespaces.list, dry_run, err) && delete_crds(remote, crds.list, dry_run, err);
+    *steps += crds.list.count + namespaces.list.count;
+    arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,103 @@
+#include "cli/policy/check.h"
+
+#include "cli/shared/command.h"
+#include "cli/shared/output.h"
+#include "cli/shared/policy_dir.h"
+#include "engine/reports/inquiry.h"
+
+enum { MOST_SHOWN = 10 };
+
+static const struct command_help HELP = {
+    "Loads a policy folder under the operator's settings, and tries it on every tenant and node, and on a sample GPU\n"
+    "request in every namespace. Errors name the file and the line. Specs are left out. Exits with 1 if it does not\n"
+    "load or fails; refusing the sample is no failure.",
+    "DIR", 1, 1,
+    "bursar policy check my-policy\nbursar policy check my-policy --from tenants.yaml\n"
+    "bursar policy check my-policy --load-only\n"};
+
+struct trial {
+    struct finder finder;
+    struct offline *cluster;
+    size_t errors, warnings;
+    bool out_of_memory;
+};
+
+static void show_finding(struct finder *finder, const struct finding *finding) {
+    struct trial *trial = CONTAINER_OF(finder, struct trial, finder);
+    bool error = finding->reason == FINDING_POLICY_ERROR;
+    bool of_tenant = finding->kind == KIND_BUDGET || finding->kind == KIND_NAMESPACE || finding->kind == KIND_RELEASE;
+    if ((error || of_tenant) && ++*(error ? &trial->errors : &trial->warnings) <= MOST_SHOWN)
+        output_print(stdout, error ? COLOUR_RED : COLOUR_YELLOW, "%s: %s (%s %s)\n", error ? "error" : "warning",
+                     finding->text, kind_info[finding->kind].name, finding->name);
+}
+
+static void try_admission(void *context, const struct namespace_use *use) {
+    struct trial *trial = context;
+    if (str_eq(use->key, "total") && !offline_gave_up(trial->cluster, NULL)) /* Each namespace has that key once. */
+        trial->out_of_memory |= !engine_try_admission(offline_engine(trial->cluster), use->namespace, &trial->finder);
+}
+
+int policy_check_folder(struct source *source, const char *dir, struct labels *files, struct error *err) {
+    if (!policy_dir_read(dir, &source->arena, files, err))
+        return EXIT_USAGE;
+    if (!files->count) {
+        error_set(err, "%s has no policy files; bursar policy new makes some", dir);
+        return EXIT_USAGE;
+    }
+    struct offline *cluster = offline_new(&source->settings, *files, source->now_ms, err);
+    if (!cluster) {
+        error_wrap(err, "the policy in %s does not load", dir);
+        return EXIT_NO;
+    }
+    struct source_query query = {.without = KIND_BIT(KIND_POD) | KIND_BIT(KIND_RESOURCE_CLAIM) | KIND_BIT(KIND_VMI) |
+                                            KIND_BIT(KIND_VM)};
+    int status = EXIT_USAGE;
+    if (source_fill(source, &query, &cluster, 1, err)) {
+        struct engine *engine = offline_engine(cluster);
+        struct trial trial = {.finder = {show_finding, MOST_SHOWN}, .cluster = cluster};
+        engine_each_finding(engine, &trial.finder);
+        engine_each_namespace_use(engine, try_admission, &trial);
+        struct engine_stats stats = engine_stats(engine);
+        if (trial.errors > MOST_SHOWN || trial.warnings > MOST_SHOWN)
+            output_print(stdout, COLOUR_DIM, "Only the first are shown, of %zu errors and %zu warnings.\n",
+                         trial.errors, trial.warnings);
+        if (trial.out_of_memory)
+            error_no_memory(err);
+        else if (trial.errors)
+            error_set(err, "the policy in %s fails", dir);
+        else
+            output_print(stdout, COLOUR_GREEN,
+                         "Policy %s loads, and works for every tenant (namespaces: %zu, budgets: %zu, nodes: %zu).\n",
+                         stats.policy_hash, stats.objects[KIND_NAMESPACE], stats.objects[KIND_BUDGET],
+                         stats.objects[KIND_NODE]);
+        status = trial.out_of_memory ? EXIT_USAGE : trial.errors ? EXIT_NO : EXIT_YES;
+    }
+    if (offline_gave_up(cluster, err)) {
+        error_wrap(err, "the policy in %s fails", dir);
+        status = EXIT_NO;
+    }
+    offline_free(cluster);
+    return status;
+}
+
+int command_policy_check(struct invocation *call, struct error *err) {
+    struct source source = {0};
+    bool load_only = false;
+    const struct flag flags[] = {{"load-only", FLAG_BOOL, &load_only, NULL, "Read no cluster, and try no tenant."},
+                                 FLAGS_OF(source_flags(&source)),
+                                 {0}};
+    if (!command_parse(call, &HELP, flags, err))
+        return call->status;
+    if (source.policy_dir) {
+        error_set(err, "--policy has no use here: DIR is the policy");
+        return EXIT_USAGE;
+    }
+    const char *nothing = "/dev/null";
+    if (load_only)
+        source.from = (struct strings){&nothing, 1};
+    struct labels files;
+    int status =
+        source_open(&source, err) ? policy_check_folder(&source, call->operands.items[0], &files, err) : EXIT_USAGE;
+    source_close(&source);
+    return status;
+}

@@ -1,0 +1,330 @@
+/* report.c: `bursar report`, GPU-hours by tenant and class over a period. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/quantity.h"
+#include "cli/report/sums.h"
+#include "cli/shared/command.h"
+#include "cli/shared/output.h"
+#include "cli/shared/source.h"
+
+enum { MAX_DAYS = 1100 };
+
+static const struct command_help HELP = {
+    .about =
+        "Shows the GPU-hours of each tenant and class over a period, this month by default. A tenant's hours\n"
+        "include those of all that was below it at the time. With TENANT, only its subtree. Exits with 1 if hours\n"
+        "or prices are missing.",
+    .operands = "[TENANT]",
+    .most = 1,
+    .examples = "bursar report\n"
+                "bursar report research --since 2027-03-08 --until 2027-03-14 --daily\n"
+                "bursar report --month last --price h100=2.50 --price a100=1.20 --currency EUR -o csv\n"
+                "bursar report -o html > report.html\n",
+};
+
+struct options {
+    const char *month, *since, *until, *output, *namespace;
+    struct strings prices;
+    bool daily, resources, all;
+};
+
+static bool read_day(const char *flag, const char *text, int32_t *day, struct error *err) {
+    return !text || day_parse(text, day) ||
+           error_set(err, "%s: want a day such as 2027-03-08, got \"%.40s\"", flag, text);
+}
+
+static bool choose_days(struct sums *sums, const struct options *options, struct error *err) {
+    int32_t today = day_at(sums->zone, sums->now_ms / SECOND_MS), within = today;
+    if (options->month && (options->since || options->until))
+        return error_set(err, "--month cannot be combined with --since or --until");
+    if (str_eq(options->month, "last")) {
+        within = period_first_day(PERIOD_MONTH, today) - 1;
+    } else if (options->month && !month_parse(options->month, &within)) {
+        return error_set(err, "--month: want a month such as 2027-03, or last, got \"%.40s\"", options->month);
+    }
+    if (!read_day("--until", options->until, &within, err))
+        return false;
+    sums->first = period_first_day(PERIOD_MONTH, within);
+    sums->last = options->since || options->until ? within : period_next(PERIOD_MONTH, within) - 1;
+    if (!read_day("--since", options->since, &sums->first, err))
+        return false;
+    if (sums->first > sums->last)
+        return error_set(err, "--since %s is after the last day, %s", options->since, day_format(sums->last).text);
+    return sums->last - sums->first < MAX_DAYS || error_set(err, "a report covers at most %d days", MAX_DAYS);
+}
+
+static bool set_price(struct sums *sums, struct offline *cluster, const char *text, bool alone, struct error *err) {
+    size_t length = strcspn(text, "=");
+    const char *amount = text + length + (text[length] != 0), *name = arena_strndup(&sums->arena, text, length);
+    char *end;
+    double price = strtod(amount, &end);
+    if (!name)
+        return error_no_memory(err);
+    if (!length || end == amount || *end || amount[strspn(amount, "0123456789.")] || price > 1e9)
+        return error_set(err, "want CLASS=AMOUNT, such as h100=2.50");
+    bool total = str_eq(name, KEY_TOTAL_NAME);
+    if (total && !alone)
+        return error_set(err, "a price for total covers every class, so it must be the only one");
+    struct report_key *key = index_find(&sums->key_index, NULL, name);
+    if (key) {
+        if (key->price >= 0)
+            return error_set(err, "it has a price already");
+        key->price = price;
+        return true;
+    }
+    struct buf status = {0};
+    bool known = total || strchr(name, '/') || offline_status(cluster, "GPUClass", name, &status, NULL);
+    buf_free(&status);
+    return known || error_set(err, "there is no such GPUClass, and none was used in the period");
+}
+
+static bool set_prices(struct sums *sums, struct offline *cluster, struct strings prices, struct error *err) {
+    for (size_t i = 0; i < prices.count; i++)
+        if (!set_price(sums, cluster, prices.items[i], prices.count == 1, err))
+            return error_wrap(err, "--price %.80s", prices.items[i]);
+    sums->priced = prices.count;
+    for (size_t i = 0; sums->priced && i < sums->key_count; i++) {
+        const struct report_key *key = sums->keys[i];
+        bool lacking = false;
+        for (size_t j = 0; !lacking && j < sums->account_count; j++)
+            lacking = sums_lack_price(sums, sums->accounts[j], key, WHOLE_PERIOD);
+        if (lacking)
+            sums_add_gap(sums, arena_printf(&sums->arena,
+                                            key->type == KEY_CLASS ? "class %s has no price"
+                                                                   : "%s was used without a class, and has no price",
+                                            key->id.name));
+    }
+    return true;
+}
+
+struct rows {
+    const struct sums *sums;
+    struct report_key **keys; /* Those that are shown. */
+    size_t key_count;
+    struct table table;
+    bool marked; /* CSV has no other place to say that the report is incomplete than a last column. */
+};
+
+static void add_cost(struct table *table, double hundredths) {
+    char text[48];
+    snprintf(text, sizeof text, "%.2f", hundredths / 100);
+    table_cell(table, (struct cell){.text = hundredths < 0 ? NULL : text, .literal = hundredths >= 0});
+}
+
+static const struct column RECORD_COLUMNS[] = {
+    {NULL, "day", 0},      {NULL, "tenant", 0},  {NULL, "parent", 0}, {NULL, "key", 0},        {NULL, "hours", 0},
+    {NULL, "ownHours", 0}, {NULL, "seconds", 0}, {NULL, "cost", 0},   {NULL, "incomplete", 0},
+};
+
+static const struct column TOTAL_COLUMNS[] = {
+    {NULL, "key", 0}, {NULL, "hours", 0}, {NULL, "seconds", 0}, {NULL, "cost", 0}, {0},
+};
+
+/* For programs: a row for each key with use. */
+static void add_records(struct rows *list, const struct report_account *account, int32_t day) {
+    struct table *table = &list->table;
+    for (size_t i = 0; i < list->key_count; i++) {
+        int64_t use = sums_use(list->sums, account, list->keys[i]->id.name, day);
+        if (!use)
+            continue;
+        if (day != WHOLE_PERIOD)
+            table_text(table, day_format(day).text);
+        if (account->id.name) {
+            table_text(table, account->id.name);
+            table_text(table, account->parent ? account->parent->id.name : NULL);
+        }
+        table_text(table, list->keys[i]->id.name);
+        table_amount(table, llround(use_in_hours(use) * MILLI));
+        if (account->id.name)
+            table_amount(table,
+                         llround(use_in_hours(sums_own_use(list->sums, account, list->keys[i]->id.name, day)) * MILLI));
+        table_amount(table, use);
+        bool whole = list->sums->priced && list->keys[i]->type == KEY_TOTAL;
+        add_cost(table, sums_cost(list->sums, account, whole ? NULL : list->keys[i], day));
+        if (list->marked)
+            table_bool(table, true);
+    }
+}
+
+/* For people: one row, with a column for each key. */
+static void add_line(struct rows *list, const struct report_account *account, int32_t day) {
+    const struct sums *sums = list->sums;
+    struct table *table = &list->table;
+    bool used = false;
+    for (size_t i = 0; i < list->key_count; i++)
+        used |= sums_use(sums, account, list->keys[i]->id.name, day) > 0;
+    if (!used)
+        return;
+    enum colour colour = account->id.name ? COLOUR_NONE : COLOUR_BOLD;
+    if (day != WHOLE_PERIOD)
+        table_text(table, day_format(day).text);
+    const char *name = arena_printf(&table->arena, "%*s%s", 2 * account->depth, "", str_or(account->id.name, "(all)"));
+    table_cell(table, (struct cell){.text = name, .colour = colour});
+    for (size_t i = 0; i < list->key_count; i++) {
+        int64_t use = sums_use(sums, account, list->keys[i]->id.name, day);
+        table_cell(table,
+                   (struct cell){.text = use ? figure_of_hours(use_in_hours(use)).text : NULL, .colour = colour});
+    }
+    if (sums->priced)
+        table_cell(table,
+                   (struct cell){.text = figure_of_cost(sums_cost(sums, account, NULL, day)).text, .colour = colour});
+}
+
+static const struct column *line_columns(const struct rows *list, struct arena *arena, bool daily) {
+    struct column *columns = ARENA_NEW(arena, struct column, list->key_count + 4), *next = columns;
+    if (!columns)
+        return NULL;
+    if (daily)
+        next++->header = "DAY";
+    next++->header = "TENANT";
+    for (size_t i = 0; i < list->key_count; i++)
+        *next++ =
+            (struct column){list->keys[i]->type == KEY_TOTAL ? "TOTAL" : list->keys[i]->id.name, NULL, COLUMN_RIGHT};
+    if (list->sums->priced)
+        *next = (struct column){list->sums->currency ? arena_printf(arena, "COST (%s)", list->sums->currency) : "COST",
+                                NULL, COLUMN_RIGHT};
+    return columns;
+}
+
+static const struct column *record_columns(const struct rows *list, struct arena *arena, bool daily) {
+    size_t count = ARRAY_LEN(RECORD_COLUMNS) - !daily - !list->marked;
+    struct column *columns = ARENA_NEW(arena, struct column, count + 1);
+    return columns ? memcpy(columns, RECORD_COLUMNS + !daily, count * sizeof *columns) : NULL;
+}
+
+static bool print_lines(struct rows *list, enum format format, bool daily, struct error *err) {
+    const struct sums *sums = list->sums;
+    for (int32_t day = sums->first; day <= (daily ? sums->last : sums->first); day++) {
+        for (size_t i = 0; i < sums->account_count; i++)
+            add_line(list, sums->accounts[i], daily ? day : WHOLE_PERIOD);
+        if (!sums->root)
+            add_line(list, &sums->everyone, daily ? day : WHOLE_PERIOD);
+    }
+    output_print(stdout, COLOUR_DIM, "%sGPU-hours%s%s from %s to %s (%s)%s\n", sums->account_count ? "" : "No ",
+                 sums->root ? " of " : "", str_or(sums->root, ""), day_format(sums->first).text,
+                 day_format(sums->last).text, sums->zone, sums->gaps.count ? ", incomplete" : "");
+    return table_print(&list->table, format, err);
+}
+
+static bool print_head(const struct sums *sums, struct long_document *document, struct error *err) {
+    struct buf json = {0};
+    buf_putc(&json, '{');
+    json_put_member(&json, "since", day_format(sums->first).text);
+    json_put_member(&json, "until", day_format(sums->last).text);
+    json_put_member(&json, "timeZone", sums->zone);
+    json_put_member(&json, "currency", sums->currency);
+    if (sums->gaps.count) {
+        json_put_key(&json, "incomplete");
+        json_put_texts(&json, sums->gaps);
+    }
+    buf_putc(&json, '}');
+    bool ok = long_document_begin(document, &json, err);
+    buf_free(&json);
+    return ok;
+}
+
+static bool print_totals(struct rows *list, struct long_document *document, struct error *err) {
+    struct buf json = {0};
+    list->table.columns = TOTAL_COLUMNS;
+    add_records(list, &list->sums->everyone, WHOLE_PERIOD);
+    buf_puts(&json, "{\"totals\":");
+    table_put_json(&json, &list->table);
+    buf_putc(&json, '}');
+    bool ok = long_document_end(document, &json, err);
+    buf_free(&json);
+    return ok;
+}
+
+/* A day at a time, as a year of days can be a million rows. */
+static bool print_records(struct rows *list, enum format format, bool daily, struct error *err) {
+    const struct sums *sums = list->sums;
+    struct long_document document = {.format = format};
+    bool csv = format == FORMAT_CSV, ok = csv || print_head(sums, &document, err);
+    for (int32_t day = sums->first; ok && day <= (daily ? sums->last : sums->first); day++) {
+        for (size_t i = 0; i < sums->account_count; i++)
+            add_records(list, sums->accounts[i], daily ? day : WHOLE_PERIOD);
+        ok = csv ? table_print(&list->table, format, err) : long_document_add(&document, &list->table, err);
+        table_free(&list->table);
+        list->table.continued = true;
+    }
+    return ok && (csv || print_totals(list, &document, err));
+}
+
+static bool print_rows(struct sums *sums, const struct options *options, struct error *err) {
+    enum format format = format_named(options->output);
+    bool people = format_is_for_people(format);
+    struct rows list = {.sums = sums, .keys = ARENA_NEW(&sums->arena, struct report_key *, sums->key_count)};
+    for (size_t i = 0; list.keys && i < sums->key_count; i++)
+        if (sums->keys[i]->type != KEY_RESOURCE || options->resources || format == FORMAT_WIDE ||
+            sums->shown == KEY_RESOURCE || sums->keys[i]->classless || sums->keys[i]->price >= 0)
+            list.keys[list.key_count++] = sums->keys[i];
+    list.marked = format == FORMAT_CSV && sums->gaps.count;
+    list.table.columns = (people ? line_columns : record_columns)(&list, &sums->arena, options->daily);
+    if (sums->arena.failed)
+        return error_no_memory(err);
+    bool ok = (people ? print_lines : print_records)(&list, format, options->daily, err);
+    table_free(&list.table);
+    return ok;
+}
+
+static bool print_page(struct sums *sums, struct error *err) {
+    struct buf page = {0};
+    report_page_write(sums, &page);
+    bool ok = (!page.failed && !sums->arena.failed) || error_no_memory(err);
+    if (ok && (fputs(buf_text(&page), stdout) == EOF || fflush(stdout) == EOF))
+        ok = error_set(err, "cannot write the page");
+    buf_free(&page);
+    return ok;
+}
+
+/* A tenant that used nothing has an empty report, but a mistyped name must not pass for one. */
+static bool check_root(const struct sums *sums, struct offline *cluster, struct error *err) {
+    struct buf status = {0};
+    bool known = !sums->root || sums->root_seen || offline_status(cluster, "GPUBudget", sums->root, &status, NULL);
+    buf_free(&status);
+    return known || error_set(err, "there is no tenant \"%.64s\", now or in the stored use", sums->root);
+}
+
+int command_report(struct invocation *call, struct error *err) {
+    struct source source = {0};
+    struct options options = {0};
+    struct sums sums = {0};
+    const struct flag flags[] = {
+        {"namespace,n", FLAG_TEXT, &options.namespace, "NAME", "The same as TENANT."},
+        {"all-namespaces,A", FLAG_BOOL, &options.all, NULL, "Every tenant, which is the default."},
+        {"month", FLAG_TEXT, &options.month, "YYYY-MM", "That month, or with `last` the one before this."},
+        {"since", FLAG_TEXT, &options.since, "YYYY-MM-DD", "The first day. Default: the first of --until's month."},
+        {"until", FLAG_TEXT, &options.until, "YYYY-MM-DD", "The last day, which is included. Default: today."},
+        {"daily", FLAG_BOOL, &options.daily, NULL, "Rows for each day."},
+        {"resources", FLAG_BOOL, &options.resources, NULL, "Also resource names and DeviceClasses, as -o wide does."},
+        {"price", FLAG_LIST, &options.prices, "CLASS=AMOUNT",
+         "The price of an hour of a class, or of `total`. Repeatable."},
+        {"currency", FLAG_TEXT, &sums.currency, "NAME", "What to call the prices' unit, such as EUR."},
+        {"title", FLAG_TEXT, &sums.title, "TEXT", "The heading of the page."},
+        {"output,o", FLAG_CHOICE, &options.output, "table|wide|json|yaml|csv|html", "Default table."},
+        FLAGS_OF(source_flags(&source)),
+        {0},
+    };
+    if (!command_parse(call, &HELP, flags, err))
+        return call->status;
+    struct offline *cluster = NULL;
+    bool ok = (!call->operands.count || !options.namespace || error_set(err, "give TENANT or --namespace, not both")) &&
+              source_open(&source, err);
+    source.settings.keeps_history = true;
+    sums.root = call->operands.count ? call->operands.items[0] : options.all ? NULL : options.namespace;
+    sums.zone = source.settings.time_zone;
+    sums.now_ms = source.now_ms;
+    if (ok && choose_days(&sums, &options, err))
+        cluster = source_load(&source, NULL, err);
+    ok = cluster && sums_gather(&sums, offline_engine(cluster), err) && check_root(&sums, cluster, err) &&
+         set_prices(&sums, cluster, options.prices, err) &&
+         (str_eq(options.output, "html") ? print_page(&sums, err) : print_rows(&sums, &options, err));
+    int status = !ok ? EXIT_USAGE : sums.gaps.count ? EXIT_NO : EXIT_YES;
+    for (size_t i = 0; ok && i < sums.gaps.count; i++)
+        output_print(stderr, COLOUR_YELLOW, "bursar: the report is incomplete: %s\n", sums.gaps.items[i]);
+    sums_free(&sums);
+    offline_free(cluster);
+    source_close(&source);
+    return status;
+}

@@ -1,0 +1,275 @@
+#include "cli/report/sums.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/quantity.h"
+#include "base/strings.h"
+#include "engine/reports/report.h"
+#include "model/tree.h"
+
+/* The item of that scope and name, zeroed if it is new. NULL when out of memory, which the arena remembers. */
+static void *intern(struct sums *sums, struct index *index, const void *scope, const char *name, size_t size) {
+    struct index_key *item = index_find(index, scope, name);
+    if (item)
+        return item;
+    item = arena_array(&sums->arena, 1, size);
+    name = arena_strdup(&sums->arena, name);
+    if (item && name) {
+        *item = (struct index_key){scope, name};
+        if (index_add(index, item))
+            return item;
+    }
+    sums->arena.failed = true;
+    return NULL;
+}
+
+static void note_key(struct sums *sums, const struct usage_row *row) {
+    const char *name = row->key;
+    bool known = index_find(&sums->key_index, NULL, name) != NULL;
+    struct report_key *key = intern(sums, &sums->key_index, NULL, name, sizeof *key);
+    if (key)
+        key->classless |= row->classless > 0 && !row->before_classes;
+    struct report_key **keys = known ? NULL : ARENA_GROW(&sums->arena, sums->keys, sums->key_count);
+    if (!key || !keys)
+        return;
+    key->type = str_eq(name, KEY_TOTAL_NAME) ? KEY_TOTAL : strchr(name, '/') ? KEY_RESOURCE : KEY_CLASS;
+    key->price = -1;
+    (sums->keys = keys)[sums->key_count++] = key;
+}
+
+static void add_use(struct sums *sums, const void *scope, const struct usage_row *row) {
+    size_t days = (size_t)(sums->last - sums->first) + 1 + DAYS_BEFORE;
+    struct series *series = intern(sums, &sums->series_index, scope, row->key, sizeof *series + days * sizeof(int64_t));
+    if (!series)
+        return;
+    int64_t *day = &series->days[row->day - sums->first + DAYS_BEFORE];
+    *day = quantity_add(*day, row->milli_seconds);
+    if (row->day >= sums->first)
+        series->sum = quantity_add(series->sum, row->milli_seconds);
+}
+
+static void activate(struct sums *sums, struct report_account *account) {
+    if (account->active)
+        return;
+    struct report_account **accounts = ARENA_GROW(&sums->arena, sums->accounts, sums->account_count);
+    if (accounts)
+        (sums->accounts = accounts)[sums->account_count++] = account;
+    account->active = true;
+}
+
+static void add_to_account(struct sums *sums, struct report_account *account, const struct usage_row *row) {
+    add_use(sums, account, row);
+    if (row->classless)
+        add_use(sums, row->before_classes ? &account->before_classes : &account->classless,
+                &(struct usage_row){.day = row->day, .key = row->key, .milli_seconds = row->classless});
+}
+
+static bool is_under_root(const struct sums *sums, const char *namespace, struct strings parents) {
+    return !sums->root || str_eq(namespace, sums->root) || strings_have(parents, sums->root);
+}
+
+/* The namespace for 0, and then its parents. */
+static const char *tenant_at(const struct usage_row *row, size_t steps_up) {
+    return steps_up ? row->parents.items[steps_up - 1] : row->namespace;
+}
+
+static void add_to_tree(struct sums *sums, const struct usage_row *row) {
+    size_t top = 0;
+    while (top < row->parents.count && !str_eq(tenant_at(row, top), sums->root))
+        top++;
+    struct report_account *above = NULL;
+    for (size_t i = top + 1; i--;) {
+        struct report_account *account = intern(sums, &sums->account_index, above, tenant_at(row, i), sizeof *account);
+        struct report_account *whole = intern(sums, &sums->tenant_index, NULL, tenant_at(row, i), sizeof *whole);
+        if (!account || !whole)
+            return;
+        sums->tenant_count += !whole->active;
+        whole->active = true;
+        account->parent = above;
+        activate(sums, account);
+        add_to_account(sums, account, row);
+        if (i == 0)
+            add_use(sums, &account->own, row);
+        above = account;
+    }
+}
+
+static void note_zone(struct sums *sums, const char *zone) {
+    if (!sums->stored_zone)
+        sums->stored_zone = arena_strdup(&sums->arena, zone);
+    else if (!str_eq(sums->stored_zone, zone))
+        sums->stored_zone = "";
+}
+
+static void add_row(void *context, const struct usage_row *row) {
+    struct sums *sums = context;
+    bool wanted = is_under_root(sums, row->namespace, row->parents);
+    sums->root_seen |= wanted;
+    if (row->day < sums->first - DAYS_BEFORE || row->day > sums->last || row->milli_seconds <= 0)
+        return;
+    for (size_t i = 0; sums->limit_count && i <= row->parents.count; i++) {
+        struct report_account *whole = index_find(&sums->tenant_index, NULL, tenant_at(row, i));
+        if (whole && whole->limited)
+            add_use(sums, whole, row);
+    }
+    if (!wanted || row->day < sums->first)
+        return;
+    note_key(sums, row);
+    note_zone(sums, str_or(row->time_zone, sums->zone));
+    add_to_account(sums, &sums->everyone, row);
+    add_to_tree(sums, row);
+}
+
+void sums_add_gap(struct sums *sums, const char *text) {
+    struct strings *gaps = &sums->gaps;
+    if (!gaps->count || !str_eq(gaps->items[gaps->count - 1], text))
+        strings_add(gaps, text, &sums->arena);
+}
+
+static void add_flaw(void *context, const struct usage_flaw *flaw) {
+    struct sums *sums = context;
+    if (!is_under_root(sums, flaw->namespace, flaw->parents))
+        return;
+    sums->root_seen = true;
+    if (flaw->month <= sums->last && period_next(PERIOD_MONTH, flaw->month) > sums->first)
+        sums_add_gap(sums, arena_printf(&sums->arena, "GPUUsage %s may lack hours: %s", flaw->record, flaw->text));
+}
+
+static void add_limit(struct sums *sums, const char *tenant, const char *spelling, struct report_limit limit) {
+    struct key key;
+    struct report_account *whole = intern(sums, &sums->tenant_index, NULL, tenant, sizeof *whole);
+    if (!whole || !key_parse(spelling, &key, NULL))
+        return;
+    whole->limited = true;
+    limit.account = whole;
+    limit.key = arena_strdup(&sums->arena, key.name);
+    struct report_limit *limits = ARENA_GROW(&sums->arena, sums->limits, sums->limit_count);
+    if (limits)
+        (sums->limits = limits)[sums->limit_count++] = limit;
+}
+
+static void drop_idle_limits(struct sums *sums) {
+    size_t kept = 0;
+    for (size_t i = 0; i < sums->limit_count; i++)
+        if (sums->limits[i].account->active)
+            sums->limits[kept++] = sums->limits[i];
+    sums->limit_count = kept;
+}
+
+static void add_unit_limit(void *sums, const struct limit_use *use) {
+    add_limit(sums, use->tenant, use->key, (struct report_limit){.limit = (double)use->limit / MILLI});
+}
+
+static void add_hours_limit(void *sums, const struct hours_use *use) {
+    add_limit(sums, use->tenant, use->key,
+              (struct report_limit){.of_hours = true, .period = use->period, .limit = (double)use->limit / MILLI});
+}
+
+static int by_path(const void *a, const void *b) {
+    return strcmp((*(struct report_account *const *)a)->path, (*(struct report_account *const *)b)->path);
+}
+
+static int by_type_and_name(const void *a, const void *b) {
+    const struct report_key *x = *(struct report_key *const *)a, *y = *(struct report_key *const *)b;
+    int order = (x->type == KEY_TOTAL ? KEY_RESOURCE + 1 : (int)x->type) -
+                (y->type == KEY_TOTAL ? KEY_RESOURCE + 1 : (int)y->type);
+    return order ? order : strcmp(x->id.name, y->id.name);
+}
+
+bool sums_gather(struct sums *sums, struct engine *engine, struct error *err) {
+    engine_each_hours(engine, add_hours_limit, sums);
+    engine_each_limit(engine, add_unit_limit, sums);
+    if (!engine_each_usage(engine, add_row, sums))
+        return error_no_memory(err);
+    drop_idle_limits(sums);
+    engine_each_usage_flaw(engine, add_flaw, sums);
+    int32_t kept_from = engine_usage_kept_from(engine);
+    if (sums->first < kept_from)
+        sums_add_gap(sums, arena_printf(&sums->arena, "records from before %s are past usage.retentionMonths",
+                                        month_format(kept_from).text));
+    if (sums->stored_zone && *sums->stored_zone && time_zone_check(sums->stored_zone, NULL))
+        sums->zone = sums->stored_zone;
+    for (size_t i = 0; i < sums->account_count && !sums->arena.failed; i++) {
+        struct report_account *account = sums->accounts[i];
+        account->path = account->id.name;
+        for (const struct report_account *above = account->parent;
+             above && account->path && account->depth < TREE_MAX_DEPTH; above = above->parent, account->depth++)
+            account->path = arena_printf(&sums->arena, "%s\001%s", above->id.name, account->path);
+    }
+    if (sums->arena.failed)
+        return error_no_memory(err);
+    if (sums->account_count) {
+        qsort(sums->accounts, sums->account_count, sizeof *sums->accounts, by_path);
+        qsort(sums->keys, sums->key_count, sizeof *sums->keys, by_type_and_name);
+        sums->shown = sums->keys[0]->type == KEY_RESOURCE ? KEY_RESOURCE : KEY_CLASS;
+    }
+    return true;
+}
+
+void sums_free(struct sums *sums) {
+    index_free(&sums->account_index);
+    index_free(&sums->tenant_index);
+    index_free(&sums->key_index);
+    index_free(&sums->series_index);
+    arena_free(&sums->arena);
+}
+
+static int64_t use_of(const struct sums *sums, const void *scope, const char *key, int32_t day) {
+    const struct series *series = index_find(&sums->series_index, scope, key);
+    return !series ? 0 : day == WHOLE_PERIOD ? series->sum : series->days[day - sums->first + DAYS_BEFORE];
+}
+
+int64_t sums_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day) {
+    return use_of(sums, account, key, day);
+}
+
+int64_t sums_own_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day) {
+    return use_of(sums, &account->own, key, day);
+}
+
+static int64_t needs_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,
+                           int32_t day) {
+    return use_of(sums, key->type == KEY_RESOURCE ? (const void *)&account->classless : account, key->id.name, day);
+}
+
+static int64_t priced_use(const struct sums *sums, const struct report_account *account, const struct report_key *key,
+                          int32_t day) {
+    return quantity_add(needs_price(sums, account, key, day),
+                        use_of(sums, &account->before_classes, key->id.name, day));
+}
+
+bool sums_lack_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,
+                     int32_t day) {
+    if (key->price >= 0 || key->type == KEY_TOTAL || !needs_price(sums, account, key, day))
+        return false;
+    const struct report_key *total = index_find(&sums->key_index, NULL, KEY_TOTAL_NAME);
+    return !total || total->price < 0 || (key->type == KEY_RESOURCE && !sums_use(sums, account, KEY_TOTAL_NAME, day));
+}
+
+double sums_cost(const struct sums *sums, const struct report_account *account, const struct report_key *key,
+                 int32_t day) {
+    double cost = key ? -1 : 0;
+    for (size_t i = 0; i < sums->key_count; i++) {
+        const struct report_key *part = sums->keys[i];
+        if (!key && sums_lack_price(sums, account, part, day))
+            return -1;
+        if (part->price >= 0 && (!key || part == key))
+            cost = fmax(cost, 0) + round(use_in_hours(priced_use(sums, account, part, day)) * part->price * 100);
+    }
+    return cost;
+}
+
+struct figure figure_of(double number, int decimals) {
+    struct figure figure = {""};
+    char plain[40], *next = figure.text;
+    snprintf(plain, sizeof plain, "%.*f", decimals, number);
+    size_t whole = strcspn(plain, ".");
+    for (size_t i = 0; plain[i]; i++) {
+        if (i && i < whole && (whole - i) % 3 == 0)
+            *next++ = ',';
+        *next++ = plain[i];
+    }
+    return figure;
+}

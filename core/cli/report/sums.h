@@ -1,0 +1,106 @@
+/* sums.h: the engine's GPU-hours, summed by tenant, key and day for `bursar report`.
+ * Invariants: (R1) an account is a tenant in one place of the tree, so one that has moved has several;
+ *             (R2) use counts for its namespace and for each of the parents that the engine gives with it;
+ *             (R3) `everyone` has each namespace's use once.
+ * Ownership:  all is in the arena. Use is in milli-unit-seconds. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+#include "base/index.h"
+#include "engine/hours/hours.h"
+#include "model/key.h"
+
+enum { DAYS_BEFORE = 31 }; /* A budget's period may start this long before the report does. */
+
+struct report_key {
+    struct index_key id;
+    enum key_type type;
+    double price;   /* For a unit-hour; negative if there is none. That of a resource is for its classless use. */
+    bool classless; /* A resource with use that no class accounts for, and that needs a price. */
+};
+
+struct series {
+    struct index_key id; /* Whose it is, and the key's name. */
+    int64_t sum;         /* Over the report's days. */
+    int64_t days[];      /* From DAYS_BEFORE before the first. */
+};
+
+struct report_account {
+    struct index_key id; /* Its scope is its parent. */
+    struct report_account *parent;
+    const char *path; /* Sorts parents before their children. */
+    int depth;
+    /* Their addresses are the scopes of the namespace's own series, and of classless use since and before classes. */
+    char own, classless, before_classes;
+    bool active;  /* It has use within the report's days. */
+    bool limited; /* Only of a tenant as a whole, which has series only then. */
+};
+
+struct report_limit {
+    const struct report_account *account; /* The tenant as a whole, wherever it was. */
+    const char *key;
+    bool of_hours;      /* Else of units at a time. */
+    enum period period; /* Only of hours. */
+    double limit;       /* Units, or unit-hours. */
+};
+
+struct sums {
+    /* Set by the caller. */
+    const char *zone, *root, *currency, *title; /* All but the zone may be NULL. */
+    int32_t first, last;
+    int64_t now_ms;
+    bool priced;
+
+    struct report_account everyone, **accounts; /* The active ones, as a tree. */
+    struct report_key **keys;                   /* Those with use: classes, resources, then total, each by name. */
+    struct report_limit *limits;                /* Those in force now, on active accounts. */
+    struct strings gaps;                        /* Why hours or costs may be missing, each as a sentence. */
+    size_t account_count, tenant_count, key_count, limit_count;
+    enum key_type shown; /* What use is broken down by: KEY_CLASS, or KEY_RESOURCE if no class was used. */
+    bool root_seen;      /* In any month. */
+
+    const char *stored_zone; /* That of all the use so far; "" if there are several. */
+    struct index account_index, tenant_index, key_index, series_index;
+    struct arena arena;
+};
+
+bool sums_gather(struct sums *sums, struct engine *engine, struct error *err);
+void sums_add_gap(struct sums *sums, const char *text); /* Once for each text, which must last. Accepts NULL. */
+void sums_free(struct sums *sums);
+
+#define WHOLE_PERIOD INT32_MIN /* In place of a day. */
+
+/* Of the account's subtree, and of its namespace alone. */
+int64_t sums_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day);
+int64_t sums_own_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day);
+
+/* Whether the account has use of the key that the prices do not cover. */
+bool sums_lack_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,
+                     int32_t day);
+
+/* In hundredths, rounded for each key so that a row adds up. `key` is NULL for all. Negative if a price is lacking. */
+double sums_cost(const struct sums *sums, const struct report_account *account, const struct report_key *key,
+                 int32_t day);
+
+static inline double use_in_hours(int64_t use) {
+    return (double)use / HOUR_MS;
+}
+
+/* For people: with `decimals` places and a comma between thousands. Use within one expression. */
+struct figure {
+    char text[64];
+};
+struct figure figure_of(double number, int decimals);
+
+static inline struct figure figure_of_cost(double hundredths) {
+    return hundredths < 0 ? (struct figure){"unknown"} : figure_of(hundredths / 100, 2);
+}
+
+/* The first seconds of use do not show as 0.0. */
+static inline struct figure figure_of_hours(double hours) {
+    return figure_of(hours, hours > 0 && hours < 0.05 ? 3 : 1);
+}
+
+/* In page.c. Appends one HTML page that needs nothing else. */
+void report_page_write(struct sums *sums, struct buf *out);

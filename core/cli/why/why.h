@@ -1,0 +1,91 @@
+/* why.h: what the files of `bursar why` share. why.c reads and prints, follow.c walks from an object down to where
+ * it is stuck, cause.c asks whether something would be admitted and words what would help, and health.c looks
+ * at what was admitted.
+ * Ownership: all texts and objects live in the inquiry's arena.
+ * Errors:    `failed`, with *err, or arena->failed. The walk goes on harmlessly after either. */
+#pragma once
+
+#include "cli/shared/rehearsal.h"
+#include "cli/shared/source.h"
+#include "engine/reports/inquiry.h"
+
+enum { WHY_MAX_LINKS = 12, WHY_MAX_HELP = 12, WHY_MAX_BUDGETS = 4, WHY_MAX_HOLDERS = 5 };
+
+struct why_budget {
+    struct shortfall shortfall;
+    struct holder holders[WHY_MAX_HOLDERS + 1]; /* The largest first. The last is scratch. */
+    size_t holder_count;                        /* Of all that there are. */
+};
+
+struct why {
+    struct source source;
+    struct offline *cluster; /* NULL for someone who cannot read the whole cluster. */
+    const char *namespace;
+    const cJSON **objects; /* Those of the namespace. */
+    size_t object_count;
+    struct strings unread; /* The kinds that may not be listed there. */
+    struct strings ready_nodes, unready_nodes;
+    const cJSON *namespace_object; /* NULL if the files lack it, or it may not be read. */
+
+    struct why_link {
+        const char *kind, *name, *state; /* `name` is NULL for an object that does not exist yet. */
+    } links[WHY_MAX_LINKS];
+    size_t link_count;
+    const char *reason, *message; /* NULL while nothing is wrong. */
+    const char *help[WHY_MAX_HELP];
+    size_t help_count;
+    struct why_budget budgets[WHY_MAX_BUDGETS];
+    size_t budget_count;
+
+    struct arena *arena;
+    struct error *err;
+    bool failed;
+};
+
+#define WHY_TEXT(why, ...) str_or(arena_printf((why)->arena, __VA_ARGS__), "")
+
+/* Files may have none. */
+static inline bool why_knows_nodes(const struct why *why) {
+    return why->cluster && (why->source.remote || why->ready_nodes.count || why->unready_nodes.count);
+}
+
+static inline bool why_is_terminating(const cJSON *object) {
+    return json_text(object, "metadata.deletionTimestamp") != NULL;
+}
+
+const cJSON *why_condition(const cJSON *object, const char *type, const char *status); /* NULL unless it has that. */
+const cJSON *why_find(const struct why *why, const char *kind, const char *name);      /* NULL if there is none. */
+void why_follow(struct why *why, const cJSON *object);
+
+/* The functions below return whether they found a cause, so that a walk can end with `return why_cause(...)`. */
+
+void why_link(struct why *why, const char *kind, const char *name, const char *state);
+bool why_cause(struct why *why, const char *reason, const char *message, const char *help); /* help may be NULL. */
+void why_help(struct why *why, const char *help);
+
+bool why_terminating(struct why *why, const cJSON *object);
+bool why_node_lost(struct why *why, const char *node); /* `node` may be NULL. */
+bool why_pod_node_lost(struct why *why, const cJSON *pod);
+bool why_pod_fails(struct why *why, const cJSON *pod); /* One that has a node. */
+
+/* The newest Warning about an object, with that reason if one is given. NULL if there is none. */
+const cJSON *why_event(const struct why *why, const char *kind, const char *name, const char *reason);
+
+/* Objects that someone has yet to create. */
+struct attempt {
+    const cJSON *model;
+    struct recast recast; /* With a name; if count is above 1, the stem of one. */
+    int64_t count;
+    const char *recorded; /* How the last real attempt failed; NULL if that is not known. */
+    bool engine_only;     /* The model is too sketchy for an API server, or exists there. */
+    int64_t admitted;     /* Out: how many would be admitted before the refusal. */
+};
+
+/* Asks the engine, then the API server in a dry run, then goes by what is recorded. Adds the last link. */
+bool why_refused(struct why *why, struct attempt *attempt);
+
+/* A refusal in an API server's words. */
+bool why_recorded(struct why *why, const char *text);
+
+/* A reason and message of bursar's own, about `count` objects like this one, which may be NULL. */
+bool why_ours(struct why *why, const char *reason, const char *message, const cJSON *object, int64_t count);
