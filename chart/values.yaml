@@ -77,7 +77,7 @@ cozystack:
   enabled: false
 
 claims:
-  # With false, new orders and VMs that refer to claims are refused, and no claim is bound or moved.
+  # With false, new GPUClaims and VMs that refer to claims are refused, and no claim is bound or moved.
   enabled: true
   # Only KubeVirt's virt-controller may make a VirtualMachineInstance a GPU pod's owner. bursar knows it as the ServiceAccount
   # kubevirt-controller in the namespace of the deployed KubeVirt object. List any other user that it runs as.

@@ -46,10 +46,10 @@ static struct server_tls_pair *pair_new(const char *client_ca, struct error *err
 }
 
 struct server_tls *server_tls_new(const char *client_ca, struct error *err) {
-    struct server_tls_pair *trial = pair_new(client_ca, err);
-    if (!trial)
+    struct server_tls_pair *probe = pair_new(client_ca, err);
+    if (!probe)
         return NULL;
-    pair_free(trial);
+    pair_free(probe);
     struct server_tls *tls = calloc(1, sizeof *tls);
     if (tls && (!client_ca || (tls->client_ca = strdup(client_ca))))
         return tls;

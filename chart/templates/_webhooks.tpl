@@ -180,7 +180,7 @@ matchConditions:
     expression: >-
       oldObject == null ||
       !request.userInfo.?groups.orValue([]).exists(group, group in {{ toJson $root.Values.adminGroups }})
-  - name: orders-or-changes-what-is-guarded
+  - name: creates-or-changes-what-is-guarded
     expression: >-
       oldObject == null || request.?subResource.orValue('') == 'status' ||
       {{- range list "template-claim" "template-device" }}

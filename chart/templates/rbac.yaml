@@ -201,7 +201,7 @@ rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
 ---
-# Whoever may view a namespace sees its claims, and whoever may edit it orders them.
+# Whoever may view a namespace sees its claims, and whoever may edit it can create them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

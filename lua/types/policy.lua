@@ -75,7 +75,7 @@
 ---@field labels table<string, string>? a node's
 
 ---@class bursar.Request
----@field kind string "Pod" or "ResourceClaim"; for an order, "GPUClaim" or "GPUDevice"
+---@field kind string "Pod", "ResourceClaim", "GPUClaim" or "GPUDevice"
 ---@field namespace string
 ---@field name string
 ---@field operation "CREATE"|"UPDATE"

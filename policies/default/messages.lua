@@ -5,7 +5,7 @@ local messages = {}
 ---"2 of GPUClass h100", or "2 of nvidia.com/gpu" where no single class is meant.
 ---@param r bursar.OverBudget|bursar.NoNodeFits|bursar.Order
 ---@return string
-local function order(r)
+local function request(r)
   local unclassed = r.device_class and "DeviceClass " .. r.device_class or r.resource
   return r.count .. " of " .. (r.class and "GPUClass " .. r.class or unclassed)
 end
@@ -92,7 +92,7 @@ end
 ---@return string
 function messages.over_budget(r)
   local verb = r.enforcement == "Deny" and " refused" or " would be refused"
-  local text = order(r) .. verb .. ": budget " .. r.key .. " of tenant " .. r.tenant .. " is " .. r.limit
+  local text = request(r) .. verb .. ": budget " .. r.key .. " of tenant " .. r.tenant .. " is " .. r.limit
   text = text .. " and " .. in_use(r) .. "."
   local advice = {}
   if r.requested ~= r.count then
@@ -201,7 +201,7 @@ function messages.no_node_fits(r)
     taint = "the pod does not tolerate the taint " .. (taint or ""),
     busy = r.most > 0 and "the nodes are busy; no node has more than " .. r.most .. " free" or "all its nodes are busy",
   }
-  return order(r) .. " fits no node now: " .. causes[r.cause]
+  return request(r) .. " fits no node now: " .. causes[r.cause]
 end
 
 ---What a dry run says of each tenant that has limits, the nearest first.
@@ -341,7 +341,7 @@ function messages.template_over_budget(r)
   return "the ResourceClaim from template " .. r.template .. " would " .. outcome .. ": " .. r.cause
 end
 
--- Orders, and the templates of VMIs.
+-- GPUClaims, and the templates of VMIs.
 
 ---@return string
 function messages.claims_off()
@@ -381,25 +381,25 @@ end
 ---@param r bursar.Order
 ---@return string
 function messages.over_max_count(r)
-  return order(r) .. " refused: one VM is limited to maxCount " .. r.most
+  return request(r) .. " refused: one VM is limited to maxCount " .. r.most
 end
 
 ---@param r bursar.Order
 ---@return string
 function messages.not_entitled(r)
-  return order(r) .. " refused: namespace " .. r.namespace .. " is not entitled to vGPU"
+  return request(r) .. " refused: namespace " .. r.namespace .. " is not entitled to vGPU"
 end
 
 ---@param r bursar.Order
 ---@return string
 function messages.class_full(r)
-  return order(r) .. " refused: the class has " .. r.most .. " free units"
+  return request(r) .. " refused: the class has " .. r.most .. " free units"
 end
 
 ---@param r bursar.Order
 ---@return string
 function messages.no_node_has(r)
-  return order(r) .. " refused: no node has more than " .. r.most .. " free units"
+  return request(r) .. " refused: no node has more than " .. r.most .. " free units"
 end
 
 -- What only the operator or KubeVirt may write.
@@ -496,7 +496,7 @@ end
 ---@param r bursar.Order
 ---@return string
 function messages.larger_than_nodes(r)
-  return order(r) .. " refused: the largest node has " .. r.most
+  return request(r) .. " refused: the largest node has " .. r.most
 end
 
 ---@param r bursar.Order
@@ -539,7 +539,7 @@ end
 ---@param r bursar.NoNodeFits
 ---@return string
 function messages.held_by_claims(r)
-  return order(r) .. " refused: the only units that could serve it are held by claims"
+  return request(r) .. " refused: the only units that could serve it are held by claims"
 end
 
 -- The binder's conditions and Events.

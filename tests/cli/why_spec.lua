@@ -179,10 +179,10 @@ What would help
       labels = { ["gpu.cozystack.io/claim-reference"] = "true" },
       annotations = { ["gpu.cozystack.io/claims"] = '[{"claim": "held"}]' },
     }
-    local guest = { domain = { cpu = { cores = 1 } } }
+    local vmi_spec = { domain = { cpu = { cores = 1 } } }
     local vm =
-      s.object("VirtualMachine", "box", { runStrategy = "Always", template = { metadata = metadata, spec = guest } })
-    local vmi = s.object("VirtualMachineInstance", "box", guest, metadata)
+      s.object("VirtualMachine", "box", { runStrategy = "Always", template = { metadata = metadata, spec = vmi_spec } })
+    local vmi = s.object("VirtualMachineInstance", "box", vmi_spec, metadata)
     local from = s.cluster(
       s.budget("vision", { h100 = 1 }),
       { vm, vmi },

@@ -51,7 +51,7 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
-              description: What is ordered. Immutable.
+              description: What is requested. Immutable.
               type: object
               required: [className, count]
               x-kubernetes-validations:

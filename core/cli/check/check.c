@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "cli/shared/command.h"
-#include "cli/shared/rehearsal.h"
+#include "cli/shared/simulate.h"
 
 static const struct command_help HELP = {
     "Says whether manifests would be admitted, taken together, and how many of each workload's pods fit.\n"
@@ -70,7 +70,7 @@ void check_advise(struct check *check, struct item *item, const struct advice *a
 }
 
 /* A pod or a claim, as the workload that runs only itself. */
-static void stand_alone(struct check *check, struct item *item) {
+static void wrap_as_workload(struct check *check, struct item *item) {
     struct workload_kind *kind = ARENA_NEW(check->arena, struct workload_kind, 1);
     struct pod_group *group = ARENA_NEW(check->arena, struct pod_group, 1);
     if (!kind || !group)
@@ -113,8 +113,8 @@ static bool read_item(void *context, const struct manifest *read, struct error *
         return error_no_memory(err);
     *item = (struct item){item->hh, manifest, .kind = kind, workload, reading->count};
     if (kind != KIND_COUNT && kind_info[kind].role == ROLE_CHARGED)
-        stand_alone(check, item);
-    if (item->workload.flaw && check_find_signs(check, manifest->object, true).request.value)
+        wrap_as_workload(check, item);
+    if (item->workload.flaw && check_find_gpu_fields(check, manifest->object, true).request.value)
         return error_set(err, "%s %s: %s", read->kind, workload.name, item->workload.flaw);
     return true;
 }
@@ -190,7 +190,7 @@ enum turn { TURN_NEVER, TURN_NAMESPACES, TURN_CLASSES, TURN_CONFIG, TURN_SHRINKI
 
 static enum turn prepare_other(struct check *check, struct item *item) {
     if (item->kind == KIND_COUNT)
-        check_doubt_stranger(check, item);
+        check_unknown_kind(check, item);
     else if (item->kind == KIND_BUDGET || item->kind == KIND_CLASS)
         item->grade = GRADE_ADMITTED;
     return item->kind == KIND_COUNT       ? TURN_NEVER
@@ -232,7 +232,7 @@ static bool prepare(struct check *check, struct item *item, bool dry, struct err
     for (size_t i = 0; i < workload->group_count; i++)
         if (check_wants_devices(check, item, &workload->groups[i]))
             item->grade = GRADE_ADMITTED;
-    check_doubt(check, item);
+    check_mistakes(check, item);
     item->turn = exists ? TURN_NEVER : shrinks || !item->grade ? TURN_SHRINKING : TURN_REST;
     return true;
 }
@@ -245,9 +245,9 @@ static bool assume_namespace(struct check *check, const char *name, struct error
     if (!name_is_label(name))
         return error_set(err, "\"%.64s\" is not a namespace's name", name);
     if (check->source.remote || !tenant_exists(tenant))
-        output_print(stderr, COLOUR_YELLOW, "Namespace %s does not exist; taking it to be new, with no labels.\n",
+        output_print(stderr, COLOUR_YELLOW, "Namespace %s does not exist; host_access it to be new, with no labels.\n",
                      name);
-    const cJSON *bare = rehearsal_bare("Namespace", NULL, name, check->arena);
+    const cJSON *bare = simulate_bare("Namespace", NULL, name, check->arena);
     return bare ? offline_put(check->cluster, bare, err) : error_no_memory(err);
 }
 

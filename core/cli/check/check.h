@@ -1,4 +1,4 @@
-/* check.h: what the files of `bursar check` share. check.c reads the manifests and orders them. cluster.c judges
+/* check.h: what the files of `bursar check` share. check.c reads the manifests and sorts them. cluster.c judges
  * each with the engine, or dry_run.c asks the API server in its place. Everything lives in the command's arena.
  */
 #pragma once
@@ -46,26 +46,26 @@ void check_warn(struct check *check, struct item *item, const char *text);
 void check_advise(struct check *check, struct item *item, const struct advice *advice);
 
 /* mistakes.c */
-void check_doubt(struct check *check, struct item *item); /* Grades a workload that is not what its author meant. */
-void check_doubt_stranger(struct check *check, struct item *item); /* The same for a kind that bursar does not know. */
-void check_doubt_claim(struct check *check, struct item *item,
-                       const cJSON *claim); /* And for one of its ResourceClaims. */
+void check_mistakes(struct check *check, struct item *item); /* Grades a workload that is not what its author meant. */
+void check_unknown_kind(struct check *check, struct item *item); /* The same for a kind that bursar does not know. */
+void check_claim_mistakes(struct check *check, struct item *item,
+                          const cJSON *claim); /* And for one of its ResourceClaims. */
 
 /* gpu_fields.c */
-struct sign {
+struct gpu_field {
     const char *key;
-    const cJSON *value; /* NULL if there is no such sign. */
+    const cJSON *value; /* NULL if there is no such field. */
 };
 /* The first field that asks for a GPU, the first that takes one unasked, the first that only seeks their nodes, and
- * those that name a runtime or a template. In a kind that bursar does not know, taking counts as asking. */
-struct signs {
-    struct sign request, taking, placement, references[16];
+ * those that name a runtime or a template. In a kind that bursar does not know, host access counts as a request. */
+struct gpu_fields {
+    struct gpu_field request, host_access, placement, references[16];
     size_t reference_count;
 };
-struct signs check_find_signs(const struct check *check, const cJSON *object, bool stranger);
+struct gpu_fields check_find_gpu_fields(const struct check *check, const cJSON *object, bool unknown_kind);
 bool check_names_gpu_hardware(const char *text); /* An instance type, a model or a profile. May be NULL. */
 bool check_runs_nothing(const struct manifest *manifest);
-bool check_is_pattern(const struct manifest *manifest); /* A runtime or a template, which other objects name. */
+bool check_is_template(const struct manifest *manifest); /* A runtime or a template, which other objects name. */
 
 /* parts.c */
 bool check_pod_wants_devices(const struct check *check, const cJSON *pod);
@@ -74,7 +74,7 @@ bool check_wants_devices(const struct check *check, const struct item *item, con
 bool check_complete_pods(struct check *check, struct item *item, struct error *err);
 /* A copy of the text in which a pod that was made up for the item is NAME-*. NULL for NULL. */
 char *check_hide_parts(struct check *check, const struct item *item, const char *text);
-/* The objects that are created for one pod of a group: itself, its claims, and for a VM its VMI and orders. */
+/* The objects that are created for one pod of a group: itself, its claims, and for a VM its VMI and GPUClaims. */
 struct parts {
     const cJSON **items;
     size_t count;

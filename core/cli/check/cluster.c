@@ -1,6 +1,6 @@
 /* cluster.c: with the whole cluster in memory, each object that would be created meets the webhooks' own code. */
 #include "cli/check/check.h"
-#include "cli/shared/rehearsal.h"
+#include "cli/shared/simulate.h"
 #include "engine/reports/report.h"
 
 enum { MAX_PODS = 10000 }; /* Of one group. */
@@ -15,17 +15,17 @@ static bool has_nodes(const struct check *check) {
 }
 
 static bool forget_claim(struct check *check, const char *namespace, const char *name, struct error *err) {
-    const cJSON *bare = rehearsal_bare("ResourceClaim", namespace, name, check->arena);
+    const cJSON *bare = simulate_bare("ResourceClaim", namespace, name, check->arena);
     return bare ? offline_remove(check->cluster, bare, err) : error_no_memory(err);
 }
 
-/* With no node to bind it to, an order would stay free, and so would every one after it. */
-static bool bind_order(struct check *check, const cJSON *order, struct error *err) {
+/* With no node to bind it to, a GPUClaim would stay free, and so would every one after it. */
+static bool bind_claim(struct check *check, const cJSON *claim, struct error *err) {
     struct buf text = {0};
     struct arena arena = {0};
     buf_puts(&text, "{\"status\":{\"phase\":\"Bound\"},");
     size_t brace = text.length;
-    json_put_tree(&text, order);
+    json_put_tree(&text, claim);
     if (!text.failed)
         text.data[brace] = ' ';
     const cJSON *bound = json_parse(&arena, buf_text(&text), text.length, err);
@@ -57,7 +57,7 @@ static bool submit(struct check *check, struct item *item, struct submission sub
     attempt->over |= over;
     verdict_free(&verdict);
     bool unbound = admitted && kind_is_claim(kind_named(json_text(submission.object, "kind"))) && !has_nodes(check);
-    return !unbound || bind_order(check, submission.object, err);
+    return !unbound || bind_claim(check, submission.object, err);
 }
 
 static const cJSON *user_for(const struct check *check, const struct item *item, const cJSON *part,
@@ -65,7 +65,7 @@ static const cJSON *user_for(const struct check *check, const struct item *item,
     const char *kind = json_text(part, "kind");
     if (str_eq(kind, item->manifest->kind))
         return check->user_info;
-    return rehearsal_user(rehearsal_controller(str_eq(kind, "ResourceClaim") ? "Pod" : item->manifest->kind), arena);
+    return simulate_user(simulate_controller(str_eq(kind, "ResourceClaim") ? "Pod" : item->manifest->kind), arena);
 }
 
 /* Creates the pod of this index, or with no `attempt` deletes it. */
@@ -136,7 +136,8 @@ static bool find_undo(struct check *check, const struct item *item, const char *
 }
 
 /* Takes out what the workload has and will not keep, having looked at the way there. Sets how many pods stay. */
-static bool make_way(struct check *check, struct item *item, int64_t count, int64_t *kept, struct error *err) {
+static bool remove_replaced_pods(struct check *check, struct item *item, int64_t count, int64_t *kept,
+                                 struct error *err) {
     struct engine *engine = offline_engine(check->cluster);
     const struct workload *workload = &item->workload;
     struct demand demand = {workload, count, .renews = item->renews};
@@ -167,7 +168,7 @@ static bool run_workload(struct check *check, struct item *item, struct error *e
         count = advice_count_nodes(offline_engine(check->cluster), workload->groups->pod);
     if (workload->per_node && item->grade && !has_nodes(check))
         check_grade(check, item, GRADE_UNKNOWN, "NoNodes", "it runs a pod on each node, and no node is known");
-    if (!make_way(check, item, count, &kept, err))
+    if (!remove_replaced_pods(check, item, count, &kept, err))
         return false;
     for (size_t i = 0; !workload->suspended && i < workload->group_count; i++) {
         const struct pod_group *group = &workload->groups[i];

@@ -51,13 +51,13 @@ bool check_names_gpu_hardware(const char *text) {
 struct search {
     const struct check *check;
     const char *namespace;
-    bool stranger; /* Of a kind that bursar does not know, so that any field may be a request. */
-    bool per_node; /* A DaemonSet that takes the devices is their plugin or their monitor. */
-    struct signs signs;
+    bool unknown_kind; /* Of a kind that bursar does not know, so that any field may be a request. */
+    bool per_node;     /* A DaemonSet that takes the devices is their plugin or their monitor. */
+    struct gpu_fields fields;
 };
 
 /* Where it stands in the manifest. */
-struct spot {
+struct position {
     const char *key;  /* For an item of a list, the list's. */
     const cJSON *gpu; /* The nearest field above whose name speaks of GPUs. */
     bool resources;   /* Among limits or requests. */
@@ -101,38 +101,41 @@ static bool embeds_request(const struct search *search, const char *text) {
     return false;
 }
 
-static bool is_request(const struct search *search, const cJSON *value, struct spot spot) {
+static bool is_request(const struct search *search, const cJSON *value, struct position position) {
     const char *text = cJSON_GetStringValue(value);
     int64_t milli;
-    if (spot.annotation && !decode_quantity(value, ROUND_UP, &milli, NULL) && !str_starts(spot.key, "cdi.k8s.io/") &&
-        !search->stranger) /* Such as a checksum, or the name of a team. */
+    if (position.annotation && !decode_quantity(value, ROUND_UP, &milli, NULL) &&
+        !str_starts(position.key, "cdi.k8s.io/") &&
+        !search->unknown_kind) /* Such as a checksum, or the name of a team. */
         return false;
-    if (spot.gpu || (spot.resources && names_accelerator(search, spot.key)))
+    if (position.gpu || (position.resources && names_accelerator(search, position.key)))
         return true;
-    if (!text || !search->stranger)
+    if (!text || !search->unknown_kind)
         return false;
-    if (matches(spot.key, LIST("deviceClass*")))
+    if (matches(position.key, LIST("deviceClass*")))
         return device_class_is_accelerator(text);
-    if (matches(spot.key, LIST("name", "*resource", "*resourceName", "deviceName")) && names_accelerator(search, text))
+    if (matches(position.key, LIST("name", "*resource", "*resourceName", "deviceName")) &&
+        names_accelerator(search, text))
         return true;
-    return matches(spot.key, LIST("resourceClaim*Name")) || embeds_request(search, text) ||
-           (has_word(spot.key, LIST("type", "profile", "flavor", "size", "sku", "shape", "instancetype", "device")) &&
+    return matches(position.key, LIST("resourceClaim*Name")) || embeds_request(search, text) ||
+           (has_word(position.key,
+                     LIST("type", "profile", "flavor", "size", "sku", "shape", "instancetype", "device")) &&
             !strpbrk(text, " /") && check_names_gpu_hardware(text));
 }
 
-static void note(struct sign *sign, const char *key, const cJSON *value) {
-    if (!sign->value)
-        *sign = (struct sign){key, value};
+static void note(struct gpu_field *field, const char *key, const cJSON *value) {
+    if (!field->value)
+        *field = (struct gpu_field){key, value};
 }
 
-static void note_reference(struct signs *signs, const cJSON *item, const char *key) {
+static void note_reference(struct gpu_fields *fields, const cJSON *item, const char *key) {
     const cJSON *name = cJSON_IsObject(item) ? json_get(item, "name") : item;
-    if (cJSON_IsString(name) && signs->reference_count < ARRAY_LEN(signs->references) &&
+    if (cJSON_IsString(name) && fields->reference_count < ARRAY_LEN(fields->references) &&
         matches(key, LIST("runtime", "*runtimeRef", "*templateRef", "baseRefs", "pipelineRef", "taskRef")))
-        signs->references[signs->reference_count++] = (struct sign){key, name};
+        fields->references[fields->reference_count++] = (struct gpu_field){key, name};
 }
 
-static struct sign variable_in_config_map(const struct search *search, const char *name) {
+static struct gpu_field variable_in_config_map(const struct search *search, const char *name) {
     for (const struct item *item = search->check->items; name && item; item = item->hh.next) {
         if (!str_eq(item->workload.name, name) || !str_eq(item->workload.namespace, search->namespace) ||
             !item->manifest || !manifest_is(item->manifest, "ConfigMap", "v1"))
@@ -140,35 +143,36 @@ static struct sign variable_in_config_map(const struct search *search, const cha
         const cJSON *entry;
         cJSON_ArrayForEach (entry, json_map(item->manifest->object, "data"))
             if (pod_variable_takes_devices(entry->string, cJSON_GetStringValue(entry)))
-                return (struct sign){entry->string, entry};
+                return (struct gpu_field){entry->string, entry};
     }
-    return (struct sign){0};
+    return (struct gpu_field){0};
 }
 
 /* A variable or a mount that gives a container GPUs which the scheduler knows nothing of. */
-static struct sign find_taking(const struct search *search, const cJSON *item) {
+static struct gpu_field find_host_access(const struct search *search, const cJSON *item) {
     const char *name = json_text(item, "name"), *text = cJSON_GetStringValue(item);
     if (pod_variable_takes_devices(name, json_text(item, "value")))
-        return (struct sign){name, json_get(item, "value")};
+        return (struct gpu_field){name, json_get(item, "value")};
     if (str_eq(item->string, "configMapRef"))
         return variable_in_config_map(search, name);
     if (str_eq(item->string, "hostPath") &&
         matches(json_text(item, "path"),
                 LIST("/dev/nvidia*", "/dev/dri*", "/dev/kfd", "/dev/accel*", "/dev/neuron*", "/dev/davinci*")))
-        return (struct sign){item->string, json_get(item, "path")};
+        return (struct gpu_field){item->string, json_get(item, "path")};
     bool takes = pod_variable_takes_devices(item->string, text) ||
                  (str_eq(item->string, "mountPath") && matches(text, LIST("/var/run/nvidia-container-devices/*")));
-    return (struct sign){item->string, takes ? item : NULL};
+    return (struct gpu_field){item->string, takes ? item : NULL};
 }
 
-static void look_at_value(struct search *search, const cJSON *value, struct spot spot) {
+static void look_at_value(struct search *search, const cJSON *value, struct position position) {
     if (is_off(value))
         return;
-    if (spot.placement) {
-        if (spot.gpu || check_names_gpu_hardware(cJSON_GetStringValue(value)))
-            note(&search->signs.placement, spot.key, value);
-    } else if (is_request(search, value, spot)) {
-        note(&search->signs.request, spot.gpu ? spot.gpu->string : spot.key, spot.gpu ? spot.gpu : value);
+    if (position.placement) {
+        if (position.gpu || check_names_gpu_hardware(cJSON_GetStringValue(value)))
+            note(&search->fields.placement, position.key, value);
+    } else if (is_request(search, value, position)) {
+        note(&search->fields.request, position.gpu ? position.gpu->string : position.key,
+             position.gpu ? position.gpu : value);
     }
 }
 
@@ -177,34 +181,35 @@ static bool is_other_device(const char *key) {
 }
 
 /* What only names, selects or describes an object asks for nothing. */
-static void look(struct search *search, const cJSON *tree, struct spot above) { // NOLINT(misc-no-recursion)
+static void look(struct search *search, const cJSON *tree, struct position above) { // NOLINT(misc-no-recursion)
     for (const cJSON *item = tree->child; item; item = item->next) {
-        struct spot spot = above;
-        spot.key = str_or(item->string, above.key);
+        struct position position = above;
+        position.key = str_or(item->string, above.key);
         if (matches(item->string, LIST("labels", "selector", "status", "managedFields", "ownerReferences",
                                        "*/last-applied-configuration", "*description*")))
             continue;
-        spot.placement |= matches(item->string, LIST("*selector", "affinity", "tolerations"));
-        spot.annotation |= str_eq(item->string, "annotations");
-        spot.gpu = speaks_of_gpus(item->string) && !is_other_device(item->string) ? item : spot.gpu;
-        struct sign taking = search->per_node ? (struct sign){0} : find_taking(search, item);
-        note(search->stranger ? &search->signs.request : &search->signs.taking, taking.key, taking.value);
-        if (search->stranger)
-            note_reference(&search->signs, item, spot.key);
+        position.placement |= matches(item->string, LIST("*selector", "affinity", "tolerations"));
+        position.annotation |= str_eq(item->string, "annotations");
+        position.gpu = speaks_of_gpus(item->string) && !is_other_device(item->string) ? item : position.gpu;
+        struct gpu_field host_access = search->per_node ? (struct gpu_field){0} : find_host_access(search, item);
+        note(search->unknown_kind ? &search->fields.request : &search->fields.host_access, host_access.key,
+             host_access.value);
+        if (search->unknown_kind)
+            note_reference(&search->fields, item, position.key);
         if (!cJSON_IsObject(item) && !cJSON_IsArray(item)) {
-            look_at_value(search, item, spot);
-        } else if (!spot.gpu || !is_switched_off(item)) {
-            spot.resources = has_word(spot.key, LIST("limit", "request", "resource"));
-            look(search, item, spot);
+            look_at_value(search, item, position);
+        } else if (!position.gpu || !is_switched_off(item)) {
+            position.resources = has_word(position.key, LIST("limit", "request", "resource"));
+            look(search, item, position);
         }
     }
 }
 
-struct signs check_find_signs(const struct check *check, const cJSON *object, bool stranger) {
-    struct search search = {check, decode_meta(object).namespace, .stranger = stranger,
+struct gpu_fields check_find_gpu_fields(const struct check *check, const cJSON *object, bool unknown_kind) {
+    struct search search = {check, decode_meta(object).namespace, .unknown_kind = unknown_kind,
                             str_eq(json_text(object, "kind"), "DaemonSet")};
-    look(&search, object, (struct spot){.key = ""});
-    return search.signs;
+    look(&search, object, (struct position){.key = ""});
+    return search.fields;
 }
 
 /* Kubernetes' own kinds that are in no table run no pods. One with the spec of a pod or a LimitRange is misspelled, or
@@ -238,6 +243,6 @@ bool check_runs_nothing(const struct manifest *manifest) {
            (str_starts(manifest->api_version, "tekton.dev/") && matches(manifest->kind, LIST("Task", "Pipeline")));
 }
 
-bool check_is_pattern(const struct manifest *manifest) {
+bool check_is_template(const struct manifest *manifest) {
     return matches(manifest->kind, LIST("*Template", "*Runtime", "*Config", "Task", "Pipeline"));
 }

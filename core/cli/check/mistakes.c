@@ -8,16 +8,16 @@
 #include "model/accelerator.h"
 #include "model/key.h"
 
-#define DOUBT(check, item, grade, reason, ...) \
+#define GRADE_PRINTF(check, item, grade, reason, ...) \
     check_grade(check, item, grade, reason, arena_printf((check)->arena, __VA_ARGS__))
 
 /* The field as the manifest has it, cut short. */
-static const char *quote(struct check *check, struct sign sign) {
+static const char *quote(struct check *check, struct gpu_field field) {
     enum { MOST = 80 };
     struct buf text = {0};
-    json_put_tree(&text, sign.value);
+    json_put_tree(&text, field.value);
     const char *quoted =
-        arena_printf(check->arena, "%.*s: %.*s%s", (int)text_cut(sign.key, MOST), sign.key,
+        arena_printf(check->arena, "%.*s: %.*s%s", (int)text_cut(field.key, MOST), field.key,
                      (int)text_cut(buf_text(&text), MOST), buf_text(&text), text.length > MOST ? "..." : "");
     check->arena->failed |= text.failed;
     buf_free(&text);
@@ -26,22 +26,23 @@ static const char *quote(struct check *check, struct sign sign) {
 
 /* A runtime or a template gets no line of its own, so its GPUs are told where it is used. One may name another. */
 // NOLINTNEXTLINE(misc-no-recursion): `depth` limits it.
-static void doubt_references(struct check *check, struct item *item, const struct signs *signs, int depth) {
-    for (const struct sign *each = signs->references; depth && each != signs->references + signs->reference_count;
-         each++) {
+static void check_references(struct check *check, struct item *item, const struct gpu_fields *fields, int depth) {
+    for (const struct gpu_field *each = fields->references;
+         depth && each != fields->references + fields->reference_count; each++) {
         const char *name = each->value->valuestring;
         const struct item *used = check->items;
-        while (used && !(used->manifest && str_eq(used->workload.name, name) && check_is_pattern(used->manifest)))
+        while (used && !(used->manifest && str_eq(used->workload.name, name) && check_is_template(used->manifest)))
             used = used->hh.next;
-        struct signs its = used ? check_find_signs(check, used->manifest->object, true) : (struct signs){0};
+        struct gpu_fields its =
+            used ? check_find_gpu_fields(check, used->manifest->object, true) : (struct gpu_fields){0};
         if (!used)
-            DOUBT(check, item, check_names_gpu_hardware(name) ? GRADE_UNKNOWN : GRADE_WARNED, "UnknownKind",
-                  "any GPUs of its %s are not counted, as that is not among the manifests", quote(check, *each));
+            GRADE_PRINTF(check, item, check_names_gpu_hardware(name) ? GRADE_UNKNOWN : GRADE_WARNED, "UnknownKind",
+                         "any GPUs of its %s are not counted, as that is not among the manifests", quote(check, *each));
         else if (its.request.value)
-            DOUBT(check, item, GRADE_UNKNOWN, "UnknownKind",
-                  "bursar does not know how many pods it runs from %.64s %.253s, which has %s", used->manifest->kind,
-                  name, quote(check, its.request));
-        doubt_references(check, item, &its, depth - 1);
+            GRADE_PRINTF(check, item, GRADE_UNKNOWN, "UnknownKind",
+                         "bursar does not know how many pods it runs from %.64s %.253s, which has %s",
+                         used->manifest->kind, name, quote(check, its.request));
+        check_references(check, item, &its, depth - 1);
     }
 }
 
@@ -52,7 +53,7 @@ static bool implies_gpus(const struct manifest *manifest) {
            manifest_is(manifest, "NIMService", "apps.nvidia.com/");
 }
 
-void check_doubt_stranger(struct check *check, struct item *item) {
+void check_unknown_kind(struct check *check, struct item *item) {
     const struct manifest *manifest = item->manifest;
     if (manifest_is(manifest, "ConfigMap", "v1") &&
         str_eq(decode_meta(manifest->object).name, check->source.settings.policy_configmap))
@@ -60,22 +61,23 @@ void check_doubt_stranger(struct check *check, struct item *item) {
                     "a policy is not read from here; try it with --policy DIR");
     if (check_runs_nothing(manifest))
         return;
-    struct signs signs = check_find_signs(check, manifest->object, true);
+    struct gpu_fields fields = check_find_gpu_fields(check, manifest->object, true);
     const char *unknown =
         str_or(arena_printf(check->arena, "bursar does not know what a %.64s of %.128s runs", manifest->kind,
                             *manifest->api_version ? manifest->api_version : "no apiVersion"),
                "");
-    if (signs.request.value)
-        DOUBT(check, item, GRADE_UNKNOWN, "UnknownKind", "%s, and it has %s", unknown, quote(check, signs.request));
+    if (fields.request.value)
+        GRADE_PRINTF(check, item, GRADE_UNKNOWN, "UnknownKind", "%s, and it has %s", unknown,
+                     quote(check, fields.request));
     if (implies_gpus(manifest))
-        DOUBT(check, item, GRADE_UNKNOWN, "UnknownKind", "%s, and its operator chooses GPUs for it", unknown);
-    doubt_references(check, item, &signs, 2);
-    if (signs.placement.value)
-        DOUBT(check, item, GRADE_WARNED, "UnknownKind", "%s; it names no GPU, but seeks their nodes with %s", unknown,
-              quote(check, signs.placement));
+        GRADE_PRINTF(check, item, GRADE_UNKNOWN, "UnknownKind", "%s, and its operator chooses GPUs for it", unknown);
+    check_references(check, item, &fields, 2);
+    if (fields.placement.value)
+        GRADE_PRINTF(check, item, GRADE_WARNED, "UnknownKind", "%s; it names no GPU, but seeks their nodes with %s",
+                     unknown, quote(check, fields.placement));
 }
 
-void check_doubt_claim(struct check *check, struct item *item, const cJSON *object) {
+void check_claim_mistakes(struct check *check, struct item *item, const cJSON *object) {
     const struct engine *engine = offline_engine(check->cluster);
     struct arena arena = {0};
     struct resource_claim claim;
@@ -83,8 +85,9 @@ void check_doubt_claim(struct check *check, struct item *item, const cJSON *obje
     for (size_t i = 0; read && !device_classes_guard_any(engine, claim.classes) && i < claim.classes.count; i++) {
         const char *name = claim.classes.items[i];
         if (device_class_is_accelerator(name) || classes_of_device_class(engine->tariff.classes, name))
-            DOUBT(check, item, GRADE_UNKNOWN, "Unguarded",
-                  "no budget can refuse DeviceClass %.253s, as it is not in the chart's dra.deviceClassSuffixes", name);
+            GRADE_PRINTF(check, item, GRADE_UNKNOWN, "Unguarded",
+                         "no budget can refuse DeviceClass %.253s, as it is not in the chart's dra.deviceClassSuffixes",
+                         name);
     }
     check->arena->failed |= !read;
     arena_free(&arena);
@@ -95,7 +98,7 @@ static bool is_accelerator(const struct engine *engine, const char *resource) {
 }
 
 /* Kubernetes' own rules for a device, which is never shared or overcommitted. */
-static void doubt_containers(struct check *check, struct item *item, const cJSON *containers) {
+static void check_containers(struct check *check, struct item *item, const cJSON *containers) {
     const struct engine *engine = offline_engine(check->cluster);
     const cJSON *container, *amount;
     cJSON_ArrayForEach (container, containers) {
@@ -104,45 +107,47 @@ static void doubt_containers(struct check *check, struct item *item, const cJSON
         cJSON_ArrayForEach (amount, limits)
             if (is_accelerator(engine, amount->string) && decode_quantity(amount, ROUND_UP, &milli, NULL) &&
                 milli % MILLI)
-                DOUBT(check, item, GRADE_REFUSED, "Fraction", "Kubernetes takes only whole numbers of %.320s",
-                      amount->string);
+                GRADE_PRINTF(check, item, GRADE_REFUSED, "Fraction", "Kubernetes takes only whole numbers of %.320s",
+                             amount->string);
         cJSON_ArrayForEach (amount, json_map(container, "resources.requests"))
             if (is_accelerator(engine, amount->string) && decode_quantity(amount, ROUND_UP, &milli, NULL) &&
                 (!decode_quantity(json_get(limits, amount->string), ROUND_UP, &limit, NULL) || limit != milli))
-                DOUBT(check, item, GRADE_REFUSED, "RequestWithoutLimit",
-                      "Kubernetes takes a request for %.320s only with an equal limit", amount->string);
+                GRADE_PRINTF(check, item, GRADE_REFUSED, "RequestWithoutLimit",
+                             "Kubernetes takes a request for %.320s only with an equal limit", amount->string);
     }
 }
 
-static void doubt_pod(struct check *check, struct item *item, const cJSON *object) {
+static void check_pod(struct check *check, struct item *item, const cJSON *object) {
     const struct engine *engine = offline_engine(check->cluster);
     struct pod pod;
-    doubt_containers(check, item, json_list(object, "spec.initContainers"));
-    doubt_containers(check, item, json_list(object, "spec.containers"));
+    check_containers(check, item, json_list(object, "spec.initContainers"));
+    check_containers(check, item, json_list(object, "spec.containers"));
     if (!pod_decode(object, check->arena, &pod) || pod.flaw || pods_are_guarded(engine, pod.facts.amounts))
         return;
     for (size_t i = 0; i < pod.facts.amounts.count; i++)
         if (is_accelerator(engine, pod.facts.amounts.items[i].name))
-            DOUBT(check, item, GRADE_UNKNOWN, "Unguarded",
-                  "no budget can refuse %.320s, as it is not in the chart's resourcePrefixes",
-                  pod.facts.amounts.items[i].name);
+            GRADE_PRINTF(check, item, GRADE_UNKNOWN, "Unguarded",
+                         "no budget can refuse %.320s, as it is not in the chart's resourcePrefixes",
+                         pod.facts.amounts.items[i].name);
 }
 
-void check_doubt(struct check *check, struct item *item) {
+void check_mistakes(struct check *check, struct item *item) {
     const struct workload *workload = &item->workload;
     for (size_t i = 0; i < workload->group_count; i++)
-        doubt_pod(check, item, workload->groups[i].pod);
-    struct signs signs = item->grade || !workload->group_count ? (struct signs){0}
-                                                               : check_find_signs(check, item->manifest->object, false);
-    if (signs.taking.value && !settings_exempt(&check->source.settings, workload->namespace))
-        DOUBT(check, item, GRADE_UNKNOWN, "HostDevice", "with %s, it takes GPUs of its node that no budget counts",
-              quote(check, signs.taking));
-    if (signs.request.value)
-        DOUBT(check, item, GRADE_UNKNOWN, "StrayRequest",
-              "it has %s, but no container's limits or requests have a guarded resource", quote(check, signs.request));
+        check_pod(check, item, workload->groups[i].pod);
+    struct gpu_fields fields = item->grade || !workload->group_count
+                                   ? (struct gpu_fields){0}
+                                   : check_find_gpu_fields(check, item->manifest->object, false);
+    if (fields.host_access.value && !settings_exempt(&check->source.settings, workload->namespace))
+        GRADE_PRINTF(check, item, GRADE_UNKNOWN, "HostDevice",
+                     "with %s, it takes GPUs of its node that no budget counts", quote(check, fields.host_access));
+    if (fields.request.value)
+        GRADE_PRINTF(check, item, GRADE_UNKNOWN, "StrayRequest",
+                     "it has %s, but no container's limits or requests have a guarded resource",
+                     quote(check, fields.request));
     const char *type =
         workload->vmi && !workload->suspended ? json_text(item->manifest->object, "spec.instancetype.name") : NULL;
     if (type)
-        DOUBT(check, item, check_names_gpu_hardware(type) ? GRADE_UNKNOWN : GRADE_WARNED, "InstanceType",
-              "any GPUs of its instance type %.253s are not counted", type);
+        GRADE_PRINTF(check, item, check_names_gpu_hardware(type) ? GRADE_UNKNOWN : GRADE_WARNED, "InstanceType",
+                     "any GPUs of its instance type %.253s are not counted", type);
 }

@@ -156,19 +156,19 @@ static bool add_claims(struct check *check, struct item *item, const struct pod_
     return true;
 }
 
-static void add_orders(const struct workload *workload, const char *stem, struct maker *maker) {
+static void add_gpu_claims(const struct workload *workload, const char *stem, struct maker *maker) {
     for (size_t i = 0; i < workload->references.count; i++) {
         const struct reference *reference = &workload->references.items[i];
         if (reference->claim)
             continue;
-        struct buf order = {0};
-        buf_puts(&order, "{\"spec\":{");
-        json_put_member(&order, "className", reference->class);
-        json_put_integer(&order, "count", reference->count);
-        buf_puts(&order, "}}");
+        struct buf claim = {0};
+        buf_puts(&claim, "{\"spec\":{");
+        json_put_member(&claim, "className", reference->class);
+        json_put_integer(&claim, "count", reference->count);
+        buf_puts(&claim, "}}");
         add_part(maker, GPU_API, "GPUClaim", arena_printf(maker->arena, "%s-%zu", stem, maker->parts->count),
-                 json_parse(maker->arena, buf_text(&order), order.length, NULL));
-        buf_free(&order);
+                 json_parse(maker->arena, buf_text(&claim), claim.length, NULL));
+        buf_free(&claim);
     }
 }
 
@@ -185,11 +185,11 @@ bool check_parts(struct check *check, struct item *item, const struct pod_group 
         add_part(&maker, KUBEVIRT_API, kind_info[KIND_VMI].name, workload->name, workload->vmi);
     const char *version = workload->kind->read ? "v1" : str_or(json_text(group->pod, "apiVersion"), "v1");
     add_part(&maker, version, kind, name, group->pod);
-    add_orders(workload, str_or(stem, ""), &maker);
+    add_gpu_claims(workload, str_or(stem, ""), &maker);
     bool ok = add_claims(check, item, group, str_or(stem, ""), &maker, err);
     buf_free(&maker.text);
     for (size_t i = 0; !index && i < parts->count; i++)
         if (str_eq(json_text(parts->items[i], "kind"), "ResourceClaim"))
-            check_doubt_claim(check, item, parts->items[i]);
+            check_claim_mistakes(check, item, parts->items[i]);
     return ok && (!arena->failed || error_no_memory(err));
 }

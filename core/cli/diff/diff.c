@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "cli/shared/command.h"
-#include "cli/shared/rehearsal.h"
+#include "cli/shared/simulate.h"
 #include "codec/fields.h"
 
 static const struct command_help HELP = {
@@ -87,7 +87,7 @@ static bool read_deletion(struct comparison *all, const char *word, struct error
         if ((length != strlen(kind_name) && length != strlen(plural)) || strncasecmp(word, plural, length) != 0)
             continue;
         struct manifest *manifest = ARENA_NEW(all->diff.arena, struct manifest, 1);
-        const cJSON *object = rehearsal_bare(kind_name, NULL, word + length + 1, all->diff.arena);
+        const cJSON *object = simulate_bare(kind_name, NULL, word + length + 1, all->diff.arena);
         if (manifest)
             *manifest = (struct manifest){object, kind_name, .api_version = ""};
         return add_change(all, object ? manifest : NULL, true, err);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/diff/diff.h"
-#include "cli/shared/rehearsal.h"
+#include "cli/shared/simulate.h"
 #include "codec/launcher.h"
 #include "codec/pod.h"
 #include "codec/resource_claim.h"
@@ -121,7 +121,7 @@ static bool submit(struct diff *diff, enum side side, const struct member *membe
                    struct arena *scratch, struct error *err) {
     struct verdict verdict;
     struct submission submission = {member->fresh, member->gated, .dry_run = member->gated != NULL};
-    if (!rehearsal_submit(diff->clusters[side], &diff->source.settings, submission, &verdict, err))
+    if (!simulate_create(diff->clusters[side], &diff->source.settings, submission, &verdict, err))
         return false;
     if (verdict.message && !(member->bound && str_starts(verdict.reason, "Policy")) && !outcome->refused++) {
         outcome->reason = verdict.reason;
@@ -150,10 +150,10 @@ static struct member member_of(const struct running *running, struct arena *scra
     struct member member = {.stored = json_parse_pruned(scratch, running->text, strlen(running->text), NULL)};
     scratch->failed |= !member.stored;
     member.bound = kind_is_claim(kind_named(str_or(json_text(member.stored, "kind"), "")));
-    member.fresh = rehearsal_object(member.stored, (struct recast){.unmarked = member.bound}, scratch);
+    member.fresh = simulate_object(member.stored, (struct overrides){.no_labels = member.bound}, scratch);
     if (!member.bound && decode_vmi_owner(member.stored) &&
         str_eq(decode_label(member.stored, REFERENCE_LABEL), "true"))
-        member.gated = rehearsal_object(member.stored, (struct recast){.gates = GATES_OURS}, scratch);
+        member.gated = simulate_object(member.stored, (struct overrides){.gates = GATES_OURS}, scratch);
     return member;
 }
 
@@ -165,8 +165,7 @@ static bool compare(struct diff *diff, const struct running *first, size_t count
     bool ok = members || error_no_memory(err);
     for (size_t i = 0; ok && i < count; i++) {
         members[i] = member_of(&first[i], &scratch);
-        ok =
-            scratch.failed ? error_no_memory(err) : rehearsal_complete(&diff->source, &members[i].fresh, &scratch, err);
+        ok = scratch.failed ? error_no_memory(err) : simulate_defaults(&diff->source, &members[i].fresh, &scratch, err);
     }
     ok = ok && restart(diff, BEFORE, members, count, &before, &scratch, err) &&
          restart(diff, AFTER, members, count, &after, &scratch, err);

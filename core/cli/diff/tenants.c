@@ -14,7 +14,7 @@ struct fact {
     enum enforcement enforcement;
 };
 
-struct survey {
+struct both_sides {
     struct diff *diff;
     struct fact *facts;
     size_t fact_count;
@@ -41,14 +41,14 @@ static const struct column TENANT_COLUMNS[] = {
 static const struct column FINDING_COLUMNS[] = {
     {"NAME", "name", 0}, {"REASON", "reason", 0}, {"MESSAGE", "message", 0}, {0}};
 
-static void add_fact(struct survey *all, struct fact fact) {
+static void add_fact(struct both_sides *all, struct fact fact) {
     struct fact *grown = ARENA_GROW(all->diff->arena, all->facts, all->fact_count);
     fact.side = all->side;
     if (grown)
         (all->facts = grown)[all->fact_count++] = fact;
 }
 
-static void add_tenant(struct survey *all, const struct tenant_use *tenant) {
+static void add_tenant(struct both_sides *all, const struct tenant_use *tenant) {
     enum enforcement mode = ENFORCE_UNSET;
     if (tenant->parent)
         add_fact(all, (struct fact){tenant->name, "parent", "", .text = tenant->parent->name});
@@ -65,13 +65,13 @@ static void add_tenant(struct survey *all, const struct tenant_use *tenant) {
 }
 
 static void add_finding(struct finder *finder, const struct finding *finding) {
-    struct survey *all = CONTAINER_OF(finder, struct survey, finder);
+    struct both_sides *all = CONTAINER_OF(finder, struct both_sides, finder);
     struct arena *arena = all->diff->arena;
     add_fact(all, (struct fact){arena_strdup(arena, finding->name), "finding", arena_strdup(arena, finding->text),
                                 .text = finding_name(finding->reason)});
 }
 
-static void gather_facts(struct survey *all, enum side side) {
+static void gather_facts(struct both_sides *all, enum side side) {
     struct engine *engine = offline_engine(all->diff->clusters[side]);
     while (offline_step(all->diff->clusters[side])) {
     }
@@ -131,7 +131,7 @@ static void add_subject(struct table *table, const struct fact *fact) {
 }
 
 /* The first and the last fact about one subject, which are the same if only one side has it. */
-static void compare_fact(struct survey *all, const struct fact *first, const struct fact *last) {
+static void compare_fact(struct both_sides *all, const struct fact *first, const struct fact *last) {
     const struct fact *before = first->side == BEFORE ? first : NULL, *after = last->side == AFTER ? last : NULL;
     struct table *table = &all->tables[PART_FINDINGS];
     if (str_eq(last->field, "finding")) {
@@ -163,7 +163,7 @@ static void compare_fact(struct survey *all, const struct fact *first, const str
 }
 
 bool diff_compare_tenants(struct diff *diff, struct table tables[PARTS], size_t *worse, struct error *err) {
-    struct survey *all = &(struct survey){diff, .tables = tables};
+    struct both_sides *all = &(struct both_sides){diff, .tables = tables};
     tables[PART_CHANGES].columns = CHANGE_COLUMNS;
     tables[PART_TENANTS].columns = TENANT_COLUMNS;
     tables[PART_FINDINGS].columns = FINDING_COLUMNS;

@@ -1,7 +1,7 @@
 #include "cli/shared/install.h"
 #include "cli/doctor/doctor.h"
 #include "cli/shared/crds.h"
-#include "cli/shared/fleet.h"
+#include "cli/shared/replicas.h"
 #include "daemon/ca_bundles.h"
 #include "daemon/tls_secret.h"
 #include "ledger/page.h"
@@ -147,9 +147,9 @@ static void check_answer(struct doctor *doctor) {
 static void check_replicas(struct doctor *doctor) {
     static const struct resource deployments = {"Deployment", "deployments", {"apps/v1"}};
     struct source *source = doctor->source;
-    struct fleet fleet;
+    struct replicas replicas;
     struct error err;
-    if (!fleet_read(source, &source->arena, &fleet, &err)) {
+    if (!replicas_read(source, &source->arena, &replicas, &err)) {
         doctor_tell(doctor, source->forbidden ? RESULT_SKIPPED : RESULT_PROBLEM, NULL, "%s", err.text);
         return;
     }
@@ -157,13 +157,13 @@ static void check_replicas(struct doctor *doctor) {
     const cJSON *deployment;
     fetch(doctor, &deployments, true, "bursar", doctor_upgrade(doctor, NULL), &deployment);
     int64_t wanted = max64(1, json_integer(deployment, "spec.replicas", 1));
-    if ((int64_t)fleet.live < wanted)
+    if ((int64_t)replicas.live < wanted)
         doctor_tell(doctor, RESULT_PROBLEM, doctor_kubectl(doctor, "to see why", "describe deployments,pods " OUR_PODS),
-                    "%zu of %lld have reported in the last %d s", fleet.live, (long long)wanted,
+                    "%zu of %lld have reported in the last %d s", replicas.live, (long long)wanted,
                     PRESENCE_STALE_MS / SECOND_MS);
     struct stored_policy stored = stored_policy_read(source, &source->arena);
-    for (const struct replica_report *replica = fleet.replicas; replica < fleet.replicas + fleet.live; replica++) {
-        const char *why = fleet_difference(replica, &stored, &source->arena);
+    for (const struct replica_report *replica = replicas.items; replica < replicas.items + replicas.live; replica++) {
+        const char *why = replicas_policy_difference(replica, &stored, &source->arena);
         if (replica->trouble)
             doctor_tell(doctor, RESULT_PROBLEM, read_logs(doctor), "%s is not ready: %s", replica->name,
                         replica->trouble);
@@ -176,7 +176,7 @@ static void check_replicas(struct doctor *doctor) {
                         replica->version);
     }
     if (doctor->problems == before)
-        doctor_tell(doctor, RESULT_OK, NULL, "%zu ready", fleet.live);
+        doctor_tell(doctor, RESULT_OK, NULL, "%zu ready", replicas.live);
 }
 
 static void check_lease(struct doctor *doctor) {

@@ -11,10 +11,10 @@
 
 /* Node labels, by preference. One that starts with a dot follows the resource's name, as in
  * nvidia.com/mig-1g.5gb.product. The last only keep apart nodes that the others cannot. */
-static const struct sign {
+static const struct node_label {
     const char *key;
     enum role { MODEL, PARTITION, SHARES, POOL } role;
-} SIGNS[] = {
+} NODE_LABELS[] = {
     {".product", MODEL},
     {".product-name", MODEL},
     {"cloud.google.com/gke-accelerator", MODEL},
@@ -29,12 +29,12 @@ static const struct sign {
     {"cloud.google.com/gke-nodepool", POOL},
     {"node.kubernetes.io/instance-type", POOL},
 };
-enum { SIGN_COUNT = ARRAY_LEN(SIGNS), NAME_ROOM = LABEL_MAX - 8 };
+enum { NODE_LABEL_COUNT = ARRAY_LEN(NODE_LABELS), NAME_ROOM = LABEL_MAX - 8 };
 
 /* One resource of one node. */
 struct offer {
     const struct node *node;
-    const char *values[SIGN_COUNT];
+    const char *values[NODE_LABEL_COUNT];
     const char *model, *name; /* NULL and the resource's, if no label tells. */
     struct weight weight;
 };
@@ -52,7 +52,7 @@ struct plan {
     const struct inventory *inventory;
     struct arena *arena;
     struct buf *yaml;
-    const char *resource, *keys[SIGN_COUNT], *count_key;
+    const char *resource, *keys[NODE_LABEL_COUNT], *count_key;
     struct proposal *proposals;
     size_t count;
     struct amounts names;
@@ -105,8 +105,8 @@ static const char *slug(const char *text, enum cut cut, struct arena *arena) {
 }
 
 static const char *first_value(const struct offer *offer, enum role role) {
-    for (size_t i = 0; i < SIGN_COUNT; i++)
-        if (SIGNS[i].role == role && offer->values[i])
+    for (size_t i = 0; i < NODE_LABEL_COUNT; i++)
+        if (NODE_LABELS[i].role == role && offer->values[i])
             return offer->values[i];
     return NULL;
 }
@@ -116,7 +116,7 @@ static struct offer read_offer(const struct plan *plan, const struct init_node *
     struct offer offer = {.node = &node->node};
     const char *tail = strchr(plan->resource, '/') + 1;
     bool mig = str_starts(tail, "mig-"), plain = str_eq(tail, "gpu") || str_eq(tail, "gpu.shared");
-    for (size_t i = 0; i < SIGN_COUNT; i++)
+    for (size_t i = 0; i < NODE_LABEL_COUNT; i++)
         offer.values[i] = labels_get(offer.node->labels, plan->keys[i]);
     struct unit unit = {node, plan->resource, .devices = labels_get(offer.node->labels, plan->count_key)};
     if (mig || plain || init_is_amd_partition(plan->resource)) {
@@ -180,7 +180,7 @@ static void leave_out(const struct plan *plan, const struct offer *first, size_t
 
 static void propose(struct plan *plan, const struct offer *offers, size_t count, struct labels selector) {
     /* The model is always selected, so that the next kind of GPU does not fall into this class. */
-    for (size_t i = 0; offers->model && SIGNS[i].role == MODEL; i++) {
+    for (size_t i = 0; offers->model && NODE_LABELS[i].role == MODEL; i++) {
         if (spread_of(offers, count, plan->keys[i]).having == count) {
             selector = selecting(selector, plan->keys[i], offers->values[i], plan->arena);
             break;
@@ -216,7 +216,7 @@ static bool are_alike(const struct plan *plan, const struct offer *offers, size_
         if (!str_eq(offers[i].name, offers->name) || !str_eq(offers[i].weight.detail, offers->weight.detail) ||
             offers[i].weight.milli != offers->weight.milli)
             return false;
-    for (size_t i = 0; offers->model && SIGNS[i].role == MODEL; i++)
+    for (size_t i = 0; offers->model && NODE_LABELS[i].role == MODEL; i++)
         if (spread_of(offers, count, plan->keys[i]).varies)
             return false;
     return true;
@@ -227,7 +227,7 @@ static bool are_alike(const struct plan *plan, const struct offer *offers, size_
 static void split(struct plan *plan, struct offer *offers, size_t count,
                   struct labels selector) { // NOLINT(misc-no-recursion)
     size_t best = 0, most = 0, start = 0;
-    for (size_t i = 0; i < SIGN_COUNT; i++) {
+    for (size_t i = 0; i < NODE_LABEL_COUNT; i++) {
         struct spread spread = spread_of(offers, count, plan->keys[i]);
         if (spread.having > most && (spread.varies || spread.having < count)) {
             best = i;
@@ -264,9 +264,10 @@ static void plan_resource(struct plan *plan, const char *resource) {
     int stem = (int)(strlen(labelled) - (str_ends(labelled, ".shared") ? strlen(".shared") : 0));
     plan->resource = resource;
     plan->count_key = arena_printf(plan->arena, "%.*s.count", stem, labelled);
-    for (size_t i = 0; i < SIGN_COUNT; i++)
-        plan->keys[i] =
-            *SIGNS[i].key == '.' ? arena_printf(plan->arena, "%.*s%s", stem, labelled, SIGNS[i].key) : SIGNS[i].key;
+    for (size_t i = 0; i < NODE_LABEL_COUNT; i++)
+        plan->keys[i] = *NODE_LABELS[i].key == '.'
+                            ? arena_printf(plan->arena, "%.*s%s", stem, labelled, NODE_LABELS[i].key)
+                            : NODE_LABELS[i].key;
     struct offer *offers = ARENA_NEW(plan->arena, struct offer, inventory->node_count);
     size_t count = 0;
     for (size_t i = 0; i < inventory->node_count && !plan->arena->failed; i++) {

@@ -15,7 +15,7 @@ static const struct command_help HELP = {
     "bursar policy check my-policy\nbursar policy check my-policy --from tenants.yaml\n"
     "bursar policy check my-policy --load-only\n"};
 
-struct trial {
+struct results {
     struct finder finder;
     struct offline *cluster;
     size_t errors, warnings;
@@ -23,18 +23,19 @@ struct trial {
 };
 
 static void show_finding(struct finder *finder, const struct finding *finding) {
-    struct trial *trial = CONTAINER_OF(finder, struct trial, finder);
+    struct results *results = CONTAINER_OF(finder, struct results, finder);
     bool error = finding->reason == FINDING_POLICY_ERROR;
     bool of_tenant = finding->kind == KIND_BUDGET || finding->kind == KIND_NAMESPACE || finding->kind == KIND_RELEASE;
-    if ((error || of_tenant) && ++*(error ? &trial->errors : &trial->warnings) <= MOST_SHOWN)
+    if ((error || of_tenant) && ++*(error ? &results->errors : &results->warnings) <= MOST_SHOWN)
         output_print(stdout, error ? COLOUR_RED : COLOUR_YELLOW, "%s: %s (%s %s)\n", error ? "error" : "warning",
                      finding->text, kind_info[finding->kind].name, finding->name);
 }
 
 static void try_admission(void *context, const struct namespace_use *use) {
-    struct trial *trial = context;
-    if (str_eq(use->key, "total") && !offline_gave_up(trial->cluster, NULL)) /* Each namespace has that key once. */
-        trial->out_of_memory |= !engine_try_admission(offline_engine(trial->cluster), use->namespace, &trial->finder);
+    struct results *results = context;
+    if (str_eq(use->key, "total") && !offline_gave_up(results->cluster, NULL)) /* Each namespace has that key once. */
+        results->out_of_memory |=
+            !engine_try_admission(offline_engine(results->cluster), use->namespace, &results->finder);
 }
 
 int policy_check_folder(struct source *source, const char *dir, struct labels *files, struct error *err) {
@@ -54,23 +55,23 @@ int policy_check_folder(struct source *source, const char *dir, struct labels *f
     int status = EXIT_USAGE;
     if (source_fill(source, &query, &cluster, 1, err)) {
         struct engine *engine = offline_engine(cluster);
-        struct trial trial = {.finder = {show_finding, MOST_SHOWN}, .cluster = cluster};
-        engine_each_finding(engine, &trial.finder);
-        engine_each_namespace_use(engine, try_admission, &trial);
+        struct results results = {.finder = {show_finding, MOST_SHOWN}, .cluster = cluster};
+        engine_each_finding(engine, &results.finder);
+        engine_each_namespace_use(engine, try_admission, &results);
         struct engine_stats stats = engine_stats(engine);
-        if (trial.errors > MOST_SHOWN || trial.warnings > MOST_SHOWN)
+        if (results.errors > MOST_SHOWN || results.warnings > MOST_SHOWN)
             output_print(stdout, COLOUR_DIM, "Only the first are shown, of %zu errors and %zu warnings.\n",
-                         trial.errors, trial.warnings);
-        if (trial.out_of_memory)
+                         results.errors, results.warnings);
+        if (results.out_of_memory)
             error_no_memory(err);
-        else if (trial.errors)
+        else if (results.errors)
             error_set(err, "the policy in %s fails", dir);
         else
             output_print(stdout, COLOUR_GREEN,
                          "Policy %s loads, and works for every tenant (namespaces: %zu, budgets: %zu, nodes: %zu).\n",
                          stats.policy_hash, stats.objects[KIND_NAMESPACE], stats.objects[KIND_BUDGET],
                          stats.objects[KIND_NODE]);
-        status = trial.out_of_memory ? EXIT_USAGE : trial.errors ? EXIT_NO : EXIT_YES;
+        status = results.out_of_memory ? EXIT_USAGE : results.errors ? EXIT_NO : EXIT_YES;
     }
     if (offline_gave_up(cluster, err)) {
         error_wrap(err, "the policy in %s fails", dir);

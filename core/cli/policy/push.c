@@ -3,8 +3,8 @@
 
 #include "cli/policy/check.h"
 #include "cli/shared/command.h"
-#include "cli/shared/fleet.h"
 #include "cli/shared/output.h"
+#include "cli/shared/replicas.h"
 #include "codec/fields.h"
 #include "lua/loader.h"
 
@@ -94,17 +94,17 @@ static bool await_replicas(struct source *source, struct labels files, int64_t t
     const struct stored_policy pushed = {true, files, .hash = policy_hash_files(files)};
     for (int64_t until_ms = clock_now().ms + timeout_ms;; usleep(POLL_US)) {
         struct arena arena = {0};
-        struct fleet fleet;
-        bool read = fleet_read(source, &arena, &fleet, err) &&
-                    (fleet.live || error_set(err, "no replica reports; see bursar doctor"));
+        struct replicas replicas;
+        bool read = replicas_read(source, &arena, &replicas, err) &&
+                    (replicas.live || error_set(err, "no replica reports; see bursar doctor"));
         bool done = read;
-        for (size_t i = 0; done && i < fleet.live; i++) {
-            const char *why = fleet_difference(&fleet.replicas[i], &pushed, &arena);
-            done = !why || error_set(err, "replica %s does not run it: %s", fleet.replicas[i].name, why);
+        for (size_t i = 0; done && i < replicas.live; i++) {
+            const char *why = replicas_policy_difference(&replicas.items[i], &pushed, &arena);
+            done = !why || error_set(err, "replica %s does not run it: %s", replicas.items[i].name, why);
         }
         arena_free(&arena);
         if (done) {
-            output_print(stdout, COLOUR_GREEN, "Every replica runs it (%zu of %zu).\n", fleet.live, fleet.live);
+            output_print(stdout, COLOUR_GREEN, "Every replica runs it (%zu of %zu).\n", replicas.live, replicas.live);
             return true;
         }
         if (!read || clock_now().ms >= until_ms)

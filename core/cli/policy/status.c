@@ -1,7 +1,7 @@
 /* status.c: `bursar policy status`, the stored policy and the one that each replica runs. */
 #include "cli/shared/command.h"
-#include "cli/shared/fleet.h"
 #include "cli/shared/output.h"
+#include "cli/shared/replicas.h"
 
 static const struct command_help HELP = {
     "Shows the stored policy and the one that each replica runs. Exits with 1 if they differ, or no replica reports.",
@@ -13,12 +13,13 @@ static const struct column COLUMNS[] = {
     {"SEEN", "seenAt", COLUMN_WIDE}, {"WHY", "why", 0},           {0}};
 
 /* Returns whether every live replica runs the stored policy. */
-static bool add_replicas(struct table *table, const struct fleet *fleet, const struct stored_policy *stored) {
-    bool current = fleet->live > 0;
-    for (size_t i = 0; i < fleet->count; i++) {
-        const struct replica_report *replica = &fleet->replicas[i];
-        bool live = i < fleet->live;
-        const char *why = live ? fleet_difference(replica, stored, &table->arena) : "it has stopped reporting";
+static bool add_replicas(struct table *table, const struct replicas *replicas, const struct stored_policy *stored) {
+    bool current = replicas->live > 0;
+    for (size_t i = 0; i < replicas->count; i++) {
+        const struct replica_report *replica = &replicas->items[i];
+        bool live = i < replicas->live;
+        const char *why =
+            live ? replicas_policy_difference(replica, stored, &table->arena) : "it has stopped reporting";
         current &= !live || !why;
         table_text(table, replica->name);
         table_text(table, !live ? "Gone" : (replica->trouble ? "NotReady" : "Ready"));
@@ -33,13 +34,13 @@ static bool add_replicas(struct table *table, const struct fleet *fleet, const s
 }
 
 static int show_status(struct source *source, enum format format, struct error *err) {
-    struct fleet fleet;
-    if (!fleet_read(source, &source->arena, &fleet, err))
+    struct replicas replicas;
+    if (!replicas_read(source, &source->arena, &replicas, err))
         return EXIT_USAGE;
     struct stored_policy stored = stored_policy_read(source, &source->arena);
     struct table table = {.columns = COLUMNS};
     const char *name = source->settings.policy_configmap, *manager = stored_policy_manager(source->policy_map);
-    bool current = add_replicas(&table, &fleet, &stored), ok;
+    bool current = add_replicas(&table, &replicas, &stored), ok;
     if (format_is_for_people(format)) {
         output_print(stdout, COLOUR_BOLD, "ConfigMap %s %s%s%s%s\n", name,
                      stored.present ? "has policy " : "does not exist", stored.present ? stored.hash.text : "",
@@ -63,7 +64,7 @@ static int show_status(struct source *source, enum format format, struct error *
         ok = table_print(&table, format, err);
     }
     table_free(&table);
-    if (ok && !fleet.live)
+    if (ok && !replicas.live)
         error_set(err, "no replica reports; see bursar doctor");
     return !ok ? EXIT_USAGE : (current ? EXIT_YES : EXIT_NO);
 }

@@ -8,24 +8,24 @@ static const struct resource LIMIT_RANGES = {"LimitRange", "limitranges", {"v1"}
                              PRIORITY_CLASSES = {"PriorityClass", "priorityclasses", {"scheduling.k8s.io/v1"}};
 
 /* The objects of one kind in one namespace. That of "" is the cluster's. */
-struct shelf {
+struct object_list {
     struct index_key key;
     const cJSON **objects;
     size_t count;
     bool listed, forbidden;
 };
 
-static struct shelf *shelf_of(struct source *source, const struct resource *kind, const char *namespace) {
-    struct shelf *shelf = index_find(&source->pod_defaults.shelves, kind, namespace);
-    if (shelf || !(shelf = ARENA_NEW(&source->arena, struct shelf, 1)))
-        return shelf;
-    shelf->key = (struct index_key){kind, arena_strdup(&source->arena, namespace)};
-    return shelf->key.name ? index_add(&source->pod_defaults.shelves, &shelf->key) : NULL;
+static struct object_list *list_of(struct source *source, const struct resource *kind, const char *namespace) {
+    struct object_list *list = index_find(&source->pod_defaults.lists, kind, namespace);
+    if (list || !(list = ARENA_NEW(&source->arena, struct object_list, 1)))
+        return list;
+    list->key = (struct index_key){kind, arena_strdup(&source->arena, namespace)};
+    return list->key.name ? index_add(&source->pod_defaults.lists, &list->key) : NULL;
 }
 
-static size_t place_of(const struct shelf *shelf, const char *name) {
+static size_t place_of(const struct object_list *list, const char *name) {
     size_t place = 0;
-    while (place < shelf->count && !str_eq(decode_meta(shelf->objects[place]).name, name))
+    while (place < list->count && !str_eq(decode_meta(list->objects[place]).name, name))
         place++;
     return place;
 }
@@ -57,20 +57,20 @@ bool pod_defaults_put(struct source *source, const struct manifest *manifest, st
         return false;
     const struct manifest *kept = manifest_keep(manifest, source->namespace, &source->arena);
     struct meta meta = decode_meta(kept ? kept->object : NULL);
-    struct shelf *shelf = kept ? shelf_of(source, *kind, *kind == &LIMIT_RANGES ? meta.namespace : "") : NULL;
-    if (!shelf)
+    struct object_list *list = kept ? list_of(source, *kind, *kind == &LIMIT_RANGES ? meta.namespace : "") : NULL;
+    if (!list)
         return error_no_memory(err);
-    size_t place = place_of(shelf, meta.name);
-    if (place == shelf->count) {
-        const cJSON **objects = ARENA_GROW(&source->arena, shelf->objects, shelf->count);
+    size_t place = place_of(list, meta.name);
+    if (place == list->count) {
+        const cJSON **objects = ARENA_GROW(&source->arena, list->objects, list->count);
         if (!objects)
             return error_no_memory(err);
-        shelf->objects = objects;
-        shelf->count++;
+        list->objects = objects;
+        list->count++;
     } else if (!manifest->file) { /* The cluster is listed late, and a manifest replaces what it has. */
         return true;
     }
-    shelf->objects[place] = kept->object;
+    list->objects[place] = kept->object;
     return true;
 }
 
@@ -78,24 +78,24 @@ static bool put_listed(void *source, const struct manifest *manifest, struct err
     return pod_defaults_put(source, manifest, err);
 }
 
-static const struct shelf *list_once(struct source *source, const struct resource *kind, const char *namespace,
-                                     bool needed, struct error *err) {
-    struct shelf *shelf = shelf_of(source, kind, namespace);
-    if (!shelf) {
+static const struct object_list *list_once(struct source *source, const struct resource *kind, const char *namespace,
+                                           bool needed, struct error *err) {
+    struct object_list *list = list_of(source, kind, namespace);
+    if (!list) {
         error_no_memory(err);
         return NULL;
     }
-    if (shelf->listed || !needed || !source->remote)
-        return shelf;
-    shelf->listed = true;
+    if (list->listed || !needed || !source->remote)
+        return list;
+    list->listed = true;
     struct listing listing = {*namespace ? namespace : NULL, .each = put_listed, .context = source};
     if (remote_list(source->remote, kind, listing, err))
-        return shelf;
+        return list;
     if (remote_status(source->remote) != 403)
         return NULL;
     *err->text = 0;
-    shelf->forbidden = true;
-    return shelf;
+    list->forbidden = true;
+    return list;
 }
 
 /* Adds a copy of one node, with the same children, at *end. Returns the next end. */
@@ -133,7 +133,7 @@ static const cJSON *filled(const cJSON *map, const cJSON *defaults, const cJSON 
 
 /* A LimitRange's `max` is also its `default`, and that or its `min` is its `defaultRequest`. A container's own limit is
  * its request before any of them. */
-static const cJSON *limit_container(const cJSON *container, const struct shelf *ranges, struct arena *arena) {
+static const cJSON *limit_container(const cJSON *container, const struct object_list *ranges, struct arena *arena) {
     static const char *const of_requests[] = {"defaultRequest", "default", "max", "min"};
     const cJSON *resources = json_map(container, "resources"), *own_limits = json_map(resources, "limits");
     const cJSON *limits = own_limits, *requests = json_map(resources, "requests"), *rule;
@@ -150,7 +150,7 @@ static const cJSON *limit_container(const cJSON *container, const struct shelf *
                 arena);
 }
 
-static const cJSON *limit_containers(const cJSON *spec, const char *key, const struct shelf *ranges,
+static const cJSON *limit_containers(const cJSON *spec, const char *key, const struct object_list *ranges,
                                      struct arena *arena) {
     cJSON list = {.type = cJSON_Array}, **end = &list.child;
     const cJSON *container, *containers = ranges->count ? json_list(spec, key) : NULL;
@@ -173,7 +173,7 @@ static const cJSON *add_runtime(const cJSON *spec, const cJSON *runtime, struct 
 }
 
 /* These cost nothing, but admission.lua may go by them. */
-static const cJSON *add_identity(const cJSON *spec, const struct shelf *priorities, struct arena *arena) {
+static const cJSON *add_identity(const cJSON *spec, const struct object_list *priorities, struct arena *arena) {
     static const cJSON account = {.type = cJSON_String, .valuestring = "default"};
     const char *named = str_or(json_text(spec, "priorityClassName"), "");
     for (size_t i = 0; i < priorities->count; i++) {
@@ -190,10 +190,10 @@ const cJSON *pod_defaults_apply(struct source *source, const char *namespace, co
                                 struct error *err) {
     const cJSON *spec = json_map(pod, "spec");
     const char *runtime = json_text(spec, "runtimeClassName");
-    const struct shelf *all = list_once(source, &LIMIT_RANGES, "", true, err);
-    const struct shelf *ranges = all ? list_once(source, &LIMIT_RANGES, namespace, all->forbidden, err) : NULL;
-    const struct shelf *runtimes = ranges ? list_once(source, &RUNTIME_CLASSES, "", runtime != NULL, err) : NULL;
-    const struct shelf *priorities = runtimes ? list_once(source, &PRIORITY_CLASSES, "", true, err) : NULL;
+    const struct object_list *all = list_once(source, &LIMIT_RANGES, "", true, err);
+    const struct object_list *ranges = all ? list_once(source, &LIMIT_RANGES, namespace, all->forbidden, err) : NULL;
+    const struct object_list *runtimes = ranges ? list_once(source, &RUNTIME_CLASSES, "", runtime != NULL, err) : NULL;
+    const struct object_list *priorities = runtimes ? list_once(source, &PRIORITY_CLASSES, "", true, err) : NULL;
     if (!priorities)
         return NULL;
     if (ranges->forbidden || runtimes->forbidden)

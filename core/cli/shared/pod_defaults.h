@@ -10,7 +10,7 @@
 struct source;
 
 struct pod_defaults {
-    struct index shelves;
+    struct index lists;
     const char *unread; /* A kind that may not be listed, though it can change what a pod is charged; or NULL. */
 };
 

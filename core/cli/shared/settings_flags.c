@@ -23,7 +23,7 @@ struct flag *settings_flags(struct settings_flags *given, struct settings *setti
         {"cozystack", FLAG_BOOL, &settings->cozystack, NULL, "Also take tenants and budgets from Cozystack."},
         {"lost-grace", FLAG_DURATION, &settings->lost_grace_ms, "DURATION",
          "How long a node may be not Ready or short before claims leave it. Default 5m."},
-        {"claims", FLAG_BOOL, &settings->claims, NULL, "Take orders for held GPUs and place them. Default true."},
+        {"claims", FLAG_BOOL, &settings->claims, NULL, "Admit GPUClaims and bind them to nodes. Default true."},
         {"launcher-creator", FLAG_LIST, &given->launcher_creators, "USER",
          "Who makes launchers, besides the controller of the deployed KubeVirt. May be repeated."},
         {"admin-group", FLAG_LIST, &given->admin_groups, "GROUP",

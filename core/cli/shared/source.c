@@ -169,7 +169,7 @@ bool source_open(struct source *source, struct error *err) {
 
 void source_close(struct source *source) {
     remote_close(source->remote);
-    index_free(&source->pod_defaults.shelves);
+    index_free(&source->pod_defaults.lists);
     arena_free(&source->arena);
     source->remote = NULL;
 }

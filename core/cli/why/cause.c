@@ -5,7 +5,7 @@
 #include "codec/pod.h"
 #include "engine/hours/hours.h"
 
-enum { MAX_REHEARSED = 5000 };
+enum { MAX_SIMULATED = 5000 };
 
 /* For the reasons of verdicts and of waiting claims whose message does not say what to do. */
 static const char *const REMEDIES[][2] = {
@@ -15,14 +15,14 @@ static const char *const REMEDIES[][2] = {
     {"HeldByClaims", "Delete a GPUClaim that no VM needs, or ask for another class."},
     {"DirectRequest", "Select the nodes of another class, or use this one from a VM with a GPUClaim."},
     {"NoNodeFits", "Ask for less, change the selector or tolerations, or free or add a node: see `bursar capacity`."},
-    {"Capacity", "Order fewer units, or free or add some: see `bursar capacity`."},
-    {"Queued", "Wait: an order that has waited longer goes first."},
+    {"Capacity", "Ask for fewer units, or free or add some: see `bursar capacity`."},
+    {"Queued", "Wait: a claim that has waited longer goes first."},
     {"NodeAffinity", "Loosen the VM's selector, affinity or volumes, or add a toleration."},
     {"NodeRejected", "Read the claim's status.rejectedNodes for what the scheduler lacked there."},
     {"Cordoned", "Uncordon the node, or make room on another."},
     {"NodeLost", "Bring the node back, or end the VM and its pod."},
     {"Displaced", "Free units of the class. Its directRequests: Forbid keeps pods off held units."},
-    {"ClaimMissing", "Order the claim, or correct the VM's annotation gpu.cozystack.io/claims."},
+    {"ClaimMissing", "Create the claim, or correct the VM's annotation gpu.cozystack.io/claims."},
     {"ClaimTaken", "Stop the other VM, or refer to another claim."},
     {"NameTaken", "Delete the other claim if it is yours. That of an earlier VMI goes by itself."},
     {"InvalidReferences", "Correct the VM's annotation gpu.cozystack.io/claims, and restart it."},
@@ -117,18 +117,18 @@ static void help_with_budget(struct why *why, const cJSON *object, int64_t count
     why_help(why, "Or, only if its limit is already that large, release GPUs until that much is free.");
 }
 
-struct spender {
+struct hours_query {
     struct why *why;
     const cJSON *object;
 };
 
 static void add_spent(void *context, const struct hours_use *use) {
-    const struct spender *spender = context;
-    struct why *why = spender->why;
+    const struct hours_query *hours_query = context;
+    struct why *why = hours_query->why;
     struct engine *engine = offline_engine(why->cluster);
     if (use->enforcement == ENFORCE_DENY && use->used >= use->limit &&
         engine_is_within(engine, why->namespace, use->tenant) &&
-        (!spender->object || engine_spends_hours(engine, spender->object, use->tenant, use->key)))
+        (!hours_query->object || engine_spends_hours(engine, hours_query->object, use->tenant, use->key)))
         why_help(why, WHY_TEXT(why, "Raise the hours of %s of tenant %s from %s to more than %s, or wait until %s.",
                                use->key, use->tenant, quantity_format(use->limit).text, quantity_format(use->used).text,
                                timestamp_format(use->until_ms).text));
@@ -148,7 +148,7 @@ bool why_ours(struct why *why, const char *reason, const char *message, const cJ
     bool spent = str_eq(reason, "HoursSpent") || (waits && !(why->cluster && object) && speaks_of_hours(why->message));
     size_t before = why->help_count;
     if (why->cluster && (spent || (waits && object)))
-        engine_each_hours(offline_engine(why->cluster), add_spent, &(struct spender){why, object});
+        engine_each_hours(offline_engine(why->cluster), add_spent, &(struct hours_query){why, object});
     if (why->help_count > before)
         return true;
     if (spent)
@@ -172,7 +172,7 @@ static const char *reason_of(const struct why *why, const char *message) {
     return speaks_of_hours(message) ? "HoursSpent" : "OverBudget";
 }
 
-static bool blame(struct why *why, const char *text, const cJSON *object, int64_t count) {
+static bool explain_refusal(struct why *why, const char *text, const cJSON *object, int64_t count) {
     const char *words = remote_our_words(text), *forbidden = strstr(text, "\" is forbidden: ");
     if (words)
         return why_ours(why, reason_of(why, words), words, object, count);
@@ -188,18 +188,18 @@ static bool blame(struct why *why, const char *text, const cJSON *object, int64_
 }
 
 bool why_recorded(struct why *why, const char *text) {
-    return blame(why, text, NULL, 0);
+    return explain_refusal(why, text, NULL, 0);
 }
 
 static const cJSON *nth_object(struct why *why, const struct attempt *attempt, int64_t index) {
-    struct recast recast = attempt->recast;
-    recast.namespace = why->namespace;
+    struct overrides overrides = attempt->overrides;
+    overrides.namespace = why->namespace;
     if (attempt->count > 1)
-        recast.name = WHY_TEXT(why, "%s-%lld", recast.name, (long long)index + 1);
-    const cJSON *object = rehearsal_object(attempt->model, recast, why->arena);
+        overrides.name = WHY_TEXT(why, "%s-%lld", overrides.name, (long long)index + 1);
+    const cJSON *object = simulate_object(attempt->model, overrides, why->arena);
     /* A stored pod has its defaults, and a dry run gets them from the API server. */
     if (why->cluster && !*decode_meta(attempt->model).uid && !why->failed)
-        why->failed = !rehearsal_complete(&why->source, &object, why->arena, why->err);
+        why->failed = !simulate_defaults(&why->source, &object, why->arena, why->err);
     return object;
 }
 
@@ -209,11 +209,11 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
     size_t count = 0;
     bool charged = true;
     offline_set_planning(why->cluster, true);
-    for (; charged && !why->failed && (int64_t)count < min64(attempt->count, MAX_REHEARSED); count++) {
+    for (; charged && !why->failed && (int64_t)count < min64(attempt->count, MAX_SIMULATED); count++) {
         const cJSON *object = nth_object(why, attempt, (int64_t)count), **grown = ARENA_GROW(why->arena, stored, count);
         verdict_free(verdict);
-        why->failed = !rehearsal_submit(why->cluster, &why->source.settings,
-                                        (struct submission){.object = grown ? object : NULL}, verdict, why->err);
+        why->failed = !simulate_create(why->cluster, &why->source.settings,
+                                       (struct submission){.object = grown ? object : NULL}, verdict, why->err);
         if (verdict->outcome != OUTCOME_ADMITTED || !grown)
             break;
         stored = grown;
@@ -232,7 +232,7 @@ static bool ask_server(struct why *why, const struct attempt *attempt, const cha
     if (!why->source.remote || attempt->engine_only || why->source.policy_dir || why->source.at)
         return false;
     struct attempt unowned = *attempt;
-    unowned.recast.controller = NULL;
+    unowned.overrides.controller = NULL;
     const cJSON *object = nth_object(why, &unowned, 0);
     if (!object)
         return false;
@@ -250,7 +250,7 @@ static bool ask_server(struct why *why, const struct attempt *attempt, const cha
 }
 
 bool why_refused(struct why *why, struct attempt *attempt) {
-    const char *kind = str_or(attempt->recast.kind, json_text(attempt->model, "kind")), *refusal = NULL;
+    const char *kind = str_or(attempt->overrides.kind, json_text(attempt->model, "kind")), *refusal = NULL;
     const cJSON *object = nth_object(why, attempt, 0);
     struct verdict verdict = {0};
     if (why->cluster)
@@ -262,7 +262,7 @@ bool why_refused(struct why *why, struct attempt *attempt) {
     if (refusal) {
         attempt->admitted = 0;
         why_link(why, kind, NULL, answered ? "refused in a dry run" : "refused when it was last tried");
-        blame(why, refusal, object, attempt->count);
+        explain_refusal(why, refusal, object, attempt->count);
     } else if (refused) {
         why_link(why, kind, NULL,
                  at_once ? "refused" : WHY_TEXT(why, "refused after %lld more", (long long)attempt->admitted));

@@ -148,7 +148,7 @@ static bool follow_references(struct why *why, const char *vmi, struct reference
         const cJSON *claim = why_find(why, "GPUClaim", name);
         claim = claim ? claim : why_find(why, "GPUDevice", name);
         if (claim ? follow_if_stuck(why, claim)
-                  : held && missing(why, "GPUClaim", name, "Order the claim, or correct the VM's annotation."))
+                  : held && missing(why, "GPUClaim", name, "Create the claim, or correct the VM's annotation."))
             return true;
     }
     return false;
@@ -443,7 +443,7 @@ static bool follow_vm(struct why *why, const cJSON *vm, const struct workload *w
                               .recorded = recorded,
                               .engine_only = true};
     return why_refused(why, &attempt) ||
-           try_launcher(why, rehearsal_object(workload->vmi, attempt.recast, why->arena), workload, NULL) ||
+           try_launcher(why, simulate_object(workload->vmi, attempt.overrides, why->arena), workload, NULL) ||
            (!is_manifest(vm) &&
             why_cause(why, "NotCreatedYet", "No refusal is known, and KubeVirt has not made its VMI yet.",
                       "See its Events."));

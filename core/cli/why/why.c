@@ -136,7 +136,7 @@ static bool gather(struct why *why, const char *kind, struct error *err) {
         why->object_count = 0;
     if (source->remote)
         return read_namespace(why, kind, err);
-    const cJSON *bare = rehearsal_bare("Namespace", NULL, why->namespace, why->arena);
+    const cJSON *bare = simulate_bare("Namespace", NULL, why->namespace, why->arena);
     return why->namespace_object || (bare ? offline_put(why->cluster, bare, err) : error_no_memory(err));
 }
 
@@ -155,8 +155,8 @@ const cJSON *why_find(const struct why *why, const char *kind, const char *name)
 /* A pod or a ResourceClaim that was refused does not exist, but has left an Event under its name. */
 static bool explain_absence(struct why *why, const char *kind, const char *name, struct error *err) {
     const cJSON *event = why_event(why, kind, name, NULL);
-    const char *teller = str_or(json_text(event, "source.component"), "");
-    if (strstr(teller, "bursar") && !str_eq(json_text(event, "reason"), "NoNodeFits")) {
+    const char *component = str_or(json_text(event, "source.component"), "");
+    if (strstr(component, "bursar") && !str_eq(json_text(event, "reason"), "NoNodeFits")) {
         why_link(why, kind, name, "does not exist; this is the last Event under its name");
         return why_ours(why, str_or(json_text(event, "reason"), "Refused"), json_text(event, "message"), NULL, 0);
     }

@@ -5,7 +5,7 @@
  * Errors:    `failed`, with *err, or arena->failed. The walk goes on harmlessly after either. */
 #pragma once
 
-#include "cli/shared/rehearsal.h"
+#include "cli/shared/simulate.h"
 #include "cli/shared/source.h"
 #include "engine/reports/inquiry.h"
 
@@ -74,7 +74,7 @@ const cJSON *why_event(const struct why *why, const char *kind, const char *name
 /* Objects that someone has yet to create. */
 struct attempt {
     const cJSON *model;
-    struct recast recast; /* With a name; if count is above 1, the stem of one. */
+    struct overrides overrides; /* With a name; if count is above 1, the stem of one. */
     int64_t count;
     const char *recorded; /* How the last real attempt failed; NULL if that is not known. */
     bool engine_only;     /* The model is too sketchy for an API server, or exists there. */

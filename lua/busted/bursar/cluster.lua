@@ -248,7 +248,7 @@ function Cluster:at(time)
   return self
 end
 
--- Judges the object as its webhook would, and stores it, unpatched, if it is admitted. An order is then bound if a
+-- Judges the object as its webhook would, and stores it, unpatched, if it is admitted. A GPUClaim is then bound if a
 -- node fits. With `old` it is an update. With `mutating` a pod goes to the launchers' webhook, and is not stored.
 ---@param object table
 ---@param options? { user: string?, groups: string[]?, dry_run: boolean?, old: table?, mutating: boolean? }

@@ -1,4 +1,5 @@
-/* fleet.h: the replicas as they report themselves, and the policy that they should run. Results live in the arena. */
+/* replicas.h: the replicas as they report themselves, and the policy that they should run. Results live in the arena.
+ */
 #pragma once
 
 #include "cli/shared/source.h"
@@ -7,11 +8,11 @@
 
 extern const struct resource LEASES;
 
-struct fleet {
-    struct replica_report *replicas; /* By name. The first `live` have reported lately, and the rest are gone. */
+struct replicas {
+    struct replica_report *items; /* By name. The first `live` have reported lately, and the rest are gone. */
     size_t live, count;
 };
-bool fleet_read(struct source *source, struct arena *arena, struct fleet *fleet, struct error *err);
+bool replicas_read(struct source *source, struct arena *arena, struct replicas *replicas, struct error *err);
 
 struct stored_policy {
     bool present;
@@ -23,5 +24,5 @@ struct stored_policy stored_policy_read(const struct source *source, struct aren
 const char *stored_policy_manager(const cJSON *map); /* The tool that would put its own version back, or NULL. */
 
 /* Why the replica runs another policy than the stored one, or NULL if it does not. */
-const char *fleet_difference(const struct replica_report *replica, const struct stored_policy *stored,
-                             struct arena *arena);
+const char *replicas_policy_difference(const struct replica_report *replica, const struct stored_policy *stored,
+                                       struct arena *arena);

@@ -1,4 +1,4 @@
-#include "cli/shared/fleet.h"
+#include "cli/shared/replicas.h"
 
 #include <stdlib.h>
 
@@ -11,24 +11,24 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const struct replica_report *)a)->name, ((const struct replica_report *)b)->name);
 }
 
-bool fleet_read(struct source *source, struct arena *arena, struct fleet *fleet, struct error *err) {
-    *fleet = (struct fleet){0};
+bool replicas_read(struct source *source, struct arena *arena, struct replicas *replicas, struct error *err) {
+    *replicas = (struct replicas){0};
     const cJSON *lease, *annotation;
     if (!source_get(source, &LEASES, source->settings.namespace, PRESENCE_LEASE, arena, &lease, err))
         return false;
     const cJSON *annotations = json_map(lease, "metadata.annotations");
-    fleet->replicas = ARENA_NEW(arena, struct replica_report, json_count(annotations));
-    if (!fleet->replicas)
+    replicas->items = ARENA_NEW(arena, struct replica_report, json_count(annotations));
+    if (!replicas->items)
         return error_no_memory(err);
     int64_t since_ms = (source->remote ? clock_now().unix_ms : source->now_ms) - PRESENCE_STALE_MS;
     for (int live = 1; live >= 0; live--) {
-        fleet->live = fleet->count;
+        replicas->live = replicas->count;
         cJSON_ArrayForEach (annotation, annotations) {
             struct replica_report report;
             if (presence_read(annotation, arena, &report) && (report.seen_ms >= since_ms) == live)
-                fleet->replicas[fleet->count++] = report;
+                replicas->items[replicas->count++] = report;
         }
-        qsort(fleet->replicas + fleet->live, fleet->count - fleet->live, sizeof *fleet->replicas, by_name);
+        qsort(replicas->items + replicas->live, replicas->count - replicas->live, sizeof *replicas->items, by_name);
     }
     return !arena->failed || error_no_memory(err);
 }
@@ -61,8 +61,8 @@ const char *stored_policy_manager(const cJSON *map) {
     return helm ? "Helm" : NULL;
 }
 
-const char *fleet_difference(const struct replica_report *replica, const struct stored_policy *stored,
-                             struct arena *arena) {
+const char *replicas_policy_difference(const struct replica_report *replica, const struct stored_policy *stored,
+                                       struct arena *arena) {
     if (!replica->policy_hash)
         return "it has not read the policy's ConfigMap yet";
     if (!stored->present)

@@ -1,22 +1,22 @@
-#include "cli/shared/rehearsal.h"
+#include "cli/shared/simulate.h"
 
 #include "codec/claim.h"
 
-static void put_metadata(struct buf *out, const cJSON *model, const struct recast *recast) {
+static void put_metadata(struct buf *out, const cJSON *model, const struct overrides *overrides) {
     json_put_key(out, "metadata");
     buf_putc(out, '{');
-    json_put_member(out, "namespace", str_or(recast->namespace, decode_meta(model).namespace));
-    json_put_member(out, "name", str_or(recast->name, decode_meta(model).name));
-    json_put_copy(out, "labels", recast->unmarked ? NULL : json_map(model, "metadata.labels"));
+    json_put_member(out, "namespace", str_or(overrides->namespace, decode_meta(model).namespace));
+    json_put_member(out, "name", str_or(overrides->name, decode_meta(model).name));
+    json_put_copy(out, "labels", overrides->no_labels ? NULL : json_map(model, "metadata.labels"));
     json_put_copy(out, "annotations", json_map(model, "metadata.annotations"));
-    if (recast->controller) {
+    if (overrides->controller) {
         buf_puts(out, ",\"ownerReferences\":[{\"controller\":true");
-        json_put_member(out, "apiVersion", json_text(recast->controller, "apiVersion"));
-        json_put_member(out, "kind", json_text(recast->controller, "kind"));
-        json_put_member(out, "name", decode_meta(recast->controller).name);
-        json_put_member(out, "uid", decode_meta(recast->controller).uid);
+        json_put_member(out, "apiVersion", json_text(overrides->controller, "apiVersion"));
+        json_put_member(out, "kind", json_text(overrides->controller, "kind"));
+        json_put_member(out, "name", decode_meta(overrides->controller).name);
+        json_put_member(out, "uid", decode_meta(overrides->controller).uid);
         buf_puts(out, "}]");
-    } else if (!recast->unowned) {
+    } else if (!overrides->unowned) {
         json_put_copy(out, "ownerReferences", json_list(model, "metadata.ownerReferences"));
     }
     buf_putc(out, '}');
@@ -39,22 +39,22 @@ static void put_volumes(struct buf *out, const cJSON *own, const cJSON *template
     buf_putc(out, ']');
 }
 
-const cJSON *rehearsal_object(const cJSON *model, struct recast recast, struct arena *arena) {
+const cJSON *simulate_object(const cJSON *model, struct overrides overrides, struct arena *arena) {
     struct buf out = {0};
     buf_putc(&out, '{');
-    json_put_member(&out, "apiVersion", str_or(recast.api_version, json_text(model, "apiVersion")));
-    json_put_member(&out, "kind", str_or(recast.kind, json_text(model, "kind")));
-    put_metadata(&out, model, &recast);
+    json_put_member(&out, "apiVersion", str_or(overrides.api_version, json_text(model, "apiVersion")));
+    json_put_member(&out, "kind", str_or(overrides.kind, json_text(model, "kind")));
+    put_metadata(&out, model, &overrides);
     buf_puts(&out, ",\"spec\":{");
     const cJSON *field;
     cJSON_ArrayForEach (field, json_map(model, "spec"))
-        if (!(str_eq(field->string, "nodeName") && !recast.kind) &&
-            !(str_eq(field->string, "schedulingGates") && recast.gates != GATES_KEPT) &&
-            !(str_eq(field->string, "volumes") && recast.volume_names))
+        if (!(str_eq(field->string, "nodeName") && !overrides.kind) &&
+            !(str_eq(field->string, "schedulingGates") && overrides.gates != GATES_KEPT) &&
+            !(str_eq(field->string, "volumes") && overrides.volume_names))
             json_put_copy(&out, field->string, field);
-    if (recast.volume_names)
-        put_volumes(&out, json_list(model, "spec.volumes"), recast.volume_names);
-    if (recast.gates == GATES_OURS) {
+    if (overrides.volume_names)
+        put_volumes(&out, json_list(model, "spec.volumes"), overrides.volume_names);
+    if (overrides.gates == GATES_OURS) {
         json_put_key(&out, "schedulingGates");
         buf_puts(&out, "[{\"name\":\"" CLAIMS_GATE "\"}]");
     }
@@ -65,7 +65,7 @@ const cJSON *rehearsal_object(const cJSON *model, struct recast recast, struct a
     return object;
 }
 
-bool rehearsal_complete(struct source *source, const cJSON **object, struct arena *arena, struct error *err) {
+bool simulate_defaults(struct source *source, const cJSON **object, struct arena *arena, struct error *err) {
     if (str_eq(json_text(*object, "kind"), "Pod") && !decode_vmi_owner(*object))
         return (*object = pod_defaults_apply(source, decode_meta(*object).namespace, *object, arena, err)) != NULL;
     return true;
@@ -73,7 +73,7 @@ bool rehearsal_complete(struct source *source, const cJSON **object, struct aren
 
 #define CONTROLLER(name) "system:serviceaccount:kube-system:" name "-controller"
 
-const char *rehearsal_controller(const char *kind) {
+const char *simulate_controller(const char *kind) {
     static const char *const creators[][2] = {
         {"ReplicaSet", CONTROLLER("replicaset")},
         {"Deployment", CONTROLLER("replicaset")},
@@ -95,13 +95,13 @@ const char *rehearsal_controller(const char *kind) {
 static const char *creator_of(const struct settings *settings, const struct submission *submission) {
     const char *owner = str_or(json_text(decode_owner(submission->object), "kind"), "");
     if (!str_starts(owner, "VirtualMachine"))
-        return rehearsal_controller(owner);
+        return simulate_controller(owner);
     if (submission->old_object || kind_is_claim(kind_named(json_text(submission->object, "kind"))))
         return settings->operator_user;
     return settings->launcher_creators.count ? settings->launcher_creators.items[0] : NULL;
 }
 
-const cJSON *rehearsal_user(const char *user, struct arena *arena) {
+const cJSON *simulate_user(const char *user, struct arena *arena) {
     const char *account = "system:serviceaccount:";
     struct buf text = {0};
     buf_putc(&text, '{');
@@ -119,11 +119,11 @@ const cJSON *rehearsal_user(const char *user, struct arena *arena) {
     return info;
 }
 
-bool rehearsal_submit(struct offline *cluster, const struct settings *settings, struct submission submission,
-                      struct verdict *verdict, struct error *err) {
+bool simulate_create(struct offline *cluster, const struct settings *settings, struct submission submission,
+                     struct verdict *verdict, struct error *err) {
     struct arena arena = {0};
     *verdict = (struct verdict){0};
-    submission.user_info = rehearsal_user(creator_of(settings, &submission), &arena);
+    submission.user_info = simulate_user(creator_of(settings, &submission), &arena);
     bool ok = submission.user_info && submission.object ? offline_submit(cluster, &submission, verdict, err)
                                                         : error_no_memory(err);
     if (ok && verdict->outcome == OUTCOME_BUSY) {

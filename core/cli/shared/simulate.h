@@ -1,4 +1,4 @@
-/* rehearsal.h: creating an object again, or from a template, as its controller would. `why`, `diff` and `check` ask
+/* simulate.h: creating an object again, or from a template, as its controller would. `why`, `diff` and `check` ask
  * this way.
  * Ownership: results live in the arena, and are NULL when it is out of memory. */
 #pragma once
@@ -6,33 +6,33 @@
 #include "cli/shared/source.h"
 
 /* What replaces the model's own, where it is not NULL. */
-struct recast {
+struct overrides {
     const char *kind, *api_version, *namespace, *name;
     const cJSON *controller;   /* A whole object. */
     const cJSON *volume_names; /* A StatefulSet's volumeClaimTemplates: each becomes an emptyDir. */
-    bool unowned, unmarked;    /* Without the model's owners; without its labels. */
+    bool unowned, no_labels;   /* Without the model's owners; without its labels. */
     enum { GATES_KEPT, GATES_LIFTED, GATES_OURS } gates;
 };
 
 /* The model's labels, annotations, owners and spec, with no status and, if it was stored, no node. */
-const cJSON *rehearsal_object(const cJSON *model, struct recast recast, struct arena *arena);
+const cJSON *simulate_object(const cJSON *model, struct overrides overrides, struct arena *arena);
 
 /* Gives a Pod that is no VM's launcher what the API server would add. Any other object, and NULL, stays as it is. */
-bool rehearsal_complete(struct source *source, const cJSON **object, struct arena *arena, struct error *err);
+bool simulate_defaults(struct source *source, const cJSON **object, struct arena *arena, struct error *err);
 
 /* An object with nothing but its name. `namespace` may be NULL. */
-static inline const cJSON *rehearsal_bare(const char *kind, const char *namespace, const char *name,
-                                          struct arena *arena) {
-    return rehearsal_object(NULL, (struct recast){kind, .namespace = namespace, .name = name}, arena);
+static inline const cJSON *simulate_bare(const char *kind, const char *namespace, const char *name,
+                                         struct arena *arena) {
+    return simulate_object(NULL, (struct overrides){kind, .namespace = namespace, .name = name}, arena);
 }
 
 /* The service account that makes the pods of a kind, or the claims of a Pod. NULL unless it is one of Kubernetes' own:
  * those of other operators depend on how they were installed. */
-const char *rehearsal_controller(const char *kind);
+const char *simulate_controller(const char *kind);
 
 /* An AdmissionReview's userInfo, with a service account's groups. `user` may be NULL. */
-const cJSON *rehearsal_user(const char *user, struct arena *arena);
+const cJSON *simulate_user(const char *user, struct arena *arena);
 
 /* offline_submit, as the user that the object's controller acts as. Without a known controller there is no user. */
-bool rehearsal_submit(struct offline *cluster, const struct settings *settings, struct submission submission,
-                      struct verdict *verdict, struct error *err);
+bool simulate_create(struct offline *cluster, const struct settings *settings, struct submission submission,
+                     struct verdict *verdict, struct error *err);
