@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "model/pools/slice.h"
 #include "model/pools/taint_rules.h"
+#include "model/slice.h"
 
 bool slice_decode(const cJSON *object, struct arena *arena, struct slice *slice);
 

@@ -1,7 +1,7 @@
 /* device_class.h: DRA's DeviceClasses, and which of them backs an extended resource. Strings are borrowed. */
 #pragma once
 
-#include "model/pools/device_selector.h"
+#include "model/device_selector.h"
 
 #define DEVICE_CLASS_RESOURCE_PREFIX "deviceclass.resource.kubernetes.io/"
 

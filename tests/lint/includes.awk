@@ -1,11 +1,37 @@
-# Checks that includes point one way: a file includes only from its own layer and the layers below.
+# Checks that includes point one way. A file includes only from its own folder and from the layers below its own, so
+# no two folders can form a cycle.
 
-function layer_of(path) {
+BEGIN {
+    # The layers from the bottom up, without "core/". A layer is one of:
+    #   name       that folder alone; each of its subfolders needs a layer too
+    #   name/*     the subfolders of name that are not listed; they may not include each other
+    #   name/**    name with all its subfolders, checked as if they were one folder
+    #   a,b        several of these side by side; they may not include each other
+    count = split("base model model/pools ledger codec lua engine/** sync,lua/busted net webhook daemon " \
+                  "cli/shared cli/* cli", layers, " ")
+    for (i = 1; i <= count; i++)
+        for (j = split(layers[i], names, ","); j > 0; j--)
+            height[names[j]] = i
+}
+
+function parent_of(path) {
+    return sub(/\/[^\/]*$/, "", path) ? path : ""
+}
+
+# The folder of a file as the list has it, or "" if it is in no layer.
+function folder_of(path,    folder, above) {
     sub(/^core\//, "", path)
-    if (path ~ /^lua\/busted\//)
-        return "lua/busted"
-    sub(/\/.*/, "", path)
-    return path
+    folder = parent_of(path)
+    if (folder in height)
+        return folder
+    if ((parent_of(folder) "/*") in height) {
+        height[folder] = height[parent_of(folder) "/*"]
+        return folder
+    }
+    for (above = folder; above != ""; above = parent_of(above))
+        if ((above "/**") in height)
+            return above "/**"
+    return ""
 }
 
 function complain(text) {
@@ -13,26 +39,18 @@ function complain(text) {
     failed = 1
 }
 
-BEGIN {
-    count = split("base model ledger codec lua engine sync net webhook daemon cli", layers, " ")
-    for (i = 1; i <= count; i++)
-        height[layers[i]] = i
-    # The busted module stands on the engine, beside sync, and nothing stands on it.
-    height["lua/busted"] = height["engine"] + 0.5
-}
-
 FNR == 1 {
-    own = layer_of(FILENAME)
-    if (!(own in height))
-        complain("is in no known layer; add " own " to tests/lint/includes.awk")
+    own = folder_of(FILENAME)
+    if (own == "")
+        complain("its folder is in no layer; add it to tests/lint/includes.awk")
 }
 
-/^[ \t]*#[ \t]*include[ \t]*"/ && own in height {
+/^[ \t]*#[ \t]*include[ \t]*"/ && own != "" {
     split($0, parts, "\"")
-    used = layer_of(parts[2])
-    if (!(used in height) || parts[2] ~ /\.\./)
+    used = folder_of(parts[2])
+    if (used == "" || parts[2] ~ /\.\./)
         complain("name " parts[2] " by its layer, as in \"base/buf.h\"")
-    else if (height[used] > height[own] || (used == "lua/busted" && own != used))
+    else if (used != own && (height[used] >= height[own] || used == "lua/busted")) # That one is not in the program.
         complain(own " must not include " parts[2])
 }
 

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "model/names.h"
-#include "model/pools/slice.h"
+#include "model/slice.h"
 
 struct flag *settings_flags(struct settings_flags *given, struct settings *settings) {
     const struct flag table[SETTINGS_MAX_FLAGS] = {

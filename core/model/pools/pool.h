@@ -3,7 +3,7 @@
  * Ownership: the input and its two arrays are copied. What they point to must not change until the work is freed. */
 #pragma once
 
-#include "model/pools/device_selector.h"
+#include "model/device_selector.h"
 #include "model/pools/pool_status.h"
 #include "model/pools/taint_answers.h"
 

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/index.h"
 #include "model/class.h"
-#include "model/pools/slice.h"
 #include "model/pools/taint_rules.h"
+#include "model/slice.h"
 
 /* Work is measured in effort, since there is no clock here. One unit is about one look-up in a table. */
 enum { EFFORT_PER_US = 10 };

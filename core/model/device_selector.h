@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "model/pools/slice.h"
+#include "model/slice.h"
 
 /* {0} matches every device. */
 struct device_selector {

@@ -1,4 +1,4 @@
-#include "model/pools/slice.h"
+#include "model/slice.h"
 
 #include <ctype.h>
 #include <stdlib.h>

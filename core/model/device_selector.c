@@ -1,4 +1,4 @@
-#include "model/pools/device_selector.h"
+#include "model/device_selector.h"
 
 static void skip_space(const char **at) {
     *at += strspn(*at, " \t\r\n\f");
