@@ -92,6 +92,11 @@ void admission_encode(const char *uid, const struct verdict *verdict, struct buf
         json_put_integer(out, "code", verdict_code(verdict));
         json_put_member(out, "reason", status_reason(verdict->outcome));
         json_put_member(out, "message", verdict->message);
+        if (verdict->reason) { /* The API server passes this on, and `bursar why` reads it. */
+            buf_puts(out, ",\"details\":{\"causes\":[{");
+            json_put_member(out, "reason", verdict->reason);
+            buf_puts(out, "}]}");
+        }
         /* No details.retryAfterSeconds, not even with 429. It would become Retry-After, on which client-go repeats the
          * request ten times inside the call, and so keeps a worker of the controller that made it. */
         buf_putc(out, '}');

@@ -121,6 +121,23 @@ What would help
     ask(9, "no room in office hours today", "only if its limit is already that large, release GPUs")
   end)
 
+  it("finds the same cause and help however messages.lua words a refusal", function()
+    local policy = cli.folder({
+      ["messages.lua"] = [[return {
+        over_budget = function() return "no room in office hours today" end,
+        hours_spent = function() return "die Stunden sind verbraucht" end,
+      }]],
+    })
+    local function ask(budget, reason, words)
+      local from = s.cluster(budget, s.usage(3), s.deployment(1, 0))
+      local chain = "Deployment ReplicaSet Pod"
+      local reworded = expect("deploy/train", from, reason, chain, words, "--at", s.NOW, "--policy", policy)
+      assert.same(expect("deploy/train", from, reason, chain, nil, "--at", s.NOW).help, reworded.help)
+    end
+    ask(s.budget("vision", { h100 = 0 }), "OverBudget", "office hours")
+    ask(s.budget("vision", {}, { hours = { period = "Month", limits = { h100 = 2 } } }), "HoursSpent", "Stunden")
+  end)
+
   it("explains a suspended and a failed Job", function()
     local function job(suspend, more)
       return s.cluster(s.object("Job", "tune", { suspend = suspend, template = { spec = s.pod_spec(1) } }, more))

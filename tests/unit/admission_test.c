@@ -76,10 +76,13 @@ static void only_an_admitted_verdict_is_allowed_and_texts_stay_texts(void **stat
     static const char text[] = "two \"quoted\"\nlines\\";
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct buf out = {0};
-        admission_encode(
-            text,
-            &(struct verdict){.outcome = cases[i].outcome, .message = text, .warnings = {"a", "b"}, .warning_count = 2},
-            &out);
+        admission_encode(text,
+                         &(struct verdict){.outcome = cases[i].outcome,
+                                           .reason = "Policy",
+                                           .message = text,
+                                           .warnings = {"a", "b"},
+                                           .warning_count = 2},
+                         &out);
         const cJSON *review = json_of("%s", text_taken(&out));
         const char *name = str_or(cases[i].reason, "admitted");
         expect_text(name, json_text(review, "apiVersion"), "admission.k8s.io/v1");
@@ -88,6 +91,9 @@ static void only_an_admitted_verdict_is_allowed_and_texts_stay_texts(void **stat
         expect_number(name, json_integer(review, "response.status.code", 0), cases[i].code);
         expect_number(name, json_integer(review, "response.status.details.retryAfterSeconds", 0), 0);
         expect_text(name, json_text(review, "response.status.reason"), cases[i].reason);
+        if (cases[i].code)
+            expect_text(name, json_shown(json_at(review, "response.status.details")),
+                        "{'causes':[{'reason':'Policy'}]}");
         expect_text(name, json_text(review, "response.status.message"), cases[i].code ? text : NULL);
         expect_text(name, json_shown(json_at(review, "response.warnings")), "['a','b']");
     }

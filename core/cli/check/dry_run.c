@@ -32,39 +32,24 @@ static bool is_verdict(int status) {
     return status >= 400 && status != 401 && status < 429;
 }
 
-/* Sets *refusal to the server's words, or to NULL for a yes. False if it gave no verdict. */
-static bool create(struct check *check, const cJSON *object, bool bare, const char **refusal, struct error *err) {
-    struct buf body = {0};
+/* Sets *answer as remote_try_create does: it has a `message` only if it is a refusal. False if there is no verdict. */
+static bool create(struct check *check, const cJSON *object, bool bare, const cJSON **answer, struct error *err) {
     struct remote *remote = check->source.remote;
-    (bare ? put_bare : json_put_tree)(&body, object);
-    bool ok = remote_try_create(remote, kind_named(json_text(object, "kind")), json_text(object, "apiVersion"),
-                                decode_meta(object).namespace, &body, check->arena, refusal, err);
-    int status = remote_status(remote);
-    buf_free(&body);
-    if (!ok && (!*refusal || !is_verdict(status)))
+    if (!remote_try_create(remote, object, bare ? put_bare : json_put_tree, check->arena, answer, err) &&
+        (!json_text(*answer, "message") || !is_verdict(remote_status(remote))))
         return false;
     *err->text = 0;
     return true;
 }
 
 static bool probe_group(struct check *check, struct item *item, size_t index, struct error *err) {
-    struct remote *remote = check->source.remote;
     struct parts parts;
-    if (!check_parts(check, item, &item->workload.groups[index], 0, "", check->arena, &parts, err))
+    const cJSON *answer;
+    if (!check_parts(check, item, &item->workload.groups[index], 0, "", check->arena, &parts, err) ||
+        !create(check, parts.items[0], true, &answer, err))
         return false;
-    struct buf path = {0}, body = {0};
-    kind_path(&path, "v1", kind_info[KIND_POD].resource, item->workload.namespace, NULL);
-    buf_puts(&path, "?dryRun=All");
-    put_bare(&body, parts.items[0]);
-    bool ok = (!path.failed && !body.failed) || error_no_memory(err);
-    const cJSON *stored =
-        ok ? remote_json(remote, (struct api_request){"POST", path.data, .body = body.data}, check->arena, err) : NULL;
-    buf_free(&path);
-    buf_free(&body);
-    if (!ok || (!stored && !is_verdict(remote_status(remote))))
-        return false;
-    item->gains[index] = stored ? check_pod_wants_devices(check, stored) : remote_our_words(err->text) != NULL;
-    *err->text = 0;
+    const char *refusal = json_text(answer, "message");
+    item->gains[index] = refusal ? remote_our_words(refusal) != NULL : check_pod_wants_devices(check, answer);
     return true;
 }
 
@@ -105,12 +90,15 @@ static bool names_new_claim(struct check *check, const struct workload *workload
 static bool try_part(struct check *check, struct item *item, const cJSON *part, struct demand *demand,
                      const char **refusal, struct error *err) {
     enum kind kind = kind_named(json_text(part, "kind"));
-    const char *said = NULL;
+    const cJSON *answer;
     if (kind == KIND_VMI && names_new_claim(check, &item->workload))
         return true;
-    if (!create(check, part, false, &said, err) ||
-        (said && kind == KIND_POD && !remote_our_words(said) && !create(check, part, true, &said, err)))
+    if (!create(check, part, false, &answer, err))
         return false;
+    const char *said = json_text(answer, "message");
+    if (said && kind == KIND_POD && !remote_our_words(said) && !create(check, part, true, &answer, err))
+        return false;
+    said = json_text(answer, "message");
     check->figures.refused = check->figures.priced = false;
     if (!read_warnings(check, item, demand, err))
         return false;

@@ -156,18 +156,22 @@ bool remote_get(struct remote *remote, const struct resource *resource, const ch
     return true;
 }
 
-bool remote_try_create(struct remote *remote, enum kind kind, const char *api_version, const char *namespace,
-                       const struct buf *body, struct arena *arena, const char **refusal, struct error *err) {
-    struct buf path = {0}, answer = {0};
-    kind_path(&path, str_or(api_version, kind_info[kind].versions[0]), kind_info[kind].resource, namespace, NULL);
+bool remote_try_create(struct remote *remote, const cJSON *object, void (*put)(struct buf *out, const cJSON *object),
+                       struct arena *arena, const cJSON **answer, struct error *err) {
+    const struct kind_info *kind = &kind_info[kind_named(json_text(object, "kind"))];
+    struct buf path = {0}, body = {0}, text = {0};
+    kind_path(&path, str_or(json_text(object, "apiVersion"), kind->versions[0]), kind->resource,
+              json_text(object, "metadata.namespace"), NULL);
     buf_puts(&path, "?dryRun=All");
-    arena->failed |= path.failed || body->failed;
+    put(&body, object);
+    arena->failed |= path.failed || body.failed;
     bool ok = arena->failed
                   ? error_no_memory(err)
-                  : remote_send(remote, (struct api_request){"POST", path.data, .body = body->data}, &answer, err);
-    *refusal = ok ? NULL : json_text(json_parse(arena, buf_text(&answer), answer.length, NULL), "message");
+                  : remote_send(remote, (struct api_request){"POST", path.data, .body = body.data}, &text, err);
+    *answer = json_parse_pruned(arena, buf_text(&text), text.length, NULL);
     buf_free(&path);
-    buf_free(&answer);
+    buf_free(&body);
+    buf_free(&text);
     return ok;
 }
 

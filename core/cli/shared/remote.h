@@ -37,10 +37,10 @@ const cJSON *remote_json(struct remote *remote, struct api_request request, stru
 bool remote_get(struct remote *remote, const struct resource *resource, const char *namespace, const char *name,
                 struct arena *arena, const cJSON **object, struct error *err);
 
-/* Creates an object in a dry run. After false, *refusal is the server's message, in the arena, or NULL if it gave none.
- */
-bool remote_try_create(struct remote *remote, enum kind kind, const char *api_version, const char *namespace,
-                       const struct buf *body, struct arena *arena, const char **refusal, struct error *err);
+/* Creates an object, as `put` writes it, in a dry run. *answer is in the arena: the object as it would be stored, or
+ * after false the server's Status, or NULL if it gave none. */
+bool remote_try_create(struct remote *remote, const cJSON *object, void (*put)(struct buf *out, const cJSON *object),
+                       struct arena *arena, const cJSON **answer, struct error *err);
 /* The part of a refusal that one of bursar's webhooks wrote. NULL for anyone else's, and for NULL. */
 const char *remote_our_words(const char *refusal);
 

@@ -134,48 +134,60 @@ static void add_spent(void *context, const struct hours_use *use) {
                                timestamp_format(use->until_ms).text));
 }
 
-/* The last resort, where there is neither an engine nor a reason: messages.lua may have other words. */
-static bool speaks_of_hours(const char *message) {
-    return memmem(message, text_first_sentence(message), " hours ", strlen(" hours ")) != NULL;
-}
-
-bool why_ours(struct why *why, const char *reason, const char *message, const cJSON *object, int64_t count) {
+/* With `either`, the reason does not tell whether a limit is full or the hours are spent. */
+static bool explain_ours(struct why *why, const char *reason, bool either, const char *message, const cJSON *object,
+                         int64_t count) {
     why_cause(why, reason, message, NULL);
     for (size_t i = 0; i < ARRAY_LEN(REMEDIES); i++)
         if (str_eq(reason, REMEDIES[i][0]))
             why_help(why, REMEDIES[i][1]);
-    bool waits = str_eq(reason, "Budget"); /* A claim has this one reason for limits and for hours. */
-    bool spent = str_eq(reason, "HoursSpent") || (waits && !(why->cluster && object) && speaks_of_hours(why->message));
+    bool spent = str_eq(reason, "HoursSpent");
     size_t before = why->help_count;
-    if (why->cluster && (spent || (waits && object)))
+    if (why->cluster && (spent || either))
         engine_each_hours(offline_engine(why->cluster), add_spent, &(struct hours_query){why, object});
-    if (why->help_count > before)
+    if (why->help_count > before && (spent || object))
         return true;
     if (spent)
         why_help(why,
                  "Wait for the next period, or ask the platform team for more hours. Freeing GPUs gives none back.");
-    else if (waits || str_eq(reason, "OverBudget"))
+    else if (either || str_eq(reason, "OverBudget"))
         help_with_budget(why, object, count);
+    if (either && !why->cluster)
+        why_help(why, "If it is the GPU-hours that are spent, wait for the next period, or ask for more hours.");
     return true;
 }
 
-/* An API server passes on no reason, but bursar's Event with the same first sentence has it. */
-static const char *reason_of(const struct why *why, const char *message) {
-    size_t length = text_first_sentence(message);
-    for (size_t i = 0; i < why->object_count; i++) {
-        const char *told = json_text(why->objects[i], "message"), *reason = json_text(why->objects[i], "reason");
-        if (told && reason && strncmp(told, message, length) == 0)
-            return reason;
-    }
-    if (!str_starts(message, "exceeded quota: "))
-        return "Refused";
-    return speaks_of_hours(message) ? "HoursSpent" : "OverBudget";
+bool why_ours(struct why *why, const char *reason, const char *message, const cJSON *object, int64_t count) {
+    return explain_ours(why, reason, str_eq(reason, "Budget"), message, object, count);
 }
 
-static bool explain_refusal(struct why *why, const char *text, const cJSON *object, int64_t count) {
+/* A controller records only a refusal's text, but bursar's Event has a copy of that and the reason. Its figures may be
+ * older, so the copy is the Event that agrees the longest, and at least through the first sentence. */
+static const char *reason_in_events(const struct why *why, const char *message) {
+    const char *reason = NULL;
+    size_t longest = text_first_sentence(message);
+    for (size_t i = 0; i < why->object_count; i++) {
+        const char *copy = str_or(json_text(why->objects[i], "message"), "");
+        size_t same = 0;
+        while (copy[same] && copy[same] == message[same])
+            same++;
+        if (same && same >= longest) {
+            reason = json_text(why->objects[i], "reason");
+            longest = same;
+        }
+    }
+    return reason;
+}
+
+/* `reason` is that of bursar's verdict, or NULL. The words that are looked for are Kubernetes' own, and no policy can
+ * change them: bursar too puts "exceeded quota: " before whatever messages.lua says of a budget. */
+static bool explain_refusal(struct why *why, const char *reason, const char *text, const cJSON *object, int64_t count) {
     const char *words = remote_our_words(text), *forbidden = strstr(text, "\" is forbidden: ");
-    if (words)
-        return why_ours(why, reason_of(why, words), words, object, count);
+    if (words) {
+        reason = reason ? reason : reason_in_events(why, words);
+        bool either = !reason && str_starts(words, "exceeded quota: ");
+        return explain_ours(why, either ? "OverBudget" : str_or(reason, "Refused"), either, words, object, count);
+    }
     if (strstr(text, "failed calling webhook") && strstr(text, ".bursar.dev\""))
         return why_cause(why, "Unavailable", text,
                          "bursar does not answer: the platform team can run `bursar doctor`.");
@@ -188,7 +200,7 @@ static bool explain_refusal(struct why *why, const char *text, const cJSON *obje
 }
 
 bool why_recorded(struct why *why, const char *text) {
-    return explain_refusal(why, text, NULL, 0);
+    return explain_refusal(why, NULL, text, NULL, 0);
 }
 
 static const cJSON *nth_object(struct why *why, const struct attempt *attempt, int64_t index) {
@@ -226,43 +238,39 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
         why->failed |= !offline_remove(why->cluster, stored[--count], why->err);
 }
 
-/* Whether the API server's admission gave an answer. *refusal is NULL for a yes. */
-static bool ask_server(struct why *why, const struct attempt *attempt, const char **refusal) {
-    *refusal = NULL;
+/* Whether the API server's admission gave an answer. *refusal is its Status, and stays NULL for a yes. */
+static bool ask_server(struct why *why, const struct attempt *attempt, const cJSON **refusal) {
     if (!why->source.remote || attempt->engine_only || why->source.policy_dir || why->source.at)
         return false;
     struct attempt unowned = *attempt;
     unowned.overrides.controller = NULL;
-    const cJSON *object = nth_object(why, &unowned, 0);
-    if (!object)
-        return false;
-    struct buf body = {0};
-    const char *text;
-    json_put_tree(&body, object);
-    bool yes =
-        remote_try_create(why->source.remote, kind_named(json_text(object, "kind")), json_text(object, "apiVersion"),
-                          why->namespace, &body, why->arena, &text, &(struct error){""});
+    const cJSON *object = nth_object(why, &unowned, 0), *answer = NULL;
+    if (object &&
+        remote_try_create(why->source.remote, object, json_put_tree, why->arena, &answer, &(struct error){""}))
+        return true;
+    const char *text = json_text(answer, "message");
     int status = remote_status(why->source.remote);
     if (text && (strstr(text, "webhook \"") || (status == 403 && !strstr(text, "cannot create resource"))))
-        *refusal = text;
-    buf_free(&body);
-    return yes || *refusal;
+        *refusal = answer;
+    return *refusal != NULL;
 }
 
 bool why_refused(struct why *why, struct attempt *attempt) {
-    const char *kind = str_or(attempt->overrides.kind, json_text(attempt->model, "kind")), *refusal = NULL;
-    const cJSON *object = nth_object(why, attempt, 0);
+    const char *kind = str_or(attempt->overrides.kind, json_text(attempt->model, "kind"));
+    const cJSON *object = nth_object(why, attempt, 0), *status = NULL;
     struct verdict verdict = {0};
     if (why->cluster)
         ask_engine(why, attempt, &verdict);
     bool refused = verdict.message != NULL, at_once = refused && !attempt->admitted;
-    bool answered = !at_once && ask_server(why, attempt, &refusal);
+    bool answered = !at_once && ask_server(why, attempt, &status);
+    const char *refusal = json_text(status, "message");
+    const cJSON *causes = json_list(status, "details.causes");
     if (!at_once && !answered && attempt->recorded && !(why->cluster && remote_our_words(attempt->recorded)))
         refusal = attempt->recorded;
     if (refusal) {
         attempt->admitted = 0;
         why_link(why, kind, NULL, answered ? "refused in a dry run" : "refused when it was last tried");
-        explain_refusal(why, refusal, object, attempt->count);
+        explain_refusal(why, json_text(causes ? causes->child : NULL, "reason"), refusal, object, attempt->count);
     } else if (refused) {
         why_link(why, kind, NULL,
                  at_once ? "refused" : WHY_TEXT(why, "refused after %lld more", (long long)attempt->admitted));

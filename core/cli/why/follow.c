@@ -309,7 +309,8 @@ static bool try_pods(struct why *why, const cJSON *maker, const struct workload 
                               .recorded = creation_failure(why, maker)};
     if (!why_refused(why, &attempt))
         return false;
-    if (str_eq(why->reason, "OverBudget") && have + attempt.admitted > 0)
+    why->suggests_fewer = str_eq(why->reason, "OverBudget") && have + attempt.admitted > 0;
+    if (why->suggests_fewer)
         why_help(why, WHY_TEXT(why, "Or run %lld at once instead of %lld.", (long long)have + attempt.admitted,
                                (long long)wanted));
     return true;
@@ -362,7 +363,7 @@ static bool follow_deployment(struct why *why, const cJSON *deployment, const st
     if (!follow_any(why, sets))
         return have < wanted && follow_idle_deployment(why, deployment, sets);
     if (active > 1 && str_eq(why->reason, "OverBudget")) {
-        why->help_count -= str_starts(why->help[why->help_count - 1], "Or run ");
+        why->help_count -= why->suggests_fewer;
         why_help(why, "Or have old pods end first: set maxSurge to 0 and maxUnavailable to 1.");
     }
     if (active > 1 && str_eq(why->reason, "NoNodeFits"))

@@ -34,6 +34,7 @@ struct why {
     const char *reason, *message; /* NULL while nothing is wrong. */
     const char *help[WHY_MAX_HELP];
     size_t help_count;
+    bool suggests_fewer; /* The last help is to run fewer pods. */
     struct why_budget budgets[WHY_MAX_BUDGETS];
     size_t budget_count;
 

@@ -3,6 +3,7 @@ local cluster = require("support.cluster")
 local dkjson = require("dkjson")
 local eventually = require("support.eventually")
 local objects = require("support.objects")
+local policy = require("support.policy")
 local shell = require("support.shell")
 
 local function expect(status, parts, ...)
@@ -31,6 +32,36 @@ end
 
 describe("why and diff", function()
   after_each(cluster.reset)
+  after_each(policy.reset)
+
+  it("tell a tenant the same cause however messages.lua words a refusal", function()
+    policy.install({
+      ["messages.lua"] = [[return {
+        over_budget = function() return "Not in office hours today. Ask Ops." end,
+        hours_spent = function() return "Not in office hours today. Wait." end,
+      }]],
+    })
+    local hours = { hours = { period = "Month", limits = { [objects.GPU] = 0 } } }
+    for reason, namespace in pairs({
+      OverBudget = cluster.tenant("full", { [objects.GPU] = 0 }),
+      HoursSpent = cluster.tenant("spent", { [objects.GPU] = 4 }, hours),
+    }) do
+      local story = { "Cause: " .. reason, "Not in office hours today." }
+      local deployment = objects.deployment(namespace, 1, 1)
+      -- While it is paused nothing is refused, so no Event tells the reason: only the dry run does.
+      deployment.spec.paused = true
+      api.add(deployment)
+      local editor = member(namespace, "edit")
+      assert.contains(expect(1, story, "why", "deploy/train", "-n", namespace, editor), "refused in a dry run")
+
+      api.patch(deployment, { spec = { paused = false } })
+      local viewer = member(namespace, "view")
+      eventually(function()
+        assert.contains(expect(1, story, "why", "deploy/train", "-n", namespace, viewer), "when it was last tried")
+      end)
+      api.delete(deployment)
+    end
+  end)
 
   it("explain five replicas on a budget of two to an admin and to tenants, and preview a cut", function()
     local parent = objects.unique("lab")
