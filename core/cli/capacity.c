@@ -1,8 +1,6 @@
 /* capacity.c: `bursar capacity`, what is free by class or by node. */
 #include "base/quantity.h"
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
-#include "cli/shared/source.h"
 #include "engine/reports/census.h"
 
 static const struct command_help HELP = {
@@ -116,26 +114,22 @@ static bool fill_capacity(struct table *table, struct engine *engine, const char
 }
 
 int command_capacity(struct invocation *call, struct error *err) {
-    struct source source = {0};
-    const char *format = NULL;
     bool nodes = false;
     const struct flag flags[] = {
         {"nodes", FLAG_BOOL, &nodes, NULL, "One row for each node and class."},
-        OUTPUT_FLAG(&format),
-        FLAGS_OF(source_flags(&source)),
+        OUTPUT_FLAG(&call->output),
+        FLAGS_OF(source_flags(&call->source)),
         {0},
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    const char *name = call->operands.count ? call->operands.items[0] : NULL;
+    const char *name = call->operand;
     struct source_query query = {.without = KIND_BIT(KIND_BUDGET) | KIND_BIT(KIND_USAGE) | KIND_BIT(KIND_POOL_REQUEST)};
-    struct offline *cluster = source_open(&source, err) ? source_load(&source, &query, err) : NULL;
+    struct offline *cluster = source_open(&call->source, err) ? source_load(&call->source, &query, err) : NULL;
     struct table table = {.columns = nodes || name ? NODES : CLASSES};
     bool ok = cluster && fill_capacity(&table, offline_engine(cluster), name, &call->arena, err);
-    offline_free(cluster);
-    source_close(&source);
     table.if_empty = nodes || name ? "No node has any units." : "There is no GPUClass: bursar init proposes some.";
-    ok = ok && table_print(&table, format_named(format), err);
+    ok = ok && table_print(&table, call->format, err);
     table_free(&table);
     return ok ? EXIT_YES : EXIT_USAGE;
 }

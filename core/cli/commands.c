@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "cli/shared/output.h"
 
 const struct command commands[] = {
     {"usage", "Who uses what, against which limits", command_usage},
@@ -91,6 +90,7 @@ int commands_run(struct strings arguments) {
     struct error err = {""};
     struct invocation call = {0};
     int status = dispatch(arguments, &call, &err);
+    source_close(&call.source);
     arena_free(&call.arena);
     if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE && status != EXIT_USAGE) {
         error_set(&err, "cannot write the output: %s", strerror(errno));

@@ -67,7 +67,7 @@ static const struct command_help HELP = {
 int command_completion(struct invocation *call, struct error *err) {
     if (!command_parse(call, &HELP, (const struct flag[]){{0}}, err))
         return call->status;
-    const char *shell = call->operands.items[0];
+    const char *shell = call->operand;
     const char *script = str_eq(shell, "bash")   ? BASH
                          : str_eq(shell, "zsh")  ? ZSH
                          : str_eq(shell, "fish") ? FISH
@@ -148,7 +148,6 @@ void completion_answer(struct strings words) {
             struct invocation asked = {name, {words.items + own, words.count - own}, .describe = offer_arguments};
             command->run(&asked, NULL);
             also = asked.status;
-            arena_free(&asked.arena);
         }
         previous = name;
     }

@@ -83,10 +83,7 @@ void manual_print(const char *date) {
         put("", command->summary, ".\n");
     }
     puts(".SH COMMANDS");
-    for (const struct command *command = commands; command->name; command++) {
-        struct invocation asked = {command->name, .describe = put_command};
-        command->run(&asked, NULL);
-        arena_free(&asked.arena);
-    }
+    for (const struct command *command = commands; command->name; command++)
+        command->run(&(struct invocation){command->name, .describe = put_command}, NULL);
     fputs(CLOSING, stdout);
 }

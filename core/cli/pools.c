@@ -1,7 +1,5 @@
 /* pools.c: `bursar pools`, the pools of DRA devices. */
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
-#include "cli/shared/source.h"
 #include "engine/reports/report.h"
 
 static const struct command_help HELP = {
@@ -110,32 +108,28 @@ static void add_pool(void *context, const struct pool_status *pool) {
 }
 
 int command_pools(struct invocation *call, struct error *err) {
-    struct source source = {0};
     struct pools_view view = {.table = {.columns = POOLS}};
-    const char *format = NULL;
     const struct flag flags[] = {
         {"driver", FLAG_TEXT, &view.driver, "NAME", "Only this driver's pools."},
-        OUTPUT_FLAG(&format),
-        FLAGS_OF(source_flags(&source)),
+        OUTPUT_FLAG(&call->output),
+        FLAGS_OF(source_flags(&call->source)),
         {0},
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    view.name = call->operands.count ? call->operands.items[0] : NULL;
+    view.name = call->operand;
     struct source_query query = {.without = ~(KIND_BIT(KIND_SLICE) | KIND_BIT(KIND_RESOURCE_CLAIM) |
                                               KIND_BIT(KIND_TAINT_RULE) | KIND_BIT(KIND_DEVICE_CLASS) |
                                               KIND_BIT(KIND_CLASS) | KIND_BIT(KIND_NODE))};
-    bool ok = source_open(&source, err) &&
-              (source.settings.dra || error_set(err, "the operator runs with dra.enabled=false"));
-    struct offline *cluster = ok ? source_load(&source, &query, err) : NULL;
+    bool ok = source_open(&call->source, err) &&
+              (call->source.settings.dra || error_set(err, "the operator runs with dra.enabled=false"));
+    struct offline *cluster = ok ? source_load(&call->source, &query, err) : NULL;
     struct pool_cursor cursor = {0};
     ok = cluster && (engine_each_pool(offline_engine(cluster), &cursor, SIZE_MAX, add_pool, &view) == VISIT_DONE ||
                      error_no_memory(err));
     buf_free(&cursor.passed);
-    offline_free(cluster);
-    source_close(&source);
     view.table.if_empty = view.driver || view.name ? "No pool matches." : "There are no pools.";
-    ok = ok && table_print(&view.table, format_named(format), err);
+    ok = ok && table_print(&view.table, call->format, err);
     table_free(&view.table);
     return ok ? EXIT_YES : EXIT_USAGE;
 }

@@ -3,8 +3,6 @@
 
 #include "base/text.h"
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
-#include "cli/shared/source.h"
 #include "engine/reports/census.h"
 #include "engine/reports/report.h"
 #include "model/key.h"
@@ -265,38 +263,35 @@ static bool show(struct usage *usage, const char *name, const char *namespace, s
 }
 
 int command_usage(struct invocation *call, struct error *err) {
-    struct source source = {0};
-    const char *namespace = NULL, *spelling = NULL, *format = NULL;
+    const char *namespace = NULL, *spelling = NULL;
     bool holders = false, all = false;
     const struct flag flags[] = {
         {"namespace,n", FLAG_TEXT, &namespace, "NAME", "Only this namespace and the tenants above it."},
         {"all-namespaces,A", FLAG_BOOL, &all, NULL, "Every tenant, which is the default."},
         {"key", FLAG_TEXT, &spelling, "KEY", "Only this GPUClass, resource name or `total`."},
         {"holders", FLAG_BOOL, &holders, NULL, "List the pods, claims and VMs that are charged."},
-        OUTPUT_FLAG(&format),
-        FLAGS_OF(source_flags(&source)),
+        OUTPUT_FLAG(&call->output),
+        FLAGS_OF(source_flags(&call->source)),
         {0},
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    const char *name = call->operands.count ? call->operands.items[0] : NULL;
     struct key key;
-    bool ok = (!name || !namespace || error_set(err, "give TENANT or --namespace, not both")) &&
-              (!spelling || key_parse(spelling, &key, err) || error_wrap(err, "--key")) && source_open(&source, err);
+    bool ok = (!call->operand || !namespace || error_set(err, "give TENANT or --namespace, not both")) &&
+              (!spelling || key_parse(spelling, &key, err) || error_wrap(err, "--key")) &&
+              source_open(&call->source, err);
     struct source_query query = {.without =
                                      KIND_BIT(KIND_SLICE) | KIND_BIT(KIND_TAINT_RULE) | KIND_BIT(KIND_POOL_REQUEST)};
-    struct offline *cluster = ok ? source_load(&source, &query, err) : NULL;
+    struct offline *cluster = ok ? source_load(&call->source, &query, err) : NULL;
     struct usage usage = {cluster ? offline_engine(cluster) : NULL,
                           &call->arena,
-                          format_named(format),
+                          call->format,
                           drawing_for_locale(),
                           spelling ? key.name : NULL,
                           .table = {.columns = holders ? HOLDERS : TREE}};
-    ok = cluster && show(&usage, name, all ? NULL : namespace, err);
-    if (source.forbidden)
+    ok = cluster && show(&usage, call->operand, all ? NULL : namespace, err);
+    if (call->source.forbidden)
         error_wrap(err, "usage needs to read the whole cluster, while `bursar why` and `bursar check` do not");
     table_free(&usage.table);
-    offline_free(cluster);
-    source_close(&source);
     return ok ? EXIT_YES : EXIT_USAGE;
 }

@@ -1,9 +1,8 @@
 /* check.c: `bursar check`: would these manifests be admitted, taken together? */
 #include "cli/check/check.h"
 
-#include "base/strings.h"
 #include "cli/shared/command.h"
-#include "cli/shared/simulate.h"
+#include "cli/shared/lists.h"
 
 static const struct command_help HELP = {
     "Says whether manifests would be admitted, taken together, and how many of each workload's pods fit.\n"
@@ -53,20 +52,19 @@ void check_grade(struct check *check, struct item *item, enum grade grade, const
     item->message = line;
 }
 
-void check_warn(struct check *check, struct item *item, const char *text) {
-    check_grade(check, item, GRADE_WARNED, "Warning", NULL);
-    text = str_or(check_hide_parts(check, item, text), "");
-    if (!strings_have(item->warnings, text))
-        strings_add(&item->warnings, text, check->arena);
+void check_warn(struct check *check, struct item *item, const char *reason, const char *text) {
+    check_grade(check, item, GRADE_WARNED, reason, NULL);
+    list_add_new(&item->warnings, check_hide_parts(check, item, text), check->arena);
 }
 
 void check_advise(struct check *check, struct item *item, const struct advice *advice) {
     bool stops = advice->enforcement == ENFORCE_DENY && (!advice->of_rollout || advice->stalls);
     enum grade grade = stops ? GRADE_REFUSED : advice->enforcement == ENFORCE_AUDIT ? GRADE_AUDITED : GRADE_WARNED;
-    check_grade(check, item, grade, advice->of_rollout ? "SurgeOverBudget" : "OverBudget",
-                grade == GRADE_WARNED ? NULL : buf_text(&advice->text));
+    const char *reason = advice->of_rollout ? "SurgeOverBudget" : "OverBudget";
     if (grade == GRADE_WARNED)
-        check_warn(check, item, buf_text(&advice->text));
+        check_warn(check, item, reason, buf_text(&advice->text));
+    else
+        check_grade(check, item, grade, reason, buf_text(&advice->text));
 }
 
 /* A pod or a claim, as the workload that runs only itself. */
@@ -91,8 +89,8 @@ static bool read_item(void *context, const struct manifest *read, struct error *
     reading->count++;
     if (strings_have(reading->skipped, read->kind))
         return true;
-    enum kind kind = workload_kind_of(read->object) ? KIND_COUNT : source_kind_of(&check->source, read);
-    if (kind == KIND_RELEASE && !check->source.settings.cozystack)
+    enum kind kind = workload_kind_of(read->object) ? KIND_COUNT : source_kind_of(check->source, read);
+    if (kind == KIND_RELEASE && !check->source->settings.cozystack)
         kind = KIND_COUNT;
     bool cluster_scoped = kind != KIND_COUNT && kind_info[kind].cluster_scoped;
     const struct manifest *manifest = manifest_keep(read, cluster_scoped ? NULL : reading->namespace, check->arena);
@@ -127,10 +125,7 @@ static bool see(void *context, const struct manifest *manifest, struct error *er
     if (!item && !str_eq(manifest->kind, kind_info[KIND_CLAIM_TEMPLATE].name))
         return true;
     item = item ? item : add_item(check, key_of(check->arena, manifest->kind, meta.namespace, meta.name));
-    const struct manifest *kept = item ? manifest_keep(manifest, NULL, check->arena) : NULL;
-    if (kept)
-        item->old = kept->object;
-    return kept || error_no_memory(err);
+    return item ? source_keep(manifest, NULL, check->arena, &item->old, err) : error_no_memory(err);
 }
 
 /* One that may not be read is taken to be replaced. */
@@ -140,15 +135,14 @@ static bool get_old(struct check *check, struct item *item, struct error *err) {
     struct resource resource =
         kind->read ? (struct resource){kind->name, kind->resource, {*version ? version : kind->api_version}}
                    : resource_of(item->kind);
-    if (remote_get(check->source.remote, &resource, item->workload.namespace, item->workload.name, check->arena,
-                   &item->old, err))
-        return true;
-    return remote_status(check->source.remote) == 403;
+    return remote_get(check->source->remote, &resource, item->workload.namespace, item->workload.name, check->arena,
+                      &item->old, err) ||
+           remote_forbade(check->source->remote, err);
 }
 
 /* Sets *dry if only dry runs are left. */
 static bool load(struct check *check, bool *dry, struct error *err) {
-    struct source *source = &check->source;
+    struct source *source = check->source;
     size_t count = 0;
     while (workload_kind_at(count))
         count++;
@@ -164,7 +158,7 @@ static bool load(struct check *check, bool *dry, struct error *err) {
     if (*dry && (source->policy_dir || source->at))
         return error_wrap(err, "--policy and --at need the right to read the whole cluster");
     if (*dry)
-        check->cluster = offline_new(&source->settings, (struct labels){0}, source->now_ms, err);
+        check->cluster = source->cluster = offline_new(&source->settings, (struct labels){0}, source->now_ms, err);
     for (struct item *item = check->items; check->cluster && source->remote && item; item = item->hh.next)
         if (item->workload.kind && (*dry || item->workload.kind->read) && !get_old(check, item, err))
             return false;
@@ -244,23 +238,22 @@ static bool assume_namespace(struct check *check, const char *name, struct error
         return true;
     if (!name_is_label(name))
         return error_set(err, "\"%.64s\" is not a namespace's name", name);
-    if (check->source.remote || !tenant_exists(tenant))
+    if (check->source->remote || !tenant_exists(tenant))
         output_print(stderr, COLOUR_YELLOW, "Namespace %s does not exist; host_access it to be new, with no labels.\n",
                      name);
-    const cJSON *bare = simulate_bare("Namespace", NULL, name, check->arena);
-    return bare ? offline_put(check->cluster, bare, err) : error_no_memory(err);
+    return source_put_namespace(check->cluster, name, err);
 }
 
 static bool judge(struct check *check, bool dry, struct error *err) {
     for (struct item *item = check->items; item; item = item->hh.next)
-        if (item->manifest && !pod_defaults_put(&check->source, item->manifest, err))
+        if (item->manifest && !pod_defaults_put(check->source, item->manifest, err))
             return error_wrap(err, "%s:%zu", item->manifest->file, item->manifest->line);
     for (struct item *item = check->items; item; item = item->hh.next)
         if (item->manifest && !item->workload.flaw && !prepare(check, item, dry, err))
             return error_wrap(err, "%s:%zu", item->manifest->file, item->manifest->line);
-    if (!dry && check->source.pod_defaults.unread)
+    if (!dry && check->source->pod_defaults.unread)
         output_print(stderr, COLOUR_YELLOW, "You may not list %s, so what they add to pods is not counted.\n",
-                     check->source.pod_defaults.unread);
+                     check->source->pod_defaults.unread);
     if (!dry)
         offline_set_planning(check->cluster, true);
     for (int turn = TURN_NAMESPACES; turn < TURN_END; turn++) {
@@ -279,40 +272,39 @@ static bool judge(struct check *check, bool dry, struct error *err) {
 
 /* admission.lua may ask who creates an object. A server that does not say leaves that open. */
 static const cJSON *identify(struct check *check, const char *user) {
-    struct buf text = {0};
-    buf_putc(&text, '{');
-    json_put_member(&text, "username", user);
-    buf_putc(&text, '}');
-    const cJSON *info = json_parse(check->arena, buf_text(&text), text.length, NULL);
-    buf_free(&text);
-    if (user || !check->source.remote)
-        return info;
+    if (user || !check->source->remote) {
+        struct buf text = {0};
+        buf_putc(&text, '{');
+        json_put_member(&text, "username", user);
+        buf_putc(&text, '}');
+        return output_parse(&text, check->arena);
+    }
     struct api_request request = {"POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews",
                                   .body =
                                       "{\"apiVersion\":\"authentication.k8s.io/v1\",\"kind\":\"SelfSubjectReview\"}"};
-    return json_map(remote_json(check->source.remote, request, check->arena, &(struct error){""}), "status.userInfo");
+    return json_map(remote_json(check->source->remote, request, check->arena, &(struct error){""}), "status.userInfo");
 }
 
 int command_check(struct invocation *call, struct error *err) {
-    struct check check = {.arena = &call->arena};
+    struct check check = {&call->source, .arena = &call->arena};
     struct reading reading = {.check = &check};
     struct strings files = {0};
-    const char *output = NULL, *user = NULL;
+    const char *user = NULL;
     const struct flag flags[] = {
         {"filename,f", FLAG_LIST, &files, "FILE|DIR|-", "The manifests. Repeatable."},
         {"namespace,n", FLAG_TEXT, &reading.namespace, "NAME", "For manifests that name none. Default: the context's."},
         {"skip", FLAG_LIST, &reading.skipped, "KIND", "Leave out this kind. Repeatable."},
         {"creator", FLAG_TEXT, &user, "USER", "Who admission.lua sees creating pods and claims. Default: you."},
-        OUTPUT_FLAG(&output),
-        FLAGS_OF(source_flags(&check.source)),
+        OUTPUT_FLAG(&call->output),
+        FLAGS_OF(source_flags(check.source)),
         {0},
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
     bool ok = files.count || error_set(err, "name the manifests with -f FILE, -f DIR or -f -");
-    bool dry = ok && !source_open(&check.source, err);
-    ok = ok && (!dry || check.source.forbidden);
-    reading.namespace = str_or(reading.namespace, check.source.namespace);
+    bool dry = ok && !source_open(check.source, err);
+    ok = ok && (!dry || check.source->forbidden);
+    reading.namespace = str_or(reading.namespace, check.source->namespace);
     for (size_t i = 0; ok && i < files.count; i++)
         ok = manifests_read(files.items[i], read_item, &reading, err);
     ok = ok && (reading.count || error_set(err, "the manifests hold no object")) && load(&check, &dry, err);
@@ -321,11 +313,8 @@ int command_check(struct invocation *call, struct error *err) {
                      "You may not read the whole cluster, so this asks the API server for dry runs.\n");
     else if (ok)
         check.user_info = identify(&check, user);
-    int status =
-        ok && judge(&check, dry, err) ? check_print(&check, reading.count, format_named(output), err) : EXIT_USAGE;
+    int status = ok && judge(&check, dry, err) ? check_print(&check, reading.count, call->format, err) : EXIT_USAGE;
     HASH_CLEAR(hh, check.items);
     figures_free(&check.figures);
-    offline_free(check.cluster);
-    source_close(&check.source);
     return status;
 }

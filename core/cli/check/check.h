@@ -29,7 +29,7 @@ struct item {
 };
 
 struct check {
-    struct source source;
+    struct source *source;
     struct arena *arena;
     struct item *items;
     const cJSON *user_info;
@@ -42,7 +42,7 @@ struct item *check_find(struct check *check, const char *kind, const char *names
 
 /* Keeps the first of the worst. `reason` is static. */
 void check_grade(struct check *check, struct item *item, enum grade grade, const char *reason, const char *message);
-void check_warn(struct check *check, struct item *item, const char *text);
+void check_warn(struct check *check, struct item *item, const char *reason, const char *text);
 void check_advise(struct check *check, struct item *item, const struct advice *advice);
 
 /* mistakes.c */

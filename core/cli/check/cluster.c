@@ -28,10 +28,9 @@ static bool bind_claim(struct check *check, const cJSON *claim, struct error *er
     json_put_tree(&text, claim);
     if (!text.failed)
         text.data[brace] = ' ';
-    const cJSON *bound = json_parse(&arena, buf_text(&text), text.length, err);
-    bool ok = bound && offline_put(check->cluster, bound, err);
+    const cJSON *bound = output_parse(&text, &arena);
+    bool ok = bound ? offline_put(check->cluster, bound, err) : error_no_memory(err);
     arena_free(&arena);
-    buf_free(&text);
     return ok;
 }
 
@@ -50,8 +49,7 @@ static bool submit(struct check *check, struct item *item, struct submission sub
         const char *reason = verdict.warning_reasons[i];
         if (str_eq(reason, "TemplateOverBudget") || (str_eq(reason, "NoNodeFits") && !has_nodes(check)))
             continue;
-        check_grade(check, item, GRADE_WARNED, reason, NULL);
-        check_warn(check, item, verdict.warnings[i]);
+        check_warn(check, item, reason, verdict.warnings[i]);
     }
     attempt->refused |= !admitted;
     attempt->over |= over;
@@ -130,9 +128,9 @@ static bool find_undo(struct check *check, const struct item *item, const char *
     struct listing listing = {item->workload.namespace, .each = note_returned, .context = &undo};
     if (!workload_decode(item->manifest->object, check->arena, &undo.written))
         return error_no_memory(err);
-    return source_list(&check->source, &(struct resource){sets->name, sets->resource, {sets->api_version}}, listing,
+    return source_list(check->source, &(struct resource){sets->name, sets->resource, {sets->api_version}}, listing,
                        err) ||
-           check->source.forbidden;
+           check->source->forbidden;
 }
 
 /* Takes out what the workload has and will not keep, having looked at the way there. Sets how many pods stay. */
@@ -152,10 +150,8 @@ static bool remove_replaced_pods(struct check *check, struct item *item, int64_t
     *kept = advised && !item->renews ? demand_met(&demand) : 0;
     if (advice.of_rollout && advice.enforcement)
         check_advise(check, item, &advice);
-    if (advised && advice_on_nodes(engine, &demand, &advice, &of_nodes)) {
-        check_grade(check, item, GRADE_WARNED, "NoNodeFits", NULL);
-        check_warn(check, item, buf_text(&of_nodes));
-    }
+    if (advised && advice_on_nodes(engine, &demand, &advice, &of_nodes))
+        check_warn(check, item, "NoNodeFits", buf_text(&of_nodes));
     buf_free(&of_nodes);
     buf_free(&advice.text);
     return advice_forget(engine, &demand, *kept) || error_no_memory(err);
@@ -187,7 +183,7 @@ static bool run_object(struct check *check, struct item *item, struct error *err
         return false;
     cJSON_ArrayForEach (status, json_list(item->old, "status.resourceClaimStatuses")) {
         const char *name = json_text(status, "resourceClaimName");
-        if (name && check->source.settings.dra && !forget_claim(check, item->workload.namespace, name, err))
+        if (name && check->source->settings.dra && !forget_claim(check, item->workload.namespace, name, err))
             return false;
     }
     return !item->grade || run_group(check, item, item->workload.groups, 1, 0, err);

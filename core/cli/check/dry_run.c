@@ -1,7 +1,7 @@
 /* dry_run.c: `bursar check` for someone who may not read the cluster. One pod of each group is created as a dry
  * run, and the figures in the answer are added up here. */
-#include "base/strings.h"
 #include "cli/check/check.h"
+#include "cli/shared/lists.h"
 #include "codec/pod.h"
 
 /* What a pod may name that its controller, or another of the manifests, has yet to make. */
@@ -34,7 +34,7 @@ static bool is_verdict(int status) {
 
 /* Sets *answer as remote_try_create does: it has a `message` only if it is a refusal. False if there is no verdict. */
 static bool create(struct check *check, const cJSON *object, bool bare, const cJSON **answer, struct error *err) {
-    struct remote *remote = check->source.remote;
+    struct remote *remote = check->source->remote;
     if (!remote_try_create(remote, object, bare ? put_bare : json_put_tree, check->arena, answer, err) &&
         (!json_text(*answer, "message") || !is_verdict(remote_status(remote))))
         return false;
@@ -64,11 +64,11 @@ bool check_probe(struct check *check, struct item *item, struct error *err) {
 }
 
 static bool read_warnings(struct check *check, struct item *item, struct demand *demand, struct error *err) {
-    const char *line = remote_warnings(check->source.remote);
+    const char *line = remote_warnings(check->source->remote);
     for (const char *end; (end = strchr(line, '\n')); line = end + 1) {
         const char *text = str_or(arena_strndup(check->arena, line, (size_t)(end - line)), "");
         if (!str_starts(text, FIGURES_PREFIX))
-            check_warn(check, item, text);
+            check_warn(check, item, "Warning", text);
         else if (!figures_read(&check->figures, text + strlen(FIGURES_PREFIX), demand, err))
             return false;
     }
@@ -112,17 +112,12 @@ static bool try_part(struct check *check, struct item *item, const cJSON *part, 
     return true;
 }
 
-/* False if the list has it already. */
-static bool add_once(struct check *check, struct strings *list, const char *text) {
-    return !strings_have(*list, text) && strings_add(list, text, check->arena);
-}
-
 /* Adds the price of a claim that the pods share to `shared`, unless other pods among the manifests have paid it. */
 static bool try_shared(struct check *check, struct item *item, const cJSON *part, struct demand *demand,
                        struct tally *shared, const char **refusal, struct error *err) {
     struct meta meta = decode_meta(part);
-    if (!demand->count ||
-        !add_once(check, &check->shared_claims, arena_printf(check->arena, "%s/%s", meta.namespace, meta.name)))
+    if (!demand->count || !list_add_new(&check->shared_claims,
+                                        arena_printf(check->arena, "%s/%s", meta.namespace, meta.name), check->arena))
         return true;
     struct demand once = *demand;
     once.unit = *shared;
@@ -139,14 +134,9 @@ static bool put_claim(void *cluster, const struct manifest *claim, struct error 
 /* The claims that a PodGroup has already are in the figures. Someone who may not list them sees them counted anew. */
 static bool learn_claims(struct check *check, const char *namespace, struct error *err) {
     struct resource claims = resource_of(KIND_RESOURCE_CLAIM);
-    if (!check->source.settings.dra || !add_once(check, &check->listed_namespaces, namespace) ||
-        remote_list(check->source.remote, &claims,
-                    (struct listing){namespace, .each = put_claim, .context = check->cluster}, err))
-        return true;
-    if (remote_status(check->source.remote) != 403)
-        return false;
-    *err->text = 0;
-    return true;
+    struct listing listing = {namespace, .each = put_claim, .context = check->cluster};
+    return !check->source->settings.dra || !list_add_new(&check->listed_namespaces, namespace, check->arena) ||
+           remote_list(check->source->remote, &claims, listing, err) || remote_forbade(check->source->remote, err);
 }
 
 static bool try_group(struct check *check, struct item *item, const struct pod_group *group, bool first,

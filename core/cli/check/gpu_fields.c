@@ -68,7 +68,7 @@ struct position {
 static bool names_accelerator(const struct search *search, const char *name) {
     return name_is_resource(name) && strchr(name, '/') &&
            (resource_is_accelerator(name) ||
-            resource_is_guarded_accelerator(name, search->check->source.settings.resource_prefixes));
+            resource_is_guarded_accelerator(name, search->check->source->settings.resource_prefixes));
 }
 
 static bool is_off(const cJSON *value) {

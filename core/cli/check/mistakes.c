@@ -56,7 +56,7 @@ static bool implies_gpus(const struct manifest *manifest) {
 void check_unknown_kind(struct check *check, struct item *item) {
     const struct manifest *manifest = item->manifest;
     if (manifest_is(manifest, "ConfigMap", "v1") &&
-        str_eq(decode_meta(manifest->object).name, check->source.settings.policy_configmap))
+        str_eq(decode_meta(manifest->object).name, check->source->settings.policy_configmap))
         check_grade(check, item, GRADE_UNKNOWN, "UnknownKind",
                     "a policy is not read from here; try it with --policy DIR");
     if (check_runs_nothing(manifest))
@@ -138,7 +138,7 @@ void check_mistakes(struct check *check, struct item *item) {
     struct gpu_fields fields = item->grade || !workload->group_count
                                    ? (struct gpu_fields){0}
                                    : check_find_gpu_fields(check, item->manifest->object, false);
-    if (fields.host_access.value && !settings_exempt(&check->source.settings, workload->namespace))
+    if (fields.host_access.value && !settings_exempt(&check->source->settings, workload->namespace))
         GRADE_PRINTF(check, item, GRADE_UNKNOWN, "HostDevice",
                      "with %s, it takes GPUs of its node that no budget counts", quote(check, fields.host_access));
     if (fields.request.value)

@@ -1,5 +1,6 @@
 /* parts.c: the objects that Kubernetes and its operators would create for a manifest. */
 #include "cli/check/check.h"
+#include "cli/shared/lists.h"
 #include "codec/pod.h"
 #include "engine/cache/pods.h"
 
@@ -9,13 +10,13 @@ bool check_pod_wants_devices(const struct check *check, const cJSON *object) {
     bool wants = !pod_decode(object, &arena, &pod) || pod.flaw ||
                  pods_are_guarded(offline_engine(check->cluster), pod.facts.amounts);
     arena_free(&arena);
-    return wants || (check->source.settings.dra && json_count(json_list(object, "spec.resourceClaims")));
+    return wants || (check->source->settings.dra && json_count(json_list(object, "spec.resourceClaims")));
 }
 
 bool check_wants_devices(const struct check *check, const struct item *item, const struct pod_group *group) {
     const struct workload *workload = &item->workload;
     bool sees_devices = pod_visible_devices(group->pod, NULL).variable &&
-                        !settings_exempt(&check->source.settings, workload->namespace);
+                        !settings_exempt(&check->source->settings, workload->namespace);
     return check_pod_wants_devices(check, group->pod) || sees_devices ||
            (item->gains && item->gains[group - workload->groups]) || workload->references.count ||
            workload->references.error || (item->kind != KIND_COUNT && item->kind != KIND_POD);
@@ -27,7 +28,7 @@ bool check_complete_pods(struct check *check, struct item *item, struct error *e
     for (size_t i = 0; (workload->kind->read || item->kind == KIND_POD) && i < workload->group_count; i++) {
         struct pod_group *group = &workload->groups[i];
         if (!(workload->vmi && check_wants_devices(check, item, group)) &&
-            !(group->pod = pod_defaults_apply(&check->source, workload->namespace, group->pod, check->arena, err)))
+            !(group->pod = pod_defaults_apply(check->source, workload->namespace, group->pod, check->arena, err)))
             return false;
     }
     return true;
@@ -61,7 +62,6 @@ bool check_part_is_shared(struct check *check, const struct item *item, const cJ
 }
 
 struct maker {
-    struct buf text;
     struct arena *arena;
     struct parts *parts;
     const char *namespace, *annotation;
@@ -76,8 +76,7 @@ static void put_members(struct buf *text, const cJSON *map) {
 /* With the labels, annotations and spec of `model`. */
 static void add_part(struct maker *maker, const char *api_version, const char *kind, const char *name,
                      const cJSON *model) {
-    struct buf *text = &maker->text;
-    buf_clear(text);
+    struct buf *text = &(struct buf){0};
     buf_putc(text, '{');
     json_put_member(text, "apiVersion", api_version);
     json_put_member(text, "kind", kind);
@@ -92,13 +91,9 @@ static void add_part(struct maker *maker, const char *api_version, const char *k
     buf_puts(text, "}},\"spec\":{");
     put_members(text, json_map(model, "spec"));
     buf_puts(text, "}}");
-    const cJSON *part = text->failed ? NULL : json_parse_pruned(maker->arena, text->data, text->length, NULL);
-    const cJSON **items = part ? ARENA_GROW(maker->arena, maker->parts->items, maker->parts->count) : NULL;
-    maker->arena->failed |= !items;
-    if (!items)
-        return;
-    items[maker->parts->count++] = part;
-    maker->parts->items = items;
+    const cJSON *part = output_parse(text, maker->arena);
+    if (part)
+        LIST_APPEND(maker->arena, maker->parts->items, maker->parts->count, part);
 }
 
 static bool find_template(struct check *check, const char *namespace, const char *name, const cJSON **template,
@@ -106,8 +101,8 @@ static bool find_template(struct check *check, const char *namespace, const char
     const struct item *known = check_find(check, kind_info[KIND_CLAIM_TEMPLATE].name, namespace, name);
     struct resource resource = resource_of(KIND_CLAIM_TEMPLATE);
     *template = !known ? NULL : known->manifest ? known->manifest->object : known->old;
-    return known || !check->source.remote ||
-           remote_get(check->source.remote, &resource, namespace, name, check->arena, template, err);
+    return known || !check->source->remote ||
+           remote_get(check->source->remote, &resource, namespace, name, check->arena, template, err);
 }
 
 /* NVIDIA's driver makes that template, for a channel between nodes. */
@@ -138,7 +133,7 @@ static bool add_claims(struct check *check, struct item *item, const struct pod_
     const struct tenant *tenant = tenants_find(offline_engine(check->cluster), maker->namespace);
     const cJSON *entry, *template;
     cJSON_ArrayForEach (entry, json_list(group->pod, "spec.resourceClaims")) {
-        const char *name = check->source.settings.dra ? json_text(entry, "resourceClaimTemplateName") : NULL;
+        const char *name = check->source->settings.dra ? json_text(entry, "resourceClaimTemplateName") : NULL;
         if (!name || (tenant && advice_shared_claim(tenant, group->pod, entry)) ||
             (!item->renews && pod_group_lists_claim(group->shared_claims, entry)))
             continue;
@@ -167,8 +162,7 @@ static void add_gpu_claims(const struct workload *workload, const char *stem, st
         json_put_integer(&claim, "count", reference->count);
         buf_puts(&claim, "}}");
         add_part(maker, GPU_API, "GPUClaim", arena_printf(maker->arena, "%s-%zu", stem, maker->parts->count),
-                 json_parse(maker->arena, buf_text(&claim), claim.length, NULL));
-        buf_free(&claim);
+                 output_parse(&claim, maker->arena));
     }
 }
 
@@ -187,7 +181,6 @@ bool check_parts(struct check *check, struct item *item, const struct pod_group 
     add_part(&maker, version, kind, name, group->pod);
     add_gpu_claims(workload, str_or(stem, ""), &maker);
     bool ok = add_claims(check, item, group, str_or(stem, ""), &maker, err);
-    buf_free(&maker.text);
     for (size_t i = 0; !index && i < parts->count; i++)
         if (str_eq(json_text(parts->items[i], "kind"), "ResourceClaim"))
             check_claim_mistakes(check, item, parts->items[i]);

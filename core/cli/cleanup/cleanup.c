@@ -4,6 +4,7 @@
 #include "cli/shared/command.h"
 #include "cli/shared/crds.h"
 #include "cli/shared/install.h"
+#include "cli/shared/lists.h"
 #include "model/claim.h"
 #include "model/names.h"
 
@@ -46,10 +47,9 @@ static bool is_ours(const struct target *target, const cJSON *entry) {
 
 static bool has_ours(const struct target *target, const cJSON *object) {
     const cJSON *entries = json_list(object, target->place->path), *entry;
-    cJSON_ArrayForEach (entry, entries) {
+    cJSON_ArrayForEach (entry, entries)
         if (is_ours(target, entry))
             return true;
-    }
     return false;
 }
 
@@ -65,11 +65,7 @@ static bool remember(void *context, const struct manifest *manifest, struct erro
         return error_set(err, "\"%.64s\" in \"%.64s\" is no object's name", str_or(name, ""), str_or(namespace, ""));
     struct arena *arena = cleanup->arena;
     struct found found = {*target, namespace ? arena_strdup(arena, namespace) : NULL, arena_strdup(arena, name)};
-    cleanup->found = ARENA_GROW(arena, cleanup->found, cleanup->found_count);
-    if (arena->failed)
-        return error_no_memory(err);
-    cleanup->found[cleanup->found_count++] = found;
-    return true;
+    return (LIST_APPEND(arena, cleanup->found, cleanup->found_count, found) && !arena->failed) || error_no_memory(err);
 }
 
 /* Every page is read before anything is changed, so that the list cannot expire meanwhile. */
@@ -104,13 +100,13 @@ static void put_patch(struct buf *out, const struct target *target, const cJSON 
     buf_puts(out, "}]");
 }
 
-enum outcome { REMOVED, ALREADY_GONE, CHANGED_MEANWHILE, REFUSED, UNREACHABLE };
+enum removal { REMOVED, ALREADY_GONE, CHANGED_MEANWHILE, REFUSED, UNREACHABLE };
 
-static enum outcome outcome_of_failure(int status) {
+static enum removal outcome_of_failure(int status) {
     return status == 404 ? ALREADY_GONE : status == 409 ? CHANGED_MEANWHILE : status ? REFUSED : UNREACHABLE;
 }
 
-static enum outcome try_to_remove(struct cleanup *cleanup, const struct found *found, struct error *err) {
+static enum removal try_to_remove(struct cleanup *cleanup, const struct found *found, struct error *err) {
     const struct target *target = &found->target;
     const struct kind_info *kind = &kind_info[target->kind];
     struct buf path = {0}, body = {0};
@@ -124,7 +120,7 @@ static enum outcome try_to_remove(struct cleanup *cleanup, const struct found *f
         request = (struct api_request){"PATCH", path.data, "application/json-patch+json", .body = body.data};
         removed = !body.failed && remote_send(cleanup->remote, request, NULL, err);
     }
-    enum outcome outcome = object && !ours ? ALREADY_GONE
+    enum removal outcome = object && !ours ? ALREADY_GONE
                            : removed       ? REMOVED
                                            : outcome_of_failure(remote_status(cleanup->remote));
     if (path.failed || body.failed) {
@@ -137,8 +133,8 @@ static enum outcome try_to_remove(struct cleanup *cleanup, const struct found *f
     return outcome;
 }
 
-static enum outcome remove_ours(struct cleanup *cleanup, const struct found *found, struct error *err) {
-    enum outcome outcome = CHANGED_MEANWHILE;
+static enum removal remove_ours(struct cleanup *cleanup, const struct found *found, struct error *err) {
+    enum removal outcome = CHANGED_MEANWHILE;
     for (int attempt = 0; attempt < ATTEMPTS && outcome == CHANGED_MEANWHILE; attempt++)
         outcome = try_to_remove(cleanup, found, err);
     return outcome;
@@ -170,7 +166,7 @@ static bool clean(struct cleanup *cleanup, struct error *err) {
     for (size_t i = 0; i < cleanup->found_count; i++) {
         const struct found *found = &cleanup->found[i];
         struct error cause = {""};
-        enum outcome outcome = cleanup->dry_run ? REMOVED : remove_ours(cleanup, found, &cause);
+        enum removal outcome = cleanup->dry_run ? REMOVED : remove_ours(cleanup, found, &cause);
         if (outcome == REMOVED || outcome == ALREADY_GONE) {
             print_line(found, cleanup->dry_run ? "would remove" : outcome == REMOVED ? "removed" : "no longer has");
             continue;
@@ -208,10 +204,8 @@ static const struct command_help HELP = {
 
 int command_cleanup(struct invocation *call, struct error *err) {
     struct cleanup cleanup = {.arena = &call->arena};
-    struct kubeconfig_options options = {0};
     const struct flag flags[] = {
-        {"kubeconfig", FLAG_TEXT, &options.path, "FILE", "Default: KUBECONFIG, else ~/.kube/config, as in kubectl."},
-        {"context", FLAG_TEXT, &options.context, "NAME", "The kubeconfig's context."},
+        FLAGS_OF(source_first_flags(&call->source, KUBECONFIG_FLAGS)),
         {"dry-run", FLAG_BOOL, &cleanup.dry_run, NULL, "Print what would be removed, and change nothing."},
         {"purge", FLAG_BOOL, &cleanup.purge, NULL,
          "Also delete bursar's Events and CRDs, and so every budget, class, claim and usage record."},
@@ -219,8 +213,6 @@ int command_cleanup(struct invocation *call, struct error *err) {
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    cleanup.remote = remote_open(options, err);
-    int status = !cleanup.remote ? EXIT_USAGE : run(&cleanup, err) ? EXIT_YES : EXIT_NO;
-    remote_close(cleanup.remote);
-    return status;
+    cleanup.remote = call->source.remote = remote_open(call->source.kubeconfig, err);
+    return !cleanup.remote ? EXIT_USAGE : run(&cleanup, err) ? EXIT_YES : EXIT_NO;
 }

@@ -3,8 +3,8 @@
 #include <uv.h>
 
 #include "base/clock.h"
-#include "base/strings.h"
 #include "cli/shared/crds.h"
+#include "cli/shared/lists.h"
 #include "model/names.h"
 
 enum { PATIENCE_MS = 20 * SECOND_MS, POLL_MS = 200 };
@@ -21,8 +21,8 @@ static bool add_name(struct names *names, const char *name, struct error *err) {
     /* Names are printed, and only a valid one is sure to be harmless in a terminal. */
     if (!name || !name_is_subdomain(name))
         return error_set(err, "\"%.64s\" is no object's name", str_or(name, ""));
-    return strings_have(names->list, name) ||
-           strings_add(&names->list, arena_strdup(names->arena, name), names->arena) || error_no_memory(err);
+    list_add_new(&names->list, name, names->arena);
+    return !names->arena->failed || error_no_memory(err);
 }
 
 static bool add_crd(void *names, const struct manifest *crd, struct error *err) {

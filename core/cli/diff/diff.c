@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "cli/shared/command.h"
+#include "cli/shared/lists.h"
 #include "cli/shared/simulate.h"
 #include "codec/fields.h"
 
@@ -50,27 +51,23 @@ struct comparison {
 };
 
 static bool add_change(struct comparison *all, const struct manifest *manifest, bool removes, struct error *err) {
-    struct change *grown = ARENA_GROW(all->diff.arena, all->changes, all->change_count);
     struct target *target = ARENA_NEW(all->diff.arena, struct target, 1);
-    if (!grown || !manifest || !target)
+    if (!manifest || !target)
         return error_no_memory(err);
     target->key = (struct index_key){&kind_info[kind_named(manifest->kind)], decode_meta(manifest->object).name};
     target = index_add(&all->targets, &target->key);
-    all->changes = grown;
-    grown[all->change_count++] = (struct change){manifest, removes, target};
-    return target || error_no_memory(err);
+    return (target && LIST_APPEND(all->diff.arena, all->changes, all->change_count,
+                                  (struct change){manifest, removes, target})) ||
+           error_no_memory(err);
 }
 
 static bool read_change(void *context, const struct manifest *manifest, struct error *err) {
     struct comparison *all = context;
-    struct source *source = &all->diff.source;
+    struct source *source = all->diff.source;
     enum kind kind = source_kind_of(source, manifest);
     const char *name = decode_meta(manifest->object).name;
-    if (manifest_is(manifest, "ConfigMap", "v1") && str_eq(name, source->settings.policy_configmap)) {
-        manifest = manifest_keep(manifest, NULL, all->diff.arena);
-        all->policy = manifest ? manifest->object : NULL;
-        return manifest || error_no_memory(err);
-    }
+    if (manifest_is(manifest, "ConfigMap", "v1") && str_eq(name, source->settings.policy_configmap))
+        return source_keep(manifest, NULL, all->diff.arena, &all->policy, err);
     if (kind == KIND_BUDGET || kind == KIND_CLASS || kind == KIND_NAMESPACE || kind == KIND_RELEASE ||
         kind == KIND_DEVICE_CLASS)
         return add_change(
@@ -100,11 +97,8 @@ static bool see(void *context, const struct manifest *manifest, struct error *er
     enum kind kind = kind_named(manifest->kind);
     struct target *target =
         kind == KIND_COUNT ? NULL : index_find(&all->targets, &kind_info[kind], decode_meta(manifest->object).name);
-    if (target) {
-        const struct manifest *kept = manifest_keep(manifest, NULL, all->diff.arena);
-        target->today = kept ? kept->object : NULL;
-    }
-    return diff_note_running(&all->diff, manifest, err);
+    return (!target || source_keep(manifest, NULL, all->diff.arena, &target->today, err)) &&
+           diff_note_running(&all->diff, manifest, err);
 }
 
 /* As kubectl apply merges: a stored key stays unless it is set to null, or was applied last time and is now gone. */
@@ -132,15 +126,13 @@ static const cJSON *as_applied(struct diff *diff, const struct change *change) {
     json_put_member(&out, "namespace", json_text(wanted, "metadata.namespace"));
     json_put_member(&out, "creationTimestamp",
                     change->target->today ? json_text(change->target->today, "metadata.creationTimestamp")
-                                          : timestamp_format(diff->source.now_ms + SECOND_MS).text);
+                                          : timestamp_format(diff->source->now_ms + SECOND_MS).text);
     put_merged(&out, "labels", wanted, today, last);
     put_merged(&out, "annotations", wanted, today, last);
     buf_putc(&out, '}');
     json_put_copy(&out, "spec", json_get(wanted, "spec"));
     buf_putc(&out, '}');
-    const cJSON *applied = out.failed ? NULL : json_parse_pruned(diff->arena, out.data, out.length, NULL);
-    buf_free(&out);
-    return applied;
+    return output_parse(&out, diff->arena);
 }
 
 static bool apply(struct diff *diff, const struct change *change, struct error *err) {
@@ -213,13 +205,11 @@ static bool print_document(const struct comparison *all, enum format format, str
         table_put_json(&out, &all->tables[part]);
     }
     buf_putc(&out, '}');
-    bool ok = output_document(format, &out, err);
-    buf_free(&out);
-    return ok;
+    return output_document(format, &out, err);
 }
 
 static struct offline *new_side(struct comparison *all, struct error *err) {
-    struct source *source = &all->diff.source;
+    struct source *source = all->diff.source;
     if (!all->policy || source->policy_dir)
         return source_new_cluster(source, source->policy_dir, err);
     struct labels files = decode_labels(json_map(all->policy, "data"), all->diff.arena);
@@ -231,20 +221,20 @@ static struct offline *new_side(struct comparison *all, struct error *err) {
 
 static bool compare(struct comparison *all, struct strings files, struct strings deletions, struct error *err) {
     struct diff *diff = &all->diff;
-    if (!files.count && !deletions.count && !diff->source.policy_dir)
+    if (!files.count && !deletions.count && !diff->source->policy_dir)
         return error_set(err, "give the change with -f, --delete or --policy");
-    bool ok = source_open(&diff->source, err);
+    bool ok = source_open(diff->source, err);
     for (size_t i = 0; ok && i < files.count; i++)
         ok = manifests_read(files.items[i], read_change, all, err);
     for (size_t i = 0; ok && i < deletions.count; i++)
         ok = read_deletion(all, deletions.items[i], err);
-    if (ok && !all->change_count && !all->policy && !diff->source.policy_dir)
+    if (ok && !all->change_count && !all->policy && !diff->source->policy_dir)
         return error_set(err, "the files have no budget, class, namespace or policy; for workloads, see bursar check");
     struct source_query query = {KIND_BIT(KIND_POOL_REQUEST), OWNERS, see, all};
-    if (!ok || !(diff->clusters[BEFORE] = source_new_cluster(&diff->source, NULL, err)))
+    if (!ok || !(diff->clusters[BEFORE] = source_new_cluster(diff->source, NULL, err)))
         return false;
     diff->clusters[AFTER] = new_side(all, err);
-    ok = diff->clusters[AFTER] && source_fill(&diff->source, &query, diff->clusters, SIDES, err);
+    ok = diff->clusters[AFTER] && source_fill(diff->source, &query, diff->clusters, SIDES, err);
     for (size_t i = 0; ok && i < all->change_count; i++)
         ok = apply(diff, &all->changes[i], err);
     return ok && diff_compare_tenants(diff, all->tables, &all->worse, err) &&
@@ -252,28 +242,25 @@ static bool compare(struct comparison *all, struct strings files, struct strings
 }
 
 int command_diff(struct invocation *call, struct error *err) {
-    struct comparison all = {.diff.arena = &call->arena};
+    struct comparison all = {.diff = {&call->source, .arena = &call->arena}};
     struct strings files = {0}, deletions = {0};
-    const char *output = NULL;
     const struct flag flags[] = {
         {"filename,f", FLAG_LIST, &files, "FILE|DIR|-",
          "Budgets, classes, namespaces or the policy's ConfigMap to apply."},
         {"delete", FLAG_LIST, &deletions, "KIND/NAME", "A gpubudget or a gpuclass to delete."},
-        {"output,o", FLAG_CHOICE, &output, "table|json|yaml", "Default table."},
-        FLAGS_OF(source_flags(&all.diff.source)),
+        {"output,o", FLAG_CHOICE, &call->output, "table|json|yaml", "Default table."},
+        FLAGS_OF(source_flags(all.diff.source)),
         {0},
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    enum format format = format_named(output);
     bool ok = compare(&all, files, deletions, err) &&
-              (format_is_for_people(format) ? print_text(&all, err) : print_document(&all, format, err));
+              (format_is_for_people(call->format) ? print_text(&all, err) : print_document(&all, call->format, err));
     for (enum part part = 0; part < PARTS; part++)
         table_free(&all.tables[part]);
     offline_free(all.diff.clusters[BEFORE]);
     offline_free(all.diff.clusters[AFTER]);
     index_free(&all.diff.known);
     index_free(&all.targets);
-    source_close(&all.diff.source);
     return !ok ? EXIT_USAGE : all.worse ? EXIT_NO : EXIT_YES;
 }

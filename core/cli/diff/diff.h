@@ -9,7 +9,7 @@
 enum side { BEFORE, AFTER, SIDES };
 
 struct diff {
-    struct source source;
+    struct source *source;
     struct offline *clusters[SIDES];
     struct arena *arena;
     struct index known;      /* restart.c's: who owns what. */

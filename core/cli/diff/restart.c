@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/diff/diff.h"
+#include "cli/shared/lists.h"
 #include "cli/shared/simulate.h"
 #include "codec/launcher.h"
 #include "codec/pod.h"
@@ -57,7 +58,7 @@ bool diff_note_running(struct diff *diff, const struct manifest *manifest, struc
     struct arena *arena = diff->arena, scratch = {0};
     const cJSON *object = manifest->object;
     struct meta meta = decode_meta(object);
-    enum kind kind = source_kind_of(&diff->source, manifest);
+    enum kind kind = source_kind_of(diff->source, manifest);
     bool again = is_made_again(kind, object, &scratch);
     arena->failed |= scratch.failed;
     arena_free(&scratch);
@@ -68,16 +69,15 @@ bool diff_note_running(struct diff *diff, const struct manifest *manifest, struc
             *owned = (struct owned){{NULL, key}, owner_of(object, arena)};
         arena->failed |= !owned || !key || !index_add(&diff->known, &owned->key);
     }
-    struct running *grown = again ? ARENA_GROW(arena, diff->running, diff->running_count) : NULL;
-    if (grown) {
+    if (again) {
         struct buf text = {0};
         json_put_tree(&text, object);
         const char *name = arena_strdup(arena, meta.name);
-        diff->running = grown;
-        grown[diff->running_count++] = (struct running){arena_strdup(arena, meta.namespace),
-                                                        name,
-                                                        arena_strdup(arena, buf_text(&text)),
-                                                        {kind_info[kind].name, name}};
+        struct running running = {arena_strdup(arena, meta.namespace),
+                                  name,
+                                  arena_strdup(arena, buf_text(&text)),
+                                  {kind_info[kind].name, name}};
+        LIST_APPEND(arena, diff->running, diff->running_count, running);
         arena->failed |= text.failed;
         buf_free(&text);
     }
@@ -121,7 +121,7 @@ static bool submit(struct diff *diff, enum side side, const struct member *membe
                    struct arena *scratch, struct error *err) {
     struct verdict verdict;
     struct submission submission = {member->fresh, member->gated, .dry_run = member->gated != NULL};
-    if (!simulate_create(diff->clusters[side], &diff->source.settings, submission, &verdict, err))
+    if (!simulate_create(diff->clusters[side], &diff->source->settings, submission, &verdict, err))
         return false;
     if (verdict.message && !(member->bound && str_starts(verdict.reason, "Policy")) && !outcome->refused++) {
         outcome->reason = verdict.reason;
@@ -165,7 +165,7 @@ static bool compare(struct diff *diff, const struct running *first, size_t count
     bool ok = members || error_no_memory(err);
     for (size_t i = 0; ok && i < count; i++) {
         members[i] = member_of(&first[i], &scratch);
-        ok = scratch.failed ? error_no_memory(err) : simulate_defaults(&diff->source, &members[i].fresh, &scratch, err);
+        ok = scratch.failed ? error_no_memory(err) : simulate_defaults(diff->source, &members[i].fresh, &scratch, err);
     }
     ok = ok && restart(diff, BEFORE, members, count, &before, &scratch, err) &&
          restart(diff, AFTER, members, count, &after, &scratch, err);

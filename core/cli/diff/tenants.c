@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/diff/diff.h"
+#include "cli/shared/lists.h"
 #include "engine/reports/census.h"
 #include "engine/reports/report.h"
 
@@ -42,10 +43,8 @@ static const struct column FINDING_COLUMNS[] = {
     {"NAME", "name", 0}, {"REASON", "reason", 0}, {"MESSAGE", "message", 0}, {0}};
 
 static void add_fact(struct both_sides *all, struct fact fact) {
-    struct fact *grown = ARENA_GROW(all->diff->arena, all->facts, all->fact_count);
     fact.side = all->side;
-    if (grown)
-        (all->facts = grown)[all->fact_count++] = fact;
+    LIST_APPEND(all->diff->arena, all->facts, all->fact_count, fact);
 }
 
 static void add_tenant(struct both_sides *all, const struct tenant_use *tenant) {

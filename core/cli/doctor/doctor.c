@@ -1,8 +1,8 @@
 /* doctor.c: `bursar doctor`. */
 #include "cli/doctor/doctor.h"
 
-#include "base/strings.h"
 #include "cli/shared/command.h"
+#include "cli/shared/lists.h"
 #include "cli/shared/quotas.h"
 #include "codec/fields.h"
 #include "engine/reports/report.h"
@@ -65,15 +65,10 @@ struct visit {
     bool policy_fails, has_nvidia;
 };
 
-static void add_name(struct arena *arena, struct strings *names, const char *name) {
-    if (!strings_have(*names, name))
-        strings_add(names, arena_strdup(arena, name), arena);
-}
-
 static void note_unguarded(struct finder *finder, const struct finding *finding) {
     struct visit *visit = CONTAINER_OF(finder, struct visit, finder);
-    add_name(&visit->doctor.source->arena, &visit->resources, finding->resource);
-    add_name(&visit->doctor.source->arena, &visit->device_classes, finding->device_class);
+    list_add_new(&visit->resources, finding->resource, &visit->doctor.source->arena);
+    list_add_new(&visit->device_classes, finding->device_class, &visit->doctor.source->arena);
 }
 
 static void tell_finding(struct finder *finder, const struct finding *finding) {
@@ -199,7 +194,6 @@ static bool check_objects(struct visit *visit, struct error *err) {
                     stats.objects[KIND_BUDGET]);
     if (visit->trial_budgets)
         doctor_tell(doctor, RESULT_NOTE, NULL, "in Audit or Warn, and so refusing nothing: %zu", visit->trial_budgets);
-    offline_free(cluster);
     doctor->check = "ResourceQuota";
     for (size_t i = 0; i < visit->quotas.count; i++)
         check_quota(doctor, &visit->quotas.items[i]);
@@ -230,21 +224,18 @@ static bool print(const struct doctor *doctor, enum format format, struct error 
 }
 
 int command_doctor(struct invocation *call, struct error *err) {
-    struct source source = {0};
-    const char *output = NULL;
-    const struct flag flags[] = {OUTPUT_FLAG(&output), FLAGS_OF(source_flags(&source)), {0}};
+    const struct flag flags[] = {OUTPUT_FLAG(&call->output), FLAGS_OF(source_flags(&call->source)), {0}};
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    struct visit visit = {.doctor = {&source, .results = {.columns = COLUMNS}}};
-    bool ok = source_open(&source, err);
+    struct visit visit = {.doctor = {&call->source, .results = {.columns = COLUMNS}}};
+    bool ok = source_open(&call->source, err);
     if (ok) {
         check_settings(&visit.doctor);
         doctor_check_install(&visit.doctor);
-        ok = check_objects(&visit, err) && (!source.arena.failed || error_no_memory(err)) &&
-             print(&visit.doctor, format_named(output), err);
+        ok = check_objects(&visit, err) && (!call->source.arena.failed || error_no_memory(err)) &&
+             print(&visit.doctor, call->format, err);
     }
     table_free(&visit.doctor.results);
-    source_close(&source);
     if (!ok)
         return EXIT_USAGE;
     *err->text = '\0';

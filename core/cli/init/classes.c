@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
+#include "cli/shared/lists.h"
 #include "cli/shared/output.h"
 #include "codec/kinds.h"
 #include "model/accelerator.h"
@@ -206,9 +207,7 @@ static void propose(struct plan *plan, const struct offer *offers, size_t count,
             if (str_eq(node->taints[t].key, plan->resource) || str_eq(node->taints[t].key, "nvidia.com/gpu"))
                 proposal.taint = &node->taints[t];
     }
-    plan->proposals = ARENA_GROW(plan->arena, plan->proposals, plan->count);
-    if (!plan->arena->failed)
-        plan->proposals[plan->count++] = proposal;
+    LIST_APPEND(plan->arena, plan->proposals, plan->count, proposal);
 }
 
 static bool are_alike(const struct plan *plan, const struct offer *offers, size_t count) {

@@ -1,10 +1,9 @@
 /* init.c: `bursar init`. The classes that it proposes are put into the engine, which then says what today's use is. */
 #include <stdlib.h>
 
-#include "base/strings.h"
 #include "cli/init/classes.h"
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
+#include "cli/shared/lists.h"
 #include "cli/shared/quotas.h"
 #include "codec/class.h"
 #include "codec/node.h"
@@ -24,7 +23,7 @@ struct team {
 };
 
 struct init {
-    struct source source;
+    struct source *source;
     struct inventory inventory;
     struct finder finder;
     struct quotas quotas;
@@ -48,13 +47,13 @@ static bool see(void *context, const struct manifest *manifest, struct error *er
     struct init *init = context;
     struct inventory *inventory = &init->inventory;
     struct arena *arena = inventory->arena;
-    enum kind kind = source_kind_of(&init->source, manifest);
+    enum kind kind = source_kind_of(init->source, manifest);
     const char *flaw;
     if (kind == KIND_NODE && (inventory->nodes = ARENA_GROW(arena, inventory->nodes, inventory->node_count)))
         read_node(manifest->object, arena, &inventory->nodes[inventory->node_count++]);
     if (kind == KIND_CLASS && (inventory->classes = ARENA_GROW(arena, inventory->classes, inventory->class_count)))
         class_decode(manifest->object, arena, &inventory->classes[inventory->class_count++], &flaw);
-    return arena->failed ? error_no_memory(err) : quotas_add(&init->quotas, &init->source, manifest, err);
+    return arena->failed ? error_no_memory(err) : quotas_add(&init->quotas, init->source, manifest, err);
 }
 
 static void note_device_class(struct finder *finder, const struct finding *finding) {
@@ -67,21 +66,20 @@ static void note_device_class(struct finder *finder, const struct finding *findi
 
 /* NULL when out of memory. The engine gives a tenant's rows together, so the search starts at the end. */
 static struct team *team_named(struct init *init, const char *name) {
-    struct arena *arena = &init->source.arena;
+    struct arena *arena = &init->source->arena;
     for (size_t i = init->team_count; i > 0 && !arena->failed; i--)
         if (str_eq(init->teams[i - 1].name, name))
             return &init->teams[i - 1];
     struct team team = {.name = arena_strdup(arena, name)};
-    if (arena->failed || !(init->teams = ARENA_GROW(arena, init->teams, init->team_count)))
-        return NULL;
-    init->teams[init->team_count] = team;
-    return &init->teams[init->team_count++];
+    return !arena->failed && LIST_APPEND(arena, init->teams, init->team_count, team)
+               ? &init->teams[init->team_count - 1]
+               : NULL;
 }
 
 static void note_use(void *context, const struct namespace_use *use) {
     struct init *init = context;
     struct team *team = team_named(init, use->namespace);
-    struct amount *amount = team && use->milli ? amounts_slot(&team->used, use->key, &init->source.arena) : NULL;
+    struct amount *amount = team && use->milli ? amounts_slot(&team->used, use->key, &init->source->arena) : NULL;
     if (team)
         team->budgeted = use->budgeted;
     if (amount)
@@ -98,7 +96,7 @@ static void put_budget(struct buf *yaml, struct init *init, const struct team *t
         init_comment(&notes, "ResourceQuota %s allows %s of %s%s.", quota->name, quantity_format(quota->milli).text,
                      quota->key, quota->scoped ? " to some pods only, which a budget cannot say" : "");
         bool known = amounts_find(quota_limits, quota->key);
-        struct amount *limit = quota->scoped ? NULL : amounts_slot(&quota_limits, quota->key, &init->source.arena);
+        struct amount *limit = quota->scoped ? NULL : amounts_slot(&quota_limits, quota->key, &init->source->arena);
         if (limit)
             limit->milli = known ? min64(limit->milli, quota->milli) : quota->milli;
     }
@@ -128,10 +126,10 @@ static int by_name(const void *a, const void *b) {
 }
 
 static bool propose(struct init *init, struct offline *cluster, struct buf *yaml, struct error *err) {
-    struct arena *arena = &init->source.arena;
+    struct arena *arena = &init->source->arena;
     engine_each_finding(offline_engine(cluster), &init->finder);
     if (!arena->failed)
-        init_put_classes(yaml, &init->inventory, &init->source.settings);
+        init_put_classes(yaml, &init->inventory, &init->source->settings);
     const struct yaml_document *class;
     if (!yaml_read(arena, buf_text(yaml), yaml->length, &class, err))
         return false;
@@ -146,21 +144,21 @@ static bool propose(struct init *init, struct offline *cluster, struct buf *yaml
     if (init->team_count && !arena->failed)
         qsort(init->teams, init->team_count, sizeof *init->teams, by_name);
     for (size_t i = 0; i < init->team_count && !arena->failed; i++)
-        if (!init->teams[i].budgeted && !settings_exempt(&init->source.settings, init->teams[i].name))
+        if (!init->teams[i].budgeted && !settings_exempt(&init->source->settings, init->teams[i].name))
             put_budget(yaml, init, &init->teams[i]);
     return (!arena->failed && !yaml->failed) || error_no_memory(err);
 }
 
 int command_init(struct invocation *call, struct error *err) {
-    struct init init = {.inventory = {.arena = &init.source.arena}, .finder = {.found = note_device_class}};
-    if (!command_parse(call, &HELP, source_flags(&init.source), err))
+    struct init init = {&call->source, {.arena = &call->source.arena}, .finder = {.found = note_device_class}};
+    if (!command_parse(call, &HELP, source_flags(init.source), err))
         return call->status;
     struct buf yaml = {0};
     buf_puts(&yaml, "# Proposed by `bursar init`. A class's weight is what one unit adds to the budget key `total`. A "
                     "budget in Audit\n"
                     "# refuses nothing: watch `bursar usage`, set the limits that you mean, and change it to Deny.\n");
-    struct offline *cluster = source_open(&init.source, err)
-                                  ? source_load(&init.source, &(struct source_query){0, QUOTA_KINDS, see, &init}, err)
+    struct offline *cluster = source_open(init.source, err)
+                                  ? source_load(init.source, &(struct source_query){0, QUOTA_KINDS, see, &init}, err)
                                   : NULL;
     bool ok = cluster && propose(&init, cluster, &yaml, err);
     if (ok) {
@@ -170,7 +168,5 @@ int command_init(struct invocation *call, struct error *err) {
                          "Nothing to propose: no GPU lacks a class, and no namespace with GPUs a budget.\n");
     }
     buf_free(&yaml);
-    offline_free(cluster);
-    source_close(&init.source);
     return ok ? EXIT_YES : EXIT_USAGE;
 }

@@ -1,7 +1,6 @@
 #include "cli/policy/check.h"
 
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
 #include "cli/shared/policy_dir.h"
 #include "engine/reports/inquiry.h"
 
@@ -82,23 +81,20 @@ int policy_check_folder(struct source *source, const char *dir, struct labels *f
 }
 
 int command_policy_check(struct invocation *call, struct error *err) {
-    struct source source = {0};
     bool load_only = false;
     const struct flag flags[] = {{"load-only", FLAG_BOOL, &load_only, NULL, "Read no cluster, and try no tenant."},
-                                 FLAGS_OF(source_flags(&source)),
+                                 FLAGS_OF(source_flags(&call->source)),
                                  {0}};
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    if (source.policy_dir) {
+    if (call->source.policy_dir) {
         error_set(err, "--policy has no use here: DIR is the policy");
         return EXIT_USAGE;
     }
     const char *nothing = "/dev/null";
     if (load_only)
-        source.from = (struct strings){&nothing, 1};
+        call->source.from = (struct strings){&nothing, 1};
     struct labels files;
-    int status =
-        source_open(&source, err) ? policy_check_folder(&source, call->operands.items[0], &files, err) : EXIT_USAGE;
-    source_close(&source);
-    return status;
+    return source_open(&call->source, err) ? policy_check_folder(&call->source, call->operand, &files, err)
+                                           : EXIT_USAGE;
 }

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
 #include "lua/embedded.h"
 #include "lua/policy.h"
 
@@ -77,7 +76,7 @@ static bool create(const char *dir, struct label file, struct arena *arena, stru
 int command_policy_new(struct invocation *call, struct error *err) {
     if (!command_parse(call, &HELP, (struct flag[]){{0}}, err))
         return call->status;
-    const char *dir = call->operands.items[0];
+    const char *dir = call->operand;
     char folder[PATH_MAX];
     bool found = find_module(folder, &call->arena);
     struct buf busted = {0};

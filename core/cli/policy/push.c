@@ -3,7 +3,6 @@
 
 #include "cli/policy/check.h"
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
 #include "cli/shared/replicas.h"
 #include "codec/fields.h"
 #include "lua/loader.h"
@@ -135,17 +134,14 @@ static int ship(struct source *source, const struct push *push, const char *dir,
 }
 
 int command_policy_push(struct invocation *call, struct error *err) {
-    struct source source = {0};
     struct push push = {.timeout_ms = MINUTE_MS};
     const struct flag flags[] = {
         {"dry-run", FLAG_BOOL, &push.dry_run, NULL, "Check it, ask the API server, and store nothing."},
         {"overwrite", FLAG_BOOL, &push.overwrite, NULL, "Drop edits that were made in the ConfigMap itself."},
         {"timeout", FLAG_DURATION, &push.timeout_ms, "DURATION", "How long to wait for the replicas. Default 1m."},
-        FLAGS_OF(source_cluster_flags(&source)),
+        FLAGS_OF(source_first_flags(&call->source, CLUSTER_FLAGS)),
         {0}};
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    int status = source_open(&source, err) ? ship(&source, &push, call->operands.items[0], err) : EXIT_USAGE;
-    source_close(&source);
-    return status;
+    return source_open(&call->source, err) ? ship(&call->source, &push, call->operand, err) : EXIT_USAGE;
 }

@@ -1,6 +1,5 @@
 /* status.c: `bursar policy status`, the stored policy and the one that each replica runs. */
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
 #include "cli/shared/replicas.h"
 
 static const struct command_help HELP = {
@@ -59,7 +58,6 @@ static int show_status(struct source *source, enum format format, struct error *
         table_put_json(&json, &table);
         buf_putc(&json, '}');
         ok = output_document(format, &json, err);
-        buf_free(&json);
     } else {
         ok = table_print(&table, format, err);
     }
@@ -70,12 +68,8 @@ static int show_status(struct source *source, enum format format, struct error *
 }
 
 int command_policy_status(struct invocation *call, struct error *err) {
-    struct source source = {0};
-    const char *output = NULL;
-    const struct flag flags[] = {OUTPUT_FLAG(&output), FLAGS_OF(source_flags(&source)), {0}};
+    const struct flag flags[] = {OUTPUT_FLAG(&call->output), FLAGS_OF(source_flags(&call->source)), {0}};
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    int status = source_open(&source, err) ? show_status(&source, format_named(output), err) : EXIT_USAGE;
-    source_close(&source);
-    return status;
+    return source_open(&call->source, err) ? show_status(&call->source, call->format, err) : EXIT_USAGE;
 }

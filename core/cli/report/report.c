@@ -5,8 +5,6 @@
 #include "base/quantity.h"
 #include "cli/report/sums.h"
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
-#include "cli/shared/source.h"
 
 enum { MAX_DAYS = 1100 };
 
@@ -219,9 +217,7 @@ static bool print_head(const struct sums *sums, struct long_document *document, 
         json_put_texts(&json, sums->gaps);
     }
     buf_putc(&json, '}');
-    bool ok = long_document_begin(document, &json, err);
-    buf_free(&json);
-    return ok;
+    return long_document_begin(document, &json, err);
 }
 
 static bool print_totals(struct rows *list, struct long_document *document, struct error *err) {
@@ -231,9 +227,7 @@ static bool print_totals(struct rows *list, struct long_document *document, stru
     buf_puts(&json, "{\"totals\":");
     table_put_json(&json, &list->table);
     buf_putc(&json, '}');
-    bool ok = long_document_end(document, &json, err);
-    buf_free(&json);
-    return ok;
+    return long_document_end(document, &json, err);
 }
 
 /* A day at a time, as a year of days can be a million rows. */
@@ -271,11 +265,8 @@ static bool print_rows(struct sums *sums, const struct options *options, struct 
 static bool print_page(struct sums *sums, struct error *err) {
     struct buf page = {0};
     report_page_write(sums, &page);
-    bool ok = (!page.failed && !sums->arena.failed) || error_no_memory(err);
-    if (ok && (fputs(buf_text(&page), stdout) == EOF || fflush(stdout) == EOF))
-        ok = error_set(err, "cannot write the page");
-    buf_free(&page);
-    return ok;
+    page.failed |= sums->arena.failed;
+    return output_write(&page, err);
 }
 
 /* A tenant that used nothing has an empty report, but a mistyped name must not pass for one. */
@@ -287,7 +278,6 @@ static bool check_root(const struct sums *sums, struct offline *cluster, struct 
 }
 
 int command_report(struct invocation *call, struct error *err) {
-    struct source source = {0};
     struct options options = {0};
     struct sums sums = {0};
     const struct flag flags[] = {
@@ -303,20 +293,18 @@ int command_report(struct invocation *call, struct error *err) {
         {"currency", FLAG_TEXT, &sums.currency, "NAME", "What to call the prices' unit, such as EUR."},
         {"title", FLAG_TEXT, &sums.title, "TEXT", "The heading of the page."},
         {"output,o", FLAG_CHOICE, &options.output, "table|wide|json|yaml|csv|html", "Default table."},
-        FLAGS_OF(source_flags(&source)),
+        FLAGS_OF(source_flags(&call->source)),
         {0},
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    struct offline *cluster = NULL;
     bool ok = (!call->operands.count || !options.namespace || error_set(err, "give TENANT or --namespace, not both")) &&
-              source_open(&source, err);
-    source.settings.keeps_history = true;
-    sums.root = call->operands.count ? call->operands.items[0] : options.all ? NULL : options.namespace;
-    sums.zone = source.settings.time_zone;
-    sums.now_ms = source.now_ms;
-    if (ok && choose_days(&sums, &options, err))
-        cluster = source_load(&source, NULL, err);
+              source_open(&call->source, err);
+    call->source.settings.keeps_history = true;
+    sums.root = str_or(call->operand, options.all ? NULL : options.namespace);
+    sums.zone = call->source.settings.time_zone;
+    sums.now_ms = call->source.now_ms;
+    struct offline *cluster = ok && choose_days(&sums, &options, err) ? source_load(&call->source, NULL, err) : NULL;
     ok = cluster && sums_gather(&sums, offline_engine(cluster), err) && check_root(&sums, cluster, err) &&
          set_prices(&sums, cluster, options.prices, err) &&
          (str_eq(options.output, "html") ? print_page(&sums, err) : print_rows(&sums, &options, err));
@@ -324,7 +312,5 @@ int command_report(struct invocation *call, struct error *err) {
     for (size_t i = 0; ok && i < sums.gaps.count; i++)
         output_print(stderr, COLOUR_YELLOW, "bursar: the report is incomplete: %s\n", sums.gaps.items[i]);
     sums_free(&sums);
-    offline_free(cluster);
-    source_close(&source);
     return status;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
-#include "base/strings.h"
+#include "cli/shared/lists.h"
 #include "engine/reports/report.h"
 #include "model/tree.h"
 
@@ -31,12 +31,11 @@ static void note_key(struct sums *sums, const struct usage_row *row) {
     struct report_key *key = intern(sums, &sums->key_index, NULL, name, sizeof *key);
     if (key)
         key->classless |= row->classless > 0 && !row->before_classes;
-    struct report_key **keys = known ? NULL : ARENA_GROW(&sums->arena, sums->keys, sums->key_count);
-    if (!key || !keys)
+    if (!key || known)
         return;
     key->type = str_eq(name, KEY_TOTAL_NAME) ? KEY_TOTAL : strchr(name, '/') ? KEY_RESOURCE : KEY_CLASS;
     key->price = -1;
-    (sums->keys = keys)[sums->key_count++] = key;
+    LIST_APPEND(&sums->arena, sums->keys, sums->key_count, key);
 }
 
 static void add_use(struct sums *sums, const void *scope, const struct usage_row *row) {
@@ -48,15 +47,6 @@ static void add_use(struct sums *sums, const void *scope, const struct usage_row
     *day = quantity_add(*day, row->milli_seconds);
     if (row->day >= sums->first)
         series->sum = quantity_add(series->sum, row->milli_seconds);
-}
-
-static void activate(struct sums *sums, struct report_account *account) {
-    if (account->active)
-        return;
-    struct report_account **accounts = ARENA_GROW(&sums->arena, sums->accounts, sums->account_count);
-    if (accounts)
-        (sums->accounts = accounts)[sums->account_count++] = account;
-    account->active = true;
 }
 
 static void add_to_account(struct sums *sums, struct report_account *account, const struct usage_row *row) {
@@ -88,7 +78,9 @@ static void add_to_tree(struct sums *sums, const struct usage_row *row) {
         sums->tenant_count += !whole->active;
         whole->active = true;
         account->parent = above;
-        activate(sums, account);
+        if (!account->active)
+            LIST_APPEND(&sums->arena, sums->accounts, sums->account_count, account);
+        account->active = true;
         add_to_account(sums, account, row);
         if (i == 0)
             add_use(sums, &account->own, row);
@@ -145,9 +137,7 @@ static void add_limit(struct sums *sums, const char *tenant, const char *spellin
     whole->limited = true;
     limit.account = whole;
     limit.key = arena_strdup(&sums->arena, key.name);
-    struct report_limit *limits = ARENA_GROW(&sums->arena, sums->limits, sums->limit_count);
-    if (limits)
-        (sums->limits = limits)[sums->limit_count++] = limit;
+    LIST_APPEND(&sums->arena, sums->limits, sums->limit_count, limit);
 }
 
 static void drop_idle_limits(struct sums *sums) {

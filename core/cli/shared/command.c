@@ -24,6 +24,8 @@ bool command_parse(struct invocation *call, const struct command_help *help, con
     }
     if (!flags_parse(flags, call->arguments, &call->operands, &call->arena, err))
         return false;
+    call->operand = call->operands.count ? call->operands.items[0] : NULL;
+    call->format = format_named(call->output);
     if (call->operands.count > help->most)
         return error_set(err, "unexpected argument \"%.64s\"", call->operands.items[help->most]);
     return call->operands.count >= help->least ||

@@ -6,7 +6,8 @@
  */
 #pragma once
 
-#include "cli/shared/flags.h"
+#include "cli/shared/output.h"
+#include "cli/shared/source.h"
 
 enum { EXIT_YES = 0, EXIT_NO = 1, EXIT_USAGE = 2 };
 
@@ -21,7 +22,11 @@ struct invocation {
     const char *name;         /* "usage", or "policy new". */
     struct strings arguments; /* Those after the name. */
     struct strings operands;  /* Set by command_parse. */
-    struct arena arena;       /* For the command to use; freed after it returns. */
+    const char *operand;      /* The first of them, or NULL. */
+    const char *output;       /* For the flag -o. */
+    enum format format;       /* What command_parse makes of that. */
+    struct source source;     /* For the command to use, as is the arena. Both are freed after it returns. */
+    struct arena arena;
     int status;
     /* If set, the command is not to run: command_parse passes its flags here. */
     void (*describe)(struct invocation *call, const struct command_help *help, const struct flag *flags);

@@ -182,30 +182,30 @@ bool output_write(struct buf *out, struct error *err) {
     return ok;
 }
 
-static const cJSON *parse_built(const struct buf *json, struct arena *arena, struct error *err) {
-    if (!json->failed)
-        return json_parse(arena, buf_text(json), json->length, err);
-    error_no_memory(err);
-    return NULL;
+const cJSON *output_parse(struct buf *json, struct arena *arena) {
+    const cJSON *tree = json->failed ? NULL : json_parse_pruned(arena, buf_text(json), json->length, NULL);
+    arena->failed |= !tree;
+    buf_free(json);
+    return tree;
 }
 
-static bool put_document(struct buf *out, enum format format, const struct buf *json, struct error *err) {
+static bool put_document(struct buf *out, enum format format, struct buf *json, struct error *err) {
     struct arena arena = {0};
-    const cJSON *tree = parse_built(json, &arena, err);
+    const cJSON *tree = output_parse(json, &arena);
     if (tree) {
         (format == FORMAT_YAML ? put_yaml : put_indented)(out, tree, 0);
         buf_putc(out, '\n');
     }
     arena_free(&arena);
-    return tree != NULL;
+    return tree || error_no_memory(err);
 }
 
-bool output_document(enum format format, const struct buf *json, struct error *err) {
+bool output_document(enum format format, struct buf *json, struct error *err) {
     struct buf out = {0};
     return put_document(&out, format, json, err) && output_write(&out, err);
 }
 
-bool long_document_begin(struct long_document *document, const struct buf *head, struct error *err) {
+bool long_document_begin(struct long_document *document, struct buf *head, struct error *err) {
     struct buf out = {0};
     bool yaml = document->format == FORMAT_YAML;
     if (!put_document(&out, document->format, head, err))
@@ -220,7 +220,7 @@ bool long_document_add(struct long_document *document, const struct table *table
     struct arena arena = {0};
     struct buf json = {0}, out = {0};
     table_put_json(&json, table);
-    const cJSON *rows = parse_built(&json, &arena, err), *row;
+    const cJSON *rows = output_parse(&json, &arena), *row;
     cJSON_ArrayForEach (row, rows) {
         if (document->format == FORMAT_YAML) {
             buf_puts(&out, "\n- ");
@@ -231,12 +231,11 @@ bool long_document_add(struct long_document *document, const struct table *table
         }
         document->has_items = true;
     }
-    buf_free(&json);
     arena_free(&arena);
-    return rows && output_write(&out, err);
+    return rows ? output_write(&out, err) : error_no_memory(err);
 }
 
-bool long_document_end(struct long_document *document, const struct buf *tail, struct error *err) {
+bool long_document_end(struct long_document *document, struct buf *tail, struct error *err) {
     struct buf out = {0};
     bool yaml = document->format == FORMAT_YAML;
     if (!put_document(&out, document->format, tail, err))

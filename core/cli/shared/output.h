@@ -37,8 +37,12 @@ void output_print(FILE *stream, enum colour colour, const char *format, ...) PRI
 /* The error for a name that was looked for in vain, with what may have been meant. Always false. */
 bool output_unknown(struct error *err, const char *what, const struct nearest *nearest);
 
-/* Prints a JSON text to standard output, indented, or as YAML for FORMAT_YAML. Fails if the buffer has. */
-bool output_document(enum format format, const struct buf *json, struct error *err);
+/* Parses the JSON that was written to a buffer, and frees that. NULL only when out of memory, which the arena notes. */
+const cJSON *output_parse(struct buf *json, struct arena *arena);
+
+/* Prints a JSON text to standard output, indented, or as YAML for FORMAT_YAML, and frees it. Fails if the buffer has.
+ */
+bool output_document(enum format format, struct buf *json, struct error *err);
 
 enum {
     COLUMN_RIGHT = 1, /* Aligned as numbers are. */
@@ -82,11 +86,12 @@ void table_put_json(struct buf *out, const struct table *table); /* [ROW, ...], 
 void table_free(struct table *table);                            /* Leaves it with its columns and no rows. */
 
 /* What output_document would print for an object whose `items` are too many to hold: the members of `head`, the rows of
- * any number of tables, and the members of `tail`. Both are JSON objects that are not empty. Start with {.format =}. */
+ * any number of tables, and the members of `tail`. Both are JSON objects that are not empty, and are freed. Start with
+ * {.format =}. */
 struct long_document {
     enum format format;
     bool has_items;
 };
-bool long_document_begin(struct long_document *document, const struct buf *head, struct error *err);
+bool long_document_begin(struct long_document *document, struct buf *head, struct error *err);
 bool long_document_add(struct long_document *document, const struct table *table, struct error *err);
-bool long_document_end(struct long_document *document, const struct buf *tail, struct error *err);
+bool long_document_end(struct long_document *document, struct buf *tail, struct error *err);

@@ -155,9 +155,7 @@ bool table_print(const struct table *table, enum format format, struct error *er
         buf_puts(&out, "{\"items\":");
         table_put_json(&out, table);
         buf_putc(&out, '}');
-        bool ok = output_document(format, &out, err);
-        buf_free(&out);
-        return ok;
+        return output_document(format, &out, err);
     }
     return output_write(&out, err);
 }

@@ -1,5 +1,6 @@
 #include "cli/shared/pod_defaults.h"
 
+#include "cli/shared/lists.h"
 #include "cli/shared/source.h"
 #include "codec/fields.h"
 
@@ -55,22 +56,17 @@ bool pod_defaults_put(struct source *source, const struct manifest *manifest, st
         return true;
     if (*kind == &LIMIT_RANGES && manifest->file && !check_limit_range(manifest->object, err))
         return false;
-    const struct manifest *kept = manifest_keep(manifest, source->namespace, &source->arena);
-    struct meta meta = decode_meta(kept ? kept->object : NULL);
-    struct object_list *list = kept ? list_of(source, *kind, *kind == &LIMIT_RANGES ? meta.namespace : "") : NULL;
+    const cJSON *object;
+    if (!source_keep(manifest, source->namespace, &source->arena, &object, err))
+        return false;
+    struct object_list *list = list_of(source, *kind, *kind == &LIMIT_RANGES ? decode_meta(object).namespace : "");
     if (!list)
         return error_no_memory(err);
-    size_t place = place_of(list, meta.name);
-    if (place == list->count) {
-        const cJSON **objects = ARENA_GROW(&source->arena, list->objects, list->count);
-        if (!objects)
-            return error_no_memory(err);
-        list->objects = objects;
-        list->count++;
-    } else if (!manifest->file) { /* The cluster is listed late, and a manifest replaces what it has. */
-        return true;
-    }
-    list->objects[place] = kept->object;
+    size_t place = place_of(list, decode_meta(object).name);
+    if (place == list->count)
+        return LIST_APPEND(&source->arena, list->objects, list->count, object) || error_no_memory(err);
+    if (manifest->file) /* The cluster is listed late, and a manifest replaces what it has. */
+        list->objects[place] = object;
     return true;
 }
 
@@ -91,11 +87,8 @@ static const struct object_list *list_once(struct source *source, const struct r
     struct listing listing = {*namespace ? namespace : NULL, .each = put_listed, .context = source};
     if (remote_list(source->remote, kind, listing, err))
         return list;
-    if (remote_status(source->remote) != 403)
-        return NULL;
-    *err->text = 0;
-    list->forbidden = true;
-    return list;
+    list->forbidden = remote_forbade(source->remote, err);
+    return list->forbidden ? list : NULL;
 }
 
 /* Adds a copy of one node, with the same children, at *end. Returns the next end. */

@@ -1,5 +1,6 @@
 #include "cli/shared/quotas.h"
 
+#include "cli/shared/lists.h"
 #include "codec/fields.h"
 #include "model/device_class.h"
 #include "model/key.h"
@@ -36,10 +37,8 @@ bool quotas_add(struct quotas *quotas, struct source *source, const struct manif
                                         json_count(json_list(object, "spec.scopeSelector.matchExpressions"))};
         if (!decode_quantity(hard, ROUND_DOWN, &quota.milli, err))
             return error_wrap(err, "ResourceQuota %s: %s", str_or(quota.name, ""), hard->string);
-        quotas->items = ARENA_GROW(arena, quotas->items, quotas->count);
-        if (arena->failed)
+        if (!LIST_APPEND(arena, quotas->items, quotas->count, quota) || arena->failed)
             return error_no_memory(err);
-        quotas->items[quotas->count++] = quota;
     }
     return true;
 }

@@ -26,6 +26,13 @@ const struct kubeconfig *remote_config(const struct remote *remote);
 int remote_status(const struct remote *remote);
 const char *remote_warnings(const struct remote *remote); /* Of the last answer, each ended by a line feed. */
 
+/* Whether the last answer was a 403. If so it clears *err, for a caller that can go on without. */
+static inline bool remote_forbade(const struct remote *remote, struct error *err) {
+    if (remote_status(remote) == 403)
+        *err->text = '\0';
+    return remote_status(remote) == 403;
+}
+
 /* True for a 2xx. Of `request`, the callbacks and the context are ignored, and a `length` of 0 is that of the text.
  * The body of any answer, a refusal too, is appended to `answer`, which may be NULL. */
 bool remote_send(struct remote *remote, struct api_request request, struct buf *answer, struct error *err);

@@ -39,7 +39,7 @@ struct flag *settings_flags(struct settings_flags *given, struct settings *setti
         {"reject-for", FLAG_DURATION, &settings->reject_for_ms, "DURATION",
          "How long a node that refused a launcher is avoided. Default 10m."},
         {"starve-after", FLAG_DURATION, &settings->starve_after_ms, "DURATION",
-         "How long a set of claims waits before it earmarks a node. Default 10m."},
+         "How long a set of claims waits before a node is kept for it. Default 10m."},
         {"dra", FLAG_BOOL, &settings->dra, NULL, "Read and guard resource.k8s.io where it is served. Default true."},
         {"device-class-suffix", FLAG_LIST, &given->suffixes, "SUFFIX",
          "DeviceClasses that are guarded. May be repeated; replaces the defaults."},

@@ -1,5 +1,6 @@
 #include "cli/shared/simulate.h"
 
+#include "cli/shared/output.h"
 #include "codec/claim.h"
 
 static void put_metadata(struct buf *out, const cJSON *model, const struct overrides *overrides) {
@@ -16,7 +17,7 @@ static void put_metadata(struct buf *out, const cJSON *model, const struct overr
         json_put_member(out, "name", decode_meta(overrides->controller).name);
         json_put_member(out, "uid", decode_meta(overrides->controller).uid);
         buf_puts(out, "}]");
-    } else if (!overrides->unowned) {
+    } else {
         json_put_copy(out, "ownerReferences", json_list(model, "metadata.ownerReferences"));
     }
     buf_putc(out, '}');
@@ -59,10 +60,7 @@ const cJSON *simulate_object(const cJSON *model, struct overrides overrides, str
         buf_puts(&out, "[{\"name\":\"" CLAIMS_GATE "\"}]");
     }
     buf_puts(&out, "}}");
-    const cJSON *object = out.failed ? NULL : json_parse_pruned(arena, out.data, out.length, NULL);
-    arena->failed |= !object;
-    buf_free(&out);
-    return object;
+    return output_parse(&out, arena);
 }
 
 bool simulate_defaults(struct source *source, const cJSON **object, struct arena *arena, struct error *err) {
@@ -114,9 +112,7 @@ const cJSON *simulate_user(const char *user, struct arena *arena) {
         buf_puts(&text, ",\"system:authenticated\"]");
     }
     buf_putc(&text, '}');
-    const cJSON *info = text.failed ? NULL : json_parse(arena, text.data, text.length, NULL);
-    buf_free(&text);
-    return info;
+    return output_parse(&text, arena);
 }
 
 bool simulate_create(struct offline *cluster, const struct settings *settings, struct submission submission,

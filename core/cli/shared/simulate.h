@@ -10,7 +10,7 @@ struct overrides {
     const char *kind, *api_version, *namespace, *name;
     const cJSON *controller;   /* A whole object. */
     const cJSON *volume_names; /* A StatefulSet's volumeClaimTemplates: each becomes an emptyDir. */
-    bool unowned, no_labels;   /* Without the model's owners; without its labels. */
+    bool no_labels;
     enum { GATES_KEPT, GATES_LIFTED, GATES_OURS } gates;
 };
 

@@ -3,10 +3,9 @@
 #include <sys/stat.h>
 
 #include "cli/shared/install.h"
+#include "cli/shared/lists.h"
 #include "cli/shared/settings_flags.h"
 #include "model/names.h"
-
-enum { CLUSTER_FLAGS = 3 };
 
 static const struct resource CONFIGMAPS = {"ConfigMap", "configmaps", {"v1"}};
 
@@ -34,8 +33,8 @@ struct flag *source_flags(struct source *source) {
     return source->flags;
 }
 
-struct flag *source_cluster_flags(struct source *source) {
-    source_flags(source)[CLUSTER_FLAGS] = (struct flag){0};
+struct flag *source_first_flags(struct source *source, enum source_flag_count count) {
+    source_flags(source)[count] = (struct flag){0};
     return source->flags;
 }
 
@@ -49,6 +48,13 @@ bool source_read_files(struct source *source, const char *word, manifest_fn *eac
         if (!manifests_search(source->from.items[i], word, each, context, err))
             return false;
     return true;
+}
+
+bool source_keep(const struct manifest *manifest, const char *namespace, struct arena *arena, const cJSON **object,
+                 struct error *err) {
+    manifest = manifest_keep(manifest, namespace, arena);
+    *object = manifest ? manifest->object : NULL;
+    return manifest || error_no_memory(err);
 }
 
 /* The ConfigMaps that may be the operator's. Which they are is known only once its settings have been seen. */
@@ -73,12 +79,9 @@ static bool keep_candidate(void *context, const struct manifest *manifest, struc
     if (!manifest_is(manifest, CONFIGMAPS.kind, "v1") ||
         !(str_starts(str_or(json_text(manifest->object, "metadata.name"), ""), "bursar-") || has_lua(manifest->object)))
         return true;
-    const struct manifest *kept = manifest_keep(manifest, NULL, arena);
-    found->maps = ARENA_GROW(arena, found->maps, found->count);
-    if (!kept || !found->maps)
-        return error_no_memory(err);
-    found->maps[found->count++] = kept->object;
-    return true;
+    const cJSON *map;
+    return source_keep(manifest, NULL, arena, &map, err) &&
+           (LIST_APPEND(arena, found->maps, found->count, map) || error_no_memory(err));
 }
 
 /* The last one wins, as with any object. A NULL namespace is any. */
@@ -122,13 +125,10 @@ static bool apply_arguments(struct source *source, struct strings arguments, str
 static bool apply_settings_map(struct source *source, struct error *err) {
     const char *text = str_or(json_text(source->settings_map, "data.args"), "");
     const cJSON *list = json_parse(&source->arena, text, strlen(text), NULL), *item;
-    struct strings arguments = {ARENA_NEW(&source->arena, const char *, json_count(list)), 0};
-    if (!arguments.items)
-        return error_no_memory(err);
-    cJSON_ArrayForEach (item, list) {
-        if (cJSON_IsString(item))
-            arguments.items[arguments.count++] = item->valuestring;
-    }
+    struct strings arguments = {0};
+    cJSON_ArrayForEach (item, list)
+        if (cJSON_IsString(item) && !strings_add(&arguments, item->valuestring, &source->arena))
+            return error_no_memory(err);
     if (!cJSON_IsArray(list) || arguments.count != json_count(list))
         return error_set(err, "data.args is not a JSON list of strings");
     return apply_arguments(source, arguments, err);
@@ -168,10 +168,10 @@ bool source_open(struct source *source, struct error *err) {
 }
 
 void source_close(struct source *source) {
+    offline_free(source->cluster);
     remote_close(source->remote);
     index_free(&source->pod_defaults.lists);
     arena_free(&source->arena);
-    source->remote = NULL;
 }
 
 struct search {
@@ -208,11 +208,8 @@ struct wanted {
 
 static bool keep_if_named(void *context, const struct manifest *manifest, struct error *err) {
     const struct wanted *wanted = context;
-    if (!str_eq(json_text(manifest->object, "metadata.name"), wanted->name))
-        return true;
-    manifest = manifest_keep(manifest, NULL, wanted->arena);
-    *wanted->object = manifest ? manifest->object : NULL;
-    return manifest || error_no_memory(err);
+    return !str_eq(json_text(manifest->object, "metadata.name"), wanted->name) ||
+           source_keep(manifest, NULL, wanted->arena, wanted->object, err);
 }
 
 bool source_get(struct source *source, const struct resource *resource, const char *namespace, const char *name,

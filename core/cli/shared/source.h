@@ -1,7 +1,7 @@
 /* source.h: the cluster that a command looks at, live or from files, with the settings and the policy that its operator
  * runs. A command puts FLAGS_OF(source_flags(&source)) in its table, and then calls source_open and source_load.
- * Ownership: a source starts as {0}, must not move, and outlives its clusters, which the caller frees. source_close is
- * safe at any point.
+ * Ownership: a source starts as {0}, must not move, and outlives its clusters. source_close frees that of
+ * source_load, and is safe at any point.
  * Errors: after any failure, `forbidden` says whether it was the API server's 403. */
 #pragma once
 
@@ -30,13 +30,16 @@ struct source {
     const cJSON *settings_map, *policy_map, *last_good_map, *parents_map;
     bool forbidden;
 
+    struct offline *cluster; /* From source_load. */
     struct pod_defaults pod_defaults;
     struct arena arena;
     struct flag flags[SOURCE_MAX_FLAGS];
 };
 
-struct flag *source_flags(struct source *source);         /* All of them. */
-struct flag *source_cluster_flags(struct source *source); /* Only --kubeconfig, --context and --operator-namespace. */
+struct flag *source_flags(struct source *source); /* All of them. */
+/* Only the first few: --kubeconfig and --context, or those and --operator-namespace. */
+enum source_flag_count { KUBECONFIG_FLAGS = 2, CLUSTER_FLAGS = 3 };
+struct flag *source_first_flags(struct source *source, enum source_flag_count count);
 
 /* Reads the settings and the policy. If it fails as `forbidden`, the source still works, with the default settings:
  * a tenant's command goes on with `remote`, source_get and source_list. */
@@ -52,7 +55,7 @@ struct source_query {
     void *context;
 };
 
-/* A cluster with every object in it, settled, under --policy if that is given. `query` may be NULL.
+/* Sets and returns `cluster`, with every object in it, settled, under --policy if that is given. `query` may be NULL.
  * From files, other kinds are skipped, an object that needs a namespace and has none is in `namespace`, and a namespace
  * that objects are in but no file defines exists with no labels. */
 struct offline *source_load(struct source *source, const struct source_query *query, struct error *err);
@@ -62,6 +65,13 @@ struct offline *source_load(struct source *source, const struct source_query *qu
 struct offline *source_new_cluster(struct source *source, const char *policy_dir, struct error *err);
 bool source_fill(struct source *source, const struct source_query *query, struct offline *const *clusters, size_t count,
                  struct error *err);
+
+/* Sets *object to a copy of the manifest's, as manifest_keep makes it. */
+bool source_keep(const struct manifest *manifest, const char *namespace, struct arena *arena, const cJSON **object,
+                 struct error *err);
+
+/* Stores a namespace that has no labels. */
+bool source_put_namespace(struct offline *cluster, const char *name, struct error *err);
 
 /* The engine's kind of an object, or KIND_COUNT if offline_put does not take it under these settings. */
 enum kind source_kind_of(const struct source *source, const struct manifest *manifest);

@@ -41,11 +41,11 @@ struct filling {
     bool charged;            /* Some object of a kind that is charged was seen. */
 };
 
-static bool put_in_all(struct filling *filling, const cJSON *object, struct error *err) {
-    for (size_t i = 0; i < filling->count; i++)
-        if (!offline_put(filling->clusters[i], object, err))
-            return false;
-    return true;
+bool source_put_namespace(struct offline *cluster, const char *name, struct error *err) {
+    cJSON own = {.type = cJSON_String, .string = "name", .valuestring = (char *)name};
+    cJSON metadata = {.type = cJSON_Object, .string = "metadata", .child = &own};
+    cJSON kind = {&metadata, .type = cJSON_String, .string = "kind", .valuestring = "Namespace"};
+    return offline_put(cluster, &(cJSON){.type = cJSON_Object, .child = &kind}, err);
 }
 
 /* A namespace exists from its first mention. Its own manifest replaces the bare one, should that come later. */
@@ -58,10 +58,10 @@ static bool note_namespace(struct filling *filling, const char *name, bool defin
     struct index_key *key = ARENA_NEW(arena, struct index_key, 1);
     if (!key || !(key->name = arena_strdup(arena, name)) || !index_add(&filling->namespaces, key))
         return error_no_memory(err);
-    cJSON own = {.type = cJSON_String, .string = "name", .valuestring = (char *)name};
-    cJSON metadata = {.type = cJSON_Object, .string = "metadata", .child = &own};
-    cJSON kind = {&metadata, .type = cJSON_String, .string = "kind", .valuestring = "Namespace"};
-    return defined || put_in_all(filling, &(cJSON){.type = cJSON_Object, .child = &kind}, err);
+    for (size_t i = 0; !defined && i < filling->count; i++)
+        if (!source_put_namespace(filling->clusters[i], name, err))
+            return false;
+    return true;
 }
 
 static bool is_extra(const struct resource *extra, const struct manifest *manifest) {
@@ -103,7 +103,9 @@ static bool take(void *context, const struct manifest *manifest, struct error *e
         timestamp_parse(json_text(manifest->object, "spec.meteredUntil"), &until))
         filling->metered_ms = max64(filling->metered_ms, until);
     filling->charged |= stored && kind_info[kind].role == ROLE_CHARGED;
-    ok = ok && manifest && (!stored || put_in_all(filling, manifest->object, err)) &&
+    for (size_t i = 0; ok && manifest && stored && i < filling->count; i++)
+        ok = offline_put(filling->clusters[i], manifest->object, err);
+    ok = ok && manifest &&
          (kind != KIND_NAMESPACE || !stored ||
           note_namespace(filling, json_text(manifest->object, "metadata.name"), true, err)) &&
          (!wanted || !query->see || query->see(query->context, manifest, err));
@@ -146,7 +148,7 @@ bool source_fill(struct source *source, const struct source_query *query, struct
 struct offline *source_load(struct source *source, const struct source_query *query, struct error *err) {
     struct offline *cluster = source_new_cluster(source, source->policy_dir, err);
     if (cluster && source_fill(source, query, &cluster, 1, err))
-        return cluster;
+        return source->cluster = cluster;
     offline_free(cluster);
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* cause.c: asks whether something would be admitted, and words the cause and what would help. */
 #include "base/text.h"
+#include "cli/shared/lists.h"
 #include "cli/shared/output.h"
 #include "cli/why/why.h"
 #include "codec/pod.h"
@@ -211,7 +212,7 @@ static const cJSON *nth_object(struct why *why, const struct attempt *attempt, i
     const cJSON *object = simulate_object(attempt->model, overrides, why->arena);
     /* A stored pod has its defaults, and a dry run gets them from the API server. */
     if (why->cluster && !*decode_meta(attempt->model).uid && !why->failed)
-        why->failed = !simulate_defaults(&why->source, &object, why->arena, why->err);
+        why->failed = !simulate_defaults(why->source, &object, why->arena, why->err);
     return object;
 }
 
@@ -221,15 +222,13 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
     size_t count = 0;
     bool charged = true;
     offline_set_planning(why->cluster, true);
-    for (; charged && !why->failed && (int64_t)count < min64(attempt->count, MAX_SIMULATED); count++) {
-        const cJSON *object = nth_object(why, attempt, (int64_t)count), **grown = ARENA_GROW(why->arena, stored, count);
+    while (charged && !why->failed && (int64_t)count < min64(attempt->count, MAX_SIMULATED)) {
+        const cJSON *object = nth_object(why, attempt, (int64_t)count);
         verdict_free(verdict);
-        why->failed = !simulate_create(why->cluster, &why->source.settings,
-                                       (struct submission){.object = grown ? object : NULL}, verdict, why->err);
-        if (verdict->outcome != OUTCOME_ADMITTED || !grown)
+        why->failed = !simulate_create(why->cluster, &why->source->settings, (struct submission){.object = object},
+                                       verdict, why->err);
+        if (verdict->outcome != OUTCOME_ADMITTED || !LIST_APPEND(why->arena, stored, count, object))
             break;
-        stored = grown;
-        stored[count] = object;
         charged = verdict->charge != NULL;
     }
     offline_set_planning(why->cluster, false);
@@ -240,16 +239,16 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
 
 /* Whether the API server's admission gave an answer. *refusal is its Status, and stays NULL for a yes. */
 static bool ask_server(struct why *why, const struct attempt *attempt, const cJSON **refusal) {
-    if (!why->source.remote || attempt->engine_only || why->source.policy_dir || why->source.at)
+    if (!why->source->remote || attempt->engine_only || why->source->policy_dir || why->source->at)
         return false;
     struct attempt unowned = *attempt;
     unowned.overrides.controller = NULL;
     const cJSON *object = nth_object(why, &unowned, 0), *answer = NULL;
     if (object &&
-        remote_try_create(why->source.remote, object, json_put_tree, why->arena, &answer, &(struct error){""}))
+        remote_try_create(why->source->remote, object, json_put_tree, why->arena, &answer, &(struct error){""}))
         return true;
     const char *text = json_text(answer, "message");
-    int status = remote_status(why->source.remote);
+    int status = remote_status(why->source->remote);
     if (text && (strstr(text, "webhook \"") || (status == 403 && !strstr(text, "cannot create resource"))))
         *refusal = answer;
     return *refusal != NULL;

@@ -105,7 +105,7 @@ static bool follow_terminating_pods(struct why *why, const cJSON *maker) {
 
 /* Whether it would be refused if it were created now, with its own charge taken out. */
 static bool refused_anew(struct why *why, const cJSON *object) {
-    if (!why->cluster || !offline_takes(&why->source.settings, kind_named(kind_of(object))))
+    if (!why->cluster || !offline_takes(&why->source->settings, kind_named(kind_of(object))))
         return false;
     why->failed |= !offline_remove(why->cluster, object, why->err);
     struct attempt attempt = {object, {.gates = GATES_LIFTED}, 1, .engine_only = true};
@@ -120,7 +120,7 @@ static bool is_manifest(const cJSON *object) {
 }
 
 static bool missing(struct why *why, const char *kind, const char *name, const char *help) {
-    if (strings_have(why->unread, kind) || (why->cluster && !offline_takes(&why->source.settings, kind_named(kind))))
+    if (strings_have(why->unread, kind) || (why->cluster && !offline_takes(&why->source->settings, kind_named(kind))))
         return false;
     why_link(why, kind, name, "missing");
     return why_cause(why, "Missing", WHY_TEXT(why, "%s %s does not exist.", kind, name), help);

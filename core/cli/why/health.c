@@ -9,8 +9,6 @@ static const cJSON *event_of(const struct why *why, const cJSON *pod, const char
 
 bool why_terminating(struct why *why, const cJSON *object) {
     const char *kind = json_text(object, "kind"), *name = decode_meta(object).name, *finalizers = NULL;
-    if (!why_is_terminating(object))
-        return false;
     const cJSON *each;
     cJSON_ArrayForEach (each, json_list(object, "metadata.finalizers"))
         finalizers = WHY_TEXT(why, "%s%s%s", str_or(finalizers, " It stays until these finalizers are removed: "),

@@ -2,10 +2,9 @@
 
 #include <strings.h>
 
-#include "base/strings.h"
 #include "base/text.h"
 #include "cli/shared/command.h"
-#include "cli/shared/output.h"
+#include "cli/shared/lists.h"
 #include "codec/fields.h"
 
 static const struct command_help HELP = {
@@ -80,47 +79,36 @@ static bool keep(void *context, const struct manifest *manifest, struct error *e
     struct why *why = context;
     if (manifest_is(manifest, "Node", "v1"))
         return keep_node(why, manifest->object) || error_no_memory(err);
-    if (manifest_is(manifest, "Namespace", "v1") && str_eq(decode_meta(manifest->object).name, why->namespace)) {
-        const struct manifest *kept = manifest_keep(manifest, NULL, why->arena);
-        why->namespace_object = kept ? kept->object : NULL;
-        return kept || error_no_memory(err);
-    }
-    if (!str_eq(str_or(json_text(manifest->object, "metadata.namespace"), why->source.namespace), why->namespace))
+    if (manifest_is(manifest, "Namespace", "v1") && str_eq(decode_meta(manifest->object).name, why->namespace))
+        return source_keep(manifest, NULL, why->arena, &why->namespace_object, err);
+    if (!str_eq(str_or(json_text(manifest->object, "metadata.namespace"), why->source->namespace), why->namespace))
         return true;
-    for (size_t i = 0; i < RESOURCE_COUNT; i++) {
-        if (!manifest_is(manifest, resource_at(i).kind, resource_at(i).versions[0]))
-            continue;
-        const struct manifest *kept = manifest_keep(manifest, why->namespace, why->arena);
-        const cJSON **grown = ARENA_GROW(why->arena, why->objects, why->object_count);
-        if (!kept || !grown)
-            return error_no_memory(err);
-        why->objects = grown;
-        why->objects[why->object_count++] = kept->object;
-    }
+    const cJSON *object;
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        if (manifest_is(manifest, resource_at(i).kind, resource_at(i).versions[0]))
+            return source_keep(manifest, why->namespace, why->arena, &object, err) &&
+                   (LIST_APPEND(why->arena, why->objects, why->object_count, object) || error_no_memory(err));
     return true;
 }
 
 /* Only the kind that is asked about, and pods, have to be readable. */
 static bool read_namespace(struct why *why, const char *kind, struct error *err) {
-    why->unread.items = ARENA_NEW(why->arena, const char *, RESOURCE_COUNT);
-    if (!why->unread.items)
-        return error_no_memory(err);
     for (size_t i = 0; i < (why->cluster ? FURTHER_COUNT : RESOURCE_COUNT); i++) {
         struct resource each = resource_at(i);
         struct listing listing = {why->namespace, .fields = str_eq(each.kind, "Event") ? "type=Warning" : NULL,
                                   .each = keep, .context = why};
-        if (source_list(&why->source, &each, listing, err))
+        if (source_list(why->source, &each, listing, err))
             continue;
-        if (!why->source.forbidden || str_eq(each.kind, kind) || str_eq(each.kind, "Pod"))
+        if (!why->source->forbidden || str_eq(each.kind, kind) || str_eq(each.kind, "Pod"))
             return false;
-        why->unread.items[why->unread.count++] = each.kind;
+        strings_add(&why->unread, each.kind, why->arena);
     }
     *err = (struct error){0};
     return true;
 }
 
 static bool gather(struct why *why, const char *kind, struct error *err) {
-    struct source *source = &why->source;
+    struct source *source = why->source;
     bool opened = source_open(source, err);
     if (!opened && !source->forbidden)
         return false;
@@ -136,8 +124,7 @@ static bool gather(struct why *why, const char *kind, struct error *err) {
         why->object_count = 0;
     if (source->remote)
         return read_namespace(why, kind, err);
-    const cJSON *bare = simulate_bare("Namespace", NULL, why->namespace, why->arena);
-    return why->namespace_object || (bare ? offline_put(why->cluster, bare, err) : error_no_memory(err));
+    return why->namespace_object || source_put_namespace(why->cluster, why->namespace, err);
 }
 
 const cJSON *why_condition(const cJSON *object, const char *type, const char *status) {
@@ -250,9 +237,7 @@ static bool print_document(const struct why *why, enum format format, struct err
     buf_puts(&out, "],\"help\":");
     json_put_texts(&out, (struct strings){(const char **)why->help, why->help_count});
     buf_putc(&out, '}');
-    bool ok = output_document(format, &out, err);
-    buf_free(&out);
-    return ok;
+    return output_document(format, &out, err);
 }
 
 static bool answer(struct why *why, struct strings operands, enum format format, struct error *err) {
@@ -277,18 +262,15 @@ static bool answer(struct why *why, struct strings operands, enum format format,
 }
 
 int command_why(struct invocation *call, struct error *err) {
-    struct why why = {.arena = &call->arena, .err = err};
-    const char *output = NULL;
+    struct why why = {&call->source, .arena = &call->arena, .err = err};
     const struct flag flags[] = {
         {"namespace,n", FLAG_TEXT, &why.namespace, "NAMESPACE", "Default: that of the kubeconfig's context."},
-        {"output,o", FLAG_CHOICE, &output, "table|json|yaml", "Default table."},
-        FLAGS_OF(source_flags(&why.source)),
+        {"output,o", FLAG_CHOICE, &call->output, "table|json|yaml", "Default table."},
+        FLAGS_OF(source_flags(why.source)),
         {0},
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    bool ok = answer(&why, call->operands, format_named(output), err);
-    offline_free(why.cluster);
-    source_close(&why.source);
+    bool ok = answer(&why, call->operands, call->format, err);
     return !ok ? EXIT_USAGE : why.reason ? EXIT_NO : EXIT_YES;
 }

@@ -18,7 +18,7 @@ struct why_budget {
 };
 
 struct why {
-    struct source source;
+    struct source *source;
     struct offline *cluster; /* NULL for someone who cannot read the whole cluster. */
     const char *namespace;
     const cJSON **objects; /* Those of the namespace. */
@@ -47,7 +47,7 @@ struct why {
 
 /* Files may have none. */
 static inline bool why_knows_nodes(const struct why *why) {
-    return why->cluster && (why->source.remote || why->ready_nodes.count || why->unready_nodes.count);
+    return why->cluster && (why->source->remote || why->ready_nodes.count || why->unready_nodes.count);
 }
 
 static inline bool why_is_terminating(const cJSON *object) {
@@ -64,8 +64,8 @@ void why_link(struct why *why, const char *kind, const char *name, const char *s
 bool why_cause(struct why *why, const char *reason, const char *message, const char *help); /* help may be NULL. */
 void why_help(struct why *why, const char *help);
 
-bool why_terminating(struct why *why, const cJSON *object);
-bool why_node_lost(struct why *why, const char *node); /* `node` may be NULL. */
+bool why_terminating(struct why *why, const cJSON *object); /* One that is being deleted. */
+bool why_node_lost(struct why *why, const char *node);      /* `node` may be NULL. */
 bool why_pod_node_lost(struct why *why, const cJSON *pod);
 bool why_pod_fails(struct why *why, const cJSON *pod); /* One that has a node. */
 
