@@ -197,7 +197,9 @@ static bool put_document(struct buf *out, enum format format, struct buf *json, 
         buf_putc(out, '\n');
     }
     arena_free(&arena);
-    return tree || error_no_memory(err);
+    if (!tree)
+        error_no_memory(err);
+    return tree != NULL;
 }
 
 bool output_document(enum format format, struct buf *json, struct error *err) {
