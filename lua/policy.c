@@ -18,7 +18,7 @@ enum { SLOW_CALL_NS = 5 * 1000 * 1000 };
 struct policy {
     struct sandbox *sandbox;
     int64_t spent_ns;
-    bool has_opinions;
+    bool has_review;
     struct slow_failures slow;
 };
 
@@ -44,7 +44,7 @@ static void load_shipped(lua_State *L, void *context) {
 static void load_own(lua_State *L, void *context) {
     const struct load *load = context;
     loader_load_own(L, load->source->files);
-    load->policy->has_opinions = !loader_review_is_shipped(L, load->source->files);
+    load->policy->has_review = !loader_review_is_shipped(L, load->source->files);
     lua_gc(L, LUA_GCCOLLECT);
 }
 
@@ -201,15 +201,15 @@ bool policy_message(struct policy *policy, const char *reason, const struct valu
            append(text, &result, err);
 }
 
-bool policy_has_opinions(const struct policy *policy) {
-    return policy->has_opinions;
+bool policy_has_review(const struct policy *policy) {
+    return policy->has_review;
 }
 
-bool policy_review(struct policy *policy, const struct value *request, enum opinion *opinion, struct buf *text,
+bool policy_review(struct policy *policy, const struct value *request, enum policy_result *said, struct buf *text,
                    struct error *err) {
     struct text_result result;
     bool ok = run_call(policy, &(struct call){"admission.lua", "review", {request}, results_review, &result}, err) &&
-              (result.opinion == OPINION_NONE || append(text, &result, err));
-    *opinion = ok ? result.opinion : OPINION_REFUSE;
+              (result.said == POLICY_ADMITS || append(text, &result, err));
+    *said = ok ? result.said : POLICY_REFUSES;
     return ok;
 }

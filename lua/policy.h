@@ -69,7 +69,7 @@ bool policy_message(struct policy *policy, const char *reason, const struct valu
                     struct error *err);
 
 /* admission.lua: appends the text of a warning or a refusal. */
-enum opinion { OPINION_NONE, OPINION_WARN, OPINION_REFUSE };
-bool policy_has_opinions(const struct policy *policy); /* If not, every request gets OPINION_NONE. */
-bool policy_review(struct policy *policy, const struct value *request, enum opinion *opinion, struct buf *text,
+enum policy_result { POLICY_ADMITS, POLICY_WARNS, POLICY_REFUSES };
+bool policy_has_review(const struct policy *policy); /* If not, every request gets POLICY_ADMITS. */
+bool policy_review(struct policy *policy, const struct value *request, enum policy_result *said, struct buf *text,
                    struct error *err);

@@ -150,9 +150,9 @@ void results_message(lua_State *L, void *out) {
 void results_review(lua_State *L, void *out) {
     struct text_result *result = out;
     const char *word = plain_string(L, 1);
-    result->opinion = str_eq(word, "warn") ? OPINION_WARN : str_eq(word, "refuse") ? OPINION_REFUSE : OPINION_NONE;
+    result->said = str_eq(word, "warn") ? POLICY_WARNS : str_eq(word, "refuse") ? POLICY_REFUSES : POLICY_ADMITS;
     result->text[0] = '\0';
-    if (result->opinion != OPINION_NONE)
+    if (result->said != POLICY_ADMITS)
         read_text(L, 2, "the second result of review", result);
     else if (!lua_isnil(L, 1))
         luaL_error(L, "review must return nothing, \"warn\" or \"refuse\", not %s", describe(L, 1));

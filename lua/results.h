@@ -13,7 +13,7 @@ struct limits_result {
 };
 
 struct text_result {
-    enum opinion opinion; /* Only from results_review. */
+    enum policy_result said; /* Only from results_review. */
     char text[POLICY_TEXT_MAX + 1];
 };
 

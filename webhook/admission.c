@@ -18,16 +18,16 @@ static bool check_names(const struct review *review, struct error *err) {
     return true;
 }
 
-static bool is_by_force(const struct admission *admission, const cJSON *request) {
+static bool is_by_force(const struct admission_review *admission, const cJSON *request) {
     bool evicts = str_eq(admission->subresource, "eviction");
     const cJSON *options = json_map(request, evicts ? "object.deleteOptions" : "options");
     return str_eq(admission->resource, "pods") && json_integer(options, "gracePeriodSeconds", -1) == 0 &&
            (evicts || json_map(request, "oldObject"));
 }
 
-bool admission_decode(const char *body, size_t length, struct arena *arena, struct admission *admission,
+bool admission_decode(const char *body, size_t length, struct arena *arena, struct admission_review *admission,
                       struct error *err) {
-    *admission = (struct admission){0};
+    *admission = (struct admission_review){0};
     const cJSON *root = json_parse(arena, body, length, err), *request = json_map(root, "request");
     if (!root)
         return false;
@@ -37,7 +37,7 @@ bool admission_decode(const char *body, size_t length, struct arena *arena, stru
     if (!uid || !*uid || strlen(uid) > UID_MAX)
         return error_set(err, "%s is missing or malformed", request ? "request.uid" : "request");
     const cJSON *object = json_map(request, "object");
-    *admission = (struct admission){
+    *admission = (struct admission_review){
         .uid = uid,
         .operation = str_or(json_text(request, "operation"), ""),
         .resource = str_or(json_text(request, "resource.resource"), ""),

@@ -3,7 +3,7 @@
 
 #include "engine/engine.h"
 
-struct admission {
+struct admission_review {
     const char *uid;
     const char *operation;
     const char *resource, *subresource; /* "" for none. */
@@ -11,7 +11,7 @@ struct admission {
 };
 
 /* Everything lives in the arena. After a failure, `uid` is set if it could be read. */
-bool admission_decode(const char *body, size_t length, struct arena *arena, struct admission *admission,
+bool admission_decode(const char *body, size_t length, struct arena *arena, struct admission_review *admission,
                       struct error *err);
 
 void admission_encode(const char *uid, const struct verdict *verdict, struct buf *out);

@@ -2,25 +2,11 @@
 
 #include "codec/workload.h"
 
-const struct route routes[ROUTE_COUNT] = {
-    {"/validate-pod", .kind = KIND_POD},
-    {"/validate-gpubudget", .kind = KIND_BUDGET},
-    {"/validate-gpuclass", .kind = KIND_CLASS},
-    {"/validate-policy", .kind = KIND_CONFIGMAP},
-    {"/gpu/validate-gpuclaim", .kind = KIND_CLAIM},
-    {"/gpu/validate-gpudevice", .kind = KIND_DEVICE},
-    {"/gpu/mutate-vmi", .kind = KIND_VMI, .mutating = true},
-    {"/gpu/gate-virt-launcher", .kind = KIND_POD, .mutating = true},
-    {"/validate-resourceclaim", .kind = KIND_RESOURCE_CLAIM},
-    {"/advise-pod-claims", .kind = KIND_POD, .advisory = true},
-    {"/advise-workload", .kind = KIND_COUNT, .advisory = true},
-};
-
 enum { DEFAULT_TIMEOUT_MS = 10 * SECOND_MS, LONGEST_TIMEOUT_MS = 30 * SECOND_MS };
 
 /* One review, from its call to its answer. */
 struct exchange {
-    struct admission admission;
+    struct admission_review admission;
     struct arena arena;
     struct router *router;
     const struct route *route;
@@ -53,7 +39,7 @@ static void answer(struct review *review, struct instant now) {
         server_answer(exchange->call, review->verdict.outcome == OUTCOME_MALFORMED ? 400 : 200, "application/json",
                       body.data, body.length);
     buf_free(&body);
-    struct decision decision = {exchange->route, &exchange->admission,
+    struct answered decision = {exchange->route, &exchange->admission,
                                 (int64_t)(uv_hrtime() - exchange->started_ns) / 1000};
     exchange->router->decided(exchange->router->context, &decision, now);
     if (exchange->bytes)
@@ -77,8 +63,7 @@ static bool read_review(struct exchange *exchange, struct error *err) {
     const struct server_call *call = exchange->call;
     if (!admission_decode(call->body, call->length, &exchange->arena, &exchange->admission, err))
         return false;
-    exchange->admission.review.mutating = exchange->route->mutating;
-    exchange->admission.review.advisory = exchange->route->advisory;
+    exchange->admission.review.route = exchange->route;
     exchange->admission.review.of_status = str_eq(exchange->admission.subresource, "status");
     bool of_workloads = exchange->route->kind == KIND_COUNT;
     if (of_workloads && str_eq(exchange->admission.subresource, "scale"))
@@ -94,10 +79,10 @@ static bool is_judged(const struct exchange *exchange) {
     const struct review *review = &exchange->admission.review;
     const char *subresource = exchange->admission.subresource;
     if (review->by_force)
-        return !review->mutating && !review->advisory;
+        return !review->route->mutating && !review->route->advisory;
     return review->object && !str_eq(exchange->admission.operation, "DELETE") &&
            (!*subresource || review->of_status || review->scaled ||
-            (review->advisory && str_eq(subresource, "ephemeralcontainers")));
+            (review->route->advisory && str_eq(subresource, "ephemeralcontainers")));
 }
 
 static void start_review(struct exchange *exchange) {
@@ -114,7 +99,7 @@ static void start_review(struct exchange *exchange) {
         answer(review, now);
     } else if (!has_room(exchange->router, review->namespace)) {
         review->verdict.outcome = OUTCOME_ADMITTED;
-        review_busy(exchange->router->engine, review, "too many large requests are waiting");
+        review_busy(engine_admission(exchange->router->engine), review, "too many large requests are waiting");
         answer(review, now);
     } else {
         exchange->bytes = arena_size(&exchange->arena);
@@ -122,7 +107,7 @@ static void start_review(struct exchange *exchange) {
         DL_APPEND(exchange->router->waiting, exchange);
         review->deadline_ms = exchange->router->handing_back ? now.ms : deadline_of(exchange->call);
         review->done = answer;
-        engine_review(exchange->router->engine, exchange->route->kind, review, now);
+        engine_review(exchange->router->engine, review, now);
     }
 }
 
@@ -132,10 +117,8 @@ void routes_set_unfit(struct router *router, bool unfit) {
 }
 
 void routes_handle(void *router, struct server_call *call) {
-    const struct route *route = routes;
-    while (route < routes + ROUTE_COUNT && !str_eq(route->path, call->path))
-        route++;
-    if (route == routes + ROUTE_COUNT) {
+    const struct route *route = route_at(call->path);
+    if (!route) {
         server_answer_text(call, 404, "no webhook has this path\n");
         return;
     }

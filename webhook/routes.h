@@ -1,22 +1,13 @@
-/* routes.h: takes a call of the server to the engine, and its verdict back. A route is one row of a table. */
+/* routes.h: takes a call of the server to the engine, and its verdict back. */
 #pragma once
 
 #include "webhook/admission.h"
 #include "webhook/server.h"
 
-struct route {
-    const char *path;
-    enum kind kind; /* KIND_COUNT for any workload. */
-    bool mutating, advisory;
-};
-
-enum { ROUTE_COUNT = 11 };
-extern const struct route routes[ROUTE_COUNT];
-
 /* Borrowed for the call. For a review that could not be read, only the verdict is filled in. */
-struct decision {
+struct answered {
     const struct route *route;
-    const struct admission *admission;
+    const struct admission_review *admission;
     int64_t took_us;
 };
 
@@ -29,7 +20,7 @@ struct router {
     size_t waiting_bytes;
     bool unfit, handing_back;
     void *context;
-    void (*decided)(void *context, const struct decision *decision,
+    void (*decided)(void *context, const struct answered *decision,
                     struct instant now); /* After the answer is given. */
 };
 

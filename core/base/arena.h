@@ -27,3 +27,13 @@ void arena_free(struct arena *arena); /* Leaves it as {0}. The arena may live in
 /* Room for one more item in an array that was built only by this macro, starting from NULL. The array may move. */
 #define ARENA_GROW(arena, items, count) ((__typeof__(items))arena_grow(arena, items, count, sizeof *(items)))
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);
+
+/* Appends to an array that ARENA_GROW makes, or drops the item when out of memory. */
+#define ARENA_APPEND(arena, items, count, ...)                      \
+    do {                                                            \
+        __typeof__(items) grown_ = ARENA_GROW(arena, items, count); \
+        if (grown_) {                                               \
+            (items) = grown_;                                       \
+            grown_[(count)++] = (__typeof__(*grown_)){__VA_ARGS__}; \
+        }                                                           \
+    } while (0)

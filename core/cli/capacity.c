@@ -1,7 +1,7 @@
 /* capacity.c: `bursar capacity`, what is free by class or by node. */
 #include "base/quantity.h"
 #include "cli/shared/command.h"
-#include "engine/reports/census.h"
+#include "explain/usage.h"
 
 static const struct command_help HELP = {
     "Shows the units that are free in each GPUClass, with ? where that cannot be known. With CLASS or --nodes, it\n"
@@ -40,7 +40,8 @@ static const struct column NODES[] = {
     {0},
 };
 
-static void add_class(struct table *table, const struct class_stock *class, const struct stock *stocks, size_t count) {
+static void add_class(struct table *table, const struct class_capacity *class, const struct node_capacity *stocks,
+                      size_t count) {
     int64_t used = 0, allocatable = 0, nodes = 0, excluded = 0;
     for (size_t i = 0; i < count; i++) {
         if (!str_eq(stocks[i].class, class->class))
@@ -50,12 +51,12 @@ static void add_class(struct table *table, const struct class_stock *class, cons
         nodes++;
         excluded += stocks[i].reason != NULL;
     }
-    bool counted = !class->dra && class->free != CENSUS_NONE;
+    bool counted = !class->dra && class->free != NO_AMOUNT;
     const char *otherwise = class->dra ? "-" : "?";
     struct error note = {""};
     if (class->conflict)
         error_set(&note, "out of service: it clashes with GPUClass %s", class->conflict);
-    else if (class->free == CENSUS_NONE)
+    else if (class->free == NO_AMOUNT)
         error_set(&note, "%s",
                   class->dra ? "its pools or its DeviceClass cannot be read: see bursar pools" : "no nodes were read");
     else if (excluded)
@@ -63,16 +64,16 @@ static void add_class(struct table *table, const struct class_stock *class, cons
     table_text(table, class->class);
     table_known(table, class->free, "?");
     table_known(table, class->max_free, otherwise);
-    table_known(table, counted ? used : CENSUS_NONE, otherwise);
-    table_known(table, counted ? allocatable : CENSUS_NONE, otherwise);
-    table_known(table, counted ? nodes * MILLI : CENSUS_NONE, otherwise);
-    table_known(table, counted ? excluded * MILLI : CENSUS_NONE, otherwise);
+    table_known(table, counted ? used : NO_AMOUNT, otherwise);
+    table_known(table, counted ? allocatable : NO_AMOUNT, otherwise);
+    table_known(table, counted ? nodes * MILLI : NO_AMOUNT, otherwise);
+    table_known(table, counted ? excluded * MILLI : NO_AMOUNT, otherwise);
     table_known(table, class->shortfall, otherwise);
     table_text(table, class->source);
     table_note(table, *note.text ? note.text : NULL, COLOUR_YELLOW);
 }
 
-static void add_stock(struct table *table, const struct stock *stock) {
+static void add_stock(struct table *table, const struct node_capacity *stock) {
     table_text(table, stock->class);
     table_text(table, stock->node);
     table_known(table, stock->free, "?");
@@ -87,8 +88,9 @@ static void add_stock(struct table *table, const struct stock *stock) {
 static bool fill_capacity(struct table *table, struct engine *engine, const char *name, struct arena *arena,
                           struct error *err) {
     size_t class_count, count, unclassed = 0;
-    const struct class_stock *classes = census_classes(engine, arena, &class_count), *named = NULL;
-    const struct stock *stocks = census_stocks(engine, arena, &count);
+    const struct class_capacity *classes = capacity_of_classes(engine_explainer(engine), arena, &class_count),
+                                *named = NULL;
+    const struct node_capacity *stocks = capacity_of_nodes(engine_explainer(engine), arena, &count);
     struct nearest nearest = {.wanted = name};
     if (arena->failed)
         return error_no_memory(err);
@@ -102,7 +104,7 @@ static bool fill_capacity(struct table *table, struct engine *engine, const char
     }
     if (name && !named)
         return output_unknown(err, "GPUClass", &nearest);
-    for (const struct stock *stock = stocks; count && stock < stocks + count; stock++) {
+    for (const struct node_capacity *stock = stocks; count && stock < stocks + count; stock++) {
         unclassed += !stock->class;
         if (table->columns == NODES &&
             (!named || (stock->class ? str_eq(stock->class, name) : str_eq(stock->source, named->source))))

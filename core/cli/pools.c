@@ -1,6 +1,7 @@
 /* pools.c: `bursar pools`, the pools of DRA devices. */
 #include "cli/shared/command.h"
-#include "engine/reports/report.h"
+#include "dra/dra.h"
+#include "explain/report.h"
 
 static const struct command_help HELP = {
     "Shows the pools of DRA devices, with the numbers that a ResourcePoolStatusRequest would get. Those of a pool\n"
@@ -125,8 +126,9 @@ int command_pools(struct invocation *call, struct error *err) {
               (call->source.settings.dra || error_set(err, "the operator runs with dra.enabled=false"));
     struct offline *cluster = ok ? source_load(&call->source, &query, err) : NULL;
     struct pool_cursor cursor = {0};
-    ok = cluster && (engine_each_pool(offline_engine(cluster), &cursor, SIZE_MAX, add_pool, &view) == VISIT_DONE ||
-                     error_no_memory(err));
+    ok = cluster &&
+         (pools_each(engine_pools(offline_engine(cluster)), &cursor, SIZE_MAX, add_pool, &view) == VISIT_DONE ||
+          error_no_memory(err));
     buf_free(&cursor.passed);
     view.table.if_empty = view.driver || view.name ? "No pool matches." : "There are no pools.";
     ok = ok && table_print(&view.table, call->format, err);

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "budget/tree.h"
 #include "cli/shared/command.h"
-#include "engine/reports/census.h"
-#include "engine/reports/report.h"
+#include "explain/report.h"
+#include "explain/usage.h"
 #include "model/key.h"
-#include "model/tree.h"
 
 enum { BAR_CELLS = 20, NEARLY_FULL_PERCENT = 80 };
 
@@ -113,13 +113,13 @@ static void add_amount(struct table *table, int64_t milli, bool hours) {
     struct quantity_text exact = quantity_format(milli);
     char shown[sizeof exact.text + 1];
     snprintf(shown, sizeof shown, "%sh", quantity_format(milli - milli % 100).text);
-    table_cell(table, milli == CENSUS_NONE ? (struct cell){0}
-                                           : (struct cell){exact.text, hours ? shown : NULL, .literal = true});
+    table_cell(table, milli == NO_AMOUNT ? (struct cell){0}
+                                         : (struct cell){exact.text, hours ? shown : NULL, .literal = true});
 }
 
 /* Any use shows, and only a limit that is reached fills the bar. */
 static void add_bar(struct usage *usage, const struct key_use *use) {
-    bool drawn = use->limit != CENSUS_NONE, full = use->used >= use->limit && use->used;
+    bool drawn = use->limit != NO_AMOUNT, full = use->used >= use->limit && use->used;
     int64_t percent = 0;
     if (use->limit > 0)
         percent = use->used / 100 >= use->limit ? 9999 : (int64_t)((__int128)use->used * 100 / use->limit);
@@ -137,12 +137,12 @@ static void add_bar(struct usage *usage, const struct key_use *use) {
 static void add_row(struct usage *usage, const struct tenant_use *tenant, const struct key_use *use,
                     const char *label) {
     struct table *table = &usage->table;
-    bool limited = use->limit != CENSUS_NONE;
-    const char *problem = tenant->fault                                                 ? tenant->fault
-                          : tenant->in_cycle                                            ? "its parents form a cycle"
-                          : limited && use->period && use->used >= max64(1, use->limit) ? "spent"
-                          : limited && use->used > use->limit                           ? "over the limit"
-                                                                                        : NULL;
+    bool limited = use->limit != NO_AMOUNT;
+    const char *problem = tenant->fault      ? tenant->fault
+                          : tenant->in_cycle ? "its parents form a cycle"
+                          : limited && use->period && hours_are_spent(use->used, use->limit) ? "spent"
+                          : limited && use->used > use->limit                                ? "over the limit"
+                                                                                             : NULL;
     table_cell(table, (struct cell){tenant->name, .shown = label});
     table_text(table, tenant->parent ? tenant->parent->name : NULL);
     table_cell(table, (struct cell){use->key, .shown = use->period ? arena_printf(usage->arena, "%s per %s", use->key,
@@ -161,7 +161,7 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
 /* `lead` is drawn before its name, and `indent` before all that is under it. */
 static void add_tenant(struct usage *usage, const struct tenant_use *tenant, const char *lead, const char *indent) {
     static const struct key_use nothing = {
-        .used = CENSUS_NONE, .limit = CENSUS_NONE, .own = CENSUS_NONE, .placed = CENSUS_NONE};
+        .used = NO_AMOUNT, .limit = NO_AMOUNT, .own = NO_AMOUNT, .placed = NO_AMOUNT};
     const struct drawing *drawing = usage->drawing;
     const struct tenant_use *child = next_shown(usage, tenant->children);
     const char *first = arena_printf(usage->arena, "%s%s", lead, tenant->name), *label = first;
@@ -187,9 +187,9 @@ static void add_holders(struct usage *usage, const char *namespace) {
     struct arena arena = {0};
     struct table *table = &usage->table;
     size_t count;
-    const struct holding *holdings = census_holdings(usage->engine, namespace, &arena, &count);
+    const struct object_use *holdings = usage_of_objects(engine_explainer(usage->engine), namespace, &arena, &count);
     for (size_t i = 0; i < count; i++) {
-        const struct holding *holding = &holdings[i];
+        const struct object_use *holding = &holdings[i];
         if (!is_wanted(usage, holding->key, holding->implied))
             continue;
         table_text(table, namespace);
@@ -220,7 +220,7 @@ static const struct tenant_use *find(const struct tenant_use *roots, const char 
 static bool check_key(struct usage *usage, const struct tenant_use *roots, struct error *err) {
     struct nearest nearest = {.wanted = usage->counter};
     size_t count;
-    const struct class_stock *classes = census_classes(usage->engine, usage->arena, &count);
+    const struct class_capacity *classes = capacity_of_classes(engine_explainer(usage->engine), usage->arena, &count);
     for (size_t i = 0; i < count; i++) {
         if (str_eq(classes[i].class, usage->counter) || str_eq(classes[i].source, usage->counter))
             return true;
@@ -239,13 +239,13 @@ static void warn_of_policy(struct finder *finder, const struct finding *finding)
 }
 
 static bool show(struct usage *usage, const char *name, const char *namespace, struct error *err) {
-    const struct tenant_use *roots = census_tenants(usage->engine, usage->arena), *root = NULL;
+    const struct tenant_use *roots = usage_of_tenants(engine_explainer(usage->engine), usage->arena), *root = NULL;
     if (usage->arena->failed)
         return error_no_memory(err);
     if ((name && !(root = find(roots, name, err))) || (namespace && !(usage->leaf = find(roots, namespace, err))) ||
         (usage->counter && !check_key(usage, roots, err)))
         return false;
-    engine_each_finding(usage->engine, &(struct finder){.found = warn_of_policy});
+    explain_each_finding(engine_explainer(usage->engine), &(struct finder){.found = warn_of_policy});
     if (usage->table.columns == HOLDERS && namespace)
         add_holders(usage, namespace);
     else if (usage->table.columns == HOLDERS)

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
+#include "budget/tree.h"
 #include "codec/kinds.h"
 #include "model/key.h"
-#include "model/tree.h"
 
 struct usage_name usage_name(int32_t month, const char *namespace) {
     struct usage_name name;

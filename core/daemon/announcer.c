@@ -60,7 +60,7 @@ int64_t announcer_step(struct announcer *announcer, struct engine *engine, struc
     announcer->revision = stats.revision;
     announcer->looked_at_ms = now.ms;
     announcer->again_at_ms = NEVER;
-    engine_each_finding(engine, &announcer->finder);
+    explain_each_finding(engine_explainer(engine), &announcer->finder);
     struct announced *announced, *next;
     HASH_ITER (hh, announcer->announced, announced, next) {
         if (announced->seen_at_ms != now.ms) {

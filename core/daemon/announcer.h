@@ -2,7 +2,8 @@
  * stands, since Events expire. {0} with `events` set is ready. */
 #pragma once
 
-#include "engine/reports/report.h"
+#include "engine/engine.h"
+#include "explain/report.h"
 #include "sync/events.h"
 
 struct announcer {

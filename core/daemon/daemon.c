@@ -9,7 +9,7 @@
 #include "daemon/announcer.h"
 #include "daemon/certificates.h"
 #include "daemon/scrapers.h"
-#include "engine/hours/hours.h"
+#include "metering/metering.h"
 #include "net/client.h"
 #include "sync/lease.h"
 #include "sync/presence.h"
@@ -117,7 +117,7 @@ static int64_t step_shutdown(struct daemon *daemon, struct instant now) {
                                : now.ms < since_ms + ABANDON_AFTER_MS ? ABANDON_AFTER_MS
                                                                       : EXIT_AFTER_MS);
     /* It cannot know that another replica will outlive it, and stores without the Lease: no write can add twice. */
-    bool stored = now.ms >= since_ms + STORE_UNTIL_MS || engine_flush_usage(daemon->router.engine, &wake, now);
+    bool stored = now.ms >= since_ms + STORE_UNTIL_MS || meters_flush(engine_meters(daemon->router.engine), &wake, now);
     bool left = lease_released(daemon->lease) && presence_left(daemon->presence);
     if ((server_finished(daemon->webhooks) && left && stored) || now.ms >= since_ms + EXIT_AFTER_MS)
         uv_stop(&daemon->loop);
@@ -274,7 +274,7 @@ static bool start(struct daemon *daemon, const struct daemon_options *options, s
     daemon->decisions.events = daemon->announcer.events = daemon->events;
     daemon->router =
         (struct router){replica_engine(daemon->replica), .context = &daemon->decisions, .decided = decisions_record};
-    engine_connect(daemon->router.engine, &(struct engine_io){api, daemon->events, tell});
+    client_connect(engine_cluster(daemon->router.engine), &(struct client){api, daemon->events, tell});
     log_info("starting", "version", BURSAR_VERSION, "identity", identity, "namespace", namespace);
     return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/address.h"
-#include "engine/settings.h"
+#include "cluster/settings.h"
 #include "net/kubeconfig.h"
 
 struct daemon_options {

@@ -46,7 +46,7 @@ static void tell_owner(struct events *events, enum kind kind, const struct revie
     events_record(events, &event, now);
 }
 
-void decisions_record(void *context, const struct decision *decision, struct instant now) {
+void decisions_record(void *context, const struct answered *decision, struct instant now) {
     struct decisions *decisions = context;
     const struct review *review = &decision->admission->review;
     const struct verdict *verdict = &review->verdict;

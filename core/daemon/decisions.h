@@ -21,10 +21,10 @@ extern const int64_t duration_bounds_us[DURATION_BUCKETS];
 
 struct decisions {
     struct events *events;
-    uint64_t counts[ROUTE_COUNT][RESULT_COUNT];
+    uint64_t counts[MAX_ROUTES][RESULT_COUNT];
     uint64_t within[DURATION_BUCKETS], total; /* Reviews that took at most each bound, and all of them. */
     int64_t took_us;
 };
 
 /* For struct router; the context is a struct decisions. */
-void decisions_record(void *decisions, const struct decision *decision, struct instant now);
+void decisions_record(void *decisions, const struct answered *decision, struct instant now);

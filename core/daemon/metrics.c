@@ -3,8 +3,9 @@
 #include <inttypes.h>
 
 #include "daemon/exposition.h"
-#include "engine/hours/hours.h"
-#include "engine/reports/report.h"
+#include "dra/dra.h"
+#include "explain/report.h"
+#include "metering/metering.h"
 
 static void single(struct page *page, const char *name, const char *type, const char *help, uint64_t count) {
     page_family(page, name, type, help);
@@ -13,7 +14,7 @@ static void single(struct page *page, const char *name, const char *type, const 
 
 static void write_reviews(struct page *page, const struct decisions *decisions) {
     page_family(page, "reviews_total", "counter", "Admission reviews answered.");
-    for (size_t route = 0; route < ROUTE_COUNT; route++)
+    for (size_t route = 0; routes[route].path; route++)
         for (enum result result = 0; result < RESULT_COUNT; result++)
             COUNT(page, decisions->counts[route][result], "route", routes[route].path, "verdict", result_name(result));
     page_family(page, "review_duration_seconds", "histogram", "Time from a review's arrival to its answer.");
@@ -93,22 +94,22 @@ static void count_finding(struct finder *finder, const struct finding *finding) 
 
 static void write_cluster(struct page *page, struct engine *engine) {
     page_family(page, "budget_limit", "gauge", "A limit in force, after Lua.");
-    engine_each_limit(engine, each_limit, page);
+    explain_each_limit(engine_explainer(engine), each_limit, page);
     page_family(page, "budget_used", "gauge", "Use of a limit over the tenant's subtree, holds included.");
-    engine_each_limit(engine, each_use, page);
+    explain_each_limit(engine_explainer(engine), each_use, page);
     page_family(page, "budget_hours_limit", "gauge", "A limit of GPU-hours in force, after Lua.");
-    engine_each_hours(engine, each_hours_limit, page);
+    explain_each_hours(engine_explainer(engine), each_hours_limit, page);
     page_family(page, "budget_hours_used", "gauge", "GPU-hours of the tenant's subtree in the present period.");
-    engine_each_hours(engine, each_hours_use, page);
+    explain_each_hours(engine_explainer(engine), each_hours_use, page);
     single(page, "usage_lag_seconds", "gauge", "The age of the oldest use that is not stored yet.",
-           (uint64_t)engine_usage_lag_s(engine));
+           (uint64_t)meters_lag_s(engine_meters(engine)));
     page_family(page, "class_free_units", "gauge", "Free units on the class's eligible nodes, or in its DRA pools.");
-    engine_each_capacity(engine, each_free, page);
-    engine_each_dra_capacity(engine, each_free, page);
+    explain_each_capacity(engine_explainer(engine), each_free, page);
+    pools_each_capacity(engine_pools(engine), each_free, page);
     page_family(page, "class_short_units", "gauge", "Units in use beyond what the class's nodes advertise.");
-    engine_each_capacity(engine, each_shortfall, page);
+    explain_each_capacity(engine_explainer(engine), each_shortfall, page);
     struct finding_counts found = {.finder = {.found = count_finding}};
-    engine_each_finding(engine, &found.finder);
+    explain_each_finding(engine_explainer(engine), &found.finder);
     page_family(page, "findings", "gauge", "Things that limit less, or refuse more, than their author meant.");
     for (enum finding_reason reason = 0; reason < FINDING_COUNT; reason++)
         COUNT(page, found.counts[reason], "reason", finding_name(reason));

@@ -59,7 +59,7 @@ static enum pool_visit gather(struct pool_metrics *metrics, struct engine *engin
     size_t until = written(metrics) + WRITTEN_PER_TURN;
     for (int seen = 0; visit == VISIT_MORE && seen < POOLS_PER_TURN && written(metrics) < until;
          seen += POOLS_PER_VISIT)
-        visit = engine_each_pool(engine, &metrics->cursor, POOLS_PER_VISIT, write_pool, pages);
+        visit = pools_each(engine_pools(engine), &metrics->cursor, POOLS_PER_VISIT, write_pool, pages);
     uint64_t dropped = 0;
     for (size_t i = 0; i < POOL_FAMILY_COUNT; i++)
         dropped += pages[i].dropped;

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "daemon/exposition.h"
-#include "engine/reports/report.h"
+#include "dra/dra.h"
+#include "engine/engine.h"
+#include "explain/report.h"
 
 enum { POOL_FAMILY_COUNT = 8 };
 

@@ -1,11 +1,9 @@
 #include "engine/offline.h"
 
-#include "engine/admission/reviews.h"
-#include "engine/binder/placement.h"
-#include "engine/policy/policies.h"
-#include "engine/policy/rules.h"
-#include "engine/pools/pool_survey.h"
-#include "engine/reports/statuses.h"
+#include "cluster/claims.h"
+#include "engine/private.h"
+#include "explain/advice.h"
+#include "explain/statuses.h"
 
 enum { MOST_SLOW_FAILURES = 10 };
 
@@ -18,60 +16,60 @@ struct offline {
 };
 
 struct offline *offline_new(const struct settings *settings, struct labels files, int64_t unix_ms, struct error *err) {
-    struct offline *cluster = calloc(1, sizeof *cluster);
-    if (!cluster) {
+    struct offline *offline = calloc(1, sizeof *offline);
+    if (!offline) {
         error_no_memory(err);
         return NULL;
     }
-    cluster->now = (struct instant){1, unix_ms};
-    cluster->engine = engine_new(settings, NULL, 0, err);
-    if (!cluster->engine || !policies_run(cluster->engine, files, err)) {
-        offline_free(cluster);
+    offline->now = (struct instant){1, unix_ms};
+    offline->engine = engine_new_local(settings, err);
+    if (!offline->engine || !policies_run(offline->engine->policies, files, err)) {
+        offline_free(offline);
         return NULL;
     }
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        engine_set_cache(cluster->engine, kind, true, 0);
-    return cluster;
+        cluster_set_cache(offline->engine->cluster, kind, true, 0);
+    return offline;
 }
 
-void offline_free(struct offline *cluster) {
-    if (cluster)
-        engine_free(cluster->engine);
-    free(cluster);
+void offline_free(struct offline *offline) {
+    if (offline)
+        engine_free(offline->engine);
+    free(offline);
 }
 
-struct engine *offline_engine(struct offline *cluster) {
-    return cluster->engine;
+struct engine *offline_engine(struct offline *offline) {
+    return offline->engine;
 }
 
-bool offline_step(struct offline *cluster) {
-    return engine_step(cluster->engine, cluster->now) <= cluster->now.ms;
+bool offline_step(struct offline *offline) {
+    return engine_step(offline->engine, offline->now) <= offline->now.ms;
 }
 
-static void settle(struct offline *cluster) {
-    while (offline_step(cluster)) {
+static void settle(struct offline *offline) {
+    while (offline_step(offline)) {
     }
 }
 
-bool offline_gave_up(const struct offline *cluster, struct error *err) {
-    const struct slow_failures *slow = policy_slow_failures(cluster->engine->policy);
-    if (cluster->adopted || slow->count < MOST_SLOW_FAILURES)
+bool offline_gave_up(const struct offline *offline, struct error *err) {
+    const struct slow_failures *slow = policy_slow_failures(policies_running(offline->engine->policies));
+    if (offline->adopted || slow->count < MOST_SLOW_FAILURES)
         return false;
     error_set(err, "%s; after %zu such failures the policy was tried no further", slow->last.text, slow->count);
     return true;
 }
 
-bool offline_settle(struct offline *cluster, struct error *err) {
-    while (offline_step(cluster))
-        if (offline_gave_up(cluster, err))
+bool offline_settle(struct offline *offline, struct error *err) {
+    while (offline_step(offline))
+        if (offline_gave_up(offline, err))
             return false;
     return true;
 }
 
-void offline_set_time(struct offline *cluster, int64_t unix_ms) {
-    settle(cluster); /* So that a grace runs from when its cause came about. */
-    cluster->now = (struct instant){cluster->now.ms + max64(0, unix_ms - cluster->now.unix_ms), unix_ms};
-    rules_mark_all_limits(cluster->engine);
+void offline_set_time(struct offline *offline, int64_t unix_ms) {
+    settle(offline); /* So that a grace runs from when its cause came about. */
+    offline->now = (struct instant){offline->now.ms + max64(0, unix_ms - offline->now.unix_ms), unix_ms};
+    tenants_mark_all(offline->engine->cluster, DUE_LIMITS);
 }
 
 static bool is_judged_in_namespace(enum kind kind) {
@@ -84,23 +82,23 @@ bool offline_needs_namespace(enum kind kind) {
 }
 
 bool offline_takes(const struct settings *settings, enum kind kind) {
-    return kind != KIND_CONFIGMAP && engine_would_watch(settings, kind);
+    return kind != KIND_CONFIGMAP && settings_watch(settings, kind);
 }
 
-bool offline_adopt_policy(struct offline *cluster, const cJSON *wanted, const cJSON *last_good, struct error *err) {
-    if ((wanted && !engine_put(cluster->engine, KIND_CONFIGMAP, wanted, cluster->now, err)) ||
-        (last_good && !engine_put(cluster->engine, KIND_CONFIGMAP, last_good, cluster->now, err)))
+bool offline_adopt_policy(struct offline *offline, const cJSON *wanted, const cJSON *last_good, struct error *err) {
+    if ((wanted && !engine_put(offline->engine, KIND_CONFIGMAP, wanted, offline->now, err)) ||
+        (last_good && !engine_put(offline->engine, KIND_CONFIGMAP, last_good, offline->now, err)))
         return false;
-    engine_list_end(cluster->engine, KIND_CONFIGMAP, cluster->now);
-    cluster->adopted = true;
+    engine_list_end(offline->engine, KIND_CONFIGMAP, offline->now);
+    offline->adopted = true;
     return true;
 }
 
-bool offline_adopt_parents(struct offline *cluster, const cJSON *parents, struct error *err) {
-    return !parents || engine_put(cluster->engine, KIND_CONFIGMAP, parents, cluster->now, err);
+bool offline_adopt_parents(struct offline *offline, const cJSON *parents, struct error *err) {
+    return !parents || engine_put(offline->engine, KIND_CONFIGMAP, parents, offline->now, err);
 }
 
-static bool read_kind(const struct offline *cluster, const cJSON *object, enum kind *kind, struct error *err) {
+static bool read_kind(const struct offline *offline, const cJSON *object, enum kind *kind, struct error *err) {
     const char *name = str_or(json_text(object, "kind"), "");
     struct meta meta = decode_meta(object);
     *kind = kind_named(name);
@@ -110,7 +108,7 @@ static bool read_kind(const struct offline *cluster, const cJSON *object, enum k
             "kind \"%.64s\" is none of Namespace, Node, Pod, GPUClass, GPUBudget, GPUClaim, GPUDevice, HelmRelease, "
             "VirtualMachineInstance, VirtualMachine, KubeVirt and the kinds of resource.k8s.io",
             name);
-    if (!engine_watches(cluster->engine, *kind))
+    if (!settings_watch(cluster_settings(offline->engine->cluster), *kind))
         return error_set(err, "a %s counts only with the %s setting", name, kind_is_dra(*kind) ? "dra" : "cozystack");
     if (!name_is_subdomain(meta.name))
         return error_set(err, "%s: \"%.64s\" is not a valid metadata.name", name, meta.name);
@@ -119,32 +117,36 @@ static bool read_kind(const struct offline *cluster, const cJSON *object, enum k
     return true;
 }
 
-static bool take(struct offline *cluster, const cJSON *object, bool removed, struct error *err) {
+static bool take(struct offline *offline, const cJSON *object, bool removed, struct error *err) {
     enum kind kind;
-    if (!read_kind(cluster, object, &kind, err))
+    if (!read_kind(offline, object, &kind, err))
         return false;
-    struct arrival arrival = {
-        .meta = decode_meta(object), .object = object, .now = cluster->now, .planned = cluster->planning};
-    const struct class *class = classes_find(cluster->engine->tariff.classes, arrival.meta.name);
-    arrival.meta.rv = ++cluster->version;
-    arrival.meta.generation = (int64_t)cluster->version;
+    struct arrival arrival = {.meta = decode_meta(object),
+                              .object = object,
+                              .now = offline->now,
+                              .kind = kind,
+                              .event = removed ? EVENT_REMOVE : EVENT_PUT,
+                              .planned = offline->planning};
+    const struct class *class = classes_find(cluster_pricing(offline->engine->cluster)->classes, arrival.meta.name);
+    arrival.meta.rv = ++offline->version;
+    arrival.meta.generation = (int64_t)offline->version;
     if (!arrival.meta.created_ms && kind == KIND_POD)
-        arrival.meta.created_ms = cluster->now.unix_ms;
+        arrival.meta.created_ms = offline->now.unix_ms;
     if (!arrival.meta.created_ms)
-        arrival.meta.created_ms = kind == KIND_CLASS && class ? class->created_ms : (int64_t)cluster->version;
-    return engine_take(cluster->engine, kind, &arrival, removed) || error_no_memory(err);
+        arrival.meta.created_ms = kind == KIND_CLASS && class ? class->created_ms : (int64_t)offline->version;
+    return engine_take(offline->engine, &arrival) || error_no_memory(err);
 }
 
-void offline_set_planning(struct offline *cluster, bool planning) {
-    cluster->planning = planning;
+void offline_set_planning(struct offline *offline, bool planning) {
+    offline->planning = planning;
 }
 
-bool offline_put(struct offline *cluster, const cJSON *object, struct error *err) {
-    return take(cluster, object, false, err);
+bool offline_put(struct offline *offline, const cJSON *object, struct error *err) {
+    return take(offline, object, false, err);
 }
 
-bool offline_remove(struct offline *cluster, const cJSON *object, struct error *err) {
-    return take(cluster, object, true, err);
+bool offline_remove(struct offline *offline, const cJSON *object, struct error *err) {
+    return take(offline, object, true, err);
 }
 
 static void ignore(struct review *review, struct instant now) {
@@ -152,27 +154,25 @@ static void ignore(struct review *review, struct instant now) {
     (void)now;
 }
 
-/* A class has published what the operator would have, so that an order meets the same refusals. */
+/* A class has published what the operator would have, so that a claim meets the same refusals. */
 static void publish_classes(struct engine *engine) {
-    for (size_t i = 0; i < engine->tariff.classes.count; i++) {
-        struct class_record *record = class_record_of(engine->tariff.classes.items[i]);
+    for (size_t i = 0; i < cluster_pricing(engine->cluster)->classes.count; i++) {
+        struct class_record *record = class_record_of(cluster_pricing(engine->cluster)->classes.items[i]);
         struct capacity capacity = class_capacity(record);
-        record->published_free = engine->objects[KIND_NODE] ? capacity.free / MILLI : -1;
-        record->published_max_free = engine->objects[KIND_NODE] ? capacity.max_free / MILLI : -1;
+        record->published_free = cluster_count(engine->cluster, KIND_NODE) ? capacity.free / MILLI : -1;
+        record->published_max_free = cluster_count(engine->cluster, KIND_NODE) ? capacity.max_free / MILLI : -1;
     }
 }
 
-/* Stores an admitted order again, on the node that the binder would choose. With no node that fits it stays Pending. */
-static bool place(struct offline *cluster, enum kind kind, const struct meta *meta, struct error *err) {
-    struct engine *engine = cluster->engine;
-    struct account *account = accounts_find(tenants_find(engine, meta->namespace), kind, meta->name);
+/* Stores an admitted claim again, on the node that the binder would choose. With no node that fits it stays Pending. */
+static bool place(struct offline *offline, enum kind kind, const struct meta *meta, struct error *err) {
+    struct engine *engine = offline->engine;
+    struct account *account = accounts_find(tenants_find(engine->cluster, meta->namespace), kind, meta->name);
     const struct claim_record *record = claim_of(account);
     if (!record || record->claim.marked || claim_is_charged(&record->claim))
         return true;
-    struct set set;
-    set_gather(account->task, &set);
-    const struct host *host = placement_choose(engine, &set).host;
-    if (!host)
+    const char *node = binder_choose_node(engine->binder, account);
+    if (!node)
         return true;
     struct buf text = {0};
     struct arena arena = {0};
@@ -183,27 +183,26 @@ static bool place(struct offline *cluster, enum kind kind, const struct meta *me
     json_put_member(&text, "className", record->claim.class);
     json_put_integer(&text, "count", record->claim.count);
     buf_puts(&text, "},\"status\":");
-    claim_put_status(&text, record,
-                     &(struct claim_status){PHASE_BOUND, host->name, .bound_at_ms = cluster->now.unix_ms});
+    claim_put_status(&text, record, &(struct claim_status){PHASE_BOUND, node, .bound_at_ms = offline->now.unix_ms});
     buf_putc(&text, '}');
     const cJSON *object = json_parse(&arena, buf_text(&text), text.length, err);
-    bool ok = object && offline_put(cluster, object, err);
+    bool ok = object && offline_put(offline, object, err);
     arena_free(&arena);
     buf_free(&text);
     return ok;
 }
 
-bool offline_submit(struct offline *cluster, const struct submission *submission, struct verdict *verdict,
+bool offline_submit(struct offline *offline, const struct submission *submission, struct verdict *verdict,
                     struct error *err) {
     *verdict = (struct verdict){0};
     enum kind kind;
-    if (!read_kind(cluster, submission->object, &kind, err))
+    if (!read_kind(offline, submission->object, &kind, err))
         return false;
-    settle(cluster);
+    settle(offline);
     if (kind_is_claim(kind))
-        publish_classes(cluster->engine);
+        publish_classes(offline->engine);
     struct meta meta = decode_meta(submission->object);
-    const struct tenant *tenant = tenants_find(cluster->engine, meta.namespace);
+    const struct tenant *tenant = tenants_find(offline->engine->cluster, meta.namespace);
     if (is_judged_in_namespace(kind) && (!tenant || !tenant->namespace))
         return error_set(err, "namespace %s does not exist", meta.namespace);
     struct review review = {meta.namespace,
@@ -214,12 +213,15 @@ bool offline_submit(struct offline *cluster, const struct submission *submission
                             submission->dry_run,
                             NEVER,
                             ignore,
-                            .mutating = submission->mutating || kind == KIND_VMI};
-    engine_review(cluster->engine, kind, &review, cluster->now);
+                            kind == KIND_POD && submission->mutating ? route_at("/gpu/gate-virt-launcher")
+                                                                     : route_of(kind),
+                            .verdict.outcome = OUTCOME_ADMITTED};
+    if (review.route)
+        engine_review(offline->engine, &review, offline->now);
     if (kind == KIND_POD && !submission->mutating && review.verdict.outcome == OUTCOME_ADMITTED)
-        review_pod_claims(cluster->engine, &review);
+        route_at("/advise-pod-claims")->judge(offline->engine->admission, &review);
     bool stored = review.verdict.outcome == OUTCOME_ADMITTED && !submission->dry_run && !submission->mutating;
-    if (stored && !(offline_put(cluster, submission->object, err) && place(cluster, kind, &meta, err))) {
+    if (stored && !(offline_put(offline, submission->object, err) && place(offline, kind, &meta, err))) {
         verdict_free(&review.verdict);
         return false;
     }
@@ -227,22 +229,22 @@ bool offline_submit(struct offline *cluster, const struct submission *submission
     return true;
 }
 
-bool offline_status(struct offline *cluster, const char *kind, const char *name, struct buf *out, struct error *err) {
-    struct engine *engine = cluster->engine;
-    settle(cluster);
-    struct tenant *tenant = tenants_find(engine, name);
-    const struct class *class = classes_find(engine->tariff.classes, name);
+bool offline_status(struct offline *offline, const char *kind, const char *name, struct buf *out, struct error *err) {
+    struct engine *engine = offline->engine;
+    settle(offline);
+    struct tenant *tenant = tenants_find(engine->cluster, name);
+    const struct class *class = classes_find(cluster_pricing(engine->cluster)->classes, name);
     char namespace[LABEL_MAX + 1] = "";
     const char *slash = strchrnul(name, '/');
     memcpy(namespace, name, (size_t)min64(slash - name, LABEL_MAX));
     const struct claim_record *claim =
-        *slash ? claim_of(accounts_find(tenants_find(engine, namespace), kind_named(kind), slash + 1)) : NULL;
+        *slash ? claim_of(accounts_find(tenants_find(engine->cluster, namespace), kind_named(kind), slash + 1)) : NULL;
     if (!engine_settled(engine))
         return error_no_memory(err);
     if (kind_named(kind) == KIND_BUDGET && tenant_exists(tenant))
-        status_of_tenant(engine, tenant, cluster->now, out);
+        status_of_tenant(engine->explainer, tenant, offline->now, out);
     else if (kind_named(kind) == KIND_CLASS && class)
-        status_of_class(engine, class_record_of(class), cluster->now, out);
+        status_of_class(engine->explainer, class_record_of(class), offline->now, out);
     else if (claim)
         claim_put_status(out, claim, &claim->claim.status);
     else
@@ -251,17 +253,11 @@ bool offline_status(struct offline *cluster, const char *kind, const char *name,
     return !out->failed || error_no_memory(err);
 }
 
-bool offline_pool_status(struct offline *cluster, const cJSON *request, struct buf *out, struct error *err) {
+bool offline_pool_status(struct offline *offline, const cJSON *request, struct buf *out, struct error *err) {
     if (!json_text(request, "spec.driver"))
         return error_set(err, "the request has no spec.driver");
-    settle(cluster);
-    struct arena arena = {0};
-    struct pool_request decoded;
-    enum survey_outcome outcome = pool_request_decode(request, &arena, &decoded) ? SURVEY_PAUSED : SURVEY_WAIT;
-    for (struct pool_survey survey = {0}; outcome == SURVEY_PAUSED;)
-        outcome = pool_survey_advance(cluster->engine, &survey, &decoded, true, &(int64_t){POOL_TURN_EFFORT}, out);
-    arena_free(&arena);
-    return outcome == SURVEY_ANSWERED || error_no_memory(err);
+    settle(offline);
+    return pools_answer_now(offline->engine->pools, request, out) || error_no_memory(err);
 }
 
 static void keep_if_wanted(void *context, const struct capacity *capacity) {
@@ -270,16 +266,40 @@ static void keep_if_wanted(void *context, const struct capacity *capacity) {
         *wanted = *capacity;
 }
 
-bool offline_free_units(struct offline *cluster, const char *class, bool *known, int64_t *units, struct error *err) {
+bool offline_free_units(struct offline *offline, const char *class, bool *known, int64_t *units, struct error *err) {
     *known = false;
     *units = 0;
-    const struct class *found = classes_find(cluster->engine->tariff.classes, class);
+    const struct class *found = classes_find(cluster_pricing(offline->engine->cluster)->classes, class);
     if (!found || !found->device_class)
         return error_set(err, "there is no GPUClass named %.253s with a DRA source", class);
-    settle(cluster);
+    settle(offline);
     struct capacity capacity = {class, .free = FREE_UNKNOWN};
-    engine_each_dra_capacity(cluster->engine, keep_if_wanted, &capacity);
+    pools_each_capacity(offline->engine->pools, keep_if_wanted, &capacity);
     *known = capacity.free != FREE_UNKNOWN;
     *units = *known ? capacity.free / MILLI : 0;
     return true;
+}
+
+bool offline_forget(struct offline *offline, const struct demand *demand, int64_t keep) {
+    struct engine *engine = offline->engine;
+    struct tenant *tenant = tenants_find(engine->cluster, demand->workload->namespace);
+    int64_t pods = keep, claims = keep * demand->claims;
+    struct account *account, *next;
+    bool ok = true;
+    if (!tenant)
+        return true;
+    HASH_ITER (hh, tenant->accounts, account, next) {
+        enum kind kind = account_kind(account);
+        if (!advice_is_about(account, demand->workload) || (keep && kind_is_claim(kind)) ||
+            (account_stays(account) && (kind == KIND_POD ? pods-- : claims--) > 0))
+            continue;
+        struct claim_name name = {""};
+        memcpy(name.text, account_name(account), strlen(account_name(account)));
+        struct arrival arrival = {.meta = {name.text, tenant->name, .uid = ""},
+                                  .now = cluster_now(engine->cluster),
+                                  .kind = kind,
+                                  .event = EVENT_REMOVE};
+        ok &= engine_take(engine, &arrival);
+    }
+    return ok;
 }

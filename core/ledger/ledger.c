@@ -30,9 +30,17 @@ void ledger_free(struct ledger *ledger) {
     free(ledger);
 }
 
+struct ledger *ledger_new_local(const struct ledger_owner *owner) {
+    struct ledger *ledger = ledger_new(owner, &(struct ledger_store){0}, 0);
+    if (ledger)
+        ledger->local = true;
+    return ledger;
+}
+
 struct hold_id ledger_next_id(struct ledger *ledger) {
-    struct hold_id id;
-    snprintf(id.text, sizeof id.text, "%012" PRIx64 ".%" PRIx64, ledger->id_prefix, ++ledger->id_count);
+    struct hold_id id = {"none"};
+    if (!ledger->local)
+        snprintf(id.text, sizeof id.text, "%012" PRIx64 ".%" PRIx64, ledger->id_prefix, ++ledger->id_count);
     return id;
 }
 
@@ -196,7 +204,7 @@ static const char *obstacle(const struct ledger *ledger) {
         return "the ledger is new or was edited, and opens within a minute";
     if (kind_behind(ledger))
         return "this replica's view of the cluster is not up to date";
-    return ledger->owner.unready(ledger->owner.context);
+    return ledger->owner.unready(ledger->owner.unready_context);
 }
 
 /* A cache that is taking in events is catching up, however slow the machine. */
@@ -227,6 +235,8 @@ static int64_t step_sealed(struct ledger *ledger, struct instant now) {
 }
 
 int64_t ledger_step(struct ledger *ledger, struct instant now) {
+    if (ledger->local)
+        return NEVER;
     if ((ledger->must_read || !ledger->copy.known) && ledger_idle(ledger, now))
         ledger_send(ledger, REQUEST_READ, now);
     if (ledger->wipe && ledger_idle(ledger, now)) {

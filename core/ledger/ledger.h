@@ -70,6 +70,7 @@ struct ledger_owner {
      * second does so for every object that a lost hold may have been for, and returns whether none is left. */
     void (*fence)(void *context, const struct hold *hold);
     bool (*fence_all)(void *context);
+    void *unready_context; /* `unready` gets this in place of `context`. */
 };
 
 /* A version of the stored object. */
@@ -95,6 +96,9 @@ struct ledger_store {
 
 struct ledger;
 struct ledger *ledger_new(const struct ledger_owner *owner, const struct ledger_store *store, uint64_t seed);
+/* For a process that is the only writer of a cache that cannot lag. No hold need be stored, so ledger_submit judges and
+ * answers at once. */
+struct ledger *ledger_new_local(const struct ledger_owner *owner);
 void ledger_free(struct ledger *ledger); /* Accepts NULL. The queue must be empty: see ledger_abandon. */
 
 struct hold_id {
@@ -104,7 +108,7 @@ struct hold_id ledger_next_id(struct ledger *ledger);
 
 /* The review is answered exactly once, by its deadline (L12), and never from inside this call. It is answered as busy
  * sooner if what it waits for lasts: see stall.h. */
-void ledger_submit(struct ledger *ledger, struct ledger_review *review);
+void ledger_submit(struct ledger *ledger, struct ledger_review *review, struct instant now);
 void ledger_abandon(struct ledger *ledger, const char *cause, struct instant now); /* Answers them all as busy. */
 
 /* Call once every readable watch has been drained. Returns when (instant.ms) to be called at the latest. */

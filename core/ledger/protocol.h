@@ -26,6 +26,7 @@ struct voided {
 struct ledger {
     struct ledger_owner owner;
     struct ledger_store store;
+    bool local;
     uint64_t random, id_prefix, id_count;
 
     /* The version with the highest RV so far. The RV outlasts a deletion, so that late events are ignored. */

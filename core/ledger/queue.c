@@ -14,14 +14,6 @@ enum { PATIENCE_MS = SECOND_MS, PATIENCE_WITH_CACHES_MS = 4 * SECOND_MS };
 #define NO_ROOM "too many recent requests are not settled yet"
 #define NOT_WRITTEN "the ledger could not be written in time"
 
-void ledger_submit(struct ledger *ledger, struct ledger_review *review) {
-    review->grace_until_ms = 0;
-    review->waiting_for = NULL;
-    review->unjudged = (struct stall){0};
-    review->fitted = review->in_flight = review->proposed = false;
-    DL_APPEND(ledger->queue, review);
-}
-
 static void answer(struct ledger *ledger, struct ledger_review *review, enum answer answer, const char *cause,
                    struct instant now) {
     DL_DELETE(ledger->queue, review);
@@ -68,6 +60,23 @@ void queue_on_written(struct ledger *ledger, bool stored, struct instant now) {
 static enum judgement judge(struct ledger *ledger, struct ledger_review *review, struct instant now) {
     review->waiting_for = NULL;
     return ledger->owner.judge(ledger->owner.context, review, now, &review->waiting_for);
+}
+
+void ledger_submit(struct ledger *ledger, struct ledger_review *review, struct instant now) {
+    review->grace_until_ms = 0;
+    review->waiting_for = NULL;
+    review->unjudged = (struct stall){0};
+    review->fitted = review->in_flight = review->proposed = false;
+    DL_APPEND(ledger->queue, review);
+    if (!ledger->local)
+        return;
+    enum judgement judgement = judge(ledger, review, now);
+    bool busy = judgement == JUDGED_WAIT || judgement == JUDGED_BUSY;
+    answer(ledger, review,
+           judgement == JUDGED_FIT ? ANSWER_YES
+           : busy                  ? ANSWER_BUSY
+                                   : ANSWER_NO,
+           review->waiting_for, now);
 }
 
 /* Judged without the next batch, which may never be stored: a refusal must not rest on it. */

@@ -18,20 +18,20 @@ struct extremes {
     int64_t weight, least_memory, most_memory;
 };
 
-static bool add(const struct tariff *tariff, const char *key, int64_t milli, struct tally *price) {
-    return tally_add(price, counters_find(&tariff->counters, key), SHARE_ALL, milli);
+static bool add(const struct pricing *pricing, const char *key, int64_t milli, struct tally *price) {
+    return tally_add(price, counters_find(&pricing->counters, key), SHARE_ALL, milli);
 }
 
-static bool add_in_doubt(const struct tariff *tariff, const char *key, int64_t milli, struct tally *price) {
-    return add(tariff, key, milli, price) &&
-           tally_add(price, counters_find(&tariff->counters, key), SHARE_IN_DOUBT, milli);
+static bool add_in_doubt(const struct pricing *pricing, const char *key, int64_t milli, struct tally *price) {
+    return add(pricing, key, milli, price) &&
+           tally_add(price, counters_find(&pricing->counters, key), SHARE_IN_DOUBT, milli);
 }
 
-static struct units units_of(const struct tariff *tariff, struct amount amount, const struct facts *facts,
+static struct units units_of(const struct pricing *pricing, struct amount amount, const struct facts *facts,
                              const struct labels *node_labels) {
     struct units units = {amount, facts, node_labels, false};
-    for (size_t i = 0; node_labels && i < tariff->classes.count; i++)
-        units.served |= class_charges(tariff->classes.items[i], amount.name, facts, node_labels);
+    for (size_t i = 0; node_labels && i < pricing->classes.count; i++)
+        units.served |= class_charges(pricing->classes.items[i], amount.name, facts, node_labels);
     return units;
 }
 
@@ -47,10 +47,10 @@ static void widen(struct extremes *extremes, const struct class *class) {
 
 /* Of its node's class; else of the classes that it does not exclude; else of all with that resource name. So binding a
  * pod never raises its price. */
-static struct extremes extremes_of(const struct tariff *tariff, const struct units *units) {
+static struct extremes extremes_of(const struct pricing *pricing, const struct units *units) {
     struct extremes possible = {0}, any = {0};
-    for (size_t i = 0; i < tariff->classes.count; i++) {
-        const struct class *class = tariff->classes.items[i];
+    for (size_t i = 0; i < pricing->classes.count; i++) {
+        const struct class *class = pricing->classes.items[i];
         if (class->conflict || !str_eq(class->resource, units->amount.name))
             continue;
         widen(&any, class);
@@ -75,120 +75,120 @@ static int64_t percent_of_memory(const struct sharing *sharing, int64_t devices,
 }
 
 /* What the devices get of memory and cores that `amounts` does not name. */
-static bool add_shares(const struct tariff *tariff, struct amount devices, struct amounts amounts, int64_t memory,
+static bool add_shares(const struct pricing *pricing, struct amount devices, struct amounts amounts, int64_t memory,
                        struct tally *price) {
     const struct sharing *sharing = sharing_of(devices.name);
     if (!sharing || !str_eq(sharing->devices, devices.name))
         return true;
     int64_t percent = percent_of_memory(sharing, devices.milli, amounts);
     int64_t unnamed = percent - amounts_get(amounts, sharing->percentage);
-    return add(tariff, sharing->memory, quantity_multiply(percent, memory) / (100 * sharing->mebibytes), price) &&
-           add(tariff, sharing->percentage, unnamed, price) &&
-           (!sharing->cores || add(tariff, sharing->cores, unnamed, price));
+    return add(pricing, sharing->memory, quantity_multiply(percent, memory) / (100 * sharing->mebibytes), price) &&
+           add(pricing, sharing->percentage, unnamed, price) &&
+           (!sharing->cores || add(pricing, sharing->cores, unnamed, price));
 }
 
 /* A node that no class selects may have lost a label for a moment, so its pods stay with each class that its other
  * labels allow. Sets *classed if the units can only be of a class that exists. */
-static bool add_classes(const struct tariff *tariff, const struct units *units, size_t possible, bool *classed,
+static bool add_classes(const struct pricing *pricing, const struct units *units, size_t possible, bool *classed,
                         struct tally *price) {
     const struct labels *node_labels = units->node_labels;
     bool ok = true;
-    for (size_t i = 0; ok && i < tariff->classes.count; i++) {
-        const struct class *class = tariff->classes.items[i];
+    for (size_t i = 0; ok && i < pricing->classes.count; i++) {
+        const struct class *class = pricing->classes.items[i];
         if (!may_be(class, units))
             continue;
         bool certain = units->served || labels_contain(units->facts->affinity.selector, class->node_selector);
         *classed |= certain;
         if (certain || (!node_labels && (possible == 1 || !units->facts->node)))
-            ok = add(tariff, class->name, units_on(units, class->memory), price);
+            ok = add(pricing, class->name, units_on(units, class->memory), price);
         else if (!node_labels || !labels_disjoint(class->node_selector, *node_labels))
-            ok = add_in_doubt(tariff, class->name, units_on(units, class->memory), price);
+            ok = add_in_doubt(pricing, class->name, units_on(units, class->memory), price);
     }
     return ok;
 }
 
 /* A name that is neither guarded nor a DeviceClass's may be made up. No one judges a request for it, so it must not
  * fill the budgets that its tenant shares with others. */
-static bool has_default_weight(const struct tariff *tariff, const char *resource) {
+static bool has_default_weight(const struct pricing *pricing, const char *resource) {
     return resource_counts_accelerators(resource) &&
-           (resource_is_guarded(resource, tariff->resource_prefixes) ||
-            device_classes_find(tariff->device_classes, device_classes_backing(tariff->device_classes, resource)));
+           (resource_is_guarded(resource, pricing->resource_prefixes) ||
+            device_classes_find(pricing->device_classes, device_classes_backing(pricing->device_classes, resource)));
 }
 
-static bool devices_have_default_weight(const struct tariff *tariff, const char *device_class) {
+static bool devices_have_default_weight(const struct pricing *pricing, const char *device_class) {
     return device_class_is_accelerator(device_class) &&
-           (device_class_is_guarded(device_class, tariff->device_class_suffixes) ||
-            device_classes_find(tariff->device_classes, device_class));
+           (device_class_is_guarded(device_class, pricing->device_class_suffixes) ||
+            device_classes_find(pricing->device_classes, device_class));
 }
 
 /* A resource name that no class has weighs as the DRA class that backs it, and else as a class does by default. */
-static bool add_units(const struct tariff *tariff, struct amount amount, const struct facts *facts,
+static bool add_units(const struct pricing *pricing, struct amount amount, const struct facts *facts,
                       const struct labels *node_labels, struct tally *price) {
-    struct units units = units_of(tariff, amount, facts, node_labels);
-    struct extremes dearest = extremes_of(tariff, &units);
+    struct units units = units_of(pricing, amount, facts, node_labels);
+    struct extremes dearest = extremes_of(pricing, &units);
     const struct class *backing =
-        classes_of_device_class(tariff->classes, device_classes_backing(tariff->device_classes, amount.name));
+        classes_of_device_class(pricing->classes, device_classes_backing(pricing->device_classes, amount.name));
     if (!dearest.count && backing)
         widen(&dearest, backing);
-    if (!dearest.count && !has_default_weight(tariff, amount.name))
-        return add(tariff, amount.name, amount.milli, price);
+    if (!dearest.count && !has_default_weight(pricing, amount.name))
+        return add(pricing, amount.name, amount.milli, price);
     bool classed = backing && facts->through_dra;
     amount.milli = units_on(&units, dearest.least_memory);
-    return add(tariff, amount.name, amount.milli, price) &&
-           add(tariff, KEY_TOTAL_NAME, quantity_multiply(amount.milli, dearest.count ? dearest.weight : MILLI),
+    return add(pricing, amount.name, amount.milli, price) &&
+           add(pricing, KEY_TOTAL_NAME, quantity_multiply(amount.milli, dearest.count ? dearest.weight : MILLI),
                price) &&
-           add_classes(tariff, &units, dearest.count, &classed, price) &&
-           (classed || add_in_doubt(tariff, UNCLASSED_COUNTER, amount.milli, price)) &&
-           add_shares(tariff, amount, facts->amounts, dearest.most_memory, price);
+           add_classes(pricing, &units, dearest.count, &classed, price) &&
+           (classed || add_in_doubt(pricing, UNCLASSED_COUNTER, amount.milli, price)) &&
+           add_shares(pricing, amount, facts->amounts, dearest.most_memory, price);
 }
 
-const char *price_unknown_memory(const struct tariff *tariff, struct amount amount, const struct facts *facts,
+const char *price_unknown_memory(const struct pricing *pricing, struct amount amount, const struct facts *facts,
                                  const struct labels *node_labels) {
     const struct sharing *sharing = sharing_of(amount.name);
     if (!sharing || !str_eq(sharing->devices, amount.name) || !percent_of_memory(sharing, amount.milli, facts->amounts))
         return NULL;
-    struct units units = units_of(tariff, amount, facts, node_labels);
-    return extremes_of(tariff, &units).least_memory ? NULL : sharing->memory;
+    struct units units = units_of(pricing, amount, facts, node_labels);
+    return extremes_of(pricing, &units).least_memory ? NULL : sharing->memory;
 }
 
-const char *price_backing(const struct tariff *tariff, const char *resource, const struct facts *facts) {
+const char *price_backing(const struct pricing *pricing, const char *resource, const struct facts *facts) {
     if (facts->fraction && str_eq(resource, NVIDIA_GPU)) /* It is no request, so the scheduler makes no claim for it. */
         return NULL;
-    return !facts->node || facts->through_dra ? device_classes_backing(tariff->device_classes, resource) : NULL;
+    return !facts->node || facts->through_dra ? device_classes_backing(pricing->device_classes, resource) : NULL;
 }
 
 /* The keys of the DeviceClass itself, and of its GPUClass, which may be away. */
-static bool add_device_class(const struct tariff *tariff, const char *device_class, int64_t milli,
+static bool add_device_class(const struct pricing *pricing, const char *device_class, int64_t milli,
                              struct tally *price) {
-    const struct class *class = classes_of_device_class(tariff->classes, device_class);
-    const struct device_class *known = device_classes_find(tariff->device_classes, device_class);
-    return add(tariff, key_of_device_class(device_class).name, milli, price) &&
-           add(tariff, key_of_implicit_resource(device_class).name, milli, price) &&
-           (!known || !known->extended_resource || add(tariff, known->extended_resource, milli, price)) &&
-           (class ? price_class(tariff, class, milli, price)
-                  : !devices_have_default_weight(tariff, device_class) ||
-                        add_in_doubt(tariff, UNCLASSED_COUNTER, milli, price));
+    const struct class *class = classes_of_device_class(pricing->classes, device_class);
+    const struct device_class *known = device_classes_find(pricing->device_classes, device_class);
+    return add(pricing, key_of_device_class(device_class).name, milli, price) &&
+           add(pricing, key_of_implicit_resource(device_class).name, milli, price) &&
+           (!known || !known->extended_resource || add(pricing, known->extended_resource, milli, price)) &&
+           (class ? price_class(pricing, class, milli, price)
+                  : !devices_have_default_weight(pricing, device_class) ||
+                        add_in_doubt(pricing, UNCLASSED_COUNTER, milli, price));
 }
 
 /* A DeviceClass that has no GPUClass is one more name for the devices of each class that it is within. */
-static bool is_priced_as(const struct tariff *tariff, const struct device_class *named,
+static bool is_priced_as(const struct pricing *pricing, const struct device_class *named,
                          const struct device_class *other) {
     return named && named != other && device_class_is_within(named, other) &&
-           !classes_of_device_class(tariff->classes, named->name);
+           !classes_of_device_class(pricing->classes, named->name);
 }
 
 /* Raises `price` to that of the other DeviceClasses that select the same devices. A request may or may not be given
  * those of a narrower class, so what these add is in doubt. */
-static bool raise_to_overlaps(const struct tariff *tariff, const struct device_class *named, int64_t milli,
+static bool raise_to_overlaps(const struct pricing *pricing, const struct device_class *named, int64_t milli,
                               struct tally *price) {
     struct tally one = {0}, possible = {0};
     bool ok = true;
-    for (size_t i = 0; ok && named && i < tariff->device_classes.count; i++) {
-        const struct device_class *other = tariff->device_classes.items[i];
-        bool certain = is_priced_as(tariff, named, other);
+    for (size_t i = 0; ok && named && i < pricing->device_classes.count; i++) {
+        const struct device_class *other = pricing->device_classes.items[i];
+        bool certain = is_priced_as(pricing, named, other);
         one.count = 0;
         if (certain || device_class_is_narrower(other, named))
-            ok = add_device_class(tariff, other->name, milli, &one) && tally_raise(certain ? price : &possible, &one);
+            ok = add_device_class(pricing, other->name, milli, &one) && tally_raise(certain ? price : &possible, &one);
     }
     for (uint32_t i = 0; ok && i < possible.count; i++) {
         uint32_t counter = possible.items[i].counter;
@@ -201,36 +201,36 @@ static bool raise_to_overlaps(const struct tariff *tariff, const struct device_c
 }
 
 /* Raises each counter of `units` to what the same devices cost through a DeviceClass, and adds that. Frees `units`. */
-static bool add_backed(const struct tariff *tariff, const char *device_class, int64_t milli, struct tally *units,
+static bool add_backed(const struct pricing *pricing, const char *device_class, int64_t milli, struct tally *units,
                        struct tally *price) {
     struct tally devices = {0};
-    bool ok = add_device_class(tariff, device_class, milli, &devices) && tally_raise(units, &devices) &&
-              raise_to_overlaps(tariff, device_classes_find(tariff->device_classes, device_class), milli, units) &&
+    bool ok = add_device_class(pricing, device_class, milli, &devices) && tally_raise(units, &devices) &&
+              raise_to_overlaps(pricing, device_classes_find(pricing->device_classes, device_class), milli, units) &&
               tally_merge(price, units, 1);
     tally_free(&devices);
     tally_free(units);
     return ok;
 }
 
-static bool add_amount(const struct tariff *tariff, struct amount amount, const struct facts *facts,
+static bool add_amount(const struct pricing *pricing, struct amount amount, const struct facts *facts,
                        const struct labels *node_labels, struct tally *price) {
-    const char *backing = price_backing(tariff, amount.name, facts);
+    const char *backing = price_backing(pricing, amount.name, facts);
     if (!backing)
-        return add_units(tariff, amount, facts, node_labels, price);
+        return add_units(pricing, amount, facts, node_labels, price);
     if (str_starts(amount.name, DEVICE_CLASS_RESOURCE_PREFIX))
-        return price_devices(tariff, backing, amount.milli, price);
+        return price_devices(pricing, backing, amount.milli, price);
     struct tally units = {0};
-    bool ok = add_units(tariff, amount, facts, node_labels, &units);
-    return add_backed(tariff, backing, amount.milli, &units, price) && ok;
+    bool ok = add_units(pricing, amount, facts, node_labels, &units);
+    return add_backed(pricing, backing, amount.milli, &units, price) && ok;
 }
 
 /* Adds, for each counter, the largest of the alternatives' prices. */
-static bool add_dearest(const struct tariff *tariff, struct amounts alternatives, struct tally *price) {
+static bool add_dearest(const struct pricing *pricing, struct amounts alternatives, struct tally *price) {
     struct tally one = {0}, dearest = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < alternatives.count; i++) {
         one.count = 0;
-        ok = price_devices(tariff, alternatives.items[i].name, alternatives.items[i].milli, &one) &&
+        ok = price_devices(pricing, alternatives.items[i].name, alternatives.items[i].milli, &one) &&
              tally_raise(&dearest, &one);
     }
     ok = ok && tally_merge(price, &dearest, 1);
@@ -239,43 +239,43 @@ static bool add_dearest(const struct tariff *tariff, struct amounts alternatives
     return ok;
 }
 
-bool price_facts(const struct tariff *tariff, const struct facts *facts, const struct labels *node_labels,
+bool price_facts(const struct pricing *pricing, const struct facts *facts, const struct labels *node_labels,
                  struct tally *price) {
     bool ok = true;
     if (facts->class) { /* A claim outlives a class that is removed by force, and then has the default weight. */
-        const struct class *class = classes_find(tariff->classes, facts->class);
-        ok = price_class(tariff, class ? class : &(struct class){.name = facts->class, .weight = MILLI}, facts->count,
+        const struct class *class = classes_find(pricing->classes, facts->class);
+        ok = price_class(pricing, class ? class : &(struct class){.name = facts->class, .weight = MILLI}, facts->count,
                          price) &&
-             (class || add_in_doubt(tariff, UNCLASSED_COUNTER, facts->count, price));
+             (class || add_in_doubt(pricing, UNCLASSED_COUNTER, facts->count, price));
     }
     for (size_t i = 0; ok && i < facts->amounts.count; i++)
-        ok = add_amount(tariff, facts->amounts.items[i], facts, node_labels, price);
+        ok = add_amount(pricing, facts->amounts.items[i], facts, node_labels, price);
     for (size_t i = 0; ok && i < facts->request_count; i++)
-        ok = add_dearest(tariff, facts->requests[i], price);
+        ok = add_dearest(pricing, facts->requests[i], price);
     return ok;
 }
 
 /* Without a GPUClass, their own or a wider DeviceClass's, devices cost what their extended resource does, or else have
  * the default weight. */
-bool price_devices(const struct tariff *tariff, const char *device_class, int64_t milli, struct tally *price) {
-    const struct device_class *known = device_classes_find(tariff->device_classes, device_class);
-    bool classed = classes_of_device_class(tariff->classes, device_class), ok = true;
-    for (size_t i = 0; !classed && i < tariff->device_classes.count; i++)
-        classed = is_priced_as(tariff, known, tariff->device_classes.items[i]) &&
-                  classes_of_device_class(tariff->classes, tariff->device_classes.items[i]->name);
+bool price_devices(const struct pricing *pricing, const char *device_class, int64_t milli, struct tally *price) {
+    const struct device_class *known = device_classes_find(pricing->device_classes, device_class);
+    bool classed = classes_of_device_class(pricing->classes, device_class), ok = true;
+    for (size_t i = 0; !classed && i < pricing->device_classes.count; i++)
+        classed = is_priced_as(pricing, known, pricing->device_classes.items[i]) &&
+                  classes_of_device_class(pricing->classes, pricing->device_classes.items[i]->name);
     struct tally units = {0};
     const struct facts somewhere = {.node = ""}; /* On an unknown node, so that several classes are all in doubt. */
     if (!classed && known && known->extended_resource)
-        ok = add_units(tariff, (struct amount){known->extended_resource, milli}, &somewhere, NULL, &units);
-    else if (!classed && devices_have_default_weight(tariff, device_class))
-        ok = add(tariff, KEY_TOTAL_NAME, milli, &units);
-    return add_backed(tariff, device_class, milli, &units, price) && ok;
+        ok = add_units(pricing, (struct amount){known->extended_resource, milli}, &somewhere, NULL, &units);
+    else if (!classed && devices_have_default_weight(pricing, device_class))
+        ok = add(pricing, KEY_TOTAL_NAME, milli, &units);
+    return add_backed(pricing, device_class, milli, &units, price) && ok;
 }
 
-bool price_class(const struct tariff *tariff, const struct class *class, int64_t milli, struct tally *price) {
-    return add(tariff, class->name, milli, price) &&
-           add(tariff, KEY_TOTAL_NAME, quantity_multiply(milli, class->weight), price) &&
+bool price_class(const struct pricing *pricing, const struct class *class, int64_t milli, struct tally *price) {
+    return add(pricing, class->name, milli, price) &&
+           add(pricing, KEY_TOTAL_NAME, quantity_multiply(milli, class->weight), price) &&
            (!class->resource ||
-            (add(tariff, class->resource, milli, price) &&
-             add_shares(tariff, (struct amount){class->resource, milli}, (struct amounts){0}, class->memory, price)));
+            (add(pricing, class->resource, milli, price) &&
+             add_shares(pricing, (struct amount){class->resource, milli}, (struct amounts){0}, class->memory, price)));
 }

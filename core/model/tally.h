@@ -7,7 +7,7 @@
 
 /* Beside each counter's use, a tally keeps how much of that may soon be gone, how much a command only tries out,
  * how much is charged only in doubt and so not metered, and how much is on a node. The rest are for
- * hours: see engine/hours/meters.h. */
+ * hours: see budget/budgets.h. */
 enum share {
     SHARE_ALL,
     SHARE_TERMINATING,

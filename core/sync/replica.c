@@ -37,7 +37,7 @@ static bool on_remove(void *context, const cJSON *object, struct instant now, st
 
 static void on_list_begin(void *context) {
     const struct feed *feed = context;
-    engine_list_begin(feed->replica->engine, feed->kind);
+    cluster_list_begin(engine_cluster(feed->replica->engine), feed->kind);
     pod_addresses_list_begin(feed->replica->pod_addresses, feed->kind);
 }
 
@@ -67,8 +67,10 @@ static void on_foreign(void *context, struct instant now) {
 }
 
 static void tell_engine(const struct feed *feed) {
-    engine_set_cache(feed->replica->engine, feed->kind, watch_live(feed->watch), watch_position(feed->watch));
-    engine_set_source(feed->replica->engine, feed->kind, watch_served(feed->watch), watch_failure(feed->watch));
+    cluster_set_cache(engine_cluster(feed->replica->engine), feed->kind, watch_live(feed->watch),
+                      watch_position(feed->watch));
+    cluster_set_source(engine_cluster(feed->replica->engine), feed->kind, watch_served(feed->watch),
+                       watch_failure(feed->watch));
 }
 
 static void relist(void *context, bool forget) {
@@ -120,8 +122,7 @@ static bool start(struct replica *replica, struct api *api, const struct setting
     ledger_link_attach(replica->link, engine_ledger(replica->engine));
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         replica->feeds[kind] = (struct feed){replica, kind, NULL};
-        if (engine_watches(replica->engine, kind) &&
-            !start_feed(&replica->feeds[kind], api, settings, random_next(&seed)))
+        if (settings_watch(settings, kind) && !start_feed(&replica->feeds[kind], api, settings, random_next(&seed)))
             return error_no_memory(err);
     }
     error_set(&replica->trouble, "starting");
@@ -194,9 +195,7 @@ int64_t replica_step(struct replica *replica, bool leader, struct instant now) {
     }
     wake = min64(wake, engine_step(replica->engine, now));
     if (leader) {
-        wake = min64(wake, engine_bind(replica->engine, now));
-        wake = min64(wake, engine_answer_requests(replica->engine, now));
-        wake = min64(wake, engine_store_usage(replica->engine, now));
+        wake = min64(wake, engine_lead(replica->engine, now));
         wake = min64(wake, writer_step(&replica->writer, replica->engine, now));
     }
     return min64(wake, judge_readiness(replica, now));

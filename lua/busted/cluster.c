@@ -7,7 +7,7 @@
 
 #define CLUSTER "bursar.cluster"
 
-struct cluster {
+struct handle {
     struct offline *offline;
     struct settings settings;
     struct arena arena; /* What the settings borrow. */
@@ -18,15 +18,15 @@ struct cluster {
     struct error err;
 };
 
-static struct cluster *begin(lua_State *L) {
-    struct cluster *cluster = luaL_checkudata(L, 1, CLUSTER);
+static struct handle *begin(lua_State *L) {
+    struct handle *cluster = luaL_checkudata(L, 1, CLUSTER);
     luaL_argcheck(L, cluster->offline, 1, "the cluster is closed");
     arena_free(&cluster->scratch);
     buf_clear(&cluster->answer);
     return cluster;
 }
 
-static int finish(lua_State *L, struct cluster *cluster, bool ok) {
+static int finish(lua_State *L, struct handle *cluster, bool ok) {
     if (ok && (!cluster->answer.failed || error_no_memory(&cluster->err))) {
         lua_pushstring(L, buf_text(&cluster->answer));
         return 1;
@@ -51,7 +51,7 @@ static bool read_time(const char *text, int64_t *unix_ms, struct error *err) {
 }
 
 static int cluster_at(lua_State *L) {
-    struct cluster *cluster = begin(L);
+    struct handle *cluster = begin(L);
     int64_t unix_ms;
     bool ok = read_time(luaL_checkstring(L, 2), &unix_ms, &cluster->err);
     if (ok)
@@ -60,12 +60,12 @@ static int cluster_at(lua_State *L) {
 }
 
 static int cluster_put(lua_State *L) {
-    struct cluster *cluster = begin(L);
+    struct handle *cluster = begin(L);
     return finish(L, cluster, offline_put(cluster->offline, check_json(L, 2, &cluster->scratch), &cluster->err));
 }
 
 static int cluster_remove(lua_State *L) {
-    struct cluster *cluster = begin(L);
+    struct handle *cluster = begin(L);
     return finish(L, cluster, offline_remove(cluster->offline, check_json(L, 2, &cluster->scratch), &cluster->err));
 }
 
@@ -85,7 +85,7 @@ static void put_verdict(struct buf *out, const struct verdict *verdict) {
 
 /* The argument has the fields of an AdmissionReview's request, and `mutating`. */
 static int cluster_submit(lua_State *L) {
-    struct cluster *cluster = begin(L);
+    struct handle *cluster = begin(L);
     const cJSON *request = check_json(L, 2, &cluster->scratch);
     struct submission submission = {
         .object = json_get(request, "object"),
@@ -103,20 +103,20 @@ static int cluster_submit(lua_State *L) {
 }
 
 static int cluster_status(lua_State *L) {
-    struct cluster *cluster = begin(L);
+    struct handle *cluster = begin(L);
     const char *kind = luaL_checkstring(L, 2), *name = luaL_checkstring(L, 3);
     return finish(L, cluster, offline_status(cluster->offline, kind, name, &cluster->answer, &cluster->err));
 }
 
 static int cluster_pool_status(lua_State *L) {
-    struct cluster *cluster = begin(L);
+    struct handle *cluster = begin(L);
     const cJSON *request = check_json(L, 2, &cluster->scratch);
     return finish(L, cluster, offline_pool_status(cluster->offline, request, &cluster->answer, &cluster->err));
 }
 
 /* The answer is empty if the number is unknown. */
 static int cluster_free_devices(lua_State *L) {
-    struct cluster *cluster = begin(L);
+    struct handle *cluster = begin(L);
     bool known = false;
     int64_t units = 0;
     bool ok = offline_free_units(cluster->offline, luaL_checkstring(L, 2), &known, &units, &cluster->err);
@@ -126,7 +126,7 @@ static int cluster_free_devices(lua_State *L) {
 }
 
 static int cluster_close(lua_State *L) {
-    struct cluster *cluster = luaL_checkudata(L, 1, CLUSTER);
+    struct handle *cluster = luaL_checkudata(L, 1, CLUSTER);
     offline_free(cluster->offline);
     cluster->offline = NULL;
     arena_free(&cluster->arena);
@@ -136,7 +136,7 @@ static int cluster_close(lua_State *L) {
 }
 
 /* An absent option leaves *out as it is. */
-static bool read_strings(struct cluster *cluster, const cJSON *options, const char *name, struct strings *out) {
+static bool read_strings(struct handle *cluster, const cJSON *options, const char *name, struct strings *out) {
     const cJSON *list = json_get(options, name);
     if (!list)
         return true;
@@ -152,7 +152,7 @@ static bool read_strings(struct cluster *cluster, const cJSON *options, const ch
     return true;
 }
 
-static bool read_settings(struct cluster *cluster, const cJSON *options) {
+static bool read_settings(struct handle *cluster, const cJSON *options) {
     struct settings *settings = &cluster->settings;
     *settings = settings_default();
     settings->policy_settings = json_map(options, "settings");
@@ -171,7 +171,7 @@ static bool read_settings(struct cluster *cluster, const cJSON *options) {
 }
 
 /* The texts are borrowed from the table. */
-static bool read_files(lua_State *L, int table, struct cluster *cluster, struct labels *files) {
+static bool read_files(lua_State *L, int table, struct handle *cluster, struct labels *files) {
     size_t count = 0;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
         count++;
@@ -203,8 +203,8 @@ int cluster_open(lua_State *L) {
         {0},
     };
     luaL_checktype(L, 2, LUA_TTABLE);
-    struct cluster *cluster = lua_newuserdatauv(L, sizeof *cluster, 0);
-    *cluster = (struct cluster){0};
+    struct handle *cluster = lua_newuserdatauv(L, sizeof *cluster, 0);
+    *cluster = (struct handle){0};
     if (luaL_newmetatable(L, CLUSTER)) {
         luaL_setfuncs(L, methods, 0);
         lua_pushvalue(L, -1);

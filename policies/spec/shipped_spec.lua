@@ -90,7 +90,7 @@ for title, policy in pairs({ ["the shipped rules"] = false, ["the starter files"
   end)
 
   describe(title .. ": review", function()
-    it("has no opinion", function()
+    it("objects to nothing", function()
       local verdict = new_cluster():node("n1", { [GPU] = 4 }):tenant("a"):submit(gpus("a", 1))
       assert.admitted(verdict)
       assert.same({}, verdict.warnings)

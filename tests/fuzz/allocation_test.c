@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "engine/reports/report.h"
+#include "explain/report.h"
 #include "lua/heap.h"
 #include "tests/fuzz/world.h"
 

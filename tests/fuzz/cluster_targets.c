@@ -1,7 +1,7 @@
 /* The targets that need a replica: reviews, and what the API server streams. */
 #include <stdlib.h>
 
-#include "engine/reports/report.h"
+#include "explain/report.h"
 #include "tests/fuzz/targets.h"
 
 static struct ledger_state ledger(void) {

@@ -8,7 +8,8 @@
 
 #include "base/file.h"
 #include "base/quantity.h"
-#include "engine/reports/report.h"
+#include "dra/dra.h"
+#include "explain/report.h"
 #include "net/base64.h"
 
 enum { MAX_TURNS = 400, WATCH_MS = 30 * SECOND_MS, REVIEW_MS = 9 * SECOND_MS };
@@ -330,7 +331,7 @@ static void cancel_call(struct api *self, struct api_call *call) {
     world.fake.api.cancel(&world.fake.api, call);
 }
 
-static void on_decision(void *context, const struct decision *decision, struct instant now) {
+static void on_decision(void *context, const struct answered *decision, struct instant now) {
     (void)context, (void)now;
     const struct verdict *verdict = &decision->admission->review.verdict;
     REQUIRE(strlen(str_or(verdict->detail, "")) + strlen(str_or(verdict->charge, "")) < 16 << 20, "the log's line");
@@ -370,7 +371,7 @@ bool world_start(void) {
     if (!world.replica)
         return false;
     router = (struct router){.engine = replica_engine(world.replica), .decided = on_decision};
-    engine_connect(router.engine, &(struct engine_io){.api = &api, .tell = on_notice});
+    client_connect(engine_cluster(router.engine), &(struct client){.api = &api, .tell = on_notice});
     world_pass(0);
     return true;
 }
@@ -470,10 +471,10 @@ const char *world_counts(void) {
     add_line(arena_printf(&world.arena, "state %s", str_or(replica_trouble(world.replica), "ready")));
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         add_line(arena_printf(&world.arena, "kept %s %zu", kind_info[kind].resource, stats.objects[kind]));
-    engine_each_limit(router.engine, on_limit, NULL);
-    engine_each_capacity(router.engine, on_capacity, NULL);
-    engine_each_dra_capacity(router.engine, on_capacity, NULL);
-    engine_each_finding(router.engine, &(struct finder){on_finding, 4});
+    explain_each_limit(engine_explainer(router.engine), on_limit, NULL);
+    explain_each_capacity(engine_explainer(router.engine), on_capacity, NULL);
+    pools_each_capacity(engine_pools(router.engine), on_capacity, NULL);
+    explain_each_finding(engine_explainer(router.engine), &(struct finder){on_finding, 4});
     qsort(lines.items, lines.count, sizeof *lines.items, by_text);
     struct buf text = {0};
     for (size_t i = 0; i < lines.count; i++)

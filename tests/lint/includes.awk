@@ -1,14 +1,13 @@
 # Checks that includes point one way. A file includes only from its own folder and from the layers below its own, so
-# no two folders can form a cycle.
+# no two folders can form a cycle. A folder's private.h has its state, and no other folder includes it.
 
 BEGIN {
     # The layers from the bottom up, without "core/". A layer is one of:
     #   name       that folder alone; each of its subfolders needs a layer too
     #   name/*     the subfolders of name that are not listed; they may not include each other
-    #   name/**    name with all its subfolders, checked as if they were one folder
     #   a,b        several of these side by side; they may not include each other
-    count = split("base model model/pools ledger codec lua engine/** sync,lua/busted net webhook daemon " \
-                  "cli/shared cli/* cli", layers, " ")
+    count = split("base model model/pools budget,ledger codec lua cluster policy,metering,dra explain " \
+                  "admission,controllers engine sync,lua/busted net webhook daemon cli/shared cli/* cli", layers, " ")
     for (i = 1; i <= count; i++)
         for (j = split(layers[i], names, ","); j > 0; j--)
             height[names[j]] = i
@@ -19,7 +18,7 @@ function parent_of(path) {
 }
 
 # The folder of a file as the list has it, or "" if it is in no layer.
-function folder_of(path,    folder, above) {
+function folder_of(path,    folder) {
     sub(/^core\//, "", path)
     folder = parent_of(path)
     if (folder in height)
@@ -28,9 +27,6 @@ function folder_of(path,    folder, above) {
         height[folder] = height[parent_of(folder) "/*"]
         return folder
     }
-    for (above = folder; above != ""; above = parent_of(above))
-        if ((above "/**") in height)
-            return above "/**"
     return ""
 }
 
@@ -52,6 +48,8 @@ FNR == 1 {
         complain("name " parts[2] " by its layer, as in \"base/buf.h\"")
     else if (used != own && (height[used] >= height[own] || used == "lua/busted")) # That one is not in the program.
         complain(own " must not include " parts[2])
+    else if (used != own && parts[2] ~ /\/private\.h$/)
+        complain(parts[2] " is for its own folder alone")
 }
 
 END { exit failed }

@@ -318,7 +318,7 @@ static void move_lease(void) {
     bool twice = !sim.processes[holder].leader && strikes(EVENT_TWO_BINDERS, 1);
     for (int i = 0; i < sim.process_count; i++) {
         sim.processes[i].leader = i == holder || (twice && sim.processes[i].leader);
-        sim.processes[i].stirred = true;
+        sim.processes[i].woken = true;
     }
 }
 

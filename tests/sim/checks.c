@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "engine/cache/hosts.h"
+#include "cluster/nodes.h"
 #include "tests/sim/sim.h"
 
 static struct promise *find_promise(const char *id, size_t length) {
@@ -342,22 +342,23 @@ static void check_cache(const struct process *process, enum kind kind, int64_t p
         const struct object *object = object_at(slot, position);
         if (!object)
             continue;
-        const struct account *account = accounts_find(tenants_find(engine, team_names[slot->team]), kind, slot->name);
+        const struct account *account =
+            accounts_find(tenants_find(engine_cluster(engine), team_names[slot->team]), kind, slot->name);
         const struct stored *cached = account ? account->object : NULL;
         count++;
         if (!cached || cached->rv != (rv_t)object->rv || number_of(cached->uid) != object->uid)
             fail("L9", "%s is at %" PRId64 " and lacks version %" PRId64 " of its %s", process->name, position,
                  object->rv, resource_of(kind));
     }
-    if (engine->objects[kind] != count)
-        fail("L9", "%s has %zu %s at %" PRId64 ", not %zu", process->name, engine->objects[kind], resource_of(kind),
-             position, count);
+    if (engine_stats(engine).objects[kind] != count)
+        fail("L9", "%s has %zu %s at %" PRId64 ", not %zu", process->name, engine_stats(engine).objects[kind],
+             resource_of(kind), position, count);
 }
 
 /* A node may count one claim's holds twice, and a launcher shares its claims' units: then this is a lower bound. */
 static void recount_node(const struct process *process, const struct view *view, const struct slot *node, int claimed,
                          bool exact) {
-    const struct host *host = hosts_find(engine_of(process), node->name);
+    const struct node_record *host = nodes_find(engine_cluster(engine_of(process)), node->name);
     if (!host || !host->known || !host->offer_count)
         return;
     int units = claimed;
@@ -376,19 +377,19 @@ static void recount(const struct process *process, const struct view *view) {
     static struct promise *holds[ROOM_FOR_HOLDS];
     struct engine *engine = engine_of(process);
     size_t count = 0;
-    for (const struct hold *hold = ledger_holds(engine->ledger); hold; hold = hold->hh.next)
+    for (const struct hold *hold = ledger_holds(engine_ledger(engine)); hold; hold = hold->hh.next)
         if (!hold->released)
             holds[count++] = find_promise(hold->id, strlen(hold->id));
     /* Whether a deleted budget's place is remembered depends on what named it since, which no view shows. */
-    const struct tenant *lab = tenants_find(engine, team_names[LAB]);
+    const struct tenant *lab = tenants_find(engine_cluster(engine), team_names[LAB]);
     struct view tree = *view;
     tree.lab_stays = lab && lab->branch.parent;
     struct use use = use_seen(&tree, holds, count);
     uint32_t counters[KEYS];
     for (enum key key = 0; key < KEYS; key++)
-        counters[key] = counters_find(&engine->tariff.counters, key_names[key]);
+        counters[key] = counters_find(&cluster_pricing(engine_cluster(engine))->counters, key_names[key]);
     for (enum team team = ORG; team < TEAMS; team++) {
-        const struct tenant *tenant = tenants_find(engine, team_names[team]);
+        const struct tenant *tenant = tenants_find(engine_cluster(engine), team_names[team]);
         for (enum key key = 0; key < KEYS; key++) {
             int64_t milli = tenant ? tally_get(&tenant->branch.used, counters[key], SHARE_ALL) : 0;
             if (milli != use.of[team][key] * 1000)
@@ -412,6 +413,6 @@ void check_process(struct process *process) {
         if (!sim.unnoticed && watch && watch_live(watch) && kind_info[kind].role == ROLE_CHARGED)
             check_cache(process, kind, view.at[kind]);
     }
-    if (!sim.unnoticed && engine_settled(engine_of(process)))
+    if (!sim.unnoticed && engine_stats(engine_of(process)).settled)
         recount(process, &view);
 }

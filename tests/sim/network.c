@@ -30,7 +30,7 @@ static void disown(struct call *call) {
 
 static void finish(struct call *call, struct api_response response) {
     disown(call);
-    call->process->stirred = true;
+    call->process->woken = true;
     response.body = str_or(response.body, "");
     response.length = strlen(response.body);
     if (response.status != 200 || !call->request.data)
@@ -40,7 +40,7 @@ static void finish(struct call *call, struct api_response response) {
 
 /* Returns whether the call is still wanted. */
 static bool stream(struct call *call, const char *bytes, size_t length) {
-    call->process->stirred = true;
+    call->process->woken = true;
     if (!call->orphan)
         call->request.data(call->request.context, bytes, length, sim.now);
     return !call->orphan;

@@ -136,8 +136,9 @@ static void review(struct request *request) {
                                       .dry_run = request->dry_run,
                                       .deadline_ms = sim.now.ms + WEBHOOK_TIMEOUT_MS - SECOND_MS,
                                       .done = on_verdict};
-    process->stirred = true;
-    engine_review(engine_of(process), request->kind, &request->review, sim.now);
+    process->woken = true;
+    request->review.route = route_of(request->kind);
+    engine_review(engine_of(process), &request->review, sim.now);
 }
 
 /* The API server runs admission again on the version that won, unless the client gave a precondition. */

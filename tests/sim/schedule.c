@@ -67,7 +67,7 @@ static void process_start(struct process *process) {
         fail("api", "%s", err.text);
         return;
     }
-    engine_connect(engine_of(process), &(struct engine_io){.api = &process->api});
+    client_connect(engine_cluster(engine_of(process)), &(struct client){.api = &process->api});
     memset(process->positions, 0, sizeof process->positions);
     process->started_ms = sim.now.ms;
 }
@@ -80,7 +80,7 @@ static void process_stop(struct process *process) {
     replica_free(process->replica);
     process->replica = NULL;
     process->dying = false;
-    process->stirred = true;
+    process->woken = true;
 }
 
 static void process_turn(struct process *process) {
@@ -88,7 +88,7 @@ static void process_turn(struct process *process) {
         process_start(process);
     if (!process->replica)
         return;
-    process->stirred = false;
+    process->woken = false;
     process->wake_ms = replica_step(process->replica, process->leader && sim.has_leader, sim.now);
     sim.digest = sim.digest * 31 + (uint64_t)process->wake_ms;
     check_process(process);
@@ -102,7 +102,7 @@ static void process_turn(struct process *process) {
 }
 
 static int64_t process_due(const struct process *process) {
-    return max64(process->stirred ? 0 : process->wake_ms, process->asleep_until_ms);
+    return max64(process->woken ? 0 : process->wake_ms, process->asleep_until_ms);
 }
 
 static void run_until(int64_t end_ms) {

@@ -95,7 +95,7 @@ struct process {
     struct api api;
     char name[4];
     struct replica *replica; /* NULL while it is down. */
-    bool leader, stirred, dying;
+    bool leader, woken, dying;
     int64_t started_ms;
     int64_t wake_ms, asleep_until_ms; /* It is paused, or down, until then. */
     int64_t stalled_until_ms[KIND_COUNT + 1], positions[KIND_COUNT];

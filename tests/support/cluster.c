@@ -135,7 +135,7 @@ const cJSON *a_release(const char *namespace, const char *name, const char *quot
                    namespace, name, quotas);
 }
 
-struct offline *cluster_new(const struct settings *settings, const char *file, const char *source) {
+struct offline *a_cluster(const struct settings *settings, const char *file, const char *source) {
     struct owned *owned = own();
     struct error err;
     owned->settings = settings ? *settings : settings_default();

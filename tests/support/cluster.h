@@ -39,7 +39,7 @@ const cJSON *a_pod_asking(const char *namespace, const char *name, const char *l
 const cJSON *a_release(const char *namespace, const char *name, const char *quotas);
 
 /* NULL settings are the defaults. The policy is one file, or with NULL the shipped one. */
-struct offline *cluster_new(const struct settings *settings, const char *file, const char *source);
+struct offline *a_cluster(const struct settings *settings, const char *file, const char *source);
 void cluster_put(struct offline *cluster, const cJSON *object);
 void cluster_remove(struct offline *cluster, const cJSON *object);
 

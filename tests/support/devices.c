@@ -222,7 +222,7 @@ void cluster_put_all(struct offline *cluster, struct objects objects) {
 }
 
 struct offline *cluster_of(const char *script) {
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put_all(cluster, objects_of(script, 0));
     return cluster;
 }

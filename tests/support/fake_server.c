@@ -144,7 +144,7 @@ void server_break_watch(const char *kind) {
 void server_start(void) {
     server.replica = replica_new(&server.fake.api, &server.settings, 1, NULL);
     assert_non_null(server.replica);
-    engine_connect(replica_engine(server.replica), &(struct engine_io){.api = &server.fake.api});
+    client_connect(engine_cluster(replica_engine(server.replica)), &(struct client){.api = &server.fake.api});
     server_turn();
     server_pass(1);
 }

@@ -144,7 +144,7 @@ struct replica *replica_start(struct world *world, size_t index) {
     replica->cursors[TOPIC_LEDGER] = world->changes;
     replica->ledger = ledger_new(
         &(struct ledger_owner){replica, replica->kinds, ARRAY_LEN(replica->kinds), unready, charge, uncharge, look,
-                               judge, answer, fence, fence_all},
+                               judge, answer, fence, fence_all, replica},
         &(struct ledger_store){replica, read_ledger, create_ledger, write_ledger, claim_origin, read_object, relist},
         random_next(&world->seed));
     assert_non_null(replica->ledger);
@@ -192,7 +192,7 @@ struct ticket *replica_ask(struct replica *replica, struct ask ask) {
                                             .deadline_ms = ticket->asked_at_ms + WORLD_DEADLINE_MS,
                                             .dry_run = ask.dry_run};
     LL_PREPEND(replica->tickets, ticket);
-    ledger_submit(replica->ledger, &ticket->review);
+    ledger_submit(replica->ledger, &ticket->review, (struct instant){0});
     return ticket;
 }
 

@@ -4,13 +4,13 @@
 #define REVIEW(request) "{'apiVersion':'admission.k8s.io/v1','kind':'AdmissionReview','request':{" request "}}"
 #define CREATE "'uid':'u1','operation':'CREATE',"
 
-static bool decode(const char *body, struct admission *admission, struct error *err) {
+static bool decode(const char *body, struct admission_review *admission, struct error *err) {
     return admission_decode(requoted(body), strlen(body), test_arena(), admission, err);
 }
 
 static void a_create_takes_its_name_from_the_object(void **state) {
     (void)state;
-    struct admission got;
+    struct admission_review got;
     assert_true(
         decode(REVIEW(CREATE "'name':'','namespace':'vision','resource':{'resource':'pods'},'dryRun':true,"
                              "'userInfo':{'username':'ada'},'object':{'metadata':{'name':'job-x7'}},'oldObject':null"),
@@ -27,7 +27,7 @@ static void a_create_takes_its_name_from_the_object(void **state) {
 
 static void an_update_has_both_objects_and_a_delete_needs_none(void **state) {
     (void)state;
-    struct admission got;
+    struct admission_review got;
     assert_true(decode(REVIEW("'uid':'u1','operation':'UPDATE','object':{'v':2},'oldObject':{'v':1}"), &got, NULL));
     assert_string_equal(json_shown(got.review.object), "{'v':2}");
     assert_string_equal(json_shown(got.review.old_object), "{'v':1}");
@@ -52,7 +52,7 @@ static void an_unreadable_review_names_the_cause_and_keeps_its_uid(void **state)
         {text_of(REVIEW(CREATE "'object':{'metadata':{'name':'%0254d'}}"), 0), "253", "u1"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct admission got;
+        struct admission_review got;
         struct error err;
         expect_number(cases[i].body, decode(cases[i].body, &got, &err), false);
         expect_part(cases[i].body, err.text, cases[i].cause);

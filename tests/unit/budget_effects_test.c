@@ -5,7 +5,7 @@
 
 /* uni (4, with 2 used elsewhere) > dept; vision, under `old`, has had 3 GPUs on a node for two hours. */
 static struct offline *campus(const char *budgets) {
-    struct offline *cluster = cluster_new(NULL, budgets ? "budgets.lua" : NULL, budgets);
+    struct offline *cluster = a_cluster(NULL, budgets ? "budgets.lua" : NULL, budgets);
     cluster_put(cluster, a_class("h100", GPU, ""));
     cluster_put(cluster, a_node("n", "", 8, ""));
     cluster_put(cluster, a_budget("uni", "'limits':{'h100':4}"));

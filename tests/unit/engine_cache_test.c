@@ -1,4 +1,4 @@
-#include "engine/reports/report.h"
+#include "explain/report.h"
 #include "tests/support/cluster.h"
 
 static const struct instant now = {1, START_MS};
@@ -33,11 +33,11 @@ static void put(const cJSON *object) {
 }
 
 static void relist(enum kind kind, const cJSON *const *objects) {
-    engine_list_begin(engine, kind);
+    cluster_list_begin(engine_cluster(engine), kind);
     for (; objects && *objects; objects++)
         put(*objects);
     engine_list_end(engine, kind, now);
-    engine_set_cache(engine, kind, true, (rv_t)++version);
+    cluster_set_cache(engine_cluster(engine), kind, true, (rv_t)++version);
     settle();
 }
 #define RELIST(kind, ...) relist(kind, (const cJSON *const[]){__VA_ARGS__, NULL})
@@ -46,7 +46,7 @@ static void start(const cJSON *configmap, const cJSON *another) {
     engine_free(engine);
     settings = settings_default();
     settings.cozystack = true;
-    engine = engine_new(&settings, NULL, 1, NULL);
+    engine = engine_new_local(&settings, NULL);
     assert_non_null(engine);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (kind != KIND_CONFIGMAP)
@@ -62,7 +62,7 @@ static void add_limit(void *text, const struct limit_use *use) {
 static const char *limits(void) {
     struct buf text = {0};
     settle();
-    engine_each_limit(engine, add_limit, &text);
+    explain_each_limit(engine_explainer(engine), add_limit, &text);
     return text_taken(&text);
 }
 
@@ -74,7 +74,7 @@ static void add_capacity(void *text, const struct capacity *capacity) {
 static const char *capacities(void) {
     struct buf text = {0};
     settle();
-    engine_each_capacity(engine, add_capacity, &text);
+    explain_each_capacity(engine_explainer(engine), add_capacity, &text);
     return text_taken(&text);
 }
 
@@ -91,7 +91,7 @@ static void add_finding(struct finder *finder, const struct finding *finding) {
 static const char *findings(void) {
     struct listing listing = {.finder = {.found = add_finding}};
     settle();
-    engine_each_finding(engine, &listing.finder);
+    explain_each_finding(engine_explainer(engine), &listing.finder);
     return text_taken(&listing.text);
 }
 
@@ -127,7 +127,7 @@ static void a_list_that_is_cut_short_keeps_nothing_alive(void **state) {
     start(NULL, NULL);
     put(a_budget("vision", "'limits':{'" GPU "':9}"));
     put(a_pod("vision", "first", 1, ""));
-    engine_list_begin(engine, KIND_POD);
+    cluster_list_begin(engine_cluster(engine), KIND_POD);
     put(a_pod("vision", "second", 2, ""));
     assert_false(engine_stats(engine).settled);
     RELIST(KIND_POD, a_pod("vision", "first", 1, ""));
@@ -246,7 +246,8 @@ static const char *answer_to(const cJSON *object) {
     struct review review = {json_text(object, "metadata.namespace"), json_text(object, "metadata.name"), object,
                             .deadline_ms = NEVER, .done = ignore};
     settle();
-    engine_review(engine, kind_of(object), &review, now);
+    review.route = route_of(kind_of(object));
+    engine_review(engine, &review, now);
     const char *text = text_of("%d %s", verdict_code(&review.verdict), str_or(review.verdict.message, ""));
     verdict_free(&review.verdict);
     return text;

@@ -29,7 +29,7 @@ static void free_units_are_summed_over_eligible_nodes(void **state) {
         {"no node is selected", "'nodeSelector':{'gpu':'t4'}", "", "0 free, at most 0"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct offline *cluster = cluster_new(NULL, NULL, NULL);
+        struct offline *cluster = a_cluster(NULL, NULL, NULL);
         cluster_put(cluster, a_class("h100", GPU, cases[i].class_spec));
         cluster_put(cluster, a_node("n1", "", 4, ""));
         cluster_put(cluster, a_node("n2", "'gpu':''", 6, cases[i].node_spec));
@@ -39,7 +39,7 @@ static void free_units_are_summed_over_eligible_nodes(void **state) {
 
 static void a_short_node_has_nothing_free_and_is_reported_after_the_grace(void **state) {
     (void)state;
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, a_class("h100", GPU, ""));
     cluster_put(cluster, a_node("n1", "", 8, ""));
     cluster_put(cluster, a_node("n2", "", 2, ""));
@@ -57,7 +57,7 @@ static void a_short_node_has_nothing_free_and_is_reported_after_the_grace(void *
 
 static void a_node_that_is_not_ready_is_timed_from_its_transition(void **state) {
     (void)state;
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, a_class("h100", GPU, ""));
     cluster_put(
         cluster,
@@ -71,7 +71,7 @@ static void a_node_that_is_not_ready_is_timed_from_its_transition(void **state) 
 
 static void a_class_in_conflict_serves_once_the_earlier_one_goes(void **state) {
     (void)state;
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, a_node("n1", "", 4, ""));
     cluster_put(cluster, a_budget("vision", "'limits':{'new':8,'old':8}"));
     cluster_put(cluster, a_pod("vision", "p", 1, "'nodeName':'n1'"));
@@ -90,7 +90,7 @@ static void a_class_in_conflict_serves_once_the_earlier_one_goes(void **state) {
 
 static void a_dra_class_has_no_free_count(void **state) {
     (void)state;
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, json_of("{'kind':'GPUClass','metadata':{'name':'dra'},'spec':{'source':{'dra':{'"
                                  "deviceClassName':'gpu.nvidia.com'}}}}"));
     assert_null(json_get(cluster_status(cluster, "GPUClass", "dra"), "free"));
@@ -99,7 +99,7 @@ static void a_dra_class_has_no_free_count(void **state) {
 
 static void use_follows_a_relabelled_node_a_new_weight_and_a_new_parent(void **state) {
     (void)state;
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, a_class("a100", GPU, "'nodeSelector':{'pool':'a'}"));
     cluster_put(cluster, a_class("h100", GPU, "'nodeSelector':{'pool':'h'}"));
     cluster_put(cluster, a_budget("research", "'limits':{'a100':8,'h100':8,'total':8}"));
@@ -118,7 +118,7 @@ static void use_follows_a_relabelled_node_a_new_weight_and_a_new_parent(void **s
 }
 
 static struct offline *research_and_vision(void) {
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, a_class("h100", GPU, ""));
     cluster_put(cluster, a_namespace("vision", ""));
     cluster_put(cluster, a_budget("research", ""));
@@ -179,8 +179,8 @@ static void a_cycle_of_labels_charges_each_tenant_once_and_is_reported(void **st
 static void a_script_error_stops_only_its_subtree(void **state) {
     (void)state;
     struct offline *cluster =
-        cluster_new(NULL, "budgets.lua",
-                    "return {limits = function(tenant)\n  assert(tenant.name ~= 'research')\n  return {}\nend}");
+        a_cluster(NULL, "budgets.lua",
+                  "return {limits = function(tenant)\n  assert(tenant.name ~= 'research')\n  return {}\nend}");
     cluster_put(cluster, a_budget("research", ""));
     cluster_put(cluster, a_namespace("vision", "'bursar.dev/parent':'research'"));
     cluster_put(cluster, a_namespace("sales", ""));
@@ -212,8 +212,8 @@ static void a_policy_loads_although_the_machine_stalls_once(void **state) {
     signal(SIGALRM, stall);
     ualarm(3000, 0);
     struct offline *cluster =
-        cluster_new(NULL, "budgets.lua",
-                    "for _ = 1, 2000000 do end return { limits = function() return { ['nvidia.com/gpu'] = 1 } end }");
+        a_cluster(NULL, "budgets.lua",
+                  "for _ = 1, 2000000 do end return { limits = function() return { ['nvidia.com/gpu'] = 1 } end }");
     assert_true(stalled);
     cluster_put(cluster, a_namespace("vision", ""));
     expect_refused(cluster_create(cluster, a_pod("vision", "train", 2, "")), "of tenant vision is 1");

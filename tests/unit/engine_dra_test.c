@@ -1,7 +1,7 @@
 /* Budgets on ResourceClaims. DeviceClasses a and b have the GPUClasses ga (weight 1) and gb (weight 3). */
 #include "codec/resource_claim.h"
 #include "engine/engine.h"
-#include "engine/hours/hours.h"
+#include "metering/metering.h"
 #include "tests/support/claims.h"
 
 #define A "a.nvidia.com"
@@ -45,7 +45,7 @@ static const cJSON *pod_with(const char *limits, const char *entries) {
 }
 
 static struct offline *lab_under(const struct settings *settings, const char *budget) {
-    struct offline *cluster = cluster_new(settings, NULL, NULL);
+    struct offline *cluster = a_cluster(settings, NULL, NULL);
     cluster_put(cluster, a_device_class(A, "'extendedResourceName':'" GPU "'"));
     cluster_put(cluster, a_device_class(B, ""));
     cluster_put(cluster, a_dra_class("ga", A, 1));
@@ -319,7 +319,7 @@ static void the_charts_enforcement_caps_every_refusal_of_a_claim(void **state) {
 
 static void admission_lua_sees_a_claims_kind_and_charge(void **state) {
     (void)state;
-    struct offline *cluster = cluster_new(
+    struct offline *cluster = a_cluster(
         NULL, "admission.lua",
         "return { review = function(r) return 'refuse', r.kind .. ' ' .. r.charge.total .. ' ' .. r.charge['" KEY(
             B) "'] end }");
@@ -357,12 +357,12 @@ static void a_claim_is_not_judged_while_its_kind_seems_absent(void **state) {
     (void)state;
     struct offline *cluster = lab(ROOMY);
     const cJSON *claim = a_resource_claim("c", EXACT("r", A, ""));
-    engine_set_source(offline_engine(cluster), KIND_RESOURCE_CLAIM, false, NULL);
+    cluster_set_source(engine_cluster(offline_engine(cluster)), KIND_RESOURCE_CLAIM, false, NULL);
     const struct verdict *verdict = cluster_create(cluster, claim);
     assert_int_equal(verdict_code(verdict), 429);
     expect_part("cause", verdict->message, "does not serve this kind yet");
     assert_int_equal(verdict_code(cluster_create(cluster, a_pod("vision", "p", 1, ""))), 200);
-    engine_set_source(offline_engine(cluster), KIND_RESOURCE_CLAIM, true, NULL);
+    cluster_set_source(engine_cluster(offline_engine(cluster)), KIND_RESOURCE_CLAIM, true, NULL);
     expect_admitted(cluster_create(cluster, claim));
 }
 
@@ -390,7 +390,7 @@ static const char *metered_after(struct offline *cluster, int64_t seconds) {
     int sums[3] = {0};
     offline_set_time(cluster, START_MS + seconds * SECOND_MS);
     cluster_used(cluster, "vision");
-    assert_true(engine_each_usage(offline_engine(cluster), add_seconds, sums));
+    assert_true(meters_each_usage(engine_meters(offline_engine(cluster)), add_seconds, sums));
     return text_of("%d %d %d", sums[0], sums[1], sums[2]);
 }
 
@@ -440,15 +440,15 @@ static void a_gap_in_the_metering_of_a_share_waits_for_the_slices(void **state) 
     (void)state;
     struct offline *cluster = lab(ROOMY);
     struct engine *engine = offline_engine(cluster);
-    engine_set_cache(engine, KIND_RESOURCE_CLAIM, false, 0);
-    engine_set_cache(engine, KIND_SLICE, false, 0);
+    cluster_set_cache(engine_cluster(engine), KIND_RESOURCE_CLAIM, false, 0);
+    cluster_set_cache(engine_cluster(engine), KIND_SLICE, false, 0);
     cluster_put(cluster, allocated(a_resource_claim("c", EXACT("r", A, "")), SHARE("10Gi", "5")));
     engine_step(engine, (struct instant){.unix_ms = START_MS});
     offline_set_time(cluster, START_MS + (int64_t)100 * SECOND_MS);
-    engine_set_cache(engine, KIND_RESOURCE_CLAIM, true, 0);
+    cluster_set_cache(engine_cluster(engine), KIND_RESOURCE_CLAIM, true, 0);
     engine_step(engine, (struct instant){.unix_ms = START_MS + (int64_t)100 * SECOND_MS});
     cluster_put(cluster, a_shareable_gpu());
-    engine_set_cache(engine, KIND_SLICE, true, 0);
+    cluster_set_cache(engine_cluster(engine), KIND_SLICE, true, 0);
     expect_text("metered", metered_after(cluster, 100), "25 0 25");
 }
 

@@ -1,4 +1,4 @@
-#include "engine/reports/report.h"
+#include "explain/report.h"
 #include "tests/support/cluster.h"
 
 /* AddressSanitizer's, under which every unit test runs. GCC ships no header for it. */
@@ -23,7 +23,7 @@ static const char *none_of(const char *key, const char *value, int count) {
 
 /* a100 weighs 1 and h100 weighs 4. No class selects node t. */
 static struct offline *three_pools(const char *limits) {
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, a_class("a100", GPU, "'nodeSelector':{'pool':'a100'}"));
     cluster_put(cluster, a_class("h100", GPU, "'nodeSelector':{'pool':'h100'},'weight':4"));
     cluster_put(cluster, a_node("a", "'pool':'a100'", 8, ""));
@@ -37,7 +37,7 @@ static struct offline *three_pools(const char *limits) {
 static struct offline *cozystack(void) {
     struct settings settings = settings_default();
     settings.cozystack = true;
-    return cluster_new(&settings, NULL, NULL);
+    return a_cluster(&settings, NULL, NULL);
 }
 
 static void a_tenant_below_missing_ones_is_limited_by_those_above(void **state) {
@@ -74,7 +74,7 @@ static void deleting_a_middle_tenant_lifts_no_limit_above_it(void **state) {
 static void a_script_that_invents_parents_without_end_refuses_the_pod(void **state) {
     (void)state;
     struct offline *cluster =
-        cluster_new(NULL, "budgets.lua", "return {parent = function(tenant) return tenant.name .. 'x' end}");
+        a_cluster(NULL, "budgets.lua", "return {parent = function(tenant) return tenant.name .. 'x' end}");
     cluster_put(cluster, a_namespace("a", ""));
     expect_refused(cluster_create(cluster, a_pod("a", "p", 1, "")), "the tenant tree is more than 64 levels deep");
 }
@@ -150,15 +150,15 @@ static void start(const char *policy_configmap, const cJSON *const *objects) {
     engine_free(engine);
     settings = settings_default();
     settings.policy_configmap = policy_configmap;
-    engine = engine_new(&settings, NULL, 1, NULL);
+    engine = engine_new_local(&settings, NULL);
     assert_non_null(engine);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        engine_list_begin(engine, kind);
+        cluster_list_begin(engine_cluster(engine), kind);
     for (; *objects; objects++)
         put(*objects);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         engine_list_end(engine, kind, now);
-        engine_set_cache(engine, kind, true, 1);
+        cluster_set_cache(engine_cluster(engine), kind, true, 1);
     }
     while (engine_step(engine, now) <= now.ms) {
     }
@@ -195,7 +195,7 @@ static void a_policy_that_is_not_loaded_says_what_runs_in_its_place(void **state
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct texts texts = {.finder = {.found = add_text}};
         start("mine", cases[i].objects);
-        engine_each_finding(engine, &texts.finder);
+        explain_each_finding(engine_explainer(engine), &texts.finder);
         expect_part(cases[i].name, text_taken(&texts.all), cases[i].want);
     }
 }
@@ -211,7 +211,8 @@ static void a_pod_that_fits_no_node_is_warned_in_the_turn_that_filled_it(void **
           (const cJSON *const[]){a_namespace("vision", ""), a_class("h100", GPU, ""), a_node("n1", "", 4, ""), NULL});
     put(a_pod("vision", "first", 3, "'nodeName':'n1'"));
     struct review review = {"vision", "second", a_pod("vision", "second", 2, ""), .deadline_ms = NEVER, .done = ignore};
-    engine_review(engine, KIND_POD, &review, now);
+    review.route = route_of(KIND_POD);
+    engine_review(engine, &review, now);
     const char *warnings = warnings_of(&review.verdict);
     verdict_free(&review.verdict);
     expect_part("the warning", warnings, "no node has more than 1");

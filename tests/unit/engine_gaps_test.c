@@ -1,5 +1,5 @@
 /* A tenant that others name keeps its place when it is deleted, and the leader stores that place beforehand. */
-#include "engine/policy/gaps.h"
+#include "policy/gaps.h"
 #include "tests/support/capped.h"
 
 #define UNDER(parent) "'bursar.dev/parent':'" parent "'"
@@ -9,7 +9,7 @@ static struct offline *cluster;
 static int64_t clock_ms;
 
 static void start(const char *budgets) {
-    cluster = cluster_new(NULL, budgets ? "budgets.lua" : NULL, budgets);
+    cluster = a_cluster(NULL, budgets ? "budgets.lua" : NULL, budgets);
     cluster_put(cluster, a_class("h100", GPU, ""));
     cluster_put(cluster, a_budget("uni", "'limits':{'h100':2}"));
 }
@@ -43,7 +43,8 @@ static const char *wanted_write(void) {
     int64_t wake = NEVER;
     assert_true(offline_settle(cluster, NULL));
     clock_ms += SECOND_MS;
-    bool wanted = gaps_next_write(offline_engine(cluster), &write, &wake, (struct instant){clock_ms, START_MS});
+    bool wanted =
+        gaps_next_write(engine_policies(offline_engine(cluster)), &write, &wake, (struct instant){clock_ms, START_MS});
     buf_free(&write.path);
     const char *body = text_taken(&write.body);
     return wanted ? text_of("%s %s", write.method, json_shown(json_get(json_of("%s", body), "data"))) : NULL;

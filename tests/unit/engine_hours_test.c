@@ -1,12 +1,12 @@
 /* What is metered, and what budgets of hours refuse. The clock starts on Monday 2027-03-01 at 12:00 UTC. */
-#include "engine/hours/hours.h"
+#include "metering/metering.h"
 #include "tests/support/claims.h"
 
 #define ON_NODE "'nodeName':'n'"
 #define TEN_A_WEEK "'hours':{'period':'Week','limits':{'total':10}}"
 
 static struct offline *lab_with(const struct settings *settings, const char *budgets_lua, const char *budget) {
-    struct offline *cluster = cluster_new(settings, budgets_lua ? "budgets.lua" : NULL, budgets_lua);
+    struct offline *cluster = a_cluster(settings, budgets_lua ? "budgets.lua" : NULL, budgets_lua);
     cluster_put(cluster, a_class("h100", GPU, ""));
     cluster_put(cluster, a_class("slice", "nvidia.com/mig", "'weight':0.125"));
     cluster_put(cluster, a_node("n", "", 64, ""));
@@ -41,7 +41,7 @@ static void add_row(void *context, const struct usage_row *row) {
 static int64_t seconds_of(struct offline *cluster, const char *key) {
     struct sum sum = {.key = key};
     cluster_used(cluster, "research");
-    assert_true(engine_each_usage(offline_engine(cluster), add_row, &sum));
+    assert_true(meters_each_usage(engine_meters(offline_engine(cluster)), add_row, &sum));
     return sum.milli_seconds / 1000;
 }
 

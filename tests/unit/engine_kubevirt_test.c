@@ -8,7 +8,7 @@ static int start(void **state) {
     static struct settings settings;
     settings = settings_default();
     settings.launcher_creators.count = 0;
-    cluster = cluster_new(&settings, NULL, NULL);
+    cluster = a_cluster(&settings, NULL, NULL);
     cluster_put(cluster, a_namespace("vision", ""));
     cluster_put(cluster, a_vmi("vision", "vm", NULL));
     return 0;

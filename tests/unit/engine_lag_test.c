@@ -39,12 +39,12 @@ static enum kind kind_of(const cJSON *object) {
 
 static void put(const cJSON *object) {
     assert_true(engine_put(engine, kind_of(object), stored(object), fake.now, NULL));
-    engine_set_cache(engine, kind_of(object), true, version);
+    cluster_set_cache(engine_cluster(engine), kind_of(object), true, version);
 }
 
 static void delete_object(const cJSON *object) {
     engine_remove(engine, kind_of(object), stored(object), fake.now);
-    engine_set_cache(engine, kind_of(object), true, version);
+    cluster_set_cache(engine_cluster(engine), kind_of(object), true, version);
 }
 
 static const cJSON *with_finalizer(const cJSON *object) {
@@ -55,7 +55,7 @@ static const cJSON *with_finalizer(const cJSON *object) {
 static void settle(void) {
     for (bool busy = true; busy;) {
         busy = engine_step(engine, fake.now) <= fake.now.ms;
-        busy |= engine_bind(engine, fake.now) <= fake.now.ms;
+        busy |= engine_lead(engine, fake.now) <= fake.now.ms;
         if (reply_due && !stalled) {
             busy = true;
             reply_due = false;
@@ -78,7 +78,8 @@ static const struct verdict *create(const cJSON *pod) {
                              .user_info = BY_KUBEVIRT,
                              .deadline_ms = fake.now.ms + 9 * SECOND_MS,
                              .done = on_answer};
-    engine_review(engine, KIND_POD, &review, fake.now);
+    review.route = route_of(KIND_POD);
+    engine_review(engine, &review, fake.now);
     settle();
     return &review.verdict;
 }
@@ -92,12 +93,12 @@ static int start(void **state) {
     settings = settings_default();
     engine = engine_new(&settings, &(struct ledger_store){.read = read_ledger, .write = write_ledger}, 1, NULL);
     assert_non_null(engine);
-    engine_connect(engine, &(struct engine_io){.api = &fake.api});
+    client_connect(engine_cluster(engine), &(struct client){.api = &fake.api});
     ledger_on_origin(engine_ledger(engine), "ledger", fake.now);
     stored_ledger = (struct ledger_copy){"ledger", 2, ++version, .data = "v1 ledger 2\nF\n"};
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         engine_list_end(engine, kind, fake.now);
-        engine_set_cache(engine, kind, true, version);
+        cluster_set_cache(engine_cluster(engine), kind, true, version);
     }
     put(with_finalizer(a_class("h100", GPU, "")));
     put(a_node("n1", "", 8, ""));
@@ -267,13 +268,13 @@ static void a_list_that_a_restore_cut_short_leaves_no_floor(void **state) {
     (void)state;
     const cJSON *budget = a_budget("research", "'limits':{'h100':2}");
     put(a_namespace("vision", CHILD));
-    engine_list_begin(engine, KIND_BUDGET);
+    cluster_list_begin(engine_cluster(engine), KIND_BUDGET);
     assert_true(engine_put(engine, KIND_BUDGET, merged(stored(budget), "{'metadata':{'resourceVersion':'999999'}}"),
                            fake.now, NULL));
-    engine_list_begin(engine, KIND_BUDGET);
+    cluster_list_begin(engine_cluster(engine), KIND_BUDGET);
     assert_true(engine_put(engine, KIND_BUDGET, stored(budget), fake.now, NULL));
     engine_list_end(engine, KIND_BUDGET, fake.now);
-    engine_set_cache(engine, KIND_BUDGET, true, version);
+    cluster_set_cache(engine_cluster(engine), KIND_BUDGET, true, version);
     const char *floor = text_of(" gpubudgets=%s\n", rv_format(version).text);
     expect_admitted(create(a_pod("vision", "p", 1, "")));
     expect_part("the ledger", stored_ledger.data, floor);

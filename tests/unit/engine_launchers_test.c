@@ -19,7 +19,7 @@ static void list(const char *active_pods) {
 
 static int start(void **state) {
     (void)state;
-    cluster = cluster_new(NULL, NULL, NULL);
+    cluster = a_cluster(NULL, NULL, NULL);
     put(a_namespace("vision", ""));
     put(a_class("h100", GPU, ""));
     put(a_node("n1", "", 8, ""));

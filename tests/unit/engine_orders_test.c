@@ -16,7 +16,7 @@ static int start(void **state) {
     struct settings settings = settings_default();
     settings.cozystack = true;
     kind = *state;
-    cluster = cluster_new(&settings, NULL, NULL);
+    cluster = a_cluster(&settings, NULL, NULL);
     put(a_namespace("tenant-root", ""));
     put(a_namespace(ACME, ""));
     put(a_class("h100", H100, ""));

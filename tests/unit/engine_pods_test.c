@@ -6,7 +6,7 @@
 
 /* Two classes on one resource name, a large node of each, and the namespace vision with this budget. */
 static struct offline *two_pools(const struct settings *settings, const char *budget) {
-    struct offline *cluster = cluster_new(settings, NULL, NULL);
+    struct offline *cluster = a_cluster(settings, NULL, NULL);
     cluster_put(cluster, a_class("a100", GPU, ON_A100));
     cluster_put(cluster, a_class("h100", GPU, ON_H100));
     cluster_put(cluster, a_node("a", "'pool':'a100'", 64, ""));
@@ -160,7 +160,7 @@ static void the_cap_also_softens_refusals_and_errors_from_lua(void **state) {
         for (enum enforcement cap = ENFORCE_AUDIT; cap <= ENFORCE_DENY; cap++) {
             struct settings settings = settings_default();
             settings.enforcement = cap;
-            struct offline *cluster = cluster_new(&settings, cases[i].file, cases[i].source);
+            struct offline *cluster = a_cluster(&settings, cases[i].file, cases[i].source);
             cluster_put(cluster, a_namespace("vision", ""));
             const struct verdict *verdict = cluster_create(cluster, a_pod("vision", "p", 1, ""));
             expect_number(cases[i].source, verdict_code(verdict), cap == ENFORCE_DENY ? 403 : 200);
@@ -280,7 +280,7 @@ static void a_pod_that_fits_no_node_is_admitted_with_the_cause(void **state) {
         {"every taint is tolerated", 2, taint, 0, 1, "'tolerations':[{'operator':'Exists'}]", NULL},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct offline *cluster = cluster_new(NULL, NULL, NULL);
+        struct offline *cluster = a_cluster(NULL, NULL, NULL);
         cluster_put(cluster, a_class("h100", GPU, ""));
         cluster_put(cluster, a_namespace("vision", ""));
         for (int n = 0; n < cases[i].nodes; n++) {
@@ -301,7 +301,7 @@ static const cJSON *a_pod_with_memory(const char *name, int gpus) {
 
 static void a_name_that_no_node_advertises_is_left_to_the_scheduler(void **state) {
     (void)state;
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, a_class("h100", GPU, ""));
     cluster_put(cluster, a_namespace("vision", ""));
     cluster_put(cluster, a_node("n1", "", 2, ""));

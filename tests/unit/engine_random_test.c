@@ -1,6 +1,6 @@
 /* However a cluster came to hold its objects, its statuses are those of a new cluster that is given them at once,
  * with the parents that the leader has stored. */
-#include "engine/policy/gaps.h"
+#include "policy/gaps.h"
 #include "tests/support/cluster.h"
 
 enum { TENANTS = 5, CLASSES = 3, NODES = 3, PODS = 8, SEEDS = 40, ROUNDS = 6, MOST_CHANGES = 40 };
@@ -72,7 +72,7 @@ static const char *status_of(struct offline *cluster, const char *kind, const ch
 static const cJSON *store_parents(struct offline *cluster, const cJSON *stored, int round) {
     struct write write = {0};
     assert_true(offline_settle(cluster, NULL));
-    if (gaps_next_write(offline_engine(cluster), &write, &(int64_t){NEVER},
+    if (gaps_next_write(engine_policies(offline_engine(cluster)), &write, &(int64_t){NEVER},
                         (struct instant){(int64_t)round * SECOND_MS, START_MS}))
         stored = json_of("%s", text_taken(&write.body));
     buf_free(&write.path);
@@ -82,7 +82,7 @@ static const cJSON *store_parents(struct offline *cluster, const cJSON *stored, 
 
 static void compare_with_fresh(const char *run, struct offline *cluster, const cJSON *const *objects,
                                const cJSON *parents) {
-    struct offline *fresh = cluster_new(NULL, NULL, NULL);
+    struct offline *fresh = a_cluster(NULL, NULL, NULL);
     assert_true(offline_adopt_parents(fresh, parents, NULL));
     for (int slot = 0; slot < SLOTS; slot++)
         if (objects[slot])
@@ -99,7 +99,7 @@ static void statuses_do_not_depend_on_history(void **state) {
     (void)state;
     for (int seed = 1; seed <= SEEDS; seed++) {
         uint64_t random = (uint64_t)seed;
-        struct offline *cluster = cluster_new(NULL, NULL, NULL);
+        struct offline *cluster = a_cluster(NULL, NULL, NULL);
         const cJSON *objects[SLOTS] = {0}, *parents = NULL;
         for (int round = 0; round < ROUNDS; round++) {
             for (int changes = 1 + pick(&random, MOST_CHANGES); changes > 0; changes--) {

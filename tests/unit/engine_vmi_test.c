@@ -18,7 +18,7 @@ static void put(const cJSON *object) {
 
 static int start(void **state) {
     (void)state;
-    cluster = cluster_new(NULL, NULL, NULL);
+    cluster = a_cluster(NULL, NULL, NULL);
     put(a_namespace("vision", ""));
     put(a_class("h100", GPU, "'nodeSelector':{'example.com/pool':'a'},'tolerations':[" GPU_TAINT "]"));
     put(a_class("l40s", "nvidia.com/l40s", "'mode':'vgpu','tolerations':[" GPU_TAINT "," POOL_TAINT "]"));
@@ -48,7 +48,7 @@ static void each_form_gets_a_gpu_for_each_unit(void **state) {
 
 static void only_a_fault_of_the_annotation_is_blamed_on_it(void **state) {
     (void)state;
-    cluster = cluster_new(NULL, NULL, NULL);
+    cluster = a_cluster(NULL, NULL, NULL);
     put(a_namespace("vision", ""));
     assert_string_equal(review(vm("[" HELD("train-0") "]"))->message, "GPUClaim train-0 does not exist");
     assert_string_equal(review(vm("[" TEMPLATE("h100", 2) "]"))->message,

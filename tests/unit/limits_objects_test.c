@@ -14,7 +14,7 @@
 #define GATED "'schedulingGates':[{'name':'gpu.cozystack.io/claims'}]"
 
 static struct offline *lab_with(const struct settings *settings, int nodes) {
-    struct offline *cluster = cluster_new(settings, NULL, NULL);
+    struct offline *cluster = a_cluster(settings, NULL, NULL);
     cluster_put(cluster, a_namespace("vision", ""));
     cluster_put(cluster, a_class("h100", GPU, ""));
     for (int i = 0; i < nodes; i++)

@@ -4,19 +4,19 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "admission/budget_check.h"
 #include "base/file.h"
+#include "budget/tree.h"
 #include "codec/pod.h"
 #include "codec/pool_request.h"
 #include "codec/yaml.h"
 #include "daemon/scrapes.h"
-#include "engine/admission/budget_check.h"
-#include "engine/policy/gaps.h"
 #include "ledger/room.h"
 #include "lua/heap.h"
 #include "lua/loader.h"
 #include "lua/watchdog.h"
 #include "model/claim.h"
-#include "model/tree.h"
+#include "policy/gaps.h"
 #include "sync/split.h"
 #include "tests/support/capped.h"
 #include "tests/support/fake_server.h"
@@ -28,7 +28,7 @@ static struct server *webhook;
 static struct router router;
 static size_t calls;
 
-static void ignore_decision(void *context, const struct decision *decision, struct instant now) {
+static void ignore_decision(void *context, const struct answered *decision, struct instant now) {
     (void)context, (void)decision, (void)now;
 }
 

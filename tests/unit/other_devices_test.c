@@ -79,7 +79,7 @@ static void a_replica_that_cannot_judge_admits_only_other_devices(void **state) 
     const char *prefixes[] = {"nvidia.com/", "nvidia.com/rdma"};
     struct settings settings = settings_default();
     settings.resource_prefixes = (struct strings){prefixes, ARRAY_LEN(prefixes)};
-    const struct engine *engine = offline_engine(cluster_new(&settings, NULL, NULL));
+    const struct engine *engine = offline_engine(a_cluster(&settings, NULL, NULL));
     const cJSON *nic = asking("'nvidia.com/hostdev':1");
     const struct {
         const char *name;
@@ -96,9 +96,11 @@ static void a_replica_that_cannot_judge_admits_only_other_devices(void **state) 
         {"a channel and a GPU", claiming("gpu.nvidia.com"), NULL, OUTCOME_BUSY},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct review review = {
-            .object = cases[i].object, .old_object = cases[i].old, .verdict.outcome = OUTCOME_ADMITTED};
-        review_busy(engine, &review, "the ledger is not open");
+        struct review review = {.object = cases[i].object,
+                                .old_object = cases[i].old,
+                                .route = route_of(KIND_POD),
+                                .verdict.outcome = OUTCOME_ADMITTED};
+        review_busy(engine_admission(engine), &review, "the ledger is not open");
         expect_number(cases[i].name, review.verdict.outcome, cases[i].want);
         verdict_free(&review.verdict);
     }

@@ -62,10 +62,10 @@ static bool ask_message(struct policy *policy, const struct value *argument, str
 
 static bool ask_review(struct policy *policy, const struct value *argument, struct buf *out, struct error *err) {
     static const char *const names[] = {
-        [OPINION_NONE] = "none", [OPINION_WARN] = "/warn", [OPINION_REFUSE] = "/refuse"};
-    enum opinion opinion;
-    bool ok = policy_review(policy, argument, &opinion, out, err);
-    buf_puts(out, names[opinion]);
+        [POLICY_ADMITS] = "none", [POLICY_WARNS] = "/warn", [POLICY_REFUSES] = "/refuse"};
+    enum policy_result said;
+    bool ok = policy_review(policy, argument, &said, out, err);
+    buf_puts(out, names[said]);
     return ok;
 }
 
@@ -154,7 +154,7 @@ static void tolerates_is_a_boolean(void **state) {
     expect_answers("taints.lua", "tolerates", ask_tolerates, NULL, examples);
 }
 
-static void review_is_nothing_or_an_opinion_with_a_text(void **state) {
+static void review_is_nothing_or_a_word_with_a_text(void **state) {
     (void)state;
     static const struct example examples[] = {
         {"", "none"},
@@ -380,9 +380,9 @@ static void the_hash_follows_only_lua_names_and_texts(void **state) {
     assert_string_not_equal(hash.text, policy_hash_files(FILES({"a.lua", "x\n\ny\n"})).text);
 }
 
-static void expect_opinions(struct labels files, bool has_opinions, const char *answer) {
+static void expect_review(struct labels files, bool has_review, const char *answer) {
     struct policy *policy = must_load((struct policy_source){.files = files});
-    assert_int_equal(policy_has_opinions(policy), has_opinions);
+    assert_int_equal(policy_has_review(policy), has_review);
     expect_answer(policy, ask_review, NULL, answer);
     policy_free(policy);
 }
@@ -390,14 +390,14 @@ static void expect_opinions(struct labels files, bool has_opinions, const char *
 static void only_the_shipped_review_and_the_starters_need_no_asking(void **state) {
     (void)state;
     struct label starter = {"admission.lua", labels_get(policy_starter_files(), "admission.lua")};
-    expect_opinions((struct labels){0}, false, "none");
-    expect_opinions(policy_starter_files(), false, "none");
-    expect_opinions(FILES({"admission.lua", "local default = require('default.admission')\n"
-                                            "return { review = function() return default and 'warn', 'a' end }"}),
-                    true, "a/warn");
-    expect_opinions(FILES(starter, {"budgets.lua", "require('default.admission').review = function()\n"
-                                                   "return 'refuse', 'b' end return {}"}),
-                    true, "b/refuse");
+    expect_review((struct labels){0}, false, "none");
+    expect_review(policy_starter_files(), false, "none");
+    expect_review(FILES({"admission.lua", "local default = require('default.admission')\n"
+                                          "return { review = function() return default and 'warn', 'a' end }"}),
+                  true, "a/warn");
+    expect_review(FILES(starter, {"budgets.lua", "require('default.admission').review = function()\n"
+                                                 "return 'refuse', 'b' end return {}"}),
+                  true, "b/refuse");
 }
 
 int main(void) {
@@ -406,7 +406,7 @@ int main(void) {
         cmocka_unit_test(only_the_shipped_review_and_the_starters_need_no_asking),
         cmocka_unit_test(limits_are_sorted_checked_and_rounded_down),
         cmocka_unit_test(tolerates_is_a_boolean),
-        cmocka_unit_test(review_is_nothing_or_an_opinion_with_a_text),
+        cmocka_unit_test(review_is_nothing_or_a_word_with_a_text),
         cmocka_unit_test(a_text_is_made_printable_and_cut_between_characters),
         cmocka_unit_test(values_arrive_as_lua_values),
         cmocka_unit_test(json_reads_as_plain_tables),

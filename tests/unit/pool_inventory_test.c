@@ -86,7 +86,7 @@ static void expect_a100(struct objects slices) {
         {"gpu-0-mig-3g20gb-9-4", "26/1/0/25", {2, 4, 1, 2, 1, 1, 0}},
         {"gpu-0", "26/1/0/25", {0}},
     };
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     cluster_put_all(cluster, slices);
     put_classes(cluster,
                 "device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].profile == '2g.10gb'", "");
@@ -226,7 +226,7 @@ static void put_wide_pool(struct offline *cluster, int index, int width) {
 static void the_list_ends_at_its_limit_or_at_a_million_bytes(void **state) {
     (void)state;
     enum { POOLS = 1001, WIDTH = 900 };
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     for (int i = 0; i < POOLS; i++)
         put_wide_pool(cluster, i, WIDTH);
     assert_int_equal(listed(pool_status(cluster, "")), 100);
@@ -292,7 +292,7 @@ static const char *all_answers(struct offline *cluster) {
 }
 
 static struct offline *cluster_with_a_class(void) {
-    struct offline *cluster = cluster_new(NULL, NULL, NULL);
+    struct offline *cluster = a_cluster(NULL, NULL, NULL);
     put_classes(cluster, PROFILE " == 'A'", "");
     return cluster;
 }

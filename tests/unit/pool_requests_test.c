@@ -205,7 +205,8 @@ static void on_answer(struct review *review, struct instant now) {
 static void expect_pod_gets(int gpus, int code) {
     struct review review = {"vision", "p", merged(a_pod("vision", "p", gpus, ""), "{'metadata':{'uid':'uid-p'}}"),
                             .deadline_ms = server.fake.now.ms + 9 * SECOND_MS, .done = on_answer};
-    engine_review(replica_engine(server.replica), KIND_POD, &review, server.fake.now);
+    review.route = route_of(KIND_POD);
+    engine_review(replica_engine(server.replica), &review, server.fake.now);
     server_turn();
     assert_null(review.done);
     expect_number(str_or(review.verdict.message, "the code"), verdict_code(&review.verdict), code);

@@ -33,7 +33,7 @@ static void expect_example(const struct example *example, const char *shown(cons
     if (example->mentions)
         expect_part(example->name, first_text(status), example->mentions);
     for (int version = 1; version < DEVICE_VERSIONS; version++) {
-        struct offline *other = cluster_new(NULL, NULL, NULL);
+        struct offline *other = a_cluster(NULL, NULL, NULL);
         struct objects objects = objects_of(example->script, version);
         for (size_t i = 0; i < objects.count; i++)
             cluster_put(other, objects.items[version % 2 ? objects.count - 1 - i : i]);
@@ -446,7 +446,7 @@ static void the_gravest_error_is_shown_and_the_neighbours_are_untouched(void **s
 
 static struct offline *cluster_tolerating(const char *body, const char *script) {
     struct offline *cluster =
-        cluster_new(NULL, "taints.lua", text_of("return { tolerates = function(class, taint, where)\n%s\nend }", body));
+        a_cluster(NULL, "taints.lua", text_of("return { tolerates = function(class, taint, where)\n%s\nend }", body));
     cluster_put_all(cluster, objects_of(script, 0));
     return cluster;
 }

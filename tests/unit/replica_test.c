@@ -1,5 +1,5 @@
 /* A leader on an API server that serves lists, watches and the ledger, and leaves every other request to the test. */
-#include "engine/reports/report.h"
+#include "explain/report.h"
 #include "tests/support/claims.h"
 #include "tests/support/fake_server.h"
 
@@ -308,14 +308,11 @@ static void on_answer(struct review *answered, struct instant now) {
 static void ask(const cJSON *object) {
     enum kind kind = kind_named(json_text(object, "kind"));
     verdict_free(&review.verdict);
-    review = (struct review){"vision",
-                             json_text(object, "metadata.name"),
-                             object,
-                             .deadline_ms = server.fake.now.ms + 9 * SECOND_MS,
-                             .done = on_answer,
-                             .mutating = kind == KIND_VMI};
+    review = (struct review){"vision", json_text(object, "metadata.name"), object,
+                             .deadline_ms = server.fake.now.ms + 9 * SECOND_MS, .done = on_answer};
     review.user_info = json_at(object, "metadata.ownerReferences") ? BY_KUBEVIRT : NULL;
-    engine_review(replica_engine(server.replica), kind, &review, server.fake.now);
+    review.route = route_of(kind);
+    engine_review(replica_engine(server.replica), &review, server.fake.now);
     server_turn();
 }
 
@@ -485,7 +482,8 @@ static void launchers_of_two_vmis_of_one_name_do_not_restart_each_others_reads(v
                            .user_info = BY_KUBEVIRT,
                            .deadline_ms = server.fake.now.ms + 9 * SECOND_MS,
                            .done = on_answer};
-    engine_review(replica_engine(server.replica), KIND_POD, &other, server.fake.now);
+    other.route = route_of(KIND_POD);
+    engine_review(replica_engine(server.replica), &other, server.fake.now);
     ask(launcher_of("target", "uid-vm", ""));
     fake_reply(fake_expect(&server.fake, "GET", CLAIM_PATH), 200, server_wire(latest[KIND_CLAIM]));
     fake_reply(fake_expect(&server.fake, "GET", "/api/v1/namespaces/vision/pods/source"), 200,

@@ -1,4 +1,4 @@
-#include "model/tree.h"
+#include "budget/decision.h"
 #include "tests/support/cluster.h"
 
 enum { BRANCHES = 9, COUNTERS = 2, NONE = -1 };
@@ -115,7 +115,8 @@ static void the_nearest_of_the_firmest_limits_is_the_excess(void **state) {
         {"up to the top limit", 1, 3000, "t0"}, {"past the top limit", 1, 3001, "t2"},
         {"past all", 1, INT64_MAX, "t1"},       {"another counter", 2, INT64_MAX, NULL},
     };
-    struct bound bounds[] = {{"k", 1, 2000}, {"k", 1, 9000}, {"k", 1, 4000}};
+    struct bound bounds[] = {{"k", 1, .milli = 2000}, {"k", 1, .milli = 9000}, {"k", 1, .milli = 4000}};
+    struct budgets *budgets = budgets_new(ENFORCE_DENY);
     struct forest forest;
     plant(&forest);
     for (int i = 0; i < 3; i++) {
@@ -127,13 +128,16 @@ static void the_nearest_of_the_firmest_limits_is_the_excess(void **state) {
     charge(&forest, 0, 0, 1000);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct tally raise = {&(struct tally_item){cases[i].counter, SHARE_ALL, cases[i].raise}, 1, 1};
-        struct excess excess = tree_excess(forest.branches, &raise);
-        expect_text(cases[i].name, excess.branch ? excess.branch->name : NULL, cases[i].want);
+        struct decision decision = budget_decide(budgets, forest.branches, (struct charges){.add = raise}, 0);
+        const struct objection *excess = decision_gravest(&decision);
+        expect_text(cases[i].name, excess ? excess->tenant->name : NULL, cases[i].want);
     }
     struct tally unit = {&(struct tally_item){1, SHARE_ALL, 400}, 1, 1};
-    assert_int_equal(tree_room(forest.branches, &unit, ENFORCE_WARN), 2);
-    assert_int_equal(tree_room(forest.branches, &unit, ENFORCE_DENY), 7);
-    assert_int_equal(tree_room(&forest.branches[3], &unit, ENFORCE_AUDIT), INT64_MAX);
+    assert_int_equal(budget_room(forest.branches, &unit, &(struct tally){0}, ENFORCE_WARN), 2);
+    assert_int_equal(budget_room(forest.branches, &unit, &(struct tally){0}, ENFORCE_DENY), 7);
+    assert_int_equal(budget_room(&forest.branches[3], &unit, &(struct tally){0}, ENFORCE_AUDIT), INT64_MAX);
+    assert_int_equal(budget_room(forest.branches, &unit, &unit, ENFORCE_WARN), 3);
+    budgets_free(budgets);
     fell(&forest);
 }
 

@@ -1,6 +1,6 @@
 /* What is stored of GPU-hours, by a replica whose clock the test moves. The zone is Europe/Berlin, where 2027-10-31
  * ends a month and has 25 hours. */
-#include "engine/hours/hours.h"
+#include "metering/metering.h"
 #include "tests/support/claims.h"
 #include "tests/support/fake_server.h"
 
@@ -293,10 +293,10 @@ static void a_record_that_went_while_its_watch_was_broken_is_written_again(void 
 
 static void flush(void) {
     int64_t wake = NEVER;
-    assert_false(engine_flush_usage(replica_engine(server.replica), &wake, server.fake.now));
+    assert_false(meters_flush(engine_meters(replica_engine(server.replica)), &wake, server.fake.now));
     serve_writes();
     server_turn();
-    assert_true(engine_flush_usage(replica_engine(server.replica), &wake, server.fake.now));
+    assert_true(meters_flush(engine_meters(replica_engine(server.replica)), &wake, server.fake.now));
 }
 
 static void a_follower_stores_at_shutdown_as_far_as_it_has_seen(void **state) {

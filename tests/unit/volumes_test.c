@@ -1,7 +1,7 @@
 /* Reads of a launcher's volumes whose answers come late. */
+#include "cluster/client.h"
+#include "cluster/volumes.h"
 #include "codec/launcher.h"
-#include "engine/binder/volumes.h"
-#include "engine/calls.h"
 #include "engine/engine.h"
 #include "tests/support/claims.h"
 #include "tests/support/fake_api.h"
@@ -15,28 +15,28 @@ static struct fake_api fake;
 static int start(void **state) {
     (void)state;
     fake_api_init(&fake);
-    cluster = cluster_new(NULL, NULL, NULL);
+    cluster = a_cluster(NULL, NULL, NULL);
     cluster_put(cluster, a_namespace("vision", ""));
     engine = offline_engine(cluster);
-    engine_connect(engine, &(struct engine_io){.api = &fake.api});
+    client_connect(engine_cluster(engine), &(struct client){.api = &fake.api});
     return 0;
 }
 
 static int stop(void **state) {
-    calls_abandon(engine);
+    client_abandon(engine_cluster(engine));
     fake_api_free(&fake);
     return cluster_teardown(state);
 }
 
-static struct guest *guest(void) {
-    return guests_find(tenants_find(engine, "vision"), "vm");
+static struct vmi_group *group(void) {
+    return vmi_groups_find(tenants_find(engine_cluster(engine), "vision"), "vm");
 }
 
 static enum volumes_state look(const char *volume_claim) {
     struct launcher launcher = {.volume_claims = {&volume_claim, 1}};
     struct stored *pod = arena_array(test_arena(), 1, sizeof *pod + 1);
     pod->launcher = &launcher;
-    return volumes_look(engine, guest(), &(struct account){.object = pod});
+    return volumes_look(engine_cluster(engine), group(), &(struct account){.object = pod});
 }
 
 static void arrive(const char *volume_claim) {
@@ -47,8 +47,8 @@ static void arrive(const char *volume_claim) {
 static void leave(void) {
     cluster_remove(cluster, a_vmi("vision", "vm", NULL));
     offline_set_time(cluster, START_MS + 3600 * SECOND_MS);
-    guests_step(engine, engine->now);
-    assert_null(guest());
+    vmi_groups_step(engine_cluster(engine), cluster_now(engine_cluster(engine)));
+    assert_null(group());
 }
 
 static void reply(const char *path, const char *body) {
@@ -68,8 +68,8 @@ static void an_answer_for_a_vmi_that_is_gone_is_not_taken_for_its_successor(void
     reply("*/persistentvolumes/east", "{'spec':{'nodeAffinity':{'required':{'nodeSelectorTerms':[{'matchFields':["
                                       "{'key':'metadata.name','operator':'In','values':['n1']}]}]}}}}");
     assert_int_equal(look("new"), VOLUMES_KNOWN);
-    assert_true(volumes_allow(guest()->volumes, &(struct node){.name = "n1"}));
-    assert_false(volumes_allow(guest()->volumes, &(struct node){.name = "n2"}));
+    assert_true(volumes_allow(group()->volumes, &(struct node){.name = "n1"}));
+    assert_false(volumes_allow(group()->volumes, &(struct node){.name = "n2"}));
 }
 
 /* LeakSanitizer checks that it is freed. */
@@ -77,8 +77,8 @@ static void a_read_that_outlives_its_vmi_ends_with_the_engine(void **state) {
     (void)state;
     arrive("old");
     leave();
-    calls_abandon(engine);
-    assert_int_equal(engine->volume_reads, 0);
+    client_abandon(engine_cluster(engine));
+    assert_int_equal(volumes_awaited_until(engine_cluster(engine)), 0);
 }
 
 #define VOLUMES_TEST(test) cmocka_unit_test_setup_teardown(test, start, stop)

@@ -140,7 +140,7 @@ static void advice_warns_of_what_will_not_fit_and_leaves_the_use_alone(void **st
          "new pods of StatefulSet web will not start: "},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct offline *cluster = cluster_new(NULL, NULL, NULL);
+        struct offline *cluster = a_cluster(NULL, NULL, NULL);
         cluster_put(cluster, a_namespace("vision", ""));
         cluster_put(cluster, a_budget("vision", text_of("'limits':{'" GPU "':4}%s", cases[i].budget)));
         for (int j = 0; j < 3; j++)
@@ -151,7 +151,8 @@ static void advice_warns_of_what_will_not_fit_and_leaves_the_use_alone(void **st
         expect_text("before", cluster_used(cluster, "vision"), "{'" GPU "':'3'}");
         struct review review = {"vision", "web", a_workload("StatefulSet", cases[i].now),
                                 cases[i].old ? a_workload("StatefulSet", cases[i].old) : NULL, .done = ignore};
-        engine_review(offline_engine(cluster), KIND_COUNT, &review, (struct instant){1, START_MS});
+        review.route = route_of(KIND_COUNT);
+        engine_review(offline_engine(cluster), &review, (struct instant){1, START_MS});
         assert_int_equal(review.verdict.outcome, OUTCOME_ADMITTED);
         expect_part(cases[i].now, warnings_of(&review.verdict), cases[i].warning);
         verdict_free(&review.verdict);

@@ -233,7 +233,7 @@ static bool prepare(struct check *check, struct item *item, bool dry, struct err
 
 /* As with --from, a namespace that nothing defines exists with no labels. */
 static bool assume_namespace(struct check *check, const char *name, struct error *err) {
-    const struct tenant *tenant = tenants_find(offline_engine(check->cluster), name);
+    const struct tenant *tenant = tenants_find(engine_cluster(offline_engine(check->cluster)), name);
     if (tenant && tenant->namespace)
         return true;
     if (!name_is_label(name))

@@ -6,7 +6,7 @@
 #include "base/table.h"
 #include "cli/shared/output.h"
 #include "cli/shared/source.h"
-#include "engine/admission/figures.h"
+#include "explain/figures.h"
 
 /* From the best to the worst. */
 enum grade { GRADE_NONE, GRADE_ADMITTED, GRADE_AUDITED, GRADE_WARNED, GRADE_UNKNOWN, GRADE_REFUSED };

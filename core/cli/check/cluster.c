@@ -1,7 +1,7 @@
 /* cluster.c: with the whole cluster in memory, each object that would be created meets the webhooks' own code. */
 #include "cli/check/check.h"
 #include "cli/shared/simulate.h"
-#include "engine/reports/report.h"
+#include "explain/report.h"
 
 enum { MAX_PODS = 10000 }; /* Of one group. */
 
@@ -146,22 +146,23 @@ static bool remove_replaced_pods(struct check *check, struct item *item, int64_t
         return false;
     while (offline_step(check->cluster)) {
     }
-    bool advised = !workload->suspended && workload->group_count == 1 && advice_on(engine, &demand, &advice);
+    bool advised =
+        !workload->suspended && workload->group_count == 1 && advice_on(engine_explainer(engine), &demand, &advice);
     *kept = advised && !item->renews ? demand_met(&demand) : 0;
     if (advice.of_rollout && advice.enforcement)
         check_advise(check, item, &advice);
-    if (advised && advice_on_nodes(engine, &demand, &advice, &of_nodes))
+    if (advised && advice_on_nodes(engine_explainer(engine), &demand, &advice, &of_nodes))
         check_warn(check, item, "NoNodeFits", buf_text(&of_nodes));
     buf_free(&of_nodes);
     buf_free(&advice.text);
-    return advice_forget(engine, &demand, *kept) || error_no_memory(err);
+    return offline_forget(check->cluster, &demand, *kept) || error_no_memory(err);
 }
 
 static bool run_workload(struct check *check, struct item *item, struct error *err) {
     const struct workload *workload = &item->workload;
     int64_t kept = 0, count = workload->group_count ? workload->groups->count : 0;
     if (workload->per_node && count)
-        count = advice_count_nodes(offline_engine(check->cluster), workload->groups->pod);
+        count = advice_count_nodes(engine_explainer(offline_engine(check->cluster)), workload->groups->pod);
     if (workload->per_node && item->grade && !has_nodes(check))
         check_grade(check, item, GRADE_UNKNOWN, "NoNodes", "it runs a pod on each node, and no node is known");
     if (!remove_replaced_pods(check, item, count, &kept, err))

@@ -123,7 +123,7 @@ static bool try_shared(struct check *check, struct item *item, const cJSON *part
     once.unit = *shared;
     bool ok = try_part(check, item, part, &once, refusal, err);
     *shared = once.unit;
-    demand->holding = once.holding;
+    demand->present = once.present;
     return ok;
 }
 
@@ -155,15 +155,15 @@ static bool try_group(struct check *check, struct item *item, const struct pod_g
         ok = check_part_is_shared(check, item, parts.items[i])
                  ? try_shared(check, item, parts.items[i], &demand, &shared, &refusal, err)
                  : try_part(check, item, parts.items[i], &demand, &refusal, err);
-    ok = (figures_share(&check->figures, &demand, &shared) || error_no_memory(err)) && ok;
+    struct explainer *explainer = engine_explainer(offline_engine(check->cluster));
+    ok = (figures_share(&check->figures, explainer, &demand, &shared) || error_no_memory(err)) && ok;
     item->count += demand.count;
     if (refusal && demand_met(&demand) < demand.count) {
         check_grade(check, item, GRADE_REFUSED, "Refused", refusal);
         demand.count = demand_met(&demand);
     }
     struct advice advice;
-    ok = (figures_settle(&check->figures, offline_engine(check->cluster), &demand, &advice) || error_no_memory(err)) &&
-         ok;
+    ok = (figures_settle(&check->figures, explainer, &demand, &advice) || error_no_memory(err)) && ok;
     item->fit += advice.fit;
     if (advice.enforcement)
         check_advise(check, item, &advice);

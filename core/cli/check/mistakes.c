@@ -1,10 +1,10 @@
 /* mistakes.c: manifests that ask for a GPU in a way that bursar would not count, and so must not pass in silence. */
 #include "base/text.h"
 #include "cli/check/check.h"
+#include "cluster/device_classes.h"
+#include "cluster/pods.h"
 #include "codec/pod.h"
 #include "codec/resource_claim.h"
-#include "engine/cache/device_classes.h"
-#include "engine/cache/pods.h"
 #include "model/accelerator.h"
 #include "model/key.h"
 
@@ -82,9 +82,11 @@ void check_claim_mistakes(struct check *check, struct item *item, const cJSON *o
     struct arena arena = {0};
     struct resource_claim claim;
     bool read = resource_claim_decode(object, &arena, &claim);
-    for (size_t i = 0; read && !device_classes_guard_any(engine, claim.classes) && i < claim.classes.count; i++) {
+    for (size_t i = 0;
+         read && !device_classes_guard_any(engine_cluster(engine), claim.classes) && i < claim.classes.count; i++) {
         const char *name = claim.classes.items[i];
-        if (device_class_is_accelerator(name) || classes_of_device_class(engine->tariff.classes, name))
+        if (device_class_is_accelerator(name) ||
+            classes_of_device_class(cluster_pricing(engine_cluster(engine))->classes, name))
             GRADE_PRINTF(check, item, GRADE_UNKNOWN, "Unguarded",
                          "no budget can refuse DeviceClass %.253s, as it is not in the chart's dra.deviceClassSuffixes",
                          name);
@@ -94,7 +96,8 @@ void check_claim_mistakes(struct check *check, struct item *item, const cJSON *o
 }
 
 static bool is_accelerator(const struct engine *engine, const char *resource) {
-    return classes_have_resource(engine->tariff.classes, resource) || resource_is_accelerator(resource);
+    return classes_have_resource(cluster_pricing(engine_cluster(engine))->classes, resource) ||
+           resource_is_accelerator(resource);
 }
 
 /* Kubernetes' own rules for a device, which is never shared or overcommitted. */
@@ -122,7 +125,8 @@ static void check_pod(struct check *check, struct item *item, const cJSON *objec
     struct pod pod;
     check_containers(check, item, json_list(object, "spec.initContainers"));
     check_containers(check, item, json_list(object, "spec.containers"));
-    if (!pod_decode(object, check->arena, &pod) || pod.flaw || pods_are_guarded(engine, pod.facts.amounts))
+    if (!pod_decode(object, check->arena, &pod) || pod.flaw ||
+        pods_are_guarded(engine_cluster(engine), pod.facts.amounts))
         return;
     for (size_t i = 0; i < pod.facts.amounts.count; i++)
         if (is_accelerator(engine, pod.facts.amounts.items[i].name))

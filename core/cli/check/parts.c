@@ -1,14 +1,14 @@
 /* parts.c: the objects that Kubernetes and its operators would create for a manifest. */
 #include "cli/check/check.h"
 #include "cli/shared/lists.h"
+#include "cluster/pods.h"
 #include "codec/pod.h"
-#include "engine/cache/pods.h"
 
 bool check_pod_wants_devices(const struct check *check, const cJSON *object) {
     struct arena arena = {0};
     struct pod pod;
     bool wants = !pod_decode(object, &arena, &pod) || pod.flaw ||
-                 pods_are_guarded(offline_engine(check->cluster), pod.facts.amounts);
+                 pods_are_guarded(engine_cluster(offline_engine(check->cluster)), pod.facts.amounts);
     arena_free(&arena);
     return wants || (check->source->settings.dra && json_count(json_list(object, "spec.resourceClaims")));
 }
@@ -130,7 +130,7 @@ static const char *name_shared_claim(const struct check *check, const struct ite
 
 static bool add_claims(struct check *check, struct item *item, const struct pod_group *group, const char *stem,
                        struct maker *maker, struct error *err) {
-    const struct tenant *tenant = tenants_find(offline_engine(check->cluster), maker->namespace);
+    const struct tenant *tenant = tenants_find(engine_cluster(offline_engine(check->cluster)), maker->namespace);
     const cJSON *entry, *template;
     cJSON_ArrayForEach (entry, json_list(group->pod, "spec.resourceClaims")) {
         const char *name = check->source->settings.dra ? json_text(entry, "resourceClaimTemplateName") : NULL;

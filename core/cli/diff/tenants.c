@@ -3,8 +3,8 @@
 
 #include "cli/diff/diff.h"
 #include "cli/shared/lists.h"
-#include "engine/reports/census.h"
-#include "engine/reports/report.h"
+#include "explain/report.h"
+#include "explain/usage.h"
 
 /* Something that holds on one side: a parent, a mode, a limit, or a finding. */
 struct fact {
@@ -52,7 +52,7 @@ static void add_tenant(struct both_sides *all, const struct tenant_use *tenant) 
     if (tenant->parent)
         add_fact(all, (struct fact){tenant->name, "parent", "", .text = tenant->parent->name});
     for (const struct key_use *use = tenant->keys; use != tenant->keys + tenant->key_count; use++) {
-        if (use->limit == CENSUS_NONE)
+        if (use->limit == NO_AMOUNT)
             continue;
         mode = mode ? mode : use->enforcement;
         add_fact(all,
@@ -76,8 +76,8 @@ static void gather_facts(struct both_sides *all, enum side side) {
     }
     all->side = side;
     all->finder = (struct finder){add_finding, .suggestions = 0};
-    engine_each_finding(engine, &all->finder);
-    for (const struct tenant_use *at = census_tenants(engine, all->diff->arena); at;) {
+    explain_each_finding(engine_explainer(engine), &all->finder);
+    for (const struct tenant_use *at = usage_of_tenants(engine_explainer(engine), all->diff->arena); at;) {
         add_tenant(all, at);
         const struct tenant_use *next = at->children;
         for (; !next && at; at = at->parent)
@@ -109,8 +109,7 @@ static void add_value(struct table *table, const struct fact *fact) {
 
 /* Hours are spent once they are reached, but units may be used to the last. */
 static bool is_over(const struct fact *fact) {
-    return fact && !fact->text &&
-           (fact->period ? fact->used >= fact->limit && fact->used > 0 : fact->used > fact->limit);
+    return fact && !fact->text && (fact->period ? hours_are_spent(fact->used, fact->limit) : fact->used > fact->limit);
 }
 
 static const char *effect_on(const struct fact *before, const struct fact *after) {

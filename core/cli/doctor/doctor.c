@@ -5,7 +5,7 @@
 #include "cli/shared/lists.h"
 #include "cli/shared/quotas.h"
 #include "codec/fields.h"
-#include "engine/reports/report.h"
+#include "explain/report.h"
 
 static const struct command_help HELP = {
     "Says what is wrong with this install, and what to do about it. It changes nothing. From files, it checks what is\n"
@@ -181,9 +181,9 @@ static bool check_objects(struct visit *visit, struct error *err) {
     }
     size_t before = doctor->problems;
     visit->finder = (struct finder){.found = note_unguarded};
-    engine_each_finding(offline_engine(cluster), &visit->finder);
+    explain_each_finding(engine_explainer(offline_engine(cluster)), &visit->finder);
     visit->finder = (struct finder){tell_finding, .suggestions = 20};
-    engine_each_finding(offline_engine(cluster), &visit->finder);
+    explain_each_finding(engine_explainer(offline_engine(cluster)), &visit->finder);
     struct engine_stats stats = engine_stats(offline_engine(cluster));
     doctor->check = "Policy";
     if (!visit->policy_fails)

@@ -4,7 +4,7 @@
 
 #include "base/buf.h"
 #include "cli/init/weights.h"
-#include "engine/settings.h"
+#include "cluster/settings.h"
 #include "model/class.h"
 
 struct inventory {

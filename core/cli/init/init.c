@@ -8,7 +8,7 @@
 #include "codec/class.h"
 #include "codec/node.h"
 #include "codec/yaml.h"
-#include "engine/reports/report.h"
+#include "explain/report.h"
 #include "model/key.h"
 
 static const struct command_help HELP = {
@@ -127,7 +127,7 @@ static int by_name(const void *a, const void *b) {
 
 static bool propose(struct init *init, struct offline *cluster, struct buf *yaml, struct error *err) {
     struct arena *arena = &init->source->arena;
-    engine_each_finding(offline_engine(cluster), &init->finder);
+    explain_each_finding(engine_explainer(offline_engine(cluster)), &init->finder);
     if (!arena->failed)
         init_put_classes(yaml, &init->inventory, &init->source->settings);
     const struct yaml_document *class;
@@ -138,7 +138,7 @@ static bool propose(struct init *init, struct offline *cluster, struct buf *yaml
             return false;
     while (offline_step(cluster)) {
     }
-    engine_each_namespace_use(offline_engine(cluster), note_use, init);
+    explain_each_namespace_use(engine_explainer(offline_engine(cluster)), note_use, init);
     for (size_t i = 0; i < init->quotas.count; i++)
         team_named(init, init->quotas.items[i].namespace);
     if (init->team_count && !arena->failed)

@@ -2,7 +2,7 @@
 
 #include "cli/shared/command.h"
 #include "cli/shared/policy_dir.h"
-#include "engine/reports/inquiry.h"
+#include "explain/why.h"
 
 enum { MOST_SHOWN = 10 };
 
@@ -33,8 +33,8 @@ static void show_finding(struct finder *finder, const struct finding *finding) {
 static void try_admission(void *context, const struct namespace_use *use) {
     struct results *results = context;
     if (str_eq(use->key, "total") && !offline_gave_up(results->cluster, NULL)) /* Each namespace has that key once. */
-        results->out_of_memory |=
-            !engine_try_admission(offline_engine(results->cluster), use->namespace, &results->finder);
+        results->out_of_memory |= !explain_try_admission(engine_explainer(offline_engine(results->cluster)),
+                                                         use->namespace, &results->finder);
 }
 
 int policy_check_folder(struct source *source, const char *dir, struct labels *files, struct error *err) {
@@ -55,8 +55,8 @@ int policy_check_folder(struct source *source, const char *dir, struct labels *f
     if (source_fill(source, &query, &cluster, 1, err)) {
         struct engine *engine = offline_engine(cluster);
         struct results results = {.finder = {show_finding, MOST_SHOWN}, .cluster = cluster};
-        engine_each_finding(engine, &results.finder);
-        engine_each_namespace_use(engine, try_admission, &results);
+        explain_each_finding(engine_explainer(engine), &results.finder);
+        explain_each_namespace_use(engine_explainer(engine), try_admission, &results);
         struct engine_stats stats = engine_stats(engine);
         if (results.errors > MOST_SHOWN || results.warnings > MOST_SHOWN)
             output_print(stdout, COLOUR_DIM, "Only the first are shown, of %zu errors and %zu warnings.\n",

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
+#include "budget/tree.h"
 #include "cli/shared/lists.h"
-#include "engine/reports/report.h"
-#include "model/tree.h"
+#include "explain/report.h"
 
 /* The item of that scope and name, zeroed if it is new. NULL when out of memory, which the arena remembers. */
 static void *intern(struct sums *sums, struct index *index, const void *scope, const char *name, size_t size) {
@@ -169,13 +169,13 @@ static int by_type_and_name(const void *a, const void *b) {
 }
 
 bool sums_gather(struct sums *sums, struct engine *engine, struct error *err) {
-    engine_each_hours(engine, add_hours_limit, sums);
-    engine_each_limit(engine, add_unit_limit, sums);
-    if (!engine_each_usage(engine, add_row, sums))
+    explain_each_hours(engine_explainer(engine), add_hours_limit, sums);
+    explain_each_limit(engine_explainer(engine), add_unit_limit, sums);
+    if (!meters_each_usage(engine_meters(engine), add_row, sums))
         return error_no_memory(err);
     drop_idle_limits(sums);
-    engine_each_usage_flaw(engine, add_flaw, sums);
-    int32_t kept_from = engine_usage_kept_from(engine);
+    meters_each_flaw(engine_meters(engine), add_flaw, sums);
+    int32_t kept_from = meters_kept_from(engine_meters(engine));
     if (sums->first < kept_from)
         sums_add_gap(sums, arena_printf(&sums->arena, "records from before %s are past usage.retentionMonths",
                                         month_format(kept_from).text));

@@ -8,7 +8,8 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/index.h"
-#include "engine/hours/hours.h"
+#include "engine/engine.h"
+#include "metering/metering.h"
 #include "model/key.h"
 
 enum { DAYS_BEFORE = 31 }; /* A budget's period may start this long before the report does. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "codec/fields.h"
-#include "engine/policy/policies.h"
+#include "policy/policies.h"
 
 const struct resource LEASES = {"Lease", "leases", {"coordination.k8s.io/v1"}};
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/shared/flags.h"
-#include "engine/settings.h"
+#include "cluster/settings.h"
 
 enum { SETTINGS_MAX_FLAGS = 32 };
 

@@ -4,7 +4,7 @@
 #include "cli/shared/output.h"
 #include "cli/why/why.h"
 #include "codec/pod.h"
-#include "engine/hours/hours.h"
+#include "metering/metering.h"
 
 enum { MAX_SIMULATED = 5000 };
 
@@ -90,7 +90,7 @@ static void add_shortfall(void *context, const struct shortfall *lack) {
         return;
     struct why_budget *budget = &why->budgets[why->budget_count++];
     *budget = (struct why_budget){.shortfall = *lack};
-    engine_each_holder(offline_engine(why->cluster), lack->tenant, lack->key, add_holder, budget);
+    explain_each_holder(engine_explainer(offline_engine(why->cluster)), lack->tenant, lack->key, add_holder, budget);
     int64_t needed = quantity_add(lack->used, lack->requested);
     const char *release = lack->requested > lack->limit
                               ? ""
@@ -105,7 +105,8 @@ static void add_shortfall(void *context, const struct shortfall *lack) {
 static void help_with_budget(struct why *why, const cJSON *object, int64_t count) {
     struct pod pod = {0};
     if (why->cluster && object)
-        why->arena->failed |= !engine_each_shortfall(offline_engine(why->cluster), object, count, add_shortfall, why);
+        why->arena->failed |=
+            !explain_each_shortfall(engine_explainer(offline_engine(why->cluster)), object, count, add_shortfall, why);
     if (why->budget_count)
         return;
     const char *room = "what it asks for";
@@ -127,9 +128,10 @@ static void add_spent(void *context, const struct hours_use *use) {
     const struct hours_query *hours_query = context;
     struct why *why = hours_query->why;
     struct engine *engine = offline_engine(why->cluster);
-    if (use->enforcement == ENFORCE_DENY && use->used >= use->limit &&
-        engine_is_within(engine, why->namespace, use->tenant) &&
-        (!hours_query->object || engine_spends_hours(engine, hours_query->object, use->tenant, use->key)))
+    if (use->enforcement == ENFORCE_DENY && hours_are_spent(use->used, use->limit) &&
+        explain_is_within(engine_explainer(engine), why->namespace, use->tenant) &&
+        (!hours_query->object ||
+         explain_spends_hours(engine_explainer(engine), hours_query->object, use->tenant, use->key)))
         why_help(why, WHY_TEXT(why, "Raise the hours of %s of tenant %s from %s to more than %s, or wait until %s.",
                                use->key, use->tenant, quantity_format(use->limit).text, quantity_format(use->used).text,
                                timestamp_format(use->until_ms).text));
@@ -145,7 +147,8 @@ static bool explain_ours(struct why *why, const char *reason, bool either, const
     bool spent = str_eq(reason, "HoursSpent");
     size_t before = why->help_count;
     if (why->cluster && (spent || either))
-        engine_each_hours(offline_engine(why->cluster), add_spent, &(struct hours_query){why, object});
+        explain_each_hours(engine_explainer(offline_engine(why->cluster)), add_spent,
+                           &(struct hours_query){why, object});
     if (why->help_count > before && (spent || object))
         return true;
     if (spent)

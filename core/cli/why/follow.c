@@ -237,7 +237,7 @@ static bool follow_unplaced(struct why *why, const cJSON *pod) {
     const char *scheduler = json_text(why_condition(pod, "PodScheduled", "False"), "message");
     struct buf text = {0};
     if (why_knows_nodes(why))
-        why->arena->failed |= !engine_explain_fit(offline_engine(why->cluster), pod, &text);
+        why->arena->failed |= !explain_pod_fit(engine_explainer(offline_engine(why->cluster)), pod, &text);
     if (text.length && scheduler)
         buf_printf(&text, "\nThe scheduler says: %s", scheduler);
     if (text.length)

@@ -7,7 +7,7 @@
 
 #include "cli/shared/simulate.h"
 #include "cli/shared/source.h"
-#include "engine/reports/inquiry.h"
+#include "explain/why.h"
 
 enum { WHY_MAX_LINKS = 12, WHY_MAX_HELP = 12, WHY_MAX_BUDGETS = 4, WHY_MAX_HOLDERS = 5 };
 

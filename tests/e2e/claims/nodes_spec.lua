@@ -50,7 +50,7 @@ describe("an idle claim", function()
         local pods = { fill("n2"), cluster.pod(vision, 1, { nodeName = "n1" }) }
         cluster.await_free("h100", 3, 3)
         local older, claim
-        -- With no binder, the older order cannot starve and earmark n1 before the claim is there.
+        -- With no binder, the older claim cannot starve and reserve n1 before the claim is there.
         replicas.leaderless(function()
           older = claims.queue(cluster.namespace("speech"), "h100", 4)
           cluster.await_seconds_after(older.metadata.creationTimestamp, 1)

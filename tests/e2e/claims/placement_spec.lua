@@ -231,7 +231,7 @@ describe("the binder", function()
       end
     end)
 
-    it("earmarks a node for a large order that has starved, against claims and not against pods", function()
+    it("reserves a node for a large claim that has starved, against claims and not against pods", function()
       api.delete(pods[1])
       cluster.await_free("h100", 1, 1)
       local large = queue(4)
@@ -252,7 +252,7 @@ describe("the binder", function()
       claims.await(late, NO_ROOM)
     end)
 
-    it("earmarks no node that a held claim keeps too small", function()
+    it("reserves no node that a held claim keeps too small", function()
       api.delete(pods[1])
       claims.bound(vision, "h100", 1, "n1")
       local hopeless = queue(4)

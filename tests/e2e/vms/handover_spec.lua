@@ -195,7 +195,7 @@ describe("the binder", function()
     scene.await_pinned(pod, "n1")
   end)
 
-  it("earmarks a node for every class of a set that has starved", function()
+  it("reserves a node for every class of a set that has starved", function()
     local L4, STARVE_AFTER = "nvidia.com/l4", 4
     api.add(objects.node("both", { [objects.GPU] = 1, [L4] = 2 }))
     api.add(objects.class("l4", { resource = L4 }))

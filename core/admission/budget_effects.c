@@ -1,0 +1,97 @@
+#include "admission/budget_effects.h"
+
+#include "admission/private.h"
+#include "base/quantity.h"
+#include "metering/metering.h"
+#include "policy/rules.h"
+
+static const char *consequence(enum enforcement enforcement) {
+    static const char *const texts[] = {
+        [ENFORCE_AUDIT] = "requests for more will be admitted and logged",
+        [ENFORCE_WARN] = "requests for more will be admitted with a warning",
+        [ENFORCE_DENY] = "nothing is evicted, but requests for more will be refused",
+    };
+    return texts[enforcement];
+}
+
+static int64_t used_of(const struct branch *branch, const struct bound *bound) {
+    return tally_get(&branch->used, bound->counter, SHARE_ALL);
+}
+
+static void warn_of_own(const struct admission *admission, const struct tenant *tenant, const struct preview *preview,
+                        struct verdict *verdict) {
+    const struct hours *hours = &preview->allowance.hours;
+    struct error text;
+    for (size_t i = 0; i < preview->allowance.limits.count; i++) {
+        const struct bound *bound = &preview->bounds[i];
+        int64_t used = used_of(&tenant->branch, bound);
+        if (used <= bound->milli)
+            continue;
+        error_set(&text, "budget %s of tenant %s will be %s, and %s is in use: %s", bound->key, tenant->name,
+                  quantity_format(bound->milli).text, quantity_format(used).text,
+                  consequence(preview->allowance.enforcement));
+        verdict_inform(verdict, text.text);
+    }
+    for (size_t i = 0; i < hours->limits.count; i++) {
+        const struct bound *bound = &preview->hours_bounds[i];
+        int64_t used = tenant_hours(admission->cluster, tenant, hours->period, bound->counter);
+        if (!hours_are_spent(used, bound->milli))
+            continue;
+        error_set(&text, "budget %s of tenant %s will be %s hours per %s, and %s are spent: %s", bound->key,
+                  tenant->name, quantity_format(bound->milli).text, period_name(hours->period),
+                  quantity_format(used).text, consequence(hours->enforcement));
+        verdict_inform(verdict, text.text);
+    }
+}
+
+static bool counts_under(struct tenant *tenant, const struct branch *ancestor) {
+    TREE_EACH_UP (at, &tenant->branch)
+        if (at == ancestor)
+            return true;
+    return false;
+}
+
+static void warn_of_ancestors(struct tenant *tenant, struct tenant *parent, struct verdict *verdict) {
+    TREE_EACH_UP (at, &parent->branch) {
+        if (counts_under(tenant, at))
+            return;
+        for (const struct bound *bound = at->bounds; bound != at->bounds + at->bound_count; bound++) {
+            int64_t brought = used_of(&tenant->branch, bound), used = quantity_add(used_of(at, bound), brought);
+            if (!brought || used <= bound->milli)
+                continue;
+            struct error text;
+            error_set(&text, "budget %s of tenant %s is %s, and %s will be in use with the %s of tenant %s: %s",
+                      bound->key, at->name, quantity_format(bound->milli).text, quantity_format(used).text,
+                      quantity_format(brought).text, tenant->name, consequence(at->enforcement));
+            verdict_inform(verdict, text.text);
+        }
+    }
+}
+
+/* `kubectl apply` of several budgets sends the next one before the engine's step has placed the last. */
+static bool knows_use(struct admission *admission) {
+    enum { MOST_PLACED = 8 };
+    if (!cluster_all_live(admission->cluster) || !meters_are_sighted(admission->meters))
+        return false;
+    for (int placed = 0; tenants_due(admission->cluster, DUE_PARENT) && placed < MOST_PLACED; placed++)
+        rules_work(admission->policies, cluster_now(admission->cluster));
+    return !tenants_due(admission->cluster, DUE_PARENT);
+}
+
+void budget_effects_warn(struct admission *admission, struct review *review, const struct budget *budget) {
+    struct tenant *tenant = knows_use(admission) ? tenants_find(admission->cluster, review->name) : NULL;
+    if (!tenant || !(tenant->accounts || tenant->meter || tenant->branch.children))
+        return;
+    struct arena arena = {0};
+    struct budget_record record = {
+        .record = {.labels = decode_labels(json_map(review->object, "metadata.labels"), &arena),
+                   .annotations = decode_labels(json_map(review->object, "metadata.annotations"), &arena)},
+        .spec = *budget};
+    struct preview preview;
+    if (!arena.failed && rules_preview(admission->policies, tenant, &record, &arena, &preview)) {
+        warn_of_own(admission, tenant, &preview, &review->verdict);
+        if (preview.parent && rules_prepare(admission->policies, preview.parent, cluster_now(admission->cluster)))
+            warn_of_ancestors(tenant, preview.parent, &review->verdict);
+    }
+    arena_free(&arena);
+}

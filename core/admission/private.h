@@ -1,0 +1,38 @@
+/* private.h: the judges of each kind that has a webhook, and what they share. */
+#pragma once
+
+#include "admission/admission.h"
+#include "cluster/queued.h"
+#include "explain/explain.h"
+
+struct admission {
+    const struct settings *settings;
+    const struct pricing *pricing;
+    struct cluster *cluster;
+    struct policies *policies;
+    struct meters *meters;
+    struct explainer *explainer;
+    uint64_t cover_rounds;
+};
+
+route_judge review_pod, review_launcher, review_pod_claims, review_resource_claim, review_workload, review_claim,
+    review_vmi, review_budget, review_class, review_policy;
+
+struct asked asked_in(const struct admission *admission, enum kind kind, const struct review *review,
+                      const struct facts *facts);
+
+/* The timeout of a call that is made for a review. Never 0, which would mean the default. */
+int64_t review_time_left(const struct admission *admission, const struct review *review);
+
+bool review_is_exempt(const struct admission *admission, const struct review *review);  /* Counted, but never judged. */
+bool review_is_trusted(const struct admission *admission, const struct review *review); /* The operator, or an admin. */
+bool review_is_by_kubevirt(const struct admission *admission, const struct review *review);
+
+void review_deny_busy(struct review *review, const char *cause); /* Whatever the chart says. */
+
+/* Refuses, warns or only records, with the words of the function `message` of messages.lua. */
+void review_object(struct admission *admission, const struct asked *asked, struct review *review,
+                   enum enforcement enforcement, const char *reason, const char *message, struct value details);
+#define OBJECT(admission, asked, review, enforcement, reason, message, ...) \
+    review_object(admission, asked, review, enforcement, reason, message, VALUE_TABLE(NULL, __VA_ARGS__))
+#define REFUSE(admission, asked, review, ...) OBJECT(admission, asked, review, ENFORCE_DENY, __VA_ARGS__)

@@ -1,0 +1,54 @@
+/* The pod check. */
+#include "admission/budget_check.h"
+#include "admission/deletions.h"
+#include "admission/pod_guards.h"
+#include "admission/private.h"
+#include "cluster/pods.h"
+
+/* L2: only a create without gates, and the update that lifts the last gate, can raise a pod's price. A hold is taken
+ * even where no budget applies, since this replica may not have seen a new one yet. */
+static bool needs_hold(const struct admission *admission, const struct review *review, const struct pod *pod) {
+    if (!pods_are_guarded(admission->cluster, pod->facts.amounts) && !pod->flaw)
+        return false;
+    return review->old_object ? pod_is_gated(review->old_object) && pod_is_charged(pod) : !pod->gated;
+}
+
+/* Refused, since a pod that was merely not looked into could take held units. The binder adds to a launcher's terms as
+ * it lifts the gate. */
+static bool object_to_constraints(const struct admission *admission, struct review *review, const struct pod *pod) {
+    if (!pods_are_guarded(admission->cluster, pod->facts.amounts) || !pod_is_overconstrained(review->object))
+        return false;
+    struct error text;
+    error_set(&text,
+              "the pod's node selector, required node affinity and tolerations are too long: together they may have "
+              "%d rules, with %d values",
+              POD_MAX_NODE_RULES, POD_MAX_NODE_VALUES);
+    if (!review->old_object || (needs_hold(admission, review, pod) && !review_is_trusted(admission, review)))
+        verdict_object(&review->verdict, admission->settings->enforcement, "TooManyConstraints", text.text);
+    return true;
+}
+
+/* Whether it was queued. */
+static bool start(struct admission *admission, struct review *review) {
+    struct pod pod;
+    arena_reserve(&review->verdict.arena, 2048);
+    if (!pod_decode(review->object, &review->verdict.arena, &pod)) {
+        review_busy(admission, review, "out of memory");
+        return false;
+    }
+    struct asked asked = asked_in(admission, KIND_POD, review, &pod.facts);
+    if (!pod_guards_pass(admission, &asked, review, &pod))
+        return false;
+    deletions_check_new_pod(admission, review);
+    bool seeks_node =
+        !object_to_constraints(admission, review, &pod) && !pod_was_gated_by_us(review) && !pod.facts.fraction;
+    struct charge_request request = {KIND_POD, pod.facts, pod.flaw, .seeks_node = seeks_node};
+    return review->verdict.outcome == OUTCOME_ADMITTED && needs_hold(admission, review, &pod) &&
+           budget_check_start(admission, review, &request);
+}
+
+bool review_pod(struct admission *admission, struct review *review) {
+    if (review->by_force)
+        return deletions_review(admission, review);
+    return !review_is_exempt(admission, review) && !pod_is_mirror(review) && start(admission, review);
+}

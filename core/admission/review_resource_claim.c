@@ -1,0 +1,113 @@
+/* The check of a ResourceClaim. */
+#include "admission/budget_check.h"
+#include "admission/deletions.h"
+#include "admission/other_devices.h"
+#include "admission/private.h"
+#include "cluster/device_classes.h"
+#include "cluster/pods.h"
+#include "cluster/resource_claims.h"
+#include "codec/owners.h"
+#include "codec/resource_claim.h"
+
+static const char *uid_of(const cJSON *owner, struct arena *arena) {
+    (void)arena;
+    return str_or(json_text(owner, "uid"), "");
+}
+
+/* A pod can use a claim only once the claim is reserved for it. */
+static bool is_reserved_for_another(const cJSON *claim) {
+    const cJSON *consumer;
+    cJSON_ArrayForEach (consumer, json_list(claim, "status.reservedFor"))
+        if (!str_eq(json_text(consumer, "uid"), json_text(decode_owner(claim), "uid")))
+            return true;
+    return false;
+}
+
+/* Kubernetes lets a pod use a claim that it owns, so a new owner would keep the devices after the paying pod ends. */
+static void guard_schedulers_claim(struct admission *admission, const struct asked *asked, struct review *review) {
+    if (!review->of_status &&
+        strings_have(admission->settings->scheduler_users, json_text(review->user_info, "username")))
+        return;
+    if (!review->old_object) {
+        OBJECT(admission, asked, review, admission->settings->enforcement, "ReservedRequestNames",
+               "reserved_request_names", VALUE_NIL(NULL));
+        return;
+    }
+    bool passes_on = review->of_status
+                         ? is_reserved_for_another(review->object)
+                         : owners_gained(review->object, review->old_object, uid_of, &review->verdict.arena);
+    if (review->verdict.arena.failed)
+        review_busy(admission, review, "out of memory");
+    else if (passes_on)
+        OBJECT(admission, asked, review, admission->settings->enforcement, "SchedulersClaim", "schedulers_claim",
+               VALUE_TEXT("claim", asked->name));
+}
+
+/* The API server sends no review of a pod whose resource is outside the prefixes. Such a pod is charged already, so its
+ * claim is judged as if the pod came now. Every replica that sees a pod also sees those before it. */
+static void judge_unguarded_pod(struct admission *admission, struct asked asked, const struct facts *pod,
+                                struct review *review) {
+    struct tally price = {0};
+    asked.facts = pod;
+    if (!explain_knows_use(admission->explainer, asked.tenant)) {
+        review_busy(admission, review, "the tenant's use is not known yet");
+    } else if (accounts_price_facts(admission->cluster, pod, &price)) {
+        struct decision decision =
+            tenant_decide(admission->cluster, &asked.tenant->branch, (struct charges){price, .remove = price});
+        explain_decision(admission->explainer, &asked, &decision, &review->verdict);
+    } else {
+        review_busy(admission, review, "out of memory");
+    }
+    tally_free(&price);
+}
+
+/* Gives a scheduler's claim the facts of what its pod does not pay for, as the init containers of Kubernetes 1.34. */
+static void settle_with_pod(struct admission *admission, const struct asked *asked, struct resource_claim *claim,
+                            struct review *review) {
+    struct facts pod;
+    if (!resource_claims_payer(asked->tenant, claim->pod, &review->verdict.arena, &pod)) {
+        if (cluster_may_lag(admission->cluster))
+            review_busy(admission, review, "the claim's pod has not been seen yet");
+        return;
+    }
+    if (!pods_are_guarded(admission->cluster, pod.amounts))
+        judge_unguarded_pod(admission, *asked, &pod, review);
+    claim->facts = claim->for_pod;
+    resource_claims_deduct(admission->cluster, &pod, &claim->facts);
+}
+
+bool review_resource_claim(struct admission *admission, struct review *review) {
+    if (review_is_exempt(admission, review))
+        return false;
+    struct arena *arena = &review->verdict.arena;
+    struct resource_claim claim;
+    if (!resource_claim_decode(review->object, arena, &claim)) {
+        review_busy(admission, review, "out of memory");
+        return false;
+    }
+    if (!device_classes_guard_any(admission->cluster, claim.classes))
+        return false;
+    struct asked asked = asked_in(admission, KIND_RESOURCE_CLAIM, review, &claim.facts);
+    if (claim.schedulers)
+        guard_schedulers_claim(admission, &asked, review);
+    if (review->verdict.outcome == OUTCOME_ADMITTED)
+        deletions_check_claim(admission, &asked, review);
+    if (review->old_object) /* Its spec cannot change, so only its creation raises a price. */
+        return false;
+    if (claim.schedulers && claim.pod && review->verdict.outcome == OUTCOME_ADMITTED)
+        settle_with_pod(admission, &asked, &claim, review);
+    if (review->verdict.outcome != OUTCOME_ADMITTED)
+        return false;
+    if (claim.unknown)
+        OBJECT(admission, &asked, review, ENFORCE_WARN, "UnknownRequest", "unknown_request",
+               VALUE_TEXT("request", claim.unknown));
+    if (!claim.facts.request_count)
+        return false;
+    struct buf note = {0};
+    if (claim.unbounded && !other_devices_only(admission, review))
+        EXPLAIN(admission->explainer, &asked, "counts_as_most", &note, VALUE_TEXT("request", claim.unbounded),
+                VALUE_INTEGER("count", RESOURCE_CLAIM_MAX_DEVICES));
+    struct charge_request request = {KIND_RESOURCE_CLAIM, claim.facts, .note = arena_strdup(arena, note.data)};
+    buf_free(&note);
+    return budget_check_start(admission, review, &request);
+}

@@ -1,0 +1,137 @@
+#include "budget/budgets.h"
+
+#include "base/table.h"
+
+struct spender {
+    UT_hash_handle hh;
+    struct tally line;
+    size_t postings;
+    char name[];
+};
+
+struct posting {
+    struct posting *sibling, *prev, *next;
+    struct tally line;
+    size_t count;
+    struct spender *spenders[];
+};
+
+struct budgets {
+    enum enforcement cap;
+    struct span_of_days periods[PERIOD_COUNT];
+    struct spender *spenders;
+    struct posting *postings;
+};
+
+struct budgets *budgets_new(enum enforcement cap) {
+    struct budgets *budgets = calloc(1, sizeof *budgets);
+    if (budgets)
+        budgets->cap = cap;
+    return budgets;
+}
+
+void budgets_free(struct budgets *budgets) {
+    free(budgets);
+}
+
+enum enforcement budgets_cap(const struct budgets *budgets) {
+    return budgets->cap;
+}
+
+struct span_of_days budgets_period(const struct budgets *budgets, enum period period) {
+    return budgets->periods[period];
+}
+
+void budgets_set_day(struct budgets *budgets, const char *time_zone, int64_t now_s) {
+    int32_t today = day_at(time_zone, now_s);
+    for (enum period period = 0; period < PERIOD_COUNT; period++) {
+        int32_t first = period_first_day(period, today), next = period_next(period, today);
+        budgets->periods[period] =
+            (struct span_of_days){first, next, day_start(time_zone, first), day_start(time_zone, next)};
+    }
+}
+
+static struct spender *find_spender(const struct budgets *budgets, const char *name) {
+    struct spender *spender = NULL;
+    HASH_FIND_STR(budgets->spenders, name, spender);
+    return spender;
+}
+
+const struct tally *budgets_line(const struct budgets *budgets, const char *tenant) {
+    static const struct tally nothing;
+    const struct spender *spender = find_spender(budgets, tenant);
+    return spender ? &spender->line : &nothing;
+}
+
+int64_t budgets_spent(const struct budgets *budgets, const char *tenant, enum period period, uint32_t counter,
+                      int64_t now_s) {
+    const struct tally *line = budgets_line(budgets, tenant);
+    __int128 milli = tally_exact(line, counter, period_share(period)) + tally_exact(line, counter, SHARE_RATE) * now_s;
+    return milli < 0 ? 0 : milli > INT64_MAX ? INT64_MAX : (int64_t)milli;
+}
+
+static bool add_up(const struct posting *posting, int sign) {
+    bool ok = true;
+    for (size_t i = 0; i < posting->count; i++)
+        ok &= tally_merge(&posting->spenders[i]->line, &posting->line, sign);
+    return ok;
+}
+
+bool budgets_post(struct budgets *budgets, struct posting **list, const char *namespace, struct strings parents,
+                  struct tally *line) {
+    if (!line->count)
+        return true;
+    struct posting *posting = calloc(1, sizeof *posting + (parents.count + 1) * sizeof *posting->spenders);
+    if (!posting)
+        return false;
+    posting->line = *line;
+    *line = (struct tally){0};
+    LL_PREPEND2(*list, posting, sibling);
+    DL_APPEND(budgets->postings, posting);
+    for (size_t i = 0; i <= parents.count; i++) {
+        const char *tenant = i ? parents.items[i - 1] : namespace;
+        struct spender *spender = find_spender(budgets, tenant);
+        if (!spender)
+            HASH_ADD_NEW(budgets->spenders, name, tenant, spender);
+        if (!spender)
+            return false;
+        spender->postings++;
+        posting->spenders[posting->count++] = spender;
+    }
+    return add_up(posting, 1);
+}
+
+bool budgets_withdraw(struct budgets *budgets, struct posting *list) {
+    bool ok = true;
+    for (struct posting *posting = list; posting; posting = list) {
+        list = posting->sibling;
+        ok &= add_up(posting, -1);
+        for (size_t i = 0; i < posting->count; i++) {
+            struct spender *spender = posting->spenders[i];
+            if (--spender->postings)
+                continue;
+            HASH_DEL(budgets->spenders, spender);
+            tally_free(&spender->line);
+            free(spender);
+        }
+        DL_DELETE(budgets->postings, posting);
+        tally_free(&posting->line);
+        free(posting);
+    }
+    return ok;
+}
+
+void postings_each_tenant(const struct posting *list, void (*each)(void *context, const char *name), void *context) {
+    for (; list; list = list->sibling)
+        for (size_t i = 0; i < list->count; i++)
+            each(context, list->spenders[i]->name);
+}
+
+bool budgets_recount(struct budgets *budgets) {
+    for (struct spender *spender = budgets->spenders; spender; spender = spender->hh.next)
+        tally_free(&spender->line);
+    bool ok = true;
+    for (const struct posting *posting = budgets->postings; posting; posting = posting->next)
+        ok &= add_up(posting, 1);
+    return ok;
+}

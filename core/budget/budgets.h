@@ -1,0 +1,39 @@
+/* budgets.h: what a decision needs beside the tree: the chart's cap on enforcement, and the hours that each tenant has
+ * spent in the present day, week and month. Hours are kept by name, since they stay where they were spent.
+ * Invariant: for each period a name has an offset and a rate, whose line gives its use at any second.
+ * Errors:    false means out of memory, and the hours are wrong until budgets_recount has succeeded. */
+#pragma once
+
+#include "base/strings.h"
+#include "budget/tree.h"
+
+struct budgets;
+struct budgets *budgets_new(enum enforcement cap); /* NULL when out of memory. */
+void budgets_free(struct budgets *budgets);        /* Accepts NULL. Every posting must have been withdrawn. */
+enum enforcement budgets_cap(const struct budgets *budgets);
+
+/* A period: from one day and Unix second, up to another. */
+struct span_of_days {
+    int32_t first, next;
+    int64_t from, until;
+};
+struct span_of_days budgets_period(const struct budgets *budgets, enum period period);
+void budgets_set_day(struct budgets *budgets, const char *time_zone, int64_t now_s); /* All must then be posted anew. */
+
+static inline enum share period_share(enum period period) {
+    return SHARE_DAY + period;
+}
+
+/* A line that one namespace adds to itself and to one list of ancestors. Whoever posts keeps a list of them. */
+struct posting;
+bool budgets_post(struct budgets *budgets, struct posting **list, const char *namespace, struct strings parents,
+                  struct tally *line);                                /* Takes the line. */
+bool budgets_withdraw(struct budgets *budgets, struct posting *list); /* Frees the list. */
+void postings_each_tenant(const struct posting *list, void (*each)(void *context, const char *name), void *context);
+bool budgets_recount(struct budgets *budgets);
+
+const struct tally *budgets_line(const struct budgets *budgets, const char *tenant); /* Never NULL. */
+
+/* Milli-unit-seconds in the present period, of a tenant and of all that was below it at the time. */
+int64_t budgets_spent(const struct budgets *budgets, const char *tenant, enum period period, uint32_t counter,
+                      int64_t now_s);

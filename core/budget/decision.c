@@ -1,0 +1,173 @@
+#include "budget/decision.h"
+
+#include "base/clock.h"
+#include "base/quantity.h"
+
+enum { HOURS_LOW_PERCENT = 80 };
+
+struct question {
+    const struct budgets *budgets;
+    struct branch *tenant;
+    const struct charges *charges;
+    int64_t now_s;
+};
+
+int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share) {
+    __int128 milli = tally_exact(use, counter, share) - tally_exact(remove, counter, share);
+    return milli < 0 ? 0 : milli > INT64_MAX ? INT64_MAX : (int64_t)milli;
+}
+
+const char *budget_own_fault(const struct branch *tenant) {
+    return str_or(tenant->fault, tenant->depth > TREE_MAX_DEPTH ? "the tenant tree is more than 64 levels deep" : NULL);
+}
+
+struct branch *budget_faulty(struct branch *tenant) {
+    TREE_EACH_UP (at, tenant)
+        if (budget_own_fault(at))
+            return at;
+    return NULL;
+}
+
+static struct objection check_faults(const struct question *question) {
+    struct branch *faulty = budget_faulty(question->tenant);
+    return (struct objection){REASON_UNAVAILABLE, "budgets_unavailable",
+                              faulty ? budgets_cap(question->budgets) : ENFORCE_UNSET, .tenant = faulty};
+}
+
+bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges) {
+    int64_t more = tally_get(&charges->add, bound->counter, SHARE_ALL);
+    return more > 0 &&
+           quantity_add(budget_use(&tenant->used, &charges->remove, bound->counter, SHARE_ALL), more) > bound->milli;
+}
+
+/* The nearest limit that would be passed, among the firmest that would. */
+static struct objection check_limits(const struct question *question) {
+    const struct tally *remove = &question->charges->remove;
+    struct objection found = {0};
+    TREE_EACH_UP (at, question->tenant) {
+        for (size_t i = 0; i < at->bound_count; i++) {
+            const struct bound *bound = &at->bounds[i];
+            if (at->enforcement < found.enforcement || !budget_exceeds(at, bound, question->charges))
+                continue;
+            int64_t used = budget_use(&at->used, remove, bound->counter, SHARE_ALL);
+            int64_t more = tally_get(&question->charges->add, bound->counter, SHARE_ALL);
+            int64_t leaving = quantity_add(budget_use(&at->used, remove, bound->counter, SHARE_TERMINATING),
+                                           budget_use(&at->used, remove, bound->counter, SHARE_HELD));
+            if (!found.tenant || at->enforcement > found.enforcement ||
+                (at == found.tenant && bound->counter == found.bound->counter && bound->milli < found.bound->milli))
+                found = (struct objection){REASON_OVER_BUDGET,
+                                           "over_budget",
+                                           at->enforcement,
+                                           at,
+                                           bound,
+                                           used,
+                                           more,
+                                           .passing = at != found.tenant || found.passing};
+            found.passing &= quantity_add(used - min64(used, leaving), more) <= bound->milli;
+        }
+    }
+    return found;
+}
+
+bool hours_apply(const struct bound *hours, const struct tally *price) {
+    return tally_get(price, hours->counter, SHARE_ALL) > 0 || tally_get(price, hours->stand_in, SHARE_ALL) > 0;
+}
+
+static struct objection check_hours(const struct question *question) {
+    struct objection found = {0};
+    TREE_EACH_UP (at, question->tenant) {
+        for (size_t i = 0; i < at->hours.limits.count; i++) {
+            const struct bound *bound = &at->hours_bounds[i];
+            if (!hours_apply(bound, &question->charges->add) && !hours_apply(bound, &question->charges->start))
+                continue;
+            int64_t used =
+                budgets_spent(question->budgets, at->name, at->hours.period, bound->counter, question->now_s);
+            bool spent = hours_are_spent(used / HOUR_S, bound->milli);
+            bool low = (__int128)used * 100 >= (__int128)bound->milli * HOUR_S * HOURS_LOW_PERCENT;
+            enum enforcement enforcement = spent                                          ? at->hours.enforcement
+                                           : low && at->hours.enforcement >= ENFORCE_WARN ? ENFORCE_WARN
+                                                                                          : ENFORCE_UNSET;
+            if (enforcement > found.enforcement || (enforcement == found.enforcement && spent && found.notice))
+                found = (struct objection){spent ? REASON_HOURS_SPENT : REASON_HOURS_LOW,
+                                           spent ? "hours_spent" : "hours_low",
+                                           enforcement,
+                                           at,
+                                           bound,
+                                           used / HOUR_S,
+                                           .of_hours = true,
+                                           .notice = !spent};
+        }
+    }
+    return found;
+}
+
+/* A rule that has nothing against the charges leaves the enforcement unset. */
+static struct objection (*const rules[])(const struct question *) = {check_faults, check_limits, check_hours};
+_Static_assert(ARRAY_LEN(rules) <= BUDGET_MAX_RULES, "a decision has room for an objection of each rule");
+
+struct decision budget_decide(const struct budgets *budgets, struct branch *tenant, struct charges charges,
+                              int64_t now_s) {
+    struct decision decision = {.charges = charges};
+    for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
+        struct objection objection = rules[i](&(struct question){budgets, tenant, &charges, now_s});
+        if (objection.enforcement != ENFORCE_UNSET)
+            decision.objections[decision.count++] = objection;
+    }
+    return decision;
+}
+
+/* Of two that are equally firm, a fault comes first, since the other may rest on it. Otherwise the later rule does. */
+const struct objection *decision_gravest(const struct decision *decision) {
+    const struct objection *gravest = NULL;
+    for (const struct objection *each = decision->objections; each != decision->objections + decision->count; each++)
+        if (!each->notice &&
+            (!gravest || (each->enforcement >= gravest->enforcement && !str_eq(gravest->reason, REASON_UNAVAILABLE))))
+            gravest = each;
+    return gravest;
+}
+
+const struct objection *decision_refusal(const struct decision *decision) {
+    const struct objection *gravest = decision_gravest(decision);
+    return gravest && gravest->enforcement == ENFORCE_DENY ? gravest : NULL;
+}
+
+const struct objection *decision_find(const struct decision *decision, const char *reason) {
+    for (size_t i = 0; i < decision->count; i++)
+        if (str_eq(decision->objections[i].reason, reason))
+            return &decision->objections[i];
+    return NULL;
+}
+
+struct objection budget_firmest(const struct budgets *budgets, struct branch *tenant) {
+    struct objection firmest = check_faults(&(struct question){budgets, .tenant = tenant});
+    TREE_EACH_UP (at, firmest.tenant ? NULL : tenant) {
+        enum enforcement own = (enum enforcement)max64(at->bound_count ? at->enforcement : ENFORCE_UNSET,
+                                                       at->hours.limits.count ? at->hours.enforcement : ENFORCE_UNSET);
+        if (own > firmest.enforcement)
+            firmest = (struct objection){.enforcement = own, at};
+    }
+    return firmest;
+}
+
+bool budget_is_over(struct branch *tenant, const struct tally *price) {
+    TREE_EACH_UP (at, tenant)
+        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++)
+            if (tally_get(price, at->bounds[i].counter, SHARE_ALL) > 0 &&
+                tally_get(&at->used, at->bounds[i].counter, SHARE_ALL) > at->bounds[i].milli)
+                return true;
+    return false;
+}
+
+int64_t budget_room(struct branch *tenant, const struct tally *unit, const struct tally *remove,
+                    enum enforcement least) {
+    int64_t room = INT64_MAX;
+    TREE_EACH_UP (at, tenant) {
+        for (size_t i = 0; at->enforcement >= least && i < at->bound_count; i++) {
+            int64_t each = tally_get(unit, at->bounds[i].counter, SHARE_ALL);
+            int64_t left = at->bounds[i].milli - budget_use(&at->used, remove, at->bounds[i].counter, SHARE_ALL);
+            if (each > 0)
+                room = min64(room, max64(0, left) / each);
+        }
+    }
+    return room;
+}

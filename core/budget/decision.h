@@ -1,0 +1,67 @@
+/* decision.h: the one budget rule. Nothing here changes anything, so admission, the binder and the commands all ask.
+ * Ownership: a decision borrows its charges and the tree, and is good until either changes. */
+#pragma once
+
+#include "budget/budgets.h"
+
+struct charges {
+    struct tally add;    /* A counter that is not raised exceeds nothing, however high it stands. */
+    struct tally remove; /* Use is taken to be this much lower. It may be negative, for what would be in use by then. */
+    struct tally start;  /* New work beside `add` that is charged already, and so needs only hours. */
+};
+
+#define REASON_UNAVAILABLE "BudgetsUnavailable"
+#define REASON_OVER_BUDGET "OverBudget"
+#define REASON_HOURS_SPENT "HoursSpent"
+#define REASON_HOURS_LOW "HoursLow"
+
+/* What one rule has against the charges. Its texts are static. */
+struct objection {
+    const char *reason;  /* For metrics and Events. */
+    const char *message; /* The function of messages.lua that words it. */
+    enum enforcement enforcement;
+    struct branch *tenant;
+    const struct bound *bound; /* May be NULL. */
+    int64_t used, requested;   /* Of the bound, in milli-units or milli-hours. */
+    bool of_hours;
+    bool notice;  /* It is of something that is near, and stops nothing under any enforcement. */
+    bool passing; /* It ends with what is terminating or held. */
+};
+
+enum { BUDGET_MAX_RULES = 8 };
+
+struct decision {
+    struct charges charges;
+    struct objection objections[BUDGET_MAX_RULES]; /* In the order in which they are told. */
+    size_t count;
+};
+
+struct decision budget_decide(const struct budgets *budgets, struct branch *tenant, struct charges charges,
+                              int64_t now_s);
+
+/* Each returns NULL for none. The gravest is never a notice, and the refusal is the gravest if that denies. */
+const struct objection *decision_gravest(const struct decision *decision);
+const struct objection *decision_refusal(const struct decision *decision);
+const struct objection *decision_find(const struct decision *decision, const char *reason);
+
+/* The parts of the rule, for whoever shows figures. */
+static inline bool hours_are_spent(int64_t used, int64_t limit) {
+    return used >= limit;
+}
+bool hours_apply(const struct bound *hours, const struct tally *price);
+int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share);
+bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges);
+
+const char *budget_own_fault(const struct branch *tenant); /* Why its limits cannot be known; or NULL. */
+struct branch *budget_faulty(struct branch *tenant);       /* The nearest of the lineage that has a fault; or NULL. */
+
+/* For a rule that holds only under a budget: the nearest of the lineage among the firmest. Its tenant may be NULL. */
+struct objection budget_firmest(const struct budgets *budgets, struct branch *tenant);
+
+/* Whether use is past a limit of the lineage that denies, for a counter that `price` has. */
+bool budget_is_over(struct branch *tenant, const struct tally *price);
+
+/* How many whole times `unit` fits the limits of the lineage that are at least as firm as `least`, with `remove` gone.
+ * INT64_MAX if none of them limits it. */
+int64_t budget_room(struct branch *tenant, const struct tally *unit, const struct tally *remove,
+                    enum enforcement least);

@@ -1,0 +1,57 @@
+/* tree.h: the tenant tree and its running sums. Pure. A branch is embedded in its owner and starts from tree_init.
+ * Invariants: (T1) a branch's lineage is itself and its ancestors, each once, even where parents form a cycle;
+ *             (T2) `used` is the sum of `own` over the branches that have it in their lineage.
+ * Errors:     false means out of memory: the shape is right, but the sums must be cleared and counted again. */
+#pragma once
+
+#include "model/limit.h"
+#include "model/tally.h"
+
+enum { TREE_MAX_DEPTH = 64 }; /* Deeper tenants are counted, but their requests are refused. */
+
+/* A limit in force. */
+struct bound {
+    const char *key; /* As its budget spells it. */
+    uint32_t counter;
+    uint32_t stand_in; /* For hours of a GPUClass that does not exist: the counter of what may be of that class. */
+    int64_t milli;
+};
+
+struct branch {
+    const char *name;
+    struct branch *parent, *children, *prev, *next;
+    size_t depth; /* The length of its lineage. */
+    bool in_cycle;
+    struct tally own, used;
+    struct bound *bounds;
+    size_t bound_count;
+    enum enforcement enforcement;
+    struct hours hours;
+    struct bound *hours_bounds; /* One for each of the hours' limits. */
+    const char *fault;          /* Why its limits cannot be read; NULL if they can. */
+};
+
+void tree_init(struct branch *branch, const char *name);
+void tree_clear_sums(struct branch *branch);
+bool tree_set_parent(struct branch *branch, struct branch *parent); /* parent may be NULL. Costs the subtree's size. */
+bool tree_charge(struct branch *branch, const struct tally *change);
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `at` is a declarator.
+
+/* From a branch up, the nearest first. */
+#define TREE_EACH_UP(at, from) \
+    for (struct branch *at = (from), *at##_entry = NULL; at; at = tree_next_up(at, &at##_entry))
+
+/* *entry is where the walk entered a cycle, and so where it ends. */
+static inline struct branch *tree_next_up(struct branch *at, struct branch **entry) {
+    if (at->in_cycle && !*entry)
+        *entry = at;
+    return at->parent == *entry ? NULL : at->parent;
+}
+
+/* A branch and all below it, parents first. */
+#define TREE_EACH_DOWN(at, root) for (struct branch *at = (root); at; at = tree_next_down(root, at))
+struct branch *tree_next_down(const struct branch *root, struct branch *at);
+struct branch *tree_next_past(const struct branch *root, struct branch *at); /* Leaves out all that is below `at`. */
+
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,0 +1,88 @@
+/* accounts.h: what each name is charged. An account is one (kind, namespace, name), with its cached object and its
+ * holds. Invariant: for each counter, an account is charged the largest price among those (L8), and the tree's sums are
+ * the sum of the accounts' charges, unless they are in doubt. */
+#pragma once
+
+#include "cluster/tenants.h"
+#include "codec/launcher.h"
+#include "codec/workload.h"
+
+/* What is kept of a stored object that has devices. */
+struct stored {
+    rv_t rv;
+    int64_t overdue_ms; /* 0 unless it is a terminating pod, neither gated nor finished. */
+    uint32_t listing;
+    uint32_t placed_at, ended_at; /* Unix seconds: when it came to a node, and left it; 0 for never or not known. */
+    bool charged, planned, awaits_kubelet;
+    bool schedulers; /* A ResourceClaim, or a template, with the request names of the scheduler's. */
+    char *payer;     /* For such a claim, the name of the pod that it was made for. May be NULL. */
+    struct claim_record *claim;
+    struct launcher *launcher; /* For a pod that has a VMI among its owners. */
+    struct makers makers;
+    const char *facts;
+    char uid[];
+};
+
+struct account {
+    UT_hash_handle hh;
+    struct tenant *tenant;
+    struct stored *object;
+    struct hold *holds;
+    struct tally charge;
+    struct node_record *node; /* Where its object is. */
+    struct vmi_group *group;
+    uint64_t vmi_hash; /* See vmis.h. */
+    struct task *task; /* A claim's. */
+    struct account *node_prev, *node_next, *group_prev, *group_next, *terminating_prev, *terminating_next;
+    char key[]; /* The kind as one letter, then the name. */
+};
+
+static inline const char *account_name(const struct account *account) {
+    return account->key + 1;
+}
+
+static inline enum kind account_kind(const struct account *account) {
+    return (enum kind)(account->key[0] - 'a');
+}
+
+static inline bool account_stays(const struct account *account) { /* It must have an object. */
+    return account->object->charged && !account->object->overdue_ms;
+}
+
+struct account *accounts_find(const struct tenant *tenant, enum kind kind, const char *name);
+void accounts_free(struct cluster *cluster);
+
+/* For intakes. Pointers are NULL when out of memory; an account that was opened must be given an object. */
+struct stored *stored_new(const struct arrival *arrival, const struct facts *facts);
+void stored_place(struct stored *object, int64_t unix_ms, struct instant now); /* A time of 0 is now. */
+struct account *accounts_open(struct cluster *cluster, enum kind kind, const char *namespace, const char *name);
+/* Takes the object. It and `node` may be NULL, and the account may then be freed. */
+void account_set_object(struct cluster *cluster, struct account *account, struct stored *object,
+                        struct node_record *node, struct instant now);
+void accounts_sweep(struct cluster *cluster, const struct arrival *end,
+                    void (*drop)(struct cluster *cluster, struct account *account, struct instant now));
+
+/* The `remove` and `sweep` of a kind that keeps nothing but its accounts. */
+enum intake accounts_remove(struct cluster *cluster, const struct arrival *arrival);
+void accounts_sweep_plain(struct cluster *cluster, const struct arrival *end);
+
+/* For the ledger. */
+bool accounts_add_hold(void *cluster, struct hold *hold);
+void accounts_remove_hold(void *cluster, struct hold *hold);
+enum sighting accounts_look(void *context, const struct hold *hold, rv_t *rv);
+
+bool accounts_price(const struct cluster *cluster, const char *facts, struct tally *price);
+bool accounts_price_facts(const struct cluster *cluster, const struct facts *facts, struct tally *price);
+
+/* What a hold would add to its tenant's use, given all else that is charged. */
+bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const struct hold *hold, struct tally *raise);
+
+void account_recharge(struct cluster *cluster, struct account *account);
+void accounts_recharge_held(struct cluster *cluster); /* Every account that has a hold. */
+bool accounts_recount(struct cluster *cluster);       /* If the sums are in doubt. False when out of memory. */
+
+/* Starts or ends the charge of a terminating pod, as the time and its node's readiness say. Accepts any account. */
+void account_check_overdue(struct cluster *cluster, struct account *account, int64_t unix_ms);
+
+/* Ends the charge of overdue pods and forgets old deletions. Returns the next wake-up. */
+int64_t accounts_step(struct cluster *cluster, struct instant now);

@@ -1,0 +1,78 @@
+#include "cluster/pods.h"
+
+#include "cluster/nodes.h"
+#include "cluster/private.h"
+#include "cluster/resource_claims.h"
+#include "codec/pod.h"
+#include "model/key.h"
+
+bool pods_guard_resource(const struct cluster *cluster, const char *resource) {
+    return resource && (resource_is_guarded(resource, cluster->settings->resource_prefixes) ||
+                        (cluster->settings->dra && str_starts(resource, DEVICE_CLASS_RESOURCE_PREFIX)));
+}
+
+bool pods_are_guarded(const struct cluster *cluster, struct amounts amounts) {
+    for (size_t i = 0; i < amounts.count; i++)
+        if (pods_guard_resource(cluster, amounts.items[i].name))
+            return true;
+    return false;
+}
+
+/* Without memory for it, the hours end now. */
+static void note_late_end(struct cluster *cluster, const struct account *account, int64_t at) {
+    struct late_end *end = &cluster->late_end;
+    end->charge.count = 0;
+    end->tenant = tally_merge(&end->charge, &account->charge, 1) ? account->tenant : NULL;
+    end->at = max64(at, account->object->placed_at);
+}
+
+struct late_end pods_take_late_end(struct cluster *cluster) {
+    struct late_end end = cluster->late_end;
+    cluster->late_end.tenant = NULL;
+    return end;
+}
+
+static enum intake keep_pod(struct cluster *cluster, const struct arrival *arrival, const struct pod *pod) {
+    bool placed = pod->facts.node && !pod->finished, owned = decode_vmi_owner(arrival->object) != NULL;
+    struct node_record *node = placed ? nodes_get(cluster, pod->facts.node) : NULL;
+    struct launcher *launcher = owned ? launcher_decode(arrival->object, false) : NULL;
+    struct stored *object = (placed && !node) || (owned && !launcher) ? NULL : stored_new(arrival, &pod->facts);
+    struct account *account =
+        object ? accounts_open(cluster, KIND_POD, arrival->meta.namespace, arrival->meta.name) : NULL;
+    if (!account) {
+        launcher_free(launcher);
+        free(object);
+        return INTAKE_NO_MEMORY;
+    }
+    if (launcher) {
+        launcher->guarded = pods_are_guarded(cluster, pod->facts.amounts);
+        launcher->created_ms = arrival->meta.created_ms;
+    }
+    object->launcher = launcher;
+    object->charged = pod_is_charged(pod);
+    object->awaits_kubelet = pod->awaits_kubelet;
+    object->overdue_ms = object->charged ? pod->overdue_ms : 0;
+    if (pod->facts.node)
+        stored_place(object, pod->placed_ms, arrival->now);
+    object->ended_at = (uint32_t)(max64(0, min64(pod->ended_ms / SECOND_MS, UINT32_MAX)));
+    /* A kubelet may report an end long after it. A launcher's charge may be shared with claims, which go on. */
+    const struct stored *old = account->object;
+    if (pod->all_ended && old && old->charged && !old->launcher && str_eq(old->uid, object->uid))
+        note_late_end(cluster, account, object->ended_at);
+    account_set_object(cluster, account, object, node, arrival->now);
+    resource_claims_recharge(cluster, arrival->meta.namespace,
+                             json_text(arrival->object, "status.extendedResourceClaimStatus.resourceClaimName"));
+    return INTAKE_SAME;
+}
+
+static enum intake put_pod(struct cluster *cluster, const struct arrival *arrival) {
+    struct arena arena = {0};
+    struct pod pod;
+    enum intake intake = INTAKE_NO_MEMORY;
+    if (pod_decode(arrival->object, &arena, &pod))
+        intake = pod.matters ? keep_pod(cluster, arrival, &pod) : accounts_remove(cluster, arrival);
+    arena_free(&arena);
+    return intake;
+}
+
+const struct intake_ops pod_intake = {put_pod, accounts_remove, accounts_sweep_plain};

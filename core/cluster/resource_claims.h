@@ -1,0 +1,18 @@
+/* resource_claims.h: the cached ResourceClaims and their templates. Both are accounts; a template is never charged.
+ * Errors: false means out of memory. */
+#pragma once
+
+#include "cluster/accounts.h"
+
+/* Adds to `price` the most that a cached claim can be given, and to `given` what its allocation holds. */
+bool resource_claims_price(const struct cluster *cluster, const struct account *claim, struct tally *price,
+                           struct tally *given);
+
+/* After a change to a claim's allocation or to its pod. `name` may be NULL, or that of no cached claim. */
+void resource_claims_recharge(struct cluster *cluster, const char *namespace, const char *name);
+
+/* The facts of the pod that a scheduler's claim is for, in the arena. False also if that pod is not charged here. */
+bool resource_claims_payer(const struct tenant *tenant, const char *pod, struct arena *arena, struct facts *facts);
+
+/* Lowers the requests of a scheduler's claim to the devices that it has beyond its pod's price. */
+void resource_claims_deduct(const struct cluster *cluster, const struct facts *pod, struct facts *claim);

@@ -1,0 +1,114 @@
+/* tenants.h: the tenants, and the namespaces, budgets and releases that they are made of.
+ * A tenant that is only named, as a parent or by a pod, is a placeholder. Tenants are freed only by tenants_delete, in
+ * a step, so a pointer to one is good until the next step. */
+#pragma once
+
+#include "budget/decision.h"
+#include "cluster/cluster.h"
+#include "cluster/status_updates.h"
+#include "cluster/tasks.h"
+#include "codec/budget.h"
+#include "codec/status.h"
+
+/* Each record lives in its own arena. */
+struct record {
+    struct arena arena;
+    const char *uid;
+    uint32_t listing;
+    struct labels labels, annotations;
+};
+
+struct budget_record {
+    struct record record;
+    struct budget spec;
+    int64_t generation;
+    uint64_t spec_digest;
+    rv_t rv, changed_at;
+    struct published published;
+};
+
+struct release_record {
+    struct record record;
+    struct release quotas;
+    const char *namespace, *name, *key;
+    struct tenant *tenant;
+    struct release_record *sibling; /* Dashes make names ambiguous, so a tenant can have several. */
+    UT_hash_handle hh;
+};
+
+enum due { DUE_NOTHING, DUE_LIMITS, DUE_PARENT }; /* DUE_PARENT includes the limits. */
+
+struct tenant {
+    struct branch branch;
+    UT_hash_handle hh;
+    struct record *namespace;
+    struct budget_record *budget;
+    struct release_record *releases;
+    struct account *accounts;
+    struct vmi_group *vmi_groups;
+    struct meter *meter;        /* The metering's. NULL if it has had nothing on a node. */
+    struct tenant *next_placed; /* In the list of tenants_take_placed. */
+    bool placed_changed;
+    struct status_update status_update;
+    int64_t no_binds_until_ms; /* The ledger had no answer for one, and other namespaces must get their turn. */
+    struct waiters on_budget;  /* Sets in its subtree that its limits refuse. */
+    struct waiters on_claims;  /* Its VMIs that lack a claim. */
+
+    /* The policy's answers. */
+    enum due due;
+    struct tenant *prev, *next;
+    struct arena limits_arena;
+    struct limits limits;
+    int64_t *hours_used; /* Milli-hours for each limit on hours, when the limits were last asked for. */
+    char *parent_error, *limits_error;
+    int remoteness;              /* For a placeholder: the steps up to it from a tenant that exists. */
+    struct tenant *trial_parent; /* Under a policy that is being tried. */
+    bool gave_way;               /* It has let its parent go first. */
+
+    bool is_ancestor;
+    unsigned made_of; /* The kinds that it had when the policy chose its parent; 0 leaves it to what is stored. */
+
+    char name[];
+};
+
+static inline struct tenant *tenant_of(const struct branch *branch) {
+    return (struct tenant *)branch;
+}
+
+struct tenant *tenants_find(const struct cluster *cluster, const char *name);
+struct tenant *tenants_get(struct cluster *cluster,
+                           const char *name); /* Makes a placeholder; NULL when out of memory. */
+void tenants_delete(struct cluster *cluster, struct tenant *tenant);
+void tenants_free(struct cluster *cluster);
+void releases_free(struct cluster *cluster);
+void record_free(struct record *record); /* Accepts NULL. */
+
+bool tenant_exists(const struct tenant *tenant); /* False for NULL and for a placeholder. */
+void tenant_mark_status(struct cluster *cluster, struct tenant *tenant);
+
+/* Adds to its use. The sums are in doubt if that fails. */
+void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct tally *change);
+
+void tenant_note_fault(struct tenant *tenant); /* After a change of its errors. */
+bool tenant_fault_is_policys(const struct tenant *tenant);
+
+/* Milli-hours in the present period. */
+int64_t tenant_hours(const struct cluster *cluster, const struct tenant *tenant, enum period period, uint32_t counter);
+
+/* budget_decide, now. */
+struct decision tenant_decide(const struct cluster *cluster, struct branch *tenant, struct charges charges);
+
+/* The tenants that the policy must be asked about. Marking one for its parent also has it freed if nothing is left. */
+struct tenant *tenants_due(const struct cluster *cluster, enum due due); /* The first; NULL for none. */
+void tenant_set_due(struct cluster *cluster, struct tenant *tenant, enum due due);
+void tenant_put_first(struct cluster *cluster, struct tenant *tenant);          /* Of those whose parent is due. */
+void tenant_mark(struct cluster *cluster, struct tenant *tenant, enum due due); /* Unless more is due already. */
+void tenants_mark_all(struct cluster *cluster, enum due due);
+
+void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent); /* parent may be NULL. */
+
+/* Changes for the metering: each tenant whose use on nodes may have changed, and whether a tenant with use has moved.
+ */
+void tenant_mark_placed(struct cluster *cluster, struct tenant *tenant);
+struct tenant *tenants_take_placed(struct cluster *cluster);
+bool tenants_take_moved(struct cluster *cluster);

@@ -1,8 +1,0 @@
-/* budget_effects.h: warns whoever applies a GPUBudget of the limits that use would be above at once: its own, as the
- * policy would set them, and those of the ancestors that it would gain. There is no warning while use is not known. */
-#pragma once
-
-#include "codec/budget.h"
-#include "engine/engine.h"
-
-void budget_effects_warn(struct engine *engine, struct review *review, const struct budget *budget);

@@ -1,0 +1,285 @@
+#include "explain/advice.h"
+
+#include "cluster/claims.h"
+#include "cluster/nodes.h"
+#include "cluster/pods.h"
+#include "cluster/vmis.h"
+#include "codec/pod.h"
+#include "explain/fit.h"
+#include "explain/private.h"
+
+bool advice_is_about(const struct account *account, const struct workload *workload) {
+    const struct claim_record *record = claim_of(account);
+    if (record)
+        return workload->vmi && record->claim.marked && str_eq(record->claim.owner, workload->name);
+    return account->object && workload_made(workload, account->object->makers);
+}
+
+bool advice_present_use(const struct tenant *tenant, const struct workload *workload, struct workload_use *present) {
+    const struct vmi_group *group = workload->vmi ? vmi_groups_find(tenant, workload->name) : NULL;
+    bool ok = !group || tally_merge(&present->charge, &group->shared, -1);
+    for (const struct account *each = tenant ? tenant->accounts : NULL; ok && each; each = each->hh.next) {
+        if (!advice_is_about(each, workload))
+            continue;
+        present->pods += account_kind(each) == KIND_POD && account_stays(each);
+        present->claims += account_kind(each) == KIND_RESOURCE_CLAIM && account_stays(each);
+        ok = tally_merge(&present->charge, &each->charge, 1);
+    }
+    return ok;
+}
+
+static int64_t whole_pods(const struct demand *demand) {
+    const struct workload_use *has = &demand->present;
+    int64_t by_claims = demand->claims ? has->claims / demand->claims : has->pods;
+    return demand->pod_priced ? min64(has->pods, by_claims) : by_claims;
+}
+
+static int64_t old_pods(const struct demand *demand) {
+    return demand->present.pods ? demand->present.pods : demand->present.claims / max64(1, demand->claims);
+}
+
+int64_t demand_met(const struct demand *demand) {
+    return min64(demand->count, demand->renews ? demand->returned : whole_pods(demand));
+}
+
+/* Finds the firmest limit that `wanted` more pods would pass with `remove` gone, and words it. */
+static bool try_more(struct explainer *explainer, struct branch *branch, const struct demand *demand, int64_t wanted,
+                     const struct tally *remove, struct advice *advice) {
+    struct charges charges = {.remove = *remove};
+    bool ok = tally_merge(&charges.add, &demand->unit, (int)max64(0, wanted));
+    struct decision decision = tenant_decide(explainer->cluster, branch, charges);
+    const struct objection *excess = decision_find(&decision, REASON_OVER_BUDGET);
+    int64_t room = excess ? budget_room(branch, &demand->unit, remove, excess->enforcement) : 0;
+    charges.add.count = 0;
+    ok &= !excess || tally_merge(&charges.add, &demand->unit, (int)room + 1);
+    decision = tenant_decide(explainer->cluster, branch, charges);
+    excess = decision_find(&decision, REASON_OVER_BUDGET);
+    tally_free(&charges.add);
+    if (!excess)
+        return ok;
+    const struct workload *workload = demand->workload;
+    advice->reason = advice->of_rollout ? "SurgeOverBudget" : "WorkloadOverBudget";
+    advice->enforcement = excess->enforcement;
+    advice->stalls |= advice->of_rollout && !workload->unavailable && wanted - room >= min64(workload->surge, wanted);
+    if (!advice->of_rollout)
+        advice->fit += room;
+    EXPLAIN(explainer, &((struct asked){KIND_POD, workload->namespace, .name = workload->name}),
+            advice->of_rollout ? "surge_over_budget" : "workload_over_budget", &advice->text,
+            VALUE_TEXT("workload_kind", workload->kind->name),
+            VALUE_INTEGER("fits", advice->of_rollout ? room : advice->fit),
+            VALUE_INTEGER("count", advice->of_rollout ? wanted : demand->count), VALUE_FLAG("stalls", advice->stalls),
+            VALUE_TEXT("tenant", excess->tenant->name), VALUE_TEXT("key", excess->bound->key),
+            VALUE_TEXT("enforcement", enforcement_name(advice->enforcement)),
+            VALUE_AMOUNT("limit", excess->bound->milli), VALUE_AMOUNT("used", excess->used),
+            VALUE_AMOUNT("planned", budget_use(&excess->tenant->used, remove, excess->bound->counter, SHARE_PLANNED)),
+            VALUE_AMOUNT("each", tally_get(&demand->unit, excess->bound->counter, SHARE_ALL)));
+    return ok;
+}
+
+/* The last old pod goes only once enough new ones run. Where the new are dearer, that is the tightest step. */
+static bool try_last_step(struct explainer *explainer, struct branch *branch, const struct demand *demand, int64_t old,
+                          const struct tally *remove, struct advice *advice) {
+    struct tally gone = {0};
+    struct advice last = {advice->fit, .of_rollout = true, .stalls = true};
+    const struct tally *charge = &demand->present.charge;
+    bool ok = tally_merge(&gone, remove, 1);
+    for (uint32_t i = 0; i < charge->count; i++)
+        ok &= tally_add(&gone, charge->items[i].counter, charge->items[i].share,
+                        charge->items[i].milli - charge->items[i].milli / old);
+    ok &= try_more(explainer, branch, demand, demand->count - demand->returned - demand->workload->unavailable, &gone,
+                   &last);
+    tally_free(&gone);
+    bool graver = last.enforcement && last.enforcement >= advice->enforcement;
+    buf_free(graver ? &advice->text : &last.text);
+    if (graver)
+        *advice = last;
+    return ok;
+}
+
+bool advice_give(struct explainer *explainer, struct branch *branch, const struct demand *demand,
+                 const struct tally *remove, struct advice *advice) {
+    const struct workload *workload = demand->workload;
+    *advice = (struct advice){.fit = demand_met(demand)};
+    struct tally freed = {0};
+    bool ok = tally_merge(&freed, remove, 1) && (!demand->renews || tally_merge(&freed, &demand->present.charge, 1)) &&
+              try_more(explainer, branch, demand, demand->count - advice->fit, &freed, advice);
+    tally_free(&freed);
+    if (!ok || advice->enforcement)
+        return ok;
+    advice->fit = demand->count;
+    /* The controller starts new pods until the old and the new together are the count and the surge. */
+    int64_t old = old_pods(demand);
+    advice->of_rollout = demand->renews && workload->rolls && old;
+    return !advice->of_rollout ||
+           (try_more(explainer, branch, demand,
+                     min64(demand->count, demand->count + workload->surge - old) - demand->returned, remove, advice) &&
+            (advice->stalls || try_last_step(explainer, branch, demand, old, remove, advice)));
+}
+
+static bool price_references(struct explainer *explainer, const struct tenant *tenant, struct demand *demand) {
+    struct references references = demand->workload->references;
+    bool ok = true;
+    for (size_t i = 0; ok && i < references.count; i++) {
+        struct reference wanted = references.items[i];
+        const struct claim_record *held = wanted.claim ? claim_of(claims_find(tenant, wanted.claim)) : NULL;
+        if (held && !claim_is_charged(&held->claim))
+            wanted = (struct reference){NULL, held->claim.class, held->claim.count};
+        const struct class *class = wanted.claim ? NULL : classes_find(explainer->pricing->classes, wanted.class);
+        ok = !class || !class->resource || price_class(explainer->pricing, class, wanted.count * MILLI, &demand->unit);
+    }
+    return ok;
+}
+
+const struct account *advice_shared_claim(const struct tenant *tenant, const cJSON *pod, const cJSON *entry) {
+    const char *group = json_text(pod, POD_GROUP_NAME), *name = json_text(entry, "name");
+    if (!group || !name)
+        return NULL;
+    struct makers wanted = makers_of_shared_claim(group, name);
+    for (const struct account *each = tenant->accounts; each; each = each->hh.next)
+        if (account_kind(each) == KIND_RESOURCE_CLAIM && each->object &&
+            memcmp(each->object->makers.marks, wanted.marks, sizeof wanted.marks) == 0)
+            return each;
+    return NULL;
+}
+
+/* What the claim from an entry's template adds to: the price of each pod, `shared`, or NULL if it is charged already.
+ * No PodGroup is cached. So until it or a pod has a claim, one is all that the pods are sure to need. */
+static struct tally *payer_of(const struct tenant *tenant, struct demand *demand, const cJSON *entry,
+                              struct tally *shared) {
+    const struct pod_group *group = demand->workload->groups;
+    if (pod_group_lists_claim(group->shared_claims, entry))
+        return demand->renews ? shared : NULL;
+    if (advice_shared_claim(tenant, group->pod, entry))
+        return NULL;
+    return json_text(group->pod, POD_GROUP_NAME) && !demand->present.claims ? shared : &demand->unit;
+}
+
+/* A gated pod is free, but Kubernetes makes its claims all the same. */
+static bool price(struct explainer *explainer, const struct tenant *tenant, struct demand *demand,
+                  struct tally *shared) {
+    const cJSON *object = demand->workload->groups->pod, *entry;
+    struct arena arena = {0};
+    struct pod pod;
+    bool ok = pod_decode(object, &arena, &pod);
+    demand->pod_priced = ok && !pod.gated && pods_are_guarded(explainer->cluster, pod.facts.amounts);
+    ok = ok && (!demand->pod_priced || accounts_price_facts(explainer->cluster, &pod.facts, &demand->unit));
+    arena_free(&arena);
+    size_t tried = 0;
+    cJSON_ArrayForEach (entry, json_list(object, "spec.resourceClaims")) {
+        const char *name = json_text(entry, "resourceClaimTemplateName");
+        const struct account *template = name ? accounts_find(tenant, KIND_CLAIM_TEMPLATE, name) : NULL;
+        struct tally *payer = template && tried++ < POD_MAX_TEMPLATES ? payer_of(tenant, demand, entry, shared) : NULL;
+        demand->claims += payer == &demand->unit;
+        ok = ok && (!payer || accounts_price(explainer->cluster, template->object->facts, payer));
+    }
+    return ok && price_references(explainer, tenant, demand);
+}
+
+/* What lets no new pod start at all goes before any other advice that is no firmer. */
+static void advise_on_start(struct explainer *explainer, struct tenant *tenant, const struct demand *demand,
+                            struct advice *advice) {
+    struct decision decision =
+        tenant_decide(explainer->cluster, &tenant->branch, (struct charges){.start = demand->unit});
+    const struct objection *gravest = decision_gravest(&decision);
+    if (!gravest || gravest->enforcement < advice->enforcement)
+        return;
+    struct buf cause = {0};
+    struct asked asked = {KIND_POD, tenant->name, demand->workload->name, .tenant = tenant};
+    buf_free(&advice->text);
+    *advice = (struct advice){demand_met(demand), gravest->enforcement, .reason = gravest->reason};
+    explain_cause(explainer, &asked, &decision, gravest, gravest->of_hours ? &cause : &advice->text);
+    if (gravest->of_hours)
+        EXPLAIN(explainer, &asked, "workload_hours_spent", &advice->text,
+                VALUE_TEXT("workload_kind", demand->workload->kind->name),
+                VALUE_TEXT("enforcement", enforcement_name(gravest->enforcement)),
+                VALUE_TEXT("cause", buf_text(&cause)));
+    buf_free(&cause);
+}
+
+/* The pods that an undo returns to are not replaced. */
+static bool spare_returned(const struct tenant *tenant, struct demand *demand) {
+    if (!demand->returns_to)
+        return true;
+    struct demand kept = {.pod_priced = demand->pod_priced, .claims = demand->claims};
+    struct workload set = {workload_kind_named("ReplicaSet"), .name = demand->returns_to};
+    bool ok = advice_present_use(tenant, &set, &kept.present) &&
+              tally_merge(&demand->present.charge, &kept.present.charge, -1);
+    demand->present.pods = max64(0, demand->present.pods - kept.present.pods);
+    demand->present.claims = max64(0, demand->present.claims - kept.present.claims);
+    demand->returned = whole_pods(&kept);
+    tally_free(&kept.present.charge);
+    return ok;
+}
+
+bool advice_fits(const struct explainer *explainer, struct branch *branch, const struct tally *price) {
+    struct decision decision = tenant_decide(explainer->cluster, branch, (struct charges){.add = *price});
+    return !decision_find(&decision, REASON_OVER_BUDGET);
+}
+
+bool advice_on(struct explainer *explainer, struct demand *demand, struct advice *advice) {
+    *advice = (struct advice){.fit = demand->count};
+    struct tenant *tenant = tenants_find(explainer->cluster, demand->workload->namespace);
+    if (!explain_knows_use(explainer, tenant))
+        return false;
+    struct tally shared = {0}, remove = {0};
+    bool ok = advice_present_use(tenant, demand->workload, &demand->present) &&
+              price(explainer, tenant, demand, &shared) && spare_returned(tenant, demand);
+    /* If the shared claims do not fit, each pod lacks them. */
+    ok = ok && (advice_fits(explainer, &tenant->branch, &shared) ? tally_merge(&remove, &shared, -1)
+                                                                 : tally_merge(&demand->unit, &shared, 1));
+    ok = ok && advice_give(explainer, &tenant->branch, demand, &remove, advice) &&
+         tally_merge(&demand->unit, &shared, 1);
+    if (ok && demand->count > demand_met(demand) && (demand->pod_priced || demand->unit.count))
+        advise_on_start(explainer, tenant, demand, advice);
+    tally_free(&remove);
+    tally_free(&shared);
+    tally_free(&demand->unit);
+    tally_free(&demand->present.charge);
+    return ok;
+}
+
+bool advice_on_nodes(struct explainer *explainer, const struct demand *demand, const struct advice *advice,
+                     struct buf *text) {
+    const struct workload *workload = demand->workload;
+    bool refused = advice->enforcement == ENFORCE_DENY && (advice->stalls || advice->fit == demand_met(demand));
+    if (refused || !demand->pod_priced || demand->count == demand_met(demand) ||
+        !cluster_count(explainer->cluster, KIND_NODE))
+        return false;
+    struct arena arena = {0};
+    struct pod pod = {0};
+    struct buf cause = {0};
+    struct asked asked =
+        asked_about(explainer, KIND_POD, workload->namespace, workload->name, workload->groups->pod, &pod.facts);
+    enum obstacle obstacle = pod_decode(asked.object, &arena, &pod) && !pod_is_overconstrained(asked.object)
+                                 ? fit_explain(explainer, &asked, &cause)
+                                 : OBSTACLE_NONE;
+    /* Busy nodes have room again if an old pod ends first, and may have by a CronJob's next run. */
+    bool replaces = demand->renews && old_pods(demand), rolls = replaces && workload->rolls;
+    bool waits = rolls && !workload->unavailable && old_pods(demand) + demand->returned <= demand->count;
+    bool passes = obstacle == OBSTACLE_BUSY && ((replaces && !waits) || str_eq(workload->kind->name, "CronJob"));
+    bool stuck = obstacle != OBSTACLE_NONE && !passes;
+    if (stuck)
+        EXPLAIN(explainer, &asked, "workload_fits_no_node", text, VALUE_TEXT("workload_kind", workload->kind->name),
+                VALUE_FLAG("stalls", rolls), VALUE_FLAG("busy", obstacle == OBSTACLE_BUSY),
+                VALUE_TEXT("cause", buf_text(&cause)));
+    buf_free(&cause);
+    arena_free(&arena);
+    return stuck && rolls;
+}
+
+int64_t advice_count_nodes(const struct explainer *explainer, const cJSON *pod) {
+    struct arena arena = {0};
+    struct affinity affinity = decode_affinity(json_get(pod, "spec"), &arena);
+    struct tolerations tolerations = decode_tolerations(json_list(pod, "spec.tolerations"), &arena);
+    int64_t count = 0;
+    for (const struct node_record *node = cluster_nodes(explainer->cluster); node && !arena.failed;
+         node = node->hh.next) {
+        bool runs = node->known && affinity_matches(&affinity, node->name, node->state.labels);
+        for (const struct taint *taint = node->state.taints;
+             runs && taint != node->state.taints + node->state.taint_count; taint++)
+            runs = str_starts(taint->key, "node.kubernetes.io/") || tolerations_match(tolerations, taint);
+        count += runs;
+    }
+    arena_free(&arena);
+    return count;
+}

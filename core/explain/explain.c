@@ -1,0 +1,91 @@
+#include "explain/explain.h"
+
+#include "cluster/nodes.h"
+#include "explain/figures.h"
+#include "explain/private.h"
+#include "metering/metering.h"
+#include "policy/policies.h"
+#include "policy/views.h"
+
+struct explainer *explainer_new(struct cluster *cluster, struct policies *policies, struct meters *meters,
+                                struct pools *pools) {
+    struct explainer *explainer = calloc(1, sizeof *explainer);
+    if (explainer)
+        *explainer =
+            (struct explainer){cluster_settings(cluster), cluster_pricing(cluster), cluster, policies, meters, pools};
+    return explainer;
+}
+
+struct asked asked_about(const struct explainer *explainer, enum kind kind, const char *namespace, const char *name,
+                         const cJSON *object, const struct facts *facts) {
+    return (struct asked){kind, namespace, name, tenants_find(explainer->cluster, namespace), facts, .object = object};
+}
+
+bool explain_knows_use(struct explainer *explainer, struct tenant *tenant) {
+    return tenant && tenant->namespace && cluster_all_live(explainer->cluster) &&
+           !tenants_due(explainer->cluster, DUE_PARENT) && meters_are_sighted(explainer->meters) &&
+           rules_prepare(explainer->policies, tenant, cluster_now(explainer->cluster));
+}
+
+void explain(struct explainer *explainer, const struct asked *asked, const char *reason, struct value details,
+             struct buf *text) {
+    struct value items[32] = {
+        VALUE_TEXT("kind", kind_info[asked->kind].name),
+        VALUE_TEXT("namespace", asked->namespace),
+        VALUE_TEXT("name", asked->name),
+    };
+    size_t count = 3;
+    for (size_t i = 0; i < details.table.count && count < ARRAY_LEN(items); i++)
+        if (details.table.items[i].key)
+            items[count++] = details.table.items[i];
+    policies_message(explainer->policies, reason, VALUE_ITEMS(NULL, items, count), text);
+}
+
+/* Of the tenant's limits, or of its hours. */
+static void tell_left(struct explainer *explainer, const struct asked *asked, const struct tenant *tenant,
+                      bool of_hours, struct verdict *verdict) {
+    const struct bound *bounds = of_hours ? tenant->branch.hours_bounds : tenant->branch.bounds;
+    size_t count = of_hours ? tenant->branch.hours.limits.count : tenant->branch.bound_count;
+    if (!count)
+        return;
+    enum period period = tenant->branch.hours.period;
+    struct arena arena = {0};
+    struct value budgets = VALUE_ITEMS("budgets", NULL, 0);
+    for (const struct bound *bound = bounds; bound != bounds + count; bound++) {
+        int64_t used = of_hours ? tenant_hours(explainer->cluster, tenant, period, bound->counter)
+                                : tally_get(&tenant->branch.used, bound->counter, SHARE_ALL);
+        view_append(
+            &budgets,
+            view_keep(VALUE_TABLE(NULL, VALUE_TEXT("key", bound->key), VALUE_AMOUNT("limit", bound->milli),
+                                  VALUE_AMOUNT("used", used), VALUE_AMOUNT("left", max64(0, bound->milli - used))),
+                      &arena),
+            &arena);
+    }
+    struct buf text = {0};
+    if (of_hours)
+        EXPLAIN(
+            explainer, asked, "hours_left", &text, VALUE_TEXT("tenant", tenant->name), budgets,
+            VALUE_TEXT("period", period_name(period)),
+            VALUE_TEXT("renews", day_format(budgets_period(cluster_budgets(explainer->cluster), period).next).text));
+    else
+        EXPLAIN(explainer, asked, "budget_left", &text, VALUE_TEXT("tenant", tenant->name), budgets);
+    verdict_inform(verdict, buf_text(&text));
+    buf_free(&text);
+    arena_free(&arena);
+}
+
+void explain_dry_run(struct explainer *explainer, const struct asked *asked, const struct tally *price,
+                     struct verdict *verdict) {
+    if (!asked->dry_run || !asked->tenant || figures_tell(asked, price, verdict))
+        return;
+    TREE_EACH_UP (at, &asked->tenant->branch) {
+        tell_left(explainer, asked, tenant_of(at), false, verdict);
+        tell_left(explainer, asked, tenant_of(at), true, verdict);
+    }
+}
+
+void explain_units(struct explainer *explainer, const struct asked *asked, const char *reason,
+                   const struct class *class, int64_t count, int64_t most, struct buf *text) {
+    EXPLAIN(explainer, asked, reason, text, VALUE_TEXT("class", class->name), VALUE_TEXT("resource", class->resource),
+            VALUE_INTEGER("count", count), VALUE_INTEGER("most", most));
+}

@@ -1,0 +1,140 @@
+#include "explain/figures.h"
+
+#include "cluster/accounts.h"
+#include "explain/private.h"
+
+/* One key of one tenant, as a branch with a counter of its own. All are chained into one lineage: a price is 0 for the
+ * counters of tenants that a request is not under. */
+struct figure {
+    struct branch branch;
+    struct bound bound;
+    struct figure *next;
+};
+
+bool figures_tell(const struct asked *asked, const struct tally *price, struct verdict *verdict) {
+    const cJSON *annotations = json_map(asked->object, "metadata.annotations");
+    const char *about = cJSON_GetStringValue(json_get(annotations, CHECK_ANNOTATION));
+    if (!about)
+        return false;
+    const char *slash = strchrnul(about, '/');
+    const char *kind = arena_strndup(&verdict->arena, about, (size_t)(slash - about));
+    struct workload workload = {workload_kind_named(kind), asked->namespace, .name = slash + (*slash != 0)};
+    if (workload.kind && str_eq(workload.kind->api_version, KUBEVIRT_API))
+        workload.vmi = asked->object;
+    bool over = verdict->outcome == OUTCOME_REFUSED && str_eq(verdict->reason, REASON_OVER_BUDGET);
+    struct workload_use has = {0};
+    const struct account *single = accounts_find(asked->tenant, kind_named(kind), workload.name);
+    bool ok = workload.kind ? advice_present_use(asked->tenant, &workload, &has)
+                            : !single || tally_merge(&has.charge, &single->charge, 1);
+    TREE_EACH_UP (at, &asked->tenant->branch) {
+        for (const struct bound *bound = at->bounds; ok && bound != at->bounds + at->bound_count; bound++) {
+            int64_t each = tally_get(price, bound->counter, SHARE_ALL);
+            int64_t held = tally_get(&has.charge, bound->counter, SHARE_ALL);
+            if (!each && !held)
+                continue;
+            struct buf text = {0};
+            buf_puts(&text, FIGURES_PREFIX "{");
+            json_put_member(&text, "tenant", at->name);
+            json_put_member(&text, "enforcement", enforcement_name(at->enforcement));
+            json_put_member(&text, "key", bound->key);
+            json_put_integer(&text, "limit", bound->milli);
+            json_put_integer(&text, "used", tally_get(&at->used, bound->counter, SHARE_ALL));
+            json_put_integer(&text, "price", each);
+            json_put_integer(&text, "held", held);
+            json_put_integer(&text, "pods", has.pods);
+            json_put_integer(&text, "claims", has.claims);
+            buf_puts(&text, over ? ",\"over\":true}" : "}");
+            verdict_inform(verdict, buf_text(&text));
+            buf_free(&text);
+        }
+    }
+    tally_free(&has.charge);
+    return true;
+}
+
+static struct figure *find_figure(struct figures *figures, const cJSON *told, enum enforcement enforcement) {
+    const char *tenant = json_text(told, "tenant"), *key = json_text(told, "key");
+    struct figure **link = &figures->all, *last = NULL;
+    for (; *link; last = *link, link = &last->next)
+        if (str_eq((*link)->branch.name, tenant) && str_eq((*link)->bound.key, key))
+            return *link;
+    struct figure *figure = ARENA_NEW(&figures->arena, struct figure, 1);
+    if (!figure)
+        return NULL;
+    *link = figure;
+    tree_init(&figure->branch, tenant);
+    figure->bound = (struct bound){key, last ? last->bound.counter + 1 : 1, .milli = json_integer(told, "limit", 0)};
+    figure->branch.bounds = &figure->bound;
+    figure->branch.bound_count = 1;
+    figure->branch.enforcement = enforcement;
+    struct tally used = {0};
+    bool ok = (!last || tree_set_parent(&last->branch, &figure->branch)) &&
+              tally_add(&used, figure->bound.counter, SHARE_ALL, json_integer(told, "used", 0)) &&
+              tree_charge(&figure->branch, &used);
+    tally_free(&used);
+    return ok ? figure : NULL;
+}
+
+bool figures_read(struct figures *figures, const char *text, struct demand *demand, struct error *err) {
+    const cJSON *told = json_parse(&figures->arena, text, strlen(text), NULL);
+    enum enforcement enforcement;
+    int64_t price = json_integer(told, "price", -1);
+    if (!json_text(told, "tenant") || !json_text(told, "key") || price < 0 ||
+        !enforcement_parse(json_text(told, "enforcement"), &enforcement))
+        return error_set(err, "the budget's figures in the answer cannot be read: %.200s", text);
+    const struct figure *figure = find_figure(figures, told, enforcement);
+    if (!figure)
+        return error_no_memory(err);
+    uint32_t counter = figure->bound.counter;
+    struct workload_use *has = &demand->present;
+    has->pods = json_integer(told, "pods", 0);
+    has->claims = json_integer(told, "claims", 0);
+    figures->priced |= price > 0;
+    figures->refused |= json_true(told, "over");
+    return (tally_add(&demand->unit, counter, SHARE_ALL, price) &&
+            (tally_get(&has->charge, counter, SHARE_ALL) ||
+             tally_add(&has->charge, counter, SHARE_ALL, json_integer(told, "held", 0)))) ||
+           error_no_memory(err);
+}
+
+bool figures_share(struct figures *figures, struct explainer *explainer, struct demand *demand, struct tally *shared) {
+    bool ok = true;
+    struct tally change = {0};
+    if (figures->all && !advice_fits(explainer, &figures->all->branch, shared)) {
+        ok = tally_merge(&demand->unit, shared, 1);
+    } else if (figures->all) {
+        for (uint32_t i = 0; ok && i < shared->count; i++)
+            ok = tally_add(&change, shared->items[i].counter, SHARE_PLANNED, shared->items[i].milli);
+        ok = ok && tally_merge(&change, shared, 1) && tree_charge(&figures->all->branch, &change);
+    }
+    tally_free(&change);
+    tally_free(shared);
+    return ok;
+}
+
+bool figures_settle(struct figures *figures, struct explainer *explainer, struct demand *demand,
+                    struct advice *advice) {
+    *advice = (struct advice){.fit = demand->count};
+    struct tally change = {0};
+    bool ok = !figures->all || advice_give(explainer, &figures->all->branch, demand, &change, advice);
+    int64_t admitted = advice->enforcement == ENFORCE_DENY ? advice->fit : demand->count;
+    /* Pods that stay are in use already, but for those beyond the count. */
+    bool anew = demand->renews ||
+                demand_met(demand) < max64(demand->present.pods, demand->present.claims / max64(1, demand->claims));
+    ok = ok && tally_merge(&change, &demand->unit, (int)(admitted - (anew ? 0 : demand_met(demand))));
+    for (const struct tally_item *item = demand->unit.items; ok && item != demand->unit.items + demand->unit.count;
+         item++)
+        ok = tally_add(&change, item->counter, SHARE_PLANNED, item->milli * (admitted - demand_met(demand)));
+    ok = ok && (!anew || tally_merge(&change, &demand->present.charge, -1)) &&
+         (!figures->all || tree_charge(&figures->all->branch, &change));
+    tally_free(&change);
+    tally_free(&demand->unit);
+    tally_free(&demand->present.charge);
+    return ok;
+}
+
+void figures_free(struct figures *figures) {
+    for (struct figure *figure = figures->all; figure; figure = figure->next)
+        tree_clear_sums(&figure->branch);
+    arena_free(&figures->arena);
+}

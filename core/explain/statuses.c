@@ -1,0 +1,157 @@
+#include "explain/statuses.h"
+
+#include "cluster/kubevirt.h"
+#include "explain/findings.h"
+#include "explain/private.h"
+#include "policy/policies.h"
+#include "policy/rules.h"
+
+enum { MAX_MESSAGE = 1024, MAX_SUMMARY = 100 };
+
+static int64_t used_of(const struct branch *branch, const struct bound *bound) {
+    return tally_get(&branch->used, bound->counter, SHARE_ALL);
+}
+
+/* Starts the next item of a list in prose. False once the text is long enough. */
+static bool next_item(struct buf *text, const char *separator, size_t most) {
+    if (text->length < most)
+        buf_puts(text, text->length ? separator : "");
+    else if (!str_ends(buf_text(text), "..."))
+        buf_printf(text, "%s...", separator);
+    return !str_ends(buf_text(text), "...");
+}
+
+struct collector {
+    struct finder finder;
+    const char *reason;
+    struct buf text, unused;
+};
+
+static void collect(struct finder *finder, const struct finding *finding) {
+    struct collector *collector = CONTAINER_OF(finder, struct collector, finder);
+    /* Git applies budgets and namespaces in any order, and a budget that waits for one is not at fault. */
+    if (finding->reason == FINDING_NO_NAMESPACE) {
+        buf_puts(&collector->unused, finding->text);
+    } else if (next_item(&collector->text, ". ", MAX_MESSAGE)) {
+        collector->reason = str_or(collector->reason, finding_name(finding->reason));
+        buf_puts(&collector->text, finding->text);
+    }
+}
+
+static void put_tenant_conditions(struct explainer *explainer, struct tenant *tenant, struct instant now,
+                                  struct buf *out) {
+    struct collector found = {.finder = {collect, .suggestions = 2}};
+    struct buf ready = {0}, over = {0};
+    findings_of_tenant(explainer, tenant, &found.finder);
+    const struct branch *faulty = budget_faulty(&tenant->branch);
+    if (faulty)
+        buf_printf(&ready, "the limits of tenant %s cannot be read: %s", faulty->name, budget_own_fault(faulty));
+    else if (found.unused.length)
+        buf_puts(&ready, buf_text(&found.unused));
+    else
+        buf_printf(&ready, "in force as %s", enforcement_name(tenant->branch.enforcement));
+    for (size_t i = 0; i < tenant->branch.bound_count; i++) {
+        const struct bound *bound = &tenant->branch.bounds[i];
+        if (used_of(&tenant->branch, bound) > bound->milli && next_item(&over, "; ", MAX_MESSAGE))
+            buf_printf(&over, "%s is %s and %s is in use", bound->key, quantity_format(bound->milli).text,
+                       quantity_format(used_of(&tenant->branch, bound)).text);
+    }
+    bool exceeded = over.length > 0;
+    for (size_t i = 0; i < tenant->branch.hours.limits.count; i++)
+        if (hours_are_spent(tenant->hours_used[i], tenant->branch.hours_bounds[i].milli) &&
+            next_item(&over, "; ", MAX_MESSAGE))
+            buf_printf(&over, "the %s hours of %s are spent",
+                       quantity_format(tenant->branch.hours_bounds[i].milli).text, tenant->branch.hours_bounds[i].key);
+    const struct condition conditions[] = {
+        {"Ready", !faulty, faulty ? "BudgetsUnavailable" : "InForce", buf_text(&ready)},
+        {"OverBudget", over.length > 0,
+         exceeded      ? "LimitExceeded"
+         : over.length ? "HoursSpent"
+                       : NULL,
+         buf_text(&over)},
+        {"Misconfigured", found.reason != NULL, found.reason, buf_text(&found.text)},
+    };
+    static const struct budget_record none;
+    const struct budget_record *budget = tenant->budget ? tenant->budget : &none;
+    status_put_conditions(out, conditions, ARRAY_LEN(conditions), &budget->published, budget->generation, now.unix_ms);
+    struct buf *texts[] = {&ready, &over, &found.text, &found.unused};
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+        out->failed |= texts[i]->failed;
+        buf_free(texts[i]);
+    }
+}
+
+static void put_amounts(const struct branch *branch, const char *key, bool used, struct buf *out) {
+    json_put_key(out, key);
+    buf_putc(out, '{');
+    for (const struct bound *bound = branch->bounds; bound != branch->bounds + branch->bound_count; bound++)
+        json_put_member(out, bound->key, quantity_format(used ? used_of(branch, bound) : bound->milli).text);
+    buf_putc(out, '}');
+}
+
+static void put_hours(const struct explainer *explainer, const struct tenant *tenant, struct buf *out) {
+    struct span_of_days span = budgets_period(cluster_budgets(explainer->cluster), tenant->branch.hours.period);
+    json_put_key(out, "hours");
+    buf_putc(out, '{');
+    json_put_member(out, "enforcement", enforcement_name(tenant->branch.hours.enforcement));
+    json_put_member(out, "from", timestamp_format(span.from * SECOND_MS).text);
+    buf_puts(out, ",\"limits\":{");
+    for (size_t i = 0; i < tenant->branch.hours.limits.count; i++)
+        json_put_member(out, tenant->branch.hours_bounds[i].key,
+                        quantity_format(tenant->branch.hours_bounds[i].milli).text);
+    buf_putc(out, '}');
+    json_put_member(out, "period", period_name(tenant->branch.hours.period));
+    json_put_member(out, "until", timestamp_format(span.until * SECOND_MS).text);
+    buf_puts(out, ",\"used\":{");
+    for (size_t i = 0; i < tenant->branch.hours.limits.count; i++)
+        json_put_member(out, tenant->branch.hours_bounds[i].key, quantity_format(tenant->hours_used[i]).text);
+    buf_puts(out, "}}");
+}
+
+void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct instant now, struct buf *out) {
+    const struct branch *branch = &tenant->branch;
+    struct buf summary = {0};
+    out->failed |= !rules_prepare(explainer->policies, tenant, now);
+    for (size_t i = 0; i < branch->bound_count && next_item(&summary, ", ", MAX_SUMMARY); i++)
+        buf_printf(&summary, "%s %s/%s", branch->bounds[i].key,
+                   quantity_format(used_of(branch, &branch->bounds[i])).text,
+                   quantity_format(branch->bounds[i].milli).text);
+    buf_putc(out, '{');
+    put_tenant_conditions(explainer, tenant, now, out);
+    json_put_member(out, "enforcement", enforcement_name(branch->enforcement));
+    if (tenant->branch.hours.limits.count)
+        put_hours(explainer, tenant, out);
+    put_amounts(branch, "limits", false, out);
+    json_put_integer(out, "observedGeneration", tenant->budget ? tenant->budget->generation : 0);
+    json_put_member(out, "parent", branch->parent ? branch->parent->name : NULL);
+    json_put_member(out, "summary", buf_text(&summary));
+    put_amounts(branch, "used", true, out);
+    buf_putc(out, '}');
+    out->failed |= summary.failed;
+    buf_free(&summary);
+}
+
+/* A class's status is visible to all users: keep the names of nodes, tenants and pods out of it. */
+void status_of_class(struct explainer *explainer, struct class_record *record, struct instant now, struct buf *out) {
+    const struct class *earlier = record->class.conflict;
+    struct error clash = {""};
+    if (earlier)
+        error_set(&clash, "GPUClass %s has the same source, and no node label keeps them apart", earlier->name);
+    bool lost = class_lost_capacity(explainer->cluster, record, now),
+         barred = !kubevirt_allows(explainer->cluster, record->class.resource);
+    const struct condition conditions[] = {
+        {"ResourceNameConflict", earlier != NULL, earlier ? "SharedResourceName" : NULL, clash.text},
+        {"LostCapacity", lost, lost ? "NodeLostCapacity" : NULL,
+         lost ? "a node of this class is not Ready or has fewer units than are in use, or a claim is Lost" : NULL},
+        {"ResourceNameNotPermitted", barred, barred ? "NotInPermittedHostDevices" : NULL,
+         barred ? "its resource name is missing from KubeVirt's permittedHostDevices" : NULL},
+    };
+    buf_putc(out, '{');
+    status_put_conditions(out, conditions, ARRAY_LEN(conditions), &record->published, record->generation, now.unix_ms);
+    if (record->class.resource) {
+        struct capacity capacity = class_capacity(record);
+        json_put_integer(out, "free", min64(capacity.free / MILLI, INT32_MAX));
+        json_put_integer(out, "maxFreePerNode", min64(capacity.max_free / MILLI, INT32_MAX));
+    }
+    buf_putc(out, '}');
+}

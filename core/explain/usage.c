@@ -1,0 +1,204 @@
+/* What each tenant uses, and through which objects. */
+#include "explain/usage.h"
+
+#include "base/index.h"
+#include "base/quantity.h"
+#include "cluster/claims.h"
+#include "cluster/nodes.h"
+#include "cluster/vmis.h"
+#include "explain/private.h"
+#include "explain/report.h"
+#include "explain/sorting.h"
+#include "model/key.h"
+#include "policy/rules.h"
+
+static bool is_class(const struct explainer *explainer, uint32_t counter) {
+    return classes_find(explainer->pricing->classes, counters_name(&explainer->pricing->counters, counter)) != NULL;
+}
+
+static bool is_implied(const struct explainer *explainer, const struct tally *tally, uint32_t counter) {
+    const char *name = counters_name(&explainer->pricing->counters, counter);
+    for (size_t i = 0; !is_class(explainer, counter) && i < explainer->pricing->classes.count; i++) {
+        const struct class *class = explainer->pricing->classes.items[i];
+        if (tally_get(tally, counters_find(&explainer->pricing->counters, class->name), SHARE_ALL) &&
+            (str_eq(name, KEY_TOTAL_NAME) ||
+             str_eq(name, class->resource ? class->resource : key_of_device_class(class->device_class).name)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_use_of_key(const struct explainer *explainer, const struct tally_item *item) {
+    return item->share == SHARE_ALL && item->counter != counters_find(&explainer->pricing->counters, UNCLASSED_COUNTER);
+}
+
+static struct key_use use_of(const struct explainer *explainer, const struct branch *branch, uint32_t counter,
+                             const struct bound *bound) {
+    const char *name = counters_name(&explainer->pricing->counters, counter);
+    return (struct key_use){
+        bound ? bound->key : name,
+        name,
+        tally_get(&branch->used, counter, SHARE_ALL),
+        bound ? bound->milli : NO_AMOUNT,
+        tally_get(&branch->own, counter, SHARE_ALL),
+        tally_get(&branch->used, counter, SHARE_PLACED),
+        .enforcement = bound ? branch->enforcement : ENFORCE_UNSET,
+        .implied = !bound && is_implied(explainer, &branch->used, counter),
+    };
+}
+
+static void describe(struct explainer *explainer, struct tenant *tenant, struct tenant_use *use, struct arena *arena) {
+    const struct branch *branch = &tenant->branch;
+    arena->failed |=
+        tenant_exists(tenant) && !rules_prepare(explainer->policies, tenant, cluster_now(explainer->cluster));
+    use->fault = arena_strdup(arena, budget_own_fault(branch));
+    use->in_cycle = branch->in_cycle;
+    use->keys =
+        ARENA_NEW(arena, struct key_use, branch->bound_count + branch->used.count + tenant->branch.hours.limits.count);
+    if (!use->keys)
+        return;
+    for (size_t i = 0; i < branch->bound_count; i++)
+        use->keys[use->key_count++] = use_of(explainer, branch, branch->bounds[i].counter, &branch->bounds[i]);
+    for (uint32_t i = 0; i < branch->used.count; i++) {
+        const struct tally_item *item = &branch->used.items[i];
+        bool listed = !is_use_of_key(explainer, item);
+        for (size_t j = 0; !listed && j < branch->bound_count; j++)
+            listed = branch->bounds[j].counter == item->counter;
+        if (!listed)
+            use->keys[use->key_count++] = use_of(explainer, branch, item->counter, NULL);
+    }
+    sort(use->keys, use->key_count, sizeof *use->keys, by_name);
+}
+
+struct entry {
+    struct index_key key;
+    struct tenant_use use;
+};
+
+static void add_hours(void *context, const struct hours_use *hours) {
+    struct entry *entry = index_find(context, NULL, hours->tenant);
+    if (entry)
+        entry->use.keys[entry->use.key_count++] = (struct key_use){hours->key,
+                                                                   hours->key,
+                                                                   hours->used,
+                                                                   hours->limit,
+                                                                   NO_AMOUNT,
+                                                                   NO_AMOUNT,
+                                                                   period_name(hours->period),
+                                                                   .enforcement = hours->enforcement};
+}
+
+static int entries_by_name(const void *a, const void *b) {
+    return strcmp(((const struct entry *)a)->key.name, ((const struct entry *)b)->key.name);
+}
+
+struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *arena) {
+    struct entry *entries = ARENA_NEW(arena, struct entry, HASH_COUNT(cluster_tenants(explainer->cluster)));
+    struct index index = {0};
+    struct tenant_use *roots = NULL;
+    size_t count = 0;
+    for (const struct tenant *tenant = cluster_tenants(explainer->cluster); entries && tenant; tenant = tenant->hh.next)
+        entries[count++] = (struct entry){{NULL, tenant->name}, {.name = tenant->name}};
+    sort(entries, count, sizeof *entries, entries_by_name);
+    for (size_t i = 0; i < count; i++) {
+        describe(explainer, tenants_find(explainer->cluster, entries[i].key.name), &entries[i].use, arena);
+        arena->failed |= !index_add(&index, &entries[i].key);
+    }
+    if (!arena->failed)
+        explain_each_hours(explainer, add_hours, &index);
+    for (size_t i = count; !arena->failed && i-- > 0;) {
+        struct tenant_use *use = &entries[i].use;
+        const struct branch *above = tenants_find(explainer->cluster, use->name)->branch.parent;
+        struct entry *parent = above && !use->in_cycle ? index_find(&index, NULL, above->name) : NULL;
+        use->parent = parent ? &parent->use : NULL;
+        struct tenant_use **first = parent ? &parent->use.children : &roots;
+        use->next = *first;
+        *first = use;
+        for (size_t j = 0; j < use->key_count; j++) {
+            struct key key;
+            if (use->keys[j].limit != NO_AMOUNT && key_parse(use->keys[j].key, &key, NULL))
+                use->keys[j].counter = arena_strdup(arena, key.name);
+        }
+    }
+    index_free(&index);
+    return roots;
+}
+
+static const char *state_of(const struct account *account) {
+    const struct stored *object = account->object;
+    if (!object)
+        return "Admitted";
+    if (object->claim)
+        return phase_name(object->claim->claim.status.phase);
+    if (account_kind(account) == KIND_RESOURCE_CLAIM)
+        return object->placed_at ? "Allocated" : "Pending";
+    return object->overdue_ms ? "Terminating" : object->placed_at ? "Scheduled" : "Pending";
+}
+
+static struct object_use object_use_of(const struct account *account) {
+    return (struct object_use){kind_info[account_kind(account)].name, account_name(account),
+                               .node = account->node ? account->node->name : NULL, .state = state_of(account)};
+}
+
+struct object_uses {
+    const struct explainer *explainer;
+    struct arena *arena;
+    struct object_use *items;
+    size_t count;
+};
+
+static void add_charge(struct object_uses *all, struct object_use use, const struct tally *charge) {
+    for (uint32_t i = 0; i < charge->count; i++) {
+        uint32_t counter = charge->items[i].counter;
+        if (is_use_of_key(all->explainer, &charge->items[i]))
+            ARENA_APPEND(all->arena, all->items, all->count, use.kind, use.name,
+                         counters_name(&all->explainer->pricing->counters, counter), use.node, use.state, use.through,
+                         tally_get(charge, counter, SHARE_ALL), is_implied(all->explainer, charge, counter));
+    }
+}
+
+static void add_group(struct object_uses *all, const struct vmi_group *group) {
+    struct object_use use = {"VirtualMachine", group->name, .state = "Pending"};
+    struct tally charge = {0};
+    size_t count = 0;
+    for (const struct account *account = group->accounts; account; account = account->group_next)
+        count++;
+    const char **parts = ARENA_NEW(all->arena, const char *, count);
+    bool ok = parts && tally_merge(&charge, &group->shared, -1);
+    count = 0;
+    for (const struct account *account = group->accounts; ok && account; account = account->group_next) {
+        struct object_use part = object_use_of(account);
+        ok = tally_merge(&charge, &account->charge, 1);
+        if (account->charge.count)
+            parts[count++] = str_or(arena_printf(all->arena, "%s/%s", part.kind, part.name), "");
+        if (account->charge.count && part.node && (!use.node || strcmp(part.node, use.node) < 0))
+            use = (struct object_use){use.kind, use.name, .node = part.node, .state = "Scheduled"};
+    }
+    sort(parts, count, sizeof *parts, by_name);
+    for (size_t i = 0; i < count; i++)
+        use.through = i ? arena_printf(all->arena, "%s %s", str_or(use.through, ""), parts[i]) : parts[i];
+    add_charge(all, use, &charge);
+    all->arena->failed |= !ok;
+    tally_free(&charge);
+}
+
+static int by_holder(const void *first, const void *second) {
+    const struct object_use *a = first, *b = second;
+    int order = strcmp(a->kind, b->kind);
+    order = order ? order : strcmp(a->name, b->name);
+    return order ? order : strcmp(a->key, b->key);
+}
+
+struct object_use *usage_of_objects(struct explainer *explainer, const char *namespace, struct arena *arena,
+                                    size_t *count) {
+    const struct tenant *tenant = tenants_find(explainer->cluster, namespace);
+    struct object_uses all = {explainer, .arena = arena};
+    for (const struct account *account = tenant ? tenant->accounts : NULL; account; account = account->hh.next)
+        if (!account->group)
+            add_charge(&all, object_use_of(account), &account->charge);
+    for (const struct vmi_group *group = tenant ? tenant->vmi_groups : NULL; group; group = group->hh.next)
+        add_group(&all, group);
+    sort(all.items, all.count, sizeof *all.items, by_holder);
+    *count = all.count;
+    return all.items;
+}

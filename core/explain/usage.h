@@ -1,0 +1,60 @@
+/* usage.h: who uses what and what is free, in full, for commands. Each is as of the last step.
+ * Ownership: arrays live in the arena, and their names are the engine's, good until it next changes.
+ * Errors:    running out of memory sets arena->failed. */
+#pragma once
+
+#include "base/calendar.h"
+#include "explain/explain.h"
+
+enum { NO_AMOUNT = -1 }; /* No limit, or not known. Amounts are milli-units, or milli-hours. */
+
+struct key_use {
+    const char *key, *counter; /* As its budget spells it, and the shortest spelling. */
+    int64_t used, limit;       /* Of the whole subtree. */
+    int64_t own, placed;       /* In the tenant's own namespace; on nodes. NO_AMOUNT for hours. */
+    const char *period;        /* NULL unless these are hours. */
+    enum enforcement enforcement;
+    bool implied; /* It has no limit, and counts again what a class does. */
+};
+
+struct tenant_use {
+    const char *name, *fault;
+    struct tenant_use *parent, *children, *next; /* By name. A cycle is cut, so each of its members is a root. */
+    bool in_cycle;
+    struct key_use *keys; /* Those with a limit or in use, by name; then the hours. */
+    size_t key_count;
+};
+
+/* The first root. */
+struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *arena);
+
+/* What one object is charged. A VM stands for its launchers and claims, which share their units. */
+struct object_use {
+    const char *kind, *name, *key, *node, *state;
+    const char *through; /* For a VM: those objects. Else NULL. */
+    int64_t milli;
+    bool implied;
+};
+
+/* Of one namespace, by kind, name and key. For each key they add up to the tenant's `own`. */
+struct object_use *usage_of_objects(struct explainer *explainer, const char *namespace, struct arena *arena,
+                                    size_t *count);
+
+/* What a node has of a class, or of a resource that no class there serves. For DRA there is one for each pool. */
+struct node_capacity {
+    const char *class, *source, *node, *pool;
+    int64_t allocatable, used, free;
+    const char *reason, *text; /* Why it does not count; NULL if it does. */
+};
+
+struct node_capacity *capacity_of_nodes(struct explainer *explainer, struct arena *arena,
+                                        size_t *count); /* By class and node. */
+
+struct class_capacity {
+    const char *class, *source, *conflict;
+    bool dra;
+    int64_t free, max_free, shortfall;
+};
+
+struct class_capacity *capacity_of_classes(struct explainer *explainer, struct arena *arena,
+                                           size_t *count); /* By name. */

@@ -1,0 +1,108 @@
+#include "explain/why.h"
+
+#include "cluster/accounts.h"
+#include "cluster/classes.h"
+#include "codec/claim.h"
+#include "codec/pod.h"
+#include "codec/resource_claim.h"
+#include "explain/fit.h"
+#include "explain/private.h"
+
+static bool price_object(const struct explainer *explainer, const cJSON *object, struct arena *arena,
+                         struct tally *price) {
+    enum kind kind = kind_named(str_or(json_text(object, "kind"), ""));
+    if (kind == KIND_POD) {
+        struct pod pod;
+        return pod_decode(object, arena, &pod) && accounts_price_facts(explainer->cluster, &pod.facts, price);
+    }
+    if (kind == KIND_RESOURCE_CLAIM) {
+        struct resource_claim claim;
+        return resource_claim_decode(object, arena, &claim) &&
+               accounts_price_facts(explainer->cluster, &claim.facts, price);
+    }
+    if (!kind_is_claim(kind))
+        return true;
+    struct claim_record *record = claim_decode(kind, object);
+    const struct class *class = record ? classes_find(explainer->pricing->classes, record->claim.class) : NULL;
+    bool ok = record && (!class || !class->resource ||
+                         price_class(explainer->pricing, class, record->claim.count * MILLI, price));
+    claim_free(record);
+    return ok;
+}
+
+bool explain_each_shortfall(struct explainer *explainer, const cJSON *object, int64_t count,
+                            void (*each)(void *context, const struct shortfall *shortfall), void *context) {
+    struct tenant *tenant = tenants_find(explainer->cluster, decode_meta(object).namespace);
+    if (!tenant)
+        return true;
+    struct arena arena = {0};
+    struct tally price = {0};
+    struct charges all = {0};
+    bool ok =
+        price_object(explainer, object, &arena, &price) && tally_merge(&all.add, &price, (int)min64(count, INT32_MAX));
+    TREE_EACH_UP (at, &tenant->branch) {
+        for (size_t i = 0; ok && at->enforcement == ENFORCE_DENY && i < at->bound_count; i++) {
+            const struct bound *bound = &at->bounds[i];
+            if (budget_exceeds(at, bound, &all))
+                each(context, &(struct shortfall){at->name, bound->key, bound->milli,
+                                                  tally_get(&at->used, bound->counter, SHARE_ALL),
+                                                  tally_get(&all.add, bound->counter, SHARE_ALL)});
+        }
+    }
+    tally_free(&all.add);
+    tally_free(&price);
+    arena_free(&arena);
+    return ok;
+}
+
+void explain_each_holder(struct explainer *explainer, const char *tenant, const char *key,
+                         void (*each)(void *context, const struct holder *holder), void *context) {
+    struct tenant *top = tenants_find(explainer->cluster, tenant);
+    uint32_t counter = NO_COUNTER;
+    for (size_t i = 0; top && i < top->branch.bound_count; i++)
+        if (str_eq(top->branch.bounds[i].key, key))
+            counter = top->branch.bounds[i].counter;
+    if (counter == NO_COUNTER)
+        return;
+    TREE_EACH_DOWN (at, &top->branch) {
+        for (const struct account *account = tenant_of(at)->accounts; account; account = account->hh.next) {
+            int64_t amount = tally_get(&account->charge, counter, SHARE_ALL);
+            if (amount)
+                each(context, &(struct holder){account_kind(account), at->name, account_name(account), amount});
+        }
+    }
+}
+
+bool explain_is_within(const struct explainer *explainer, const char *namespace, const char *tenant) {
+    struct tenant *from = tenants_find(explainer->cluster, namespace);
+    if (!from)
+        return false;
+    TREE_EACH_UP (at, &from->branch)
+        if (str_eq(at->name, tenant))
+            return true;
+    return false;
+}
+
+bool explain_pod_fit(struct explainer *explainer, const cJSON *pod, struct buf *text) {
+    struct arena arena = {0};
+    struct pod decoded;
+    struct meta meta = decode_meta(pod);
+    bool ok = pod_decode(pod, &arena, &decoded);
+    struct asked asked = asked_about(explainer, KIND_POD, meta.namespace, meta.name, pod, &decoded.facts);
+    if (ok && decoded.matters && !fit_only_on_held(explainer, &asked, text))
+        fit_explain(explainer, &asked, text);
+    arena_free(&arena);
+    return ok && !text->failed;
+}
+
+bool explain_spends_hours(struct explainer *explainer, const cJSON *object, const char *tenant, const char *key) {
+    const struct tenant *found = tenants_find(explainer->cluster, tenant);
+    struct arena arena = {0};
+    struct tally price = {0};
+    bool priced = found && price_object(explainer, object, &arena, &price), spends = false;
+    for (size_t i = 0; priced && i < found->branch.hours.limits.count; i++)
+        spends |= str_eq(found->branch.hours_bounds[i].key, key) && hours_apply(&found->branch.hours_bounds[i], &price);
+    tally_free(&price);
+    arena_free(&arena);
+    return spends;
+}

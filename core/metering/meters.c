@@ -1,0 +1,324 @@
+#include "metering/private.h"
+
+#include "cluster/pods.h"
+#include "cluster/vmis.h"
+
+static void mark(struct meters *meters, struct meter *meter) {
+    if (!meter->due)
+        DL_APPEND2(meters->due, meter, due_prev, due_next);
+    meter->due = true;
+}
+
+void meters_mark(struct meters *meters, struct tenant *tenant) {
+    if (!tenant->meter && (tenant->meter = calloc(1, sizeof *tenant->meter))) {
+        *tenant->meter = (struct meter){tenant, .first_use = NEVER, .store_at = NEVER};
+        DL_APPEND(meters->all, tenant->meter);
+        meters->count++;
+    }
+    if (tenant->meter)
+        mark(meters, tenant->meter);
+    else
+        cluster_doubt_sums(meters->cluster); /* Which comes here again. */
+}
+
+/* Takes back what was metered after a pod's end, and is not stored yet. */
+static void end_late(struct meters *meters, const struct late_end *end) {
+    struct meter *meter = end->tenant->meter;
+    timeline_tidy(&meter->line);
+    int64_t at = max64(end->at, timeline_covers_since(&meter->line, &end->charge, SHARE_PLACED));
+    if (at >= cluster_now(meters->cluster).unix_ms / SECOND_MS)
+        return;
+    timeline_change(&meter->line, at, &end->charge, SHARE_PLACED, -1);
+    meter->news = true;
+    mark(meters, meter);
+}
+
+void meters_take_changes(struct meters *meters) {
+    for (struct tenant *tenant; (tenant = tenants_take_placed(meters->cluster));)
+        meters_mark(meters, tenant);
+    struct late_end end = pods_take_late_end(meters->cluster);
+    if (end.tenant && end.tenant->meter)
+        end_late(meters, &end);
+    meters->moved |= tenants_take_moved(meters->cluster);
+}
+
+static void drop_lineage(struct meter *meter, struct lineage *lineage) {
+    DL_DELETE2(meter->lineages, lineage, prev, next);
+    arena_free(&lineage->arena);
+}
+
+static void free_meter(struct meters *meters, struct meter *meter) {
+    for (struct usage_record *record = meter->records, *next; record; record = next) {
+        next = record->next;
+        arena_free(&record->record.arena);
+    }
+    DL_DELETE(meters->all, meter);
+    meters->count--;
+    meter->tenant->meter = NULL;
+    timeline_free(&meter->line);
+    while (meter->lineages)
+        drop_lineage(meter, meter->lineages);
+    if (!budgets_withdraw(cluster_budgets(meters->cluster), meter->postings))
+        cluster_doubt_sums(meters->cluster);
+    free(meter);
+}
+
+struct meters *meters_new(struct cluster *cluster) {
+    struct meters *meters = calloc(1, sizeof *meters);
+    if (meters)
+        *meters = (struct meters){cluster_settings(cluster), cluster_pricing(cluster), .cluster = cluster};
+    return meters;
+}
+
+void meters_free(struct meters *meters) {
+    while (meters && meters->all)
+        free_meter(meters, meters->all);
+    free(meters);
+}
+
+bool meters_are_sighted(const struct meters *meters) {
+    return meters->sighted;
+}
+
+/* The names above its tenant in today's tree. */
+static struct strings ancestors_of(const struct meter *meter, const char *room[static TREE_MAX_DEPTH]) {
+    struct strings names = {room, 0};
+    TREE_EACH_UP (at, &meter->tenant->branch) {
+        if (names.count == TREE_MAX_DEPTH)
+            break;
+        if (at != &meter->tenant->branch)
+            names.items[names.count++] = at->name;
+    }
+    return names;
+}
+
+static bool has_moved(const struct meter *meter) {
+    const char *room[TREE_MAX_DEPTH];
+    return !meter->lineages || !parents_equal(meter->lineages->prev->parents, ancestors_of(meter, room));
+}
+
+static bool add_lineage(struct meter *meter, int64_t now_s) {
+    const char *room[TREE_MAX_DEPTH];
+    struct strings names = ancestors_of(meter, room);
+    struct arena arena = {0};
+    struct lineage *lineage = ARENA_NEW(&arena, struct lineage, 1), *last = meter->lineages;
+    const char **copies = ARENA_NEW(&arena, const char *, names.count);
+    for (size_t i = 0; copies && i < names.count; i++)
+        copies[i] = arena_strdup(&arena, names.items[i]);
+    if (!lineage || arena.failed) {
+        arena_free(&arena);
+        return false;
+    }
+    *lineage = (struct lineage){arena, .from = last ? now_s : 0, .parents = {copies, names.count}};
+    size_t count = 0;
+    for (struct lineage *each = meter->lineages; each; each = each->next, count++)
+        last = each;
+    if (last && (last->from >= now_s || count > USAGE_MAX_MOVES)) {
+        lineage->from = last->from;
+        drop_lineage(meter, last);
+    }
+    DL_APPEND(meter->lineages, lineage);
+    meter->news = true;
+    return true;
+}
+
+/* What would be deleted as soon as it was stored is not dug up. */
+static struct timeline *line_of(const struct meters *meters, struct meter *meter) {
+    int32_t first = meters->first_month_kept;
+    if (!meter->line.from)
+        meter->line.from = first > 0 ? day_start(meters->settings->time_zone, first) : 1;
+    return &meter->line;
+}
+
+/* What has ended, and who was above it before a move, can no longer be seen in the cluster: it is stored at once. */
+static int64_t when_to_store(const struct meters *meters, const struct meter *meter) {
+    if (meter->first_use == NEVER || !meter->lineages)
+        return NEVER;
+    return min64(min64(timeline_first_fall(&meter->line), lineage_until(meter->lineages)),
+                 meter->first_use + meters->settings->usage_interval_ms / SECOND_MS);
+}
+
+static bool refresh(struct meters *meters, struct meter *meter, int64_t now_s) {
+    struct timeline *line = line_of(meters, meter);
+    bool ok = timeline_set(line, now_s, &meter->tenant->branch.own, SHARE_PLACED);
+    timeline_tidy(line);
+    meter->first_use = timeline_first_use(line);
+    if (tenants_due(meters->cluster, DUE_PARENT)) /* Half a tree has lineages that no one meant. */
+        meters->moved |= !meter->lineages;
+    else if (has_moved(meter))
+        ok &= add_lineage(meter, now_s);
+    while (meter->lineages && meter->lineages->next && meter->lineages->next->from <= meter->first_use) {
+        drop_lineage(meter, meter->lineages);
+        meter->lineages->from = 0;
+    }
+    usages_drop_expired(meters, meter);
+    meter->store_at = when_to_store(meters, meter);
+    meters->round_at_ms = 0;
+    return ok && spent_post(meters, meter, now_s);
+}
+
+static void mark_moved(struct meters *meters) {
+    meters->moved = false;
+    for (struct meter *meter = meters->all; meter; meter = meter->next)
+        if (has_moved(meter))
+            mark(meters, meter);
+}
+
+static void turn_the_day(struct meters *meters, int64_t now_s) {
+    const struct settings *settings = meters->settings;
+    budgets_set_day(cluster_budgets(meters->cluster), settings->time_zone, now_s);
+    meters->first_month_kept = settings->usage_retention_months
+                                   ? budgets_period(cluster_budgets(meters->cluster), PERIOD_MONTH).first
+                                   : INT32_MIN;
+    for (int64_t months = 0; months < settings->usage_retention_months; months++)
+        meters->first_month_kept = period_first_day(PERIOD_MONTH, meters->first_month_kept - 1);
+    for (struct meter *meter = meters->all; meter; meter = meter->next) {
+        meter->news = true;
+        mark(meters, meter);
+    }
+}
+
+/* The time that the meters were blind for. */
+struct gap {
+    struct meters *meters;
+    struct tenant *tenant;
+    int64_t from, until;
+};
+
+/* A meter that ran all along would have begun to count a use only when its class was made. */
+static int64_t newest_class_at(const struct pricing *pricing, const struct tally *use, enum share share) {
+    int64_t newest_ms = 0;
+    for (size_t i = 0; i < pricing->classes.count; i++)
+        if (tally_get(use, counters_find(&pricing->counters, pricing->classes.items[i]->name), share))
+            newest_ms = max64(newest_ms, pricing->classes.items[i]->created_ms);
+    return newest_ms / SECOND_MS;
+}
+
+static bool fill(struct gap *gap, int64_t at, const struct tally *use, enum share share, int sign) {
+    at = max64(at, newest_class_at(gap->meters->pricing, use, share));
+    meters_mark(gap->meters, gap->tenant);
+    struct meter *meter = gap->tenant->meter;
+    if (meter)
+        meter->news = true;
+    return meter &&
+           timeline_change(line_of(gap->meters, meter), min64(max64(at, gap->from), gap->until), use, share, sign);
+}
+
+/* A launcher that has ended no longer shows which claims it shared its units with, so it is left out. */
+static bool fill_account(struct gap *gap, const struct account *account) {
+    const struct stored *object = account->object;
+    if (!object || !object->placed_at)
+        return true;
+    if (object->charged)
+        return fill(gap, object->placed_at, &account->charge, SHARE_PLACED, 1);
+    if (object->launcher || object->ended_at <= max64(gap->from, object->placed_at))
+        return true;
+    struct tally price = {0};
+    bool ok = accounts_price(gap->meters->cluster, object->facts, &price);
+    for (uint32_t i = 0, count = price.count; ok && i < count; i++) {
+        struct tally_item item = price.items[i];
+        if (item.share == SHARE_ALL)
+            ok = tally_add(&price, item.counter, SHARE_PLACED,
+                           item.milli - tally_exact(&price, item.counter, SHARE_IN_DOUBT));
+    }
+    ok = ok && fill(gap, object->ended_at, &price, SHARE_PLACED, -1) &&
+         fill(gap, object->placed_at, &price, SHARE_PLACED, 1);
+    tally_free(&price);
+    return ok;
+}
+
+/* Takes back what a VM's claims and launchers share, from each time that one of them came to its node. */
+static bool fill_group(struct gap *gap, const struct vmi_group *group) {
+    bool ok = true;
+    for (int64_t at = 0; ok && group->shared.count;) {
+        int64_t next = NEVER;
+        for (const struct account *account = group->accounts; account; account = account->group_next)
+            if (account->object && account->object->placed_at > at)
+                next = min64(next, account->object->placed_at);
+        if (next == NEVER)
+            break;
+        struct tally before = {0}, after = {0};
+        ok = vmi_group_shared_until(group, at, &before) && vmi_group_shared_until(group, next, &after) &&
+             tally_merge(&after, &before, -1) && fill(gap, next, &after, SHARE_PLACED, -1);
+        tally_free(&before);
+        tally_free(&after);
+        at = next;
+    }
+    return ok;
+}
+
+/* Without memory for it, a namespace's gap stays empty. */
+static void regain_sight(struct meters *meters, int64_t now_s) {
+    for (struct tenant *tenant = cluster_tenants(meters->cluster); tenant; tenant = tenant->hh.next) {
+        struct gap gap = {meters, tenant, min64(meters->blind_since, now_s), now_s};
+        bool ok = true;
+        for (const struct account *account = tenant->accounts; ok && account; account = account->hh.next)
+            ok = fill_account(&gap, account);
+        for (const struct vmi_group *group = tenant->vmi_groups; ok && group; group = group->hh.next)
+            ok = fill_group(&gap, group);
+        if (!ok && tenant->meter)
+            timeline_forget(&tenant->meter->line, now_s);
+    }
+    meters->sighted = true;
+}
+
+static void lose_sight(struct meters *meters, int64_t now_s) {
+    meters->sighted = false;
+    meters->blind_since = now_s;
+    for (struct meter *meter = meters->all; meter; meter = meter->next) {
+        if (!timeline_set(&meter->line, now_s, &(struct tally){0}, SHARE_PLACED)) {
+            timeline_free(&meter->line);
+            timeline_forget(&meter->line, now_s);
+        }
+        mark(meters, meter);
+    }
+}
+
+/* Charges that are reckoned anew may have changed, and a meter that could not be made asks for another recount. */
+static bool recount(struct meters *meters) {
+    bool ok = accounts_recount(meters->cluster);
+    meters_take_changes(meters);
+    return ok && !cluster_doubts_sums(meters->cluster);
+}
+
+int64_t meters_step(struct meters *meters, struct instant now) {
+    int64_t now_s = now.unix_ms / SECOND_MS;
+    meters_take_changes(meters);
+    for (enum kind kind = 0; kind < KIND_COUNT && meters->sighted; kind++)
+        if (kind_info[kind].role == ROLE_CHARGED && settings_watch(meters->settings, kind) &&
+            !cluster_is_live(meters->cluster, kind))
+            lose_sight(meters, now_s);
+    if (!meters->sighted && (!cluster_has_policy(meters->cluster) || !cluster_all_live(meters->cluster)))
+        return NEVER;
+    if (now_s < budgets_period(cluster_budgets(meters->cluster), PERIOD_DAY).from ||
+        now_s >= budgets_period(cluster_budgets(meters->cluster), PERIOD_DAY).until)
+        turn_the_day(meters, now_s);
+    if (meters->moved && !tenants_due(meters->cluster, DUE_PARENT))
+        mark_moved(meters);
+    if ((meters->sighted && !meters->due) || (!meters->sighted && tenants_due(meters->cluster, DUE_PARENT)))
+        return NEVER; /* The engine wakes each minute, and for its parents. */
+    if (!recount(meters))
+        return now.ms + RETRY_SHORTAGE_MS;
+    const struct cluster_questions *ask = cluster_questions(meters->cluster);
+    if (!meters->sighted && ask->awaits_slices(ask->context))
+        return NEVER; /* The gap is filled once, and a share would be filled in as a whole device. */
+    if (!meters->sighted)
+        regain_sight(meters, now_s);
+    bool rules_were_due = tenants_due(meters->cluster, DUE_LIMITS) || tenants_due(meters->cluster, DUE_PARENT);
+    while (meters->due) {
+        struct meter *meter = meters->due;
+        struct tenant *tenant = meter->tenant;
+        if (!refresh(meters, meter, now_s) || !recount(meters))
+            return now.ms + RETRY_SHORTAGE_MS;
+        DL_DELETE2(meters->due, meter, due_prev, due_next);
+        meter->due = false;
+        if (meter->records || meter->first_use != NEVER)
+            continue;
+        free_meter(meters, meter);
+        if (!tenant->namespace)
+            tenant_mark(meters->cluster, tenant, DUE_PARENT);
+    }
+    return !rules_were_due && (tenants_due(meters->cluster, DUE_LIMITS) || tenants_due(meters->cluster, DUE_PARENT))
+               ? now.ms
+               : NEVER;
+}

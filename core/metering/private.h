@@ -1,0 +1,87 @@
+/* private.h: the meters. docs/hours.md explains the method.
+ * Invariants: (M1) a namespace's use is its stored records, and after the latest `meteredUntil` its timeline;
+ *             (M2) a record changes only on top of the version that was added to, so no second is stored twice;
+ *             (M3) a second counts for its namespace and for the ancestors that this had then, whatever comes later.
+ * Every replica meters, so a new leader has what the old one had not stored. While a charged kind is not live the
+ * meters are *blind*, and that time is afterwards filled in from the timestamps of the objects that are there. */
+#pragma once
+
+#include "cluster/tenants.h"
+#include "codec/usage.h"
+#include "metering/metering.h"
+#include "model/timeline.h"
+
+struct day_use {
+    int32_t day;
+    uint32_t counter;
+    int64_t milli;
+    uint16_t moves_before; /* How many of its record's moves it came after. */
+    bool respelled;        /* As in usage_entry. */
+};
+
+/* A cached GPUUsage. It lives in its own arena. */
+struct usage_record {
+    struct record record;
+    struct usage_record *next; /* The month before. */
+    rv_t rv;                   /* 0 for one that was deleted, and is to be written again. */
+    struct usage usage;        /* Without its namespace and entries, and with no `until` that lies in the future. */
+    int64_t sum;               /* Of all its entries. */
+    const char *flaw;          /* Why hours may be missing from it. The rest is counted and added to. */
+    struct day_use *days;      /* In the order of `moves_before`. */
+    size_t count;
+    bool abridged; /* It is old, and `days` has only those that a write can still need. */
+};
+
+/* The ancestors that a namespace had from one second on, until the next lineage's. It lives in its own arena. */
+struct lineage {
+    struct arena arena;
+    struct lineage *prev, *next;
+    int64_t from;
+    struct strings parents; /* The nearest first. */
+};
+
+struct meter {
+    struct tenant *tenant;
+    struct usage_record *records; /* The latest first. */
+    struct timeline line;
+    struct lineage *lineages; /* Of the timeline, the earliest first. None until the tree has been complete. */
+    struct posting *postings;
+    int64_t first_use, store_at; /* Unix seconds: of what is not stored yet, and when it should be; NEVER for none. */
+    int64_t busy_until_ms;
+    bool due, news; /* With `news`, its use changed otherwise than by the passing of time. */
+    struct meter *prev, *next, *due_prev, *due_next;
+};
+
+struct meters {
+    const struct settings *settings;
+    const struct pricing *pricing;
+    struct cluster *cluster;
+    struct meter *all, *due;
+    size_t count, left_in_round, stores;
+    bool sighted, moved; /* With `moved`, a meter's tenant may have other ancestors than the meter knows. */
+    int64_t blind_since; /* Unix seconds. */
+    int32_t first_month_kept;
+    int64_t round_at_ms, rest_until_ms, pause_until_ms; /* Of the leader's writes. */
+    int64_t flush_until; /* Unix seconds. At shutdown, the use before this is stored at once; else 0. */
+};
+
+void meters_mark(struct meters *meters, struct tenant *tenant); /* What it has on nodes may have changed. */
+
+/* Replaces what a meter adds to the hours spent, which holds until it or the day changes. False when out of memory. */
+bool spent_post(struct meters *meters, struct meter *meter, int64_t now_s);
+
+static inline int64_t lineage_until(const struct lineage *lineage) {
+    return lineage->next ? lineage->next->from : NEVER;
+}
+
+static inline bool parents_equal(struct strings a, struct strings b) {
+    size_t same = 0;
+    while (same < a.count && same < b.count && str_eq(a.items[same], b.items[same]))
+        same++;
+    return same == a.count && same == b.count;
+}
+
+/* The ancestors that a record's use after so many moves counts for. Where it does not say, they are today's. */
+struct strings usages_parents(const struct meter *meter, const struct usage_record *record, size_t moves_before);
+struct usage_record *usages_find(struct meter *meter, int32_t month);
+void usages_drop_expired(struct meters *meters, struct meter *meter); /* Of those that were to be written again. */

@@ -1,0 +1,296 @@
+#include "policy/rules.h"
+
+#include "base/log.h"
+#include "cluster/claims.h"
+#include "cluster/classes.h"
+#include "model/key.h"
+#include "policy/private.h"
+#include "policy/views.h"
+
+/* By the clock, and not in CPU time, since every review waits for a trial. */
+enum { TRIAL_US = 500 * 1000 };
+
+/* `text` is NULL for no error. False when out of memory. */
+static bool set_error(struct policies *policies, struct tenant *tenant, char **error, const char *text) {
+    policies->errors += text != NULL;
+    if (str_eq(*error, text))
+        return true;
+    char *copy = text ? strdup(text) : NULL;
+    if (text && !copy)
+        return false;
+    if (text)
+        log_warn("the policy fails for a tenant", "tenant", tenant->name, "error", text);
+    free(*error);
+    *error = copy;
+    tenant_note_fault(tenant);
+    cluster_revise(policies->cluster);
+    TREE_EACH_DOWN (at, &tenant->branch) {
+        tenant_mark_status(policies->cluster, tenant_of(at));
+        claims_wake(policies->cluster, tenant_of(at));
+    }
+    return true;
+}
+
+static bool ask_parent(struct policy *policy, const struct tenant *tenant, char *name, struct error *err) {
+    struct arena arena = {0};
+    struct value view = view_tenant(tenant, VIEW_ALONE, &arena);
+    bool ok = arena.failed ? error_no_memory(err) : policy_parent(policy, &view, name, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static void move(struct policies *policies, struct tenant *tenant, struct tenant *parent) {
+    struct tenant *old = tenant_of(tenant->branch.parent);
+    if (old == parent)
+        return;
+    tenant_set_parent(policies->cluster, tenant, parent);
+    if (old && (!tenant_exists(old) || gaps_depends_on_children(policies, old)))
+        tenant_mark(policies->cluster, old, DUE_PARENT);
+}
+
+/* A parent that does not exist limits nothing, but is asked for its own: a gap must not lift the limits above it. */
+static bool has_lineage(const struct tenant *tenant) {
+    return tenant_exists(tenant) || (tenant->branch.children && tenant->remoteness < TREE_MAX_DEPTH);
+}
+
+/* Moving a tenant costs the size of its subtree, so a tree is built from the top. Once only, or a cycle would not end.
+ */
+static bool give_way(struct policies *policies, struct tenant *tenant, struct tenant *parent) {
+    tenant->gave_way = !tenant->gave_way && parent && parent->due == DUE_PARENT && !parent->gave_way;
+    if (tenant->gave_way)
+        tenant_put_first(policies->cluster, parent);
+    return tenant->gave_way;
+}
+
+/* One whose parent is still due will do the same for those below it. */
+static struct branch *next_to_mark(struct tenant *root, struct branch *at) {
+    return (tenant_of(at)->due == DUE_PARENT && tenant_of(at) != root ? tree_next_past : tree_next_down)(&root->branch,
+                                                                                                         at);
+}
+
+static bool work_on_parent(struct policies *policies, struct tenant *tenant) {
+    char name[SUBDOMAIN_MAX + 1] = "";
+    struct error err;
+    bool answered = !has_lineage(tenant) || ask_parent(policies->policy, tenant, name, &err);
+    if (!answered && error_is_shortage(&err))
+        return false;
+    /* Its running pods must still count somewhere, or its siblings could take their share of the parent twice. */
+    if (!answered && !ask_parent(policies->shipped, tenant, name, NULL))
+        *name = '\0';
+    unsigned made_of = gaps_choose_parent(policies, tenant, name);
+    struct tenant *parent = *name ? tenants_get(policies->cluster, name) : NULL;
+    if (give_way(policies, tenant, tenant_exists(parent) ? parent : NULL))
+        return true;
+    bool failed = !answered && tenant_exists(tenant);
+    if ((*name && !parent) || !set_error(policies, tenant, &tenant->parent_error, failed ? err.text : NULL))
+        return false;
+    if (parent && !tenant_exists(parent) && !parent->branch.children) {
+        parent->remoteness = tenant_exists(tenant) ? 1 : tenant->remoteness + 1;
+        tenant_mark(policies->cluster, parent, DUE_PARENT);
+    }
+    if (parent && !parent->branch.children && gaps_depends_on_children(policies, parent))
+        tenant_mark(policies->cluster, parent, DUE_PARENT);
+    move(policies, tenant, parent);
+    gaps_note(policies, tenant, made_of);
+    tenant_set_due(policies->cluster, tenant, DUE_NOTHING);
+    cluster_revise(policies->cluster);
+    if (!tenant_exists(tenant) && !tenant->accounts && !tenant->vmi_groups && !tenant->meter &&
+        !tenant->placed_changed && !tenant->branch.children) {
+        tenants_delete(policies->cluster, tenant);
+        return true;
+    }
+    for (struct branch *at = &tenant->branch; at; at = next_to_mark(tenant, at)) { /* `limits` may read any ancestor. */
+        tenant_mark(policies->cluster, tenant_of(at), DUE_LIMITS);
+        claims_wake(policies->cluster, tenant_of(at));
+        tenant_mark_status(policies->cluster, tenant_of(at));
+    }
+    return true;
+}
+
+static bool ask_limits(const struct policies *policies, struct policy *policy, const struct tenant *tenant,
+                       enum view_parents parents, struct instant now, struct arena *out, struct allowance *allowance,
+                       struct error *err) {
+    struct arena arena = {0};
+    struct value view = view_tenant_with_hours(policies, tenant, parents, &arena),
+                 time = view_time(policies, now, &arena);
+    bool ok = arena.failed ? error_no_memory(err) : policy_limits(policy, &view, &time, out, allowance, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static struct bound *make_bounds(struct policies *policies, struct limits limits, struct arena *arena) {
+    struct bound *bounds = ARENA_NEW(arena, struct bound, limits.count);
+    for (size_t i = 0; bounds && i < limits.count; i++) {
+        struct key key;
+        if (!key_parse(limits.items[i].key, &key, NULL))
+            return NULL;
+        /* A class that comes later brings its own recount. */
+        bounds[i] =
+            (struct bound){limits.items[i].key, cluster_add_counter(policies->cluster, key.name, key.type != KEY_CLASS),
+                           .milli = limits.items[i].milli};
+        if (bounds[i].counter == NO_COUNTER)
+            return NULL;
+    }
+    return bounds;
+}
+
+static bool is_in_force(const struct tenant *tenant, const struct allowance *allowance) {
+    const struct hours *old = &tenant->branch.hours, *new = &allowance->hours;
+    return limits_equal(allowance->limits, tenant->limits) && allowance->enforcement == tenant->branch.enforcement &&
+           limits_equal(old->limits, new->limits) && old->period == new->period && old->enforcement == new->enforcement;
+}
+
+/* Takes the arena if the limits are new. */
+static bool set_limits(struct policies *policies, struct tenant *tenant, const struct allowance *allowance,
+                       struct arena *arena) {
+    struct limits limits = allowance->limits, hours = allowance->hours.limits;
+    if (is_in_force(tenant, allowance))
+        return true;
+    struct bound *bounds = limits.count ? make_bounds(policies, limits, arena) : NULL;
+    struct bound *hours_bounds = hours.count ? make_bounds(policies, hours, arena) : NULL;
+    int64_t *hours_used = hours.count ? ARENA_NEW(arena, int64_t, hours.count) : NULL;
+    if ((limits.count && !bounds) || (hours.count && !(hours_bounds && hours_used)))
+        return false;
+    struct arena old = tenant->limits_arena;
+    tenant->limits_arena = *arena;
+    *arena = old;
+    tenant->limits = limits;
+    tenant->branch.bounds = bounds;
+    tenant->branch.bound_count = limits.count;
+    tenant->branch.enforcement = allowance->enforcement;
+    tenant->branch.hours = allowance->hours;
+    tenant->branch.hours_bounds = hours_bounds;
+    tenant->hours_used = hours_used;
+    classes_aim_limits(policies->cluster, tenant);
+    waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
+    tenant_mark_status(policies->cluster, tenant);
+    cluster_revise(policies->cluster);
+    return true;
+}
+
+static enum enforcement capped(const struct policies *policies, enum enforcement wanted, enum enforcement fallback) {
+    return (enum enforcement)min64(wanted != ENFORCE_UNSET ? wanted : fallback, policies->settings->enforcement);
+}
+
+/* What the policy leaves open is as the GPUBudget has it. False when out of memory. */
+static bool complete(const struct policies *policies, const struct tenant *tenant, struct allowance *allowance,
+                     struct arena *arena) {
+    const struct budget *budget =
+        tenant->budget ? &tenant->budget->spec : &(struct budget){.enforcement = ENFORCE_DENY};
+    bool inherits = !allowance->hours.given;
+    if (inherits)
+        allowance->hours = budget->hours;
+    allowance->enforcement = capped(policies, allowance->enforcement, budget->enforcement);
+    allowance->hours.enforcement = capped(policies, allowance->hours.enforcement, allowance->enforcement);
+    return !inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits);
+}
+
+/* Hours grow by the second, and a status that followed them would be written without end. */
+static void note_hours(struct policies *policies, struct tenant *tenant) {
+    for (size_t i = 0; i < tenant->branch.hours.limits.count; i++) {
+        int64_t used = tenant_hours(policies->cluster, tenant, tenant->branch.hours.period,
+                                    tenant->branch.hours_bounds[i].counter);
+        if (used < tenant->hours_used[i])
+            waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
+        tenant->hours_used[i] = used;
+        tenant_mark_status(policies->cluster, tenant);
+    }
+}
+
+static bool work_on_limits(struct policies *policies, struct tenant *tenant, struct instant now) {
+    struct arena arena = {0};
+    struct allowance allowance = {0};
+    struct error err;
+    bool answered = !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH ||
+                    ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, now, &arena, &allowance, &err);
+    bool ok = (answered || !error_is_shortage(&err)) && complete(policies, tenant, &allowance, &arena) &&
+              set_error(policies, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
+              set_limits(policies, tenant, &allowance, &arena);
+    if (ok)
+        note_hours(policies, tenant);
+    if (ok && tenant->due == DUE_LIMITS)
+        tenant_set_due(policies->cluster, tenant, DUE_NOTHING);
+    arena_free(&arena);
+    return ok;
+}
+
+bool rules_work(struct policies *policies, struct instant now) {
+    if (tenants_due(policies->cluster, DUE_PARENT))
+        return work_on_parent(policies, tenants_due(policies->cluster, DUE_PARENT));
+    return tenants_due(policies->cluster, DUE_LIMITS) &&
+           work_on_limits(policies, tenants_due(policies->cluster, DUE_LIMITS), now);
+}
+
+/* DUE_PARENT includes the limits. Releasing a hold can set it after the ledger has found the engine ready. */
+bool rules_prepare(struct policies *policies, struct tenant *tenant, struct instant now) {
+    TREE_EACH_UP (at, &tenant->branch) {
+        if (tenant_of(at)->due != DUE_NOTHING && !work_on_limits(policies, tenant_of(at), now))
+            return false;
+        if (at->depth > TREE_MAX_DEPTH) /* Its requests are refused whatever is above it. */
+            break;
+    }
+    return accounts_recount(policies->cluster);
+}
+
+bool rules_preview(struct policies *policies, const struct tenant *present, struct budget_record *budget,
+                   struct arena *arena, struct preview *preview) {
+    *preview = (struct preview){0};
+    size_t size = sizeof *present + strlen(present->name) + 1;
+    struct tenant *tenant = arena_alloc(arena, size);
+    if (!tenant)
+        return false;
+    memcpy(tenant, present, size);
+    tenant->budget = budget;
+    struct allowance *allowance = &preview->allowance;
+    char name[SUBDOMAIN_MAX + 1] = "";
+    bool ok = ask_parent(policies->policy, tenant, name, NULL);
+    gaps_choose_parent(policies, tenant, name);
+    preview->parent = tenants_find(policies->cluster, name);
+    tenant->branch.parent = preview->parent ? &preview->parent->branch : NULL;
+    ok = ok &&
+         ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, cluster_now(policies->cluster), arena, allowance,
+                    NULL) &&
+         complete(policies, tenant, allowance, arena);
+    preview->bounds = ok ? make_bounds(policies, allowance->limits, arena) : NULL;
+    preview->hours_bounds = ok ? make_bounds(policies, allowance->hours.limits, arena) : NULL;
+    return ok && (preview->bounds || !allowance->limits.count) &&
+           (preview->hours_bounds || !allowance->hours.limits.count) && accounts_recount(policies->cluster);
+}
+
+static bool try_parent(struct policies *policies, struct policy *policy, struct tenant *tenant, struct error *err) {
+    char name[SUBDOMAIN_MAX + 1] = "";
+    if (tenant->parent_error || !tenant_exists(tenant))
+        return true;
+    bool ok = ask_parent(policy, tenant, name, err);
+    tenant->trial_parent = ok ? tenants_find(policies->cluster, name) : NULL;
+    return ok;
+}
+
+static bool try_limits(struct policies *policies, struct policy *policy, struct tenant *tenant, struct instant now,
+                       struct error *err) {
+    struct arena arena = {0};
+    struct allowance allowance;
+    bool ok = tenant->limits_error || !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH ||
+              ask_limits(policies, policy, tenant, VIEW_TRIAL_LINEAGE, now, &arena, &allowance, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool rules_try(struct policies *policies, struct policy *policy, bool *complete, struct instant now,
+               struct error *err) {
+    int64_t until_us = policy_spent_us(policy) + TRIAL_US;
+    for (struct tenant *tenant = cluster_tenants(policies->cluster); tenant; tenant = tenant->hh.next)
+        tenant->trial_parent = tenant_of(tenant->branch.parent);
+    *complete = false;
+    for (int pass = 0; pass < 2; pass++) {
+        for (struct tenant *tenant = cluster_tenants(policies->cluster); tenant; tenant = tenant->hh.next) {
+            if (policy_spent_us(policy) > until_us)
+                return true;
+            if (!(pass == 0 ? try_parent(policies, policy, tenant, err)
+                            : try_limits(policies, policy, tenant, now, err)))
+                return error_wrap(err, "for tenant %s", tenant->name);
+        }
+    }
+    *complete = true;
+    return true;
+}

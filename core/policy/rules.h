@@ -1,0 +1,27 @@
+/* rules.h: asks budgets.lua for each tenant's parent and limits, and puts the answers into the tree.
+ * Use can be summed only once every parent is known. Limits are needed only along one lineage, so a review asks for
+ * those itself and never waits for the rest. */
+#pragma once
+
+#include "policy/policies.h"
+
+/* Works on one tenant that is due, parents first. False if there is none, or no memory. */
+bool rules_work(struct policies *policies, struct instant now);
+
+/* Brings the limits and sums of a lineage up to date. False when out of memory. */
+bool rules_prepare(struct policies *policies, struct tenant *tenant, struct instant now);
+
+/* What would be in force for a tenant if it had another GPUBudget. Its lists live in the arena. */
+struct preview {
+    struct tenant *parent; /* NULL for none, and for one that nothing names yet. */
+    struct allowance allowance;
+    struct bound *bounds, *hours_bounds; /* One for each of the allowance's limits. Their use is counted. */
+};
+
+/* False if the policy would fail, or when out of memory. */
+bool rules_preview(struct policies *policies, const struct tenant *present, struct budget_record *budget,
+                   struct arena *arena, struct preview *preview);
+
+/* Runs another policy over the tenants for which the present one works. False names the first for which it fails.
+ * *complete is false if the time for it ran out. */
+bool rules_try(struct policies *policies, struct policy *policy, bool *complete, struct instant now, struct error *err);
