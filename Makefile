@@ -75,5 +75,5 @@ clean:
 .SECONDARY:
 include lua/lua.mk packaging/image/image.mk packaging/dist/dist.mk
 include tests/tests.mk tests/cli/report/report.mk tests/compat/compat.mk tests/e2e/e2e.mk
-include tests/sim/sim.mk tests/fuzz/fuzz.mk tests/bench/bench.mk tests/node/node.mk
+include tests/sim/sim.mk tests/model/model.mk tests/fuzz/fuzz.mk tests/bench/bench.mk tests/node/node.mk
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
