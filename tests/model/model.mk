@@ -2,4 +2,5 @@
 .PHONY: test-model
 
 test-model:
+	@.ci/packages build model
 	@tests/model/check $(BUILD)/model
