@@ -1,65 +1,51 @@
 #include "base/index.h"
 
-#include <stdlib.h>
-
+#define HASH_KEYCMP(a, b, length) keys_differ(a, b)
+#define uthash_malloc(size) arena_alloc(&index->arena, size)
+#define uthash_free(bytes, size) ((void)0)
+#include "base/table.h"
 #include "base/text.h"
 
-enum { FEWEST_SLOTS = 16 };
+enum { FIRST_BYTES = 2048 }; /* The table and two dozen entries: there is an index for each pool. */
 
-struct index_slot {
-    uint64_t hash;
-    struct index_key *item;
+struct index_entry {
+    UT_hash_handle hh; /* Its key is the item. */
 };
 
-static uint64_t hash_of(const void *scope, const char *name) {
-    uint64_t state = text_digest(name, strlen(name)) ^ (uintptr_t)scope;
-    return random_next(&state);
+static bool keys_differ(const struct index_key *a, const struct index_key *b) {
+    return a->scope != b->scope || strcmp(a->name, b->name) != 0;
 }
 
-/* The slot that has the key, or the empty one where it belongs. */
-static struct index_slot *probe(const struct index *index, uint64_t hash, const struct index_key *key) {
-    for (size_t at = hash;; at++) {
-        struct index_slot *slot = &index->slots[at & (index->size - 1)];
-        if (!slot->item ||
-            (slot->hash == hash && slot->item->scope == key->scope && strcmp(slot->item->name, key->name) == 0))
-            return slot;
-    }
+static unsigned hash_of(const struct index_key *key) {
+    return (unsigned)random_next(&(uint64_t){text_digest(key->name, strlen(key->name)) ^ (uintptr_t)key->scope});
+}
+
+static void *find(const struct index *index, const struct index_key *key, unsigned hash) {
+    struct index_entry *entry;
+    HASH_FIND_BYHASHVALUE(hh, index->entries, key, sizeof *key, hash, entry);
+    return entry ? (void *)entry->hh.key : NULL;
 }
 
 void *index_find(const struct index *index, const void *scope, const char *name) {
-    return index->count ? probe(index, hash_of(scope, name), &(struct index_key){scope, name})->item : NULL;
-}
-
-bool index_reserve(struct index *index, size_t count) {
-    if (index->slots && count <= index->size / 3 * 2)
-        return true;
-    struct index larger = {.size = FEWEST_SLOTS, .count = index->count};
-    while (count > larger.size / 3 * 2)
-        larger.size *= 2;
-    larger.slots = calloc(larger.size, sizeof *larger.slots);
-    if (!larger.slots)
-        return false;
-    for (size_t i = 0; index->slots && i < index->size; i++)
-        if (index->slots[i].item)
-            *probe(&larger, index->slots[i].hash, index->slots[i].item) = index->slots[i];
-    free(index->slots);
-    *index = larger;
-    return true;
+    struct index_key key = {scope, name};
+    return index->count ? find(index, &key, hash_of(&key)) : NULL;
 }
 
 void *index_add(struct index *index, struct index_key *item) {
-    if (!index_reserve(index, index->count + 1))
+    unsigned hash = hash_of(item);
+    void *first = find(index, item, hash);
+    if (first)
+        return first;
+    arena_reserve(&index->arena, index->count ? 0 : FIRST_BYTES);
+    struct index_entry *entry = ARENA_NEW(&index->arena, struct index_entry, 1);
+    if (!entry)
         return NULL;
-    uint64_t hash = hash_of(item->scope, item->name);
-    struct index_slot *slot = probe(index, hash, item);
-    if (!slot->item) {
-        *slot = (struct index_slot){hash, item};
-        index->count++;
-    }
-    return slot->item;
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, index->entries, item, sizeof *item, hash, entry);
+    index->count += HASH_ADDED(entry);
+    return HASH_ADDED(entry) ? item : NULL;
 }
 
 void index_free(struct index *index) {
-    free(index->slots);
+    arena_free(&index->arena);
     *index = (struct index){0};
 }

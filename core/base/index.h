@@ -1,9 +1,9 @@
-/* index.h: finds items by a name within a scope, which is any address. For tables that only grow and are then dropped
- * whole, where uthash would cost too much to fill and to free. {0} is an empty index.
+/* index.h: a uthash table whose key is a name within a scope, which is any address. It only grows, and is then dropped
+ * whole. {0} is an empty index.
  * Ownership: an item begins with its key, and it and its name outlive the index. */
 #pragma once
 
-#include "base/util.h"
+#include "base/arena.h"
 
 struct index_key {
     const void *scope;
@@ -11,8 +11,9 @@ struct index_key {
 };
 
 struct index {
-    struct index_slot *slots;
-    size_t size, count;
+    struct index_entry *entries;
+    struct arena arena;
+    size_t count;
 };
 
 void *index_find(const struct index *index, const void *scope, const char *name); /* NULL if there is none. */
@@ -20,5 +21,4 @@ void *index_find(const struct index *index, const void *scope, const char *name)
 /* Returns the first item that was added with this key, which may be `item` itself. NULL when out of memory. */
 void *index_add(struct index *index, struct index_key *item);
 
-bool index_reserve(struct index *index, size_t count); /* Room for this many in all. False when out of memory. */
-void index_free(struct index *index);                  /* Leaves it as {0}. */
+void index_free(struct index *index); /* Leaves it as {0}. */

@@ -3,8 +3,8 @@
 #include "base/strings.h"
 #include "model/pools/pool_work.h"
 
-/* What a pool costs before its first device, and what the first touch of a page of memory does. */
-enum { EFFORT_PER_POOL = 16, EFFORT_PER_PAGE = 40, SLOTS_PER_PAGE = 256 };
+/* What a pool costs before its first device, and what filing a device under its name does. */
+enum { EFFORT_PER_POOL = 16, EFFORT_PER_DEVICE = 2 };
 
 /* Claims lie scattered over the heap, so they are fetched into the processor's cache this far ahead. */
 enum { FETCH_AHEAD = 8 };
@@ -60,15 +60,13 @@ static bool choose_slice(struct pool_work *work, size_t position) {
     if (!position || slice->generation > status->generation) {
         status->generation = slice->generation;
         status->node = slice->node;
-        status->slice_count = work->device_count = work->counters.name_count = 0;
+        status->slice_count = work->device_count = 0;
         work->expected_slices = 0;
     }
     if (slice->generation < status->generation)
         return true;
     work->slices[status->slice_count++] = slice;
     work->device_count += slice->device_count;
-    for (size_t i = 0; i < slice->counter_sets.count; i++)
-        work->counters.name_count += 2 + slice->counter_sets.items[i].counters.count;
     work->expected_slices = max64(work->expected_slices, slice->expected_slices);
     if (!str_eq(status->node, slice->node))
         status->node = NULL;
@@ -88,7 +86,6 @@ static void check_completeness(struct pool_work *work) {
     if (status->complete && work->input.demand_count)
         status->free = ARENA_NEW(&work->kept, int64_t, work->input.demand_count);
     work->devices = arena_alloc(&work->scratch, work->device_count * sizeof *work->devices);
-    work->scratch.failed |= !index_reserve(&work->index, work->device_count + work->counters.name_count);
 }
 
 static bool read_slice(struct pool_work *work, size_t position) {
@@ -107,8 +104,7 @@ static bool read_slice(struct pool_work *work, size_t position) {
         if (first != device)
             POOL_NOTE(work, POOL_DUPLICATE_DEVICE, "device %.63s is published more than once", device->key.name);
     }
-    bool untouched_pages = work->index.count < work->index.size / SLOTS_PER_PAGE * 4;
-    work->effort -= (int64_t)slice->device_count * (untouched_pages ? EFFORT_PER_PAGE : 2);
+    work->effort -= (int64_t)slice->device_count * EFFORT_PER_DEVICE;
     return true;
 }
 

@@ -44,7 +44,6 @@ struct pool_work {
         bool grouped;        /* Some device has compatibility groups. */
         const char *overcommitted;
         size_t overcommitted_at; /* The device's position. */
-        size_t name_count;       /* That sets and counters will add to the index. */
         size_t packing;          /* Numbers each packing, so that none has to copy the remainders. */
     } counters;
 
