@@ -15,35 +15,8 @@ struct instant clock_now(void) {
     return (struct instant){read_ms(CLOCK_MONOTONIC) + 1, read_ms(CLOCK_REALTIME)};
 }
 
-/* The form that Kubernetes writes, several times in each object. False leaves the text to libc, which is slow. */
-static bool parse_usual(const char *text, int64_t *unix_ms) {
-    static const char form[] = "0000-00-00T00:00:00Z";
-    static const int days_before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
-    enum { YEAR, MONTH, DAY, HOUR, MINUTE, SECOND, FIELDS };
-    int64_t field[FIELDS] = {0}, *next = field;
-    for (size_t i = 0; i < sizeof form; i++) {
-        if (form[i] == '0' ? text[i] < '0' || text[i] > '9' : text[i] != form[i])
-            return false;
-        if (form[i] == '0')
-            *next = *next * 10 + (text[i] - '0');
-        else if (form[i])
-            next++;
-    }
-    /* In these years every fourth is a leap year. */
-    if (field[YEAR] < 1970 || field[YEAR] > 2099 || field[MONTH] < 1 || field[MONTH] > 12 || field[DAY] < 1 ||
-        field[DAY] > days_before[field[MONTH]] - days_before[field[MONTH] - 1] || field[HOUR] > 23 ||
-        field[MINUTE] > 59 || field[SECOND] > 59)
-        return false;
-    int64_t leap_days = (field[YEAR] - 1968 - (field[MONTH] <= 2)) / 4;
-    int64_t days = (field[YEAR] - 1970) * 365 + leap_days + days_before[field[MONTH] - 1] + field[DAY] - 1;
-    *unix_ms = (((days * 24 + field[HOUR]) * 60 + field[MINUTE]) * 60 + field[SECOND]) * SECOND_MS;
-    return true;
-}
-
 bool timestamp_parse(const char *text, int64_t *unix_ms) {
     *unix_ms = 0;
-    if (text && parse_usual(text, unix_ms))
-        return true;
     struct tm parts = {0}, zone = {0};
     const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
     if (!rest)

@@ -1,33 +1,15 @@
 #include "net/proxy.h"
 
-#include <arpa/inet.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/util.h"
+#include "base/address.h"
 
-struct address {
-    int bits; /* 32 or 128; 0 for a name. */
-    unsigned char bytes[16];
-};
-
-static struct address address_of(const char *text) {
-    struct address address = {0};
-    if (inet_pton(AF_INET, text, address.bytes) == 1)
-        address.bits = 32;
-    else if (inet_pton(AF_INET6, text, address.bytes) == 1)
-        address.bits = 128;
-    return address;
-}
-
-static bool within(struct address address, struct address network, long bits) {
-    if (!address.bits || address.bits != network.bits || bits < 0 || bits > address.bits)
-        return false;
-    for (long bit = 0; bit < bits; bit++)
-        if ((address.bytes[bit / 8] ^ network.bytes[bit / 8]) & (0x80 >> bit % 8))
-            return false;
-    return true;
+static bool within(const char *host, const char *network) {
+    struct address address;
+    struct cidr cidr;
+    return address_parse(host, &address) && cidr_parse(network, &cidr) && cidr_has(cidr, address);
 }
 
 /* "example.com" covers that name and those under it; ".example.com" and "*.example.com" only those under it. */
@@ -40,21 +22,19 @@ static bool name_matches(const char *host, const char *pattern) {
 }
 
 static bool entry_matches(char *entry, const char *host, const char *port) {
-    struct address address = address_of(host);
-    char *slash = strchr(entry, '/'), *colon = strrchr(entry, ':'), *end;
-    if (slash) {
-        *slash = '\0';
-        long bits = strtol(slash + 1, &end, 10);
-        return end > slash + 1 && !*end && within(address, address_of(entry), bits);
-    }
-    if (colon && !address_of(entry).bits) {
+    struct address address, wanted;
+    if (strchr(entry, '/')) /* ::/0 covers no address of IPv4. */
+        return !strchr(entry, ':') == !strchr(host, ':') && within(host, entry);
+    char *colon = strrchr(entry, ':');
+    if (colon && !address_parse(entry, &wanted)) {
         if (!str_eq(colon + 1, port))
             return false;
         *colon = '\0';
         entry += *entry == '[';
         entry[strcspn(entry, "]")] = '\0';
     }
-    return address.bits ? within(address, address_of(entry), address.bits) : name_matches(host, entry);
+    return address_parse(host, &address) ? address_parse(entry, &wanted) && address_equal(address, wanted)
+                                         : name_matches(host, entry);
 }
 
 static const char *variable(const char *upper, const char *lower) {
@@ -65,9 +45,7 @@ static const char *variable(const char *upper, const char *lower) {
 }
 
 const char *proxy_from_environment(bool https, const char *host, const char *port) {
-    struct address address = address_of(host);
-    if (strcasecmp(host, "localhost") == 0 || within(address, address_of("127.0.0.0"), 8) ||
-        within(address, address_of("::1"), 128) || within(address, address_of("::ffff:127.0.0.0"), 104))
+    if (strcasecmp(host, "localhost") == 0 || within(host, "127.0.0.0/8") || within(host, "::1/128"))
         return NULL;
     for (const char *rest = str_or(variable("NO_PROXY", "no_proxy"), ""); *(rest += strspn(rest, ", \t"));) {
         char entry[300];
