@@ -14,7 +14,6 @@ enum { GUARD = 16 };
 #else
 enum { GUARD = 0 };
 #define ASAN_POISON_MEMORY_REGION(bytes, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(bytes, size) ((void)0)
 #endif
 
 struct arena_chunk {
@@ -57,7 +56,6 @@ void *arena_alloc(struct arena *arena, size_t size) {
     void *bytes = arena->next;
     arena->next += padded;
     arena->room -= padded;
-    ASAN_UNPOISON_MEMORY_REGION(bytes, size); /* It may have been a guard before a rewind. */
     ASAN_POISON_MEMORY_REGION((char *)bytes + size, padded - size);
     return bytes;
 }
@@ -111,22 +109,12 @@ size_t arena_size(const struct arena *arena) {
 }
 
 /* The arena may itself lie in one of its chunks. */
-static void go_back(struct arena *arena, struct arena earlier) {
+void arena_free(struct arena *arena) {
     struct arena_chunk *chunk = arena->chunks;
-    *arena = earlier;
-    while (chunk != earlier.chunks) {
+    *arena = (struct arena){0};
+    while (chunk) {
         struct arena_chunk *previous = chunk->previous;
         free(chunk);
         chunk = previous;
     }
-}
-
-void arena_rewind(struct arena *arena, const struct arena *earlier) {
-    go_back(arena,
-            (struct arena){
-                .chunks = earlier->chunks, .next = earlier->next, .room = earlier->room, .failed = arena->failed});
-}
-
-void arena_free(struct arena *arena) {
-    go_back(arena, (struct arena){0});
 }

@@ -18,9 +18,7 @@ char *arena_strndup(struct arena *arena, const char *text, size_t length);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 size_t arena_size(const struct arena *arena);
 void arena_reserve(struct arena *arena, size_t size); /* A hint: about this much is coming. */
-/* Frees what was allocated since `earlier` was copied from the arena. A failure is not forgotten. */
-void arena_rewind(struct arena *arena, const struct arena *earlier);
-void arena_free(struct arena *arena); /* Leaves it as {0}. The arena may live in its own memory. */
+void arena_free(struct arena *arena);                 /* Leaves it as {0}. The arena may live in its own memory. */
 
 #define ARENA_NEW(arena, type, count) ((type *)arena_array(arena, count, sizeof(type)))
 

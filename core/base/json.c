@@ -5,137 +5,38 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/json_mend.h"
 #include "base/json_scan.h"
 #include "base/text.h"
 
-/* cJSON's allocator is global, so it is pointed at the arena for the length of one parse. */
-static struct arena *parsing_into;
-
-static void *parse_alloc(size_t size) {
-    return arena_alloc(parsing_into, size);
-}
-
-static void parse_free(void *bytes) {
-    (void)bytes;
-}
-
-static bool is_rounded(const cJSON *value) {
-    return (value->type & cJSON_Number) && fabs(value->valuedouble) >= 0x1p53;
-}
-
-/* On the same walk, notes whether some number is too large for a double to hold every digit. */
-static bool tree_too_deep(const cJSON *tree, int room, bool *rounded) {
-    for (const cJSON *child = tree->child; child; child = child->next) {
-        *rounded |= is_rounded(child);
-        if ((child->type & (cJSON_Array | cJSON_Object)) && (room == 1 || tree_too_deep(child, room - 1, rounded)))
-            return true;
-    }
-    return false;
-}
-
-static const char *next_number(const char *text, const char *end) {
-    for (bool quoted = false; text < end && (quoted || !strchr("-0123456789", *text)); text++) {
-        quoted ^= *text == '"';
-        text += *text == '\\';
-    }
-    return text;
-}
-
-/* Gives each rounded number its text as `valuestring`. The tree has its numbers in the order of the text. */
-static const char *keep_digits(struct arena *arena, cJSON *tree, const char *text, const char *end) {
-    for (cJSON *child = tree->child; child; child = child->next) {
-        if (!cJSON_IsNumber(child)) {
-            text = keep_digits(arena, child, text, end);
-            continue;
-        }
-        const char *start = text = next_number(text, end);
-        while (text < end && strchr("+-.0123456789Ee", *text))
-            text++;
-        if (is_rounded(child))
-            child->valuestring = arena_strndup(arena, start, (size_t)(text - start));
-    }
-    return text;
-}
-
-/* Counts brackets, and says whether they nest too deep. If `pruned` is given, it gets the text without those parts. */
-static bool text_too_deep(const char *text, const char *end, struct buf *pruned) {
-    bool quoted = false, escaped = false, too_deep = false;
-    for (int depth = 0; text < end; text++) {
-        bool opens = !quoted && (*text == '[' || *text == '{'), closes = !quoted && (*text == ']' || *text == '}');
-        quoted ^= *text == '"' && !escaped;
-        escaped = quoted && !escaped && *text == '\\';
-        depth += opens;
-        too_deep |= depth > JSON_MAX_DEPTH;
-        if (pruned && depth <= JSON_MAX_DEPTH)
-            buf_putc(pruned, *text);
-        else if (pruned && opens && depth == JSON_MAX_DEPTH + 1)
-            buf_puts(pruned, "null");
-        depth -= closes;
-    }
-    return too_deep;
-}
-
-static cJSON *parse_into(struct arena *arena, const char *text, size_t length, const char **end) {
-    parsing_into = arena;
-    cJSON_InitHooks(&(cJSON_Hooks){parse_alloc, parse_free});
-    cJSON *tree = cJSON_ParseWithLengthOpts(text, length, end, false);
-    cJSON_InitHooks(NULL);
-    return tree;
-}
-
-const cJSON *json_parse_general(struct arena *arena, const char *text, size_t length, struct error *err) {
-    if (length == 0 || memchr(text, '\0', length)) {
-        error_set(err, "not JSON: %s", length ? "it has a NUL byte" : "it is empty");
-        return NULL;
-    }
-    arena_reserve(arena, (size_t)min64((int64_t)length * 6, (int64_t)64 * 1024));
-    const char *end = text;
-    bool has_nul = memmem(text, length, "\\u0000", strlen("\\u0000")) != NULL;
-    cJSON *tree = has_nul ? NULL : parse_into(arena, text, length, &end);
-    const char *mended = tree ? text : json_mend(arena, text, length);
-    if (has_nul || mended != text)
-        tree = parse_into(arena, text = mended, length, &end);
-    while (tree && end < text + length && strchr(" \t\r\n", *end))
-        end++;
-    bool rounded = false;
-    bool too_deep = tree ? tree_too_deep(tree, JSON_MAX_DEPTH, &rounded)
-                         : text_too_deep(text, end, NULL); /* cJSON does not say why it gave up. */
-    if (rounded && !too_deep)
-        keep_digits(arena, tree, text, end);
+static const cJSON *parse(struct arena *arena, const char *text, size_t length, bool may_prune, struct error *err) {
+    if (length == 0)
+        return error_set(err, "not JSON: it is empty"), NULL;
+    struct json_scan scan = {text, text + length, .line = 1};
+    json_scan_bom(&scan);
+    const cJSON *tree = json_scan_tree(&scan, arena);
+    json_scan_space(&scan);
     if (arena->failed)
         error_no_memory(err);
-    else if (too_deep)
+    else if (scan.pruned && !may_prune)
         error_set(err, "JSON nested more than %d deep", JSON_MAX_DEPTH);
-    else if (!tree)
-        error_set(err, "not JSON: malformed or cut short at byte %td of %zu", end - text, length);
-    else if (end != text + length)
-        error_set(err, "not JSON: text follows the value at byte %td", end - text);
-    else
+    else if (tree && scan.at == scan.end)
         return tree;
+    else if (memchr(text, '\0', length))
+        error_set(err, "not JSON: it has a NUL byte");
+    else if (tree)
+        error_set(err, "not JSON: text follows the value at byte %td", scan.at - text);
+    else
+        error_set(err, "not JSON: malformed or cut short at byte %td of %zu",
+                  scan.fault - text - (scan.fault == scan.end), length);
     return NULL;
 }
 
 const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err) {
-    struct arena before = *arena;
-    if (length) {
-        struct json_scan scan = {text, text + length, 1};
-        const cJSON *tree = json_scan_tree(&scan, arena);
-        json_scan_space(&scan);
-        if (tree && scan.at == scan.end && !arena->failed)
-            return tree;
-    }
-    arena_rewind(arena, &before);
-    return json_parse_general(arena, text, length, err);
+    return parse(arena, text, length, false, err);
 }
 
 const cJSON *json_parse_pruned(struct arena *arena, const char *text, size_t length, struct error *err) {
-    const cJSON *tree = json_parse(arena, text, length, err);
-    struct buf pruned = {0};
-    if (!tree && text_too_deep(text, text + length, &pruned) && !pruned.failed)
-        tree = json_parse(arena, buf_text(&pruned), pruned.length, err);
-    buf_free(&pruned);
-    return tree;
+    return parse(arena, text, length, true, err);
 }
 
 static const cJSON *find_member(const cJSON *object, const char *key, size_t length) {

@@ -1,4 +1,4 @@
-/* json.h: reading JSON into an arena with cJSON, and writing it into a buffer.
+/* json.h: reading JSON into cJSON's trees, and writing it into a buffer.
  * Ownership: a parsed tree lives in the arena and is never passed to cJSON_Delete.
  * Getters accept NULL and values of the wrong type, and match keys by case as Kubernetes does. */
 #pragma once
@@ -11,11 +11,12 @@
 
 enum { JSON_MAX_DEPTH = 128 };
 
+/* In the `type` of a parsed number that has a fraction, an exponent, a leading zero or more than 15 digits. One that is
+ * too large for a double to hold every digit also has its text as `valuestring`. */
+enum { JSON_NOT_PLAIN_INTEGER = 1 << 12 };
+
 /* Exactly one value, nested at most JSON_MAX_DEPTH deep. \u0000 and half a surrogate pair are read as U+FFFD. */
 const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *err);
-
-/* The same by cJSON alone, which is slower. json_parse leaves it whatever is malformed or unusual. */
-const cJSON *json_parse_general(struct arena *arena, const char *text, size_t length, struct error *err);
 
 /* As json_parse, but what is nested too deep is read as null. For stored objects: parts of them are free-form, and
  * whoever can write one must not be able to stop the reading of all. */
@@ -29,6 +30,11 @@ const cJSON *json_list(const cJSON *object, const char *path); /* NULL unless it
 const cJSON *json_map(const cJSON *object, const char *path);  /* NULL unless it is an object. */
 int64_t json_integer(const cJSON *object, const char *path, int64_t fallback); /* Exact, beyond 2^53 too. */
 size_t json_count(const cJSON *container);
+
+/* The line on which an object that was read from JSON or YAML starts; 0 for any other value. */
+static inline size_t json_line(const cJSON *value) {
+    return cJSON_IsObject(value) ? (size_t)value->valueint : 0;
+}
 
 /* A quoted string. Bytes that are not UTF-8 become U+FFFD, and control characters are escaped. NULL is written as "".
  */

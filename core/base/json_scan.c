@@ -1,65 +1,122 @@
 #include "base/json_scan.h"
 
-#include <endian.h>
+#include <math.h>
+#include <stdlib.h>
 
-#include "base/lanes.h"
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
-enum { WORD = sizeof(uint64_t), MOST_DIGITS = 9, SHORT_TEXT = 32, TREE_PER_TEXT = 6 };
-enum { BLOCK = (32 << 10) - 256 }; /* So that two fit in one of the arena's chunks, with a little between them. */
+enum { LANES = 16, EXACT_DIGITS = 15, TREE_PER_TEXT = 6, MOST_RESERVED = 32 << 10, REPLACEMENT = 0xfffd };
 
-#define EACH_BYTE(c) (UINT64_C(0x0101010101010101) * (c))
+typedef unsigned char lanes_t __attribute__((vector_size(LANES)));
+typedef signed char lane_flags_t __attribute__((vector_size(LANES))); /* What comparing lanes gives. */
 
-static uint64_t word_at(const char *at) {
-    uint64_t word;
-    memcpy(&word, at, WORD);
-    return le64toh(word);
+static inline lanes_t lanes_at(const char *at) {
+    lanes_t bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
 }
 
-static inline const char *past_space(struct json_scan *scan, const char *at) {
-    while (at < scan->end && (unsigned char)*at <= ' ') {
-        if (*at == '\n')
-            scan->line++;
-        else if (*at != ' ' && *at != '\r' && *at != '\t')
-            break;
-        for (at++; scan->end - at >= WORD; at += WORD) {
-            uint64_t others = word_at(at) ^ EACH_BYTE(' ');
-            if (others) {
-                at += __builtin_ctzll(others) / 8;
-                break;
-            }
+/* Bit i says whether the comparison held for byte i. */
+static inline unsigned bits_of(lane_flags_t flags) {
+#ifdef __SSE2__
+    return (unsigned)_mm_movemask_epi8((__m128i)flags);
+#else
+    lanes_t bits = (lanes_t)flags & (lanes_t){1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+    uint64_t halves[2], each_byte = 0x0101010101010101; /* Multiplying by it adds up the bytes. */
+    memcpy(halves, &bits, sizeof halves);
+    return (unsigned)(halves[0] * each_byte >> 56 | halves[1] * each_byte >> 56 << 8);
+#endif
+}
+
+/* Of 16. Without an instruction that baseline x86-64 lacks, the compiler's own is a call. */
+static inline int count_bits(unsigned bits) {
+    bits -= bits >> 1 & 0x5555;
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
+    bits = (bits + (bits >> 4)) & 0x0f0f;
+    return (int)((bits + (bits >> 8)) & 0x1f);
+}
+
+/* Passes LANES bytes at once, unless they have an escape or may close the value. `unquoted` is 0 or all ones. */
+static inline bool follow_lanes(const char *at, int *depth, int *unquoted) {
+    lanes_t bytes = lanes_at(at), folded = bytes | ('{' ^ '[');
+    if (bits_of(bytes == '\\'))
+        return false;
+    unsigned outside = bits_of(bytes == '"');
+    for (int shift = 1; shift < LANES; shift *= 2) /* Each bit becomes the parity of the quotes up to it. */
+        outside ^= outside << shift;
+    outside ^= (unsigned)*unquoted;
+    int closed = count_bits(bits_of(folded == '}') & outside);
+    if (closed >= *depth)
+        return false;
+    *depth += count_bits(bits_of(folded == '{') & outside) - closed;
+    *unquoted = -(int)(outside >> (LANES - 1) & 1);
+    return true;
+}
+
+/* Quotes and brackets come too often and too irregularly to branch on, so they are counted with arithmetic. */
+size_t json_follow(struct json_nesting *nesting, const char *text, size_t length) {
+    static const signed char step[256] = {['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1};
+    int depth = nesting->depth, unquoted = nesting->quoted ? 0 : -1;
+    size_t at = nesting->escaped;
+    for (size_t singly_until = 0; at < length;) {
+        if (at >= singly_until) {
+            while (length - at > LANES && follow_lanes(text + at, &depth, &unquoted))
+                at += LANES;
+            singly_until = at + LANES;
         }
+        unsigned char c = (unsigned char)text[at++];
+        if (__builtin_expect_with_probability(c == '\\', 0, 0.9999)) {
+            at++;
+            continue;
+        }
+        unquoted ^= -(c == '"');
+        depth += step[c] & unquoted;
+        if (!(depth | ~unquoted))
+            break;
     }
-    return at;
+    *nesting = (struct json_nesting){depth, !unquoted, at > length};
+    return at - nesting->escaped;
 }
 
-/* The first quote, backslash or control character. */
-static inline const char *past_plain_text(const char *at, const char *end) {
-    for (; end - at >= LANE_COUNT; at += LANE_COUNT) {
-        lanes_t bytes = lanes_at(at);
-        unsigned found = lanes_bits((bytes == '"') | (bytes == '\\') | (bytes < ' '));
-        if (found)
-            return at + __builtin_ctz(found);
-    }
-    while (at < end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ')
-        at++;
-    return at;
-}
-
-/* From inside a string to after its closing quote; NULL if it has none. */
-static inline const char *past_string(struct json_scan *scan, const char *at) {
-    while ((at = past_plain_text(at, scan->end)) < scan->end) {
-        char c = *at++;
-        if (c == '"')
-            return at;
-        scan->line += c == '\n';
-        at += c == '\\' && at < scan->end;
-    }
-    return NULL;
-}
-
-static const char *past_word(const char *at, const char *end) {
+static inline const char *past_word(const char *at, const char *end) {
     while (at < end && (unsigned char)*at > ' ' && *at != ',' && *at != ']' && *at != '}')
         at++;
+    return at;
+}
+
+size_t json_value_length(const struct json_scan *scan) {
+    const char *at = scan->at;
+    if (at < scan->end && (*at == '{' || *at == '[' || *at == '"')) {
+        struct json_nesting nesting = {0};
+        size_t length = json_follow(&nesting, at, (size_t)(scan->end - at));
+        return nesting.depth || nesting.quoted ? 0 : length;
+    }
+    at = past_word(at, scan->end);
+    return at < scan->end ? (size_t)(at - scan->at) : 0;
+}
+
+void json_scan_pass(struct json_scan *scan, size_t length) {
+    const char *at = scan->at;
+    for (scan->at += length; at < scan->at && (at = memchr(at, '\n', (size_t)(scan->at - at))); at++)
+        scan->line++;
+}
+
+void json_scan_bom(struct json_scan *scan) {
+    scan->at += scan->end - scan->at >= 3 && memcmp(scan->at, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
+/* kubectl indents deeply, so half of a saved list is runs of spaces. */
+static inline const char *past_space(struct json_scan *scan, const char *at) {
+    while (at < scan->end && (unsigned char)*at <= ' ' && *at) {
+        if (*at++ != '\n')
+            continue;
+        scan->line++;
+        while (scan->end - at >= 8 && memcmp(at, "        ", 8) == 0)
+            at += 8;
+        at += scan->end - at >= 4 && memcmp(at, "    ", 4) == 0 ? 4 : 0;
+    }
     return at;
 }
 
@@ -67,159 +124,175 @@ void json_scan_space(struct json_scan *scan) {
     scan->at = past_space(scan, scan->at);
 }
 
-bool json_scan_take(struct json_scan *scan, char wanted) {
-    json_scan_space(scan);
-    bool there = scan->at < scan->end && *scan->at == wanted;
-    scan->at += there;
-    return there;
-}
-
-bool json_scan_value(struct json_scan *scan, struct buf *text) {
-    json_scan_space(scan);
-    const char *start = scan->at, *at = start;
-    ptrdiff_t depth = 0;
-    if (at < scan->end && *at != '{' && *at != '[' && *at != '"') {
-        at = past_word(at, scan->end);
-    } else {
-        while (at && (at = past_space(scan, at)) < scan->end) {
-            char c = *at++;
-            if (c == '"')
-                at = past_string(scan, at);
-            else
-                depth += (c == '{' || c == '[') - (c == '}' || c == ']');
-            if (!depth)
-                break;
-        }
-    }
-    scan->at = at ? at : scan->end;
-    if (text)
-        buf_add(text, start, (size_t)(scan->at - start));
-    return at && at > start && !depth;
-}
-
 /* A function that builds takes the place to start at, and returns where it ended, or NULL to give up. */
 struct builder {
     struct json_scan scan;
     struct arena *arena;
-    char *next; /* A block of the arena, since a call for each node and text would cost as much as reading them. */
-    size_t room, block;
 };
 
-static bool add_block(struct builder *builder, size_t size) {
-    size = size > builder->block ? size : builder->block;
-    builder->next = arena_alloc(builder->arena, size + SHORT_TEXT);
-    builder->room = builder->next ? size : 0;
-    return builder->next != NULL;
+static const char *give_up(struct builder *builder, const char *at) {
+    builder->scan.fault = at;
+    return NULL;
 }
 
-/* SHORT_TEXT more bytes may be written to, until the next call. */
-static inline void *take_bytes(struct builder *builder, size_t size) {
-    size = (size + WORD - 1) & ~(size_t)(WORD - 1);
-    if (size > builder->room && !add_block(builder, size))
-        return NULL;
-    builder->next += size;
-    builder->room -= size;
-    return builder->next - size;
+/* arena_alloc, without a call for each node and text. */
+static inline void *take_bytes(struct arena *arena, size_t size) {
+    size_t padded = (size + 7) & ~(size_t)7;
+    if (padded > arena->room)
+        return arena_alloc(arena, size);
+    arena->room -= padded;
+    return (arena->next += padded) - padded;
 }
 
-/* Escapes, fractions and the like are cJSON's to read. Only in a whole tree are a long number's digits kept. */
-static const char *build_rare(struct builder *builder, const char *at, const char *end, cJSON *node) {
-    const cJSON *parsed = end ? json_parse_general(builder->arena, at, (size_t)(end - at), NULL) : NULL;
-    if (!parsed || parsed->child || parsed->valuedouble >= 0x1p53 || parsed->valuedouble <= -0x1p53)
-        return NULL;
-    node->type = parsed->type;
-    node->valuestring = parsed->valuestring;
-    node->valueint = parsed->valueint;
-    node->valuedouble = parsed->valuedouble;
-    return end;
+/* The code unit of a \uXXXX, else -1. */
+static long escaped_unit(const char *at, const char *end) {
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+        return -1;
+    char digits[] = {at[2], at[3], at[4], at[5], '\0'};
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+}
+
+static char *put_utf8(char *out, long code) {
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *out++ = (char)(more ? 0xff80 >> more | code >> 6 * more : code);
+    while (more--)
+        *out++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+    return out;
+}
+
+static const char *build_escaped_text(struct builder *builder, const char *at, char **text) {
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    size_t length = json_value_length(&(struct json_scan){at, .end = builder->scan.end});
+    char *out = *text = length ? arena_alloc(builder->arena, length) : NULL;
+    if (!out)
+        return give_up(builder, at + 1);
+    const char *end = at++ + length - 1, *letter;
+    while (at < end) {
+        long code = escaped_unit(at, end), low = code >> 10 == 0xd800 >> 10 ? escaped_unit(at + 6, end) : -1;
+        if (*at && *at != '\\') {
+            builder->scan.line += *at == '\n';
+            *out++ = *at++;
+        } else if (low >> 10 == 0xdc00 >> 10) {
+            out = put_utf8(out, 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)));
+            at += 12;
+        } else if (code >= 0) {
+            out = put_utf8(out, !code || (code >= 0xd800 && code <= 0xdfff) ? REPLACEMENT : code);
+            at += 6;
+        } else if (*at && at[1] && (letter = strchr(letters, at[1]))) {
+            *out++ = meanings[letter - letters];
+            at += 2;
+        } else {
+            return give_up(builder, at);
+        }
+    }
+    *out = '\0';
+    return end + 1;
 }
 
 static inline __attribute__((always_inline)) const char *build_text(struct builder *builder, const char *at,
                                                                     char **text) {
-    const char *end = past_plain_text(at + 1, builder->scan.end);
-    if (end < builder->scan.end && *end == '"') {
-        size_t length = (size_t)(end - ++at);
-        bool is_short = length < SHORT_TEXT && builder->scan.end - at >= SHORT_TEXT;
-        char *copy = *text = take_bytes(builder, length + 1);
-        if (!copy)
-            return NULL;
-        if (is_short)
-            memcpy(copy, at, SHORT_TEXT); /* A fixed size needs no call. */
-        else
-            memcpy(copy, at, length);
-        copy[length] = '\0';
-        return end + 1;
+    const char *stop = at + 1;
+    unsigned found = 0;
+    for (; !found && builder->scan.end - stop >= LANES; stop += found ? __builtin_ctz(found) : LANES) {
+        lanes_t bytes = lanes_at(stop);
+        found = bits_of((bytes == '"') | (bytes == '\\') | (bytes < ' '));
     }
-    cJSON node = {0};
-    end = build_rare(builder, at, past_string(&builder->scan, end), &node);
-    *text = node.valuestring;
-    return end;
+    if (!found || *stop != '"')
+        return build_escaped_text(builder, at, text);
+    size_t length = (size_t)(stop - at - 1);
+    char *copy = *text = take_bytes(builder->arena, length + 1);
+    if (!copy)
+        return NULL;
+    memcpy(copy, at + 1, length);
+    copy[length] = '\0';
+    return stop + 1;
+}
+
+static const char *build_number(struct builder *builder, const char *at, const char *end, cJSON *node) {
+    const char *first = at + (*at == '-'), *digit = first;
+    for (; digit < end && *digit >= '0' && *digit <= '9'; digit++)
+        node->valuedouble = node->valuedouble * 10 + (*digit - '0');
+    node->type = cJSON_Number;
+    if (digit == end && end > first && end - first <= (*first == '0' ? 1 : EXACT_DIGITS)) {
+        node->valuedouble *= *at == '-' ? -1 : 1;
+        return end;
+    }
+    char *text = arena_strndup(builder->arena, at, (size_t)(end - at)), *rest;
+    if (!text)
+        return NULL;
+    text[strspn(text, "+-.0123456789Ee")] = '\0'; /* strtod would take hexadecimal, "inf" and "nan". */
+    node->type |= JSON_NOT_PLAIN_INTEGER;
+    node->valuedouble = strtod(text, &rest);
+    node->valuestring = fabs(node->valuedouble) >= 0x1p53 ? text : NULL;
+    return rest > text ? at + (rest - text) : give_up(builder, at);
 }
 
 static const char *build_word(struct builder *builder, const char *at, cJSON *node) {
-    const char *end = past_word(at, builder->scan.end), *digit = at;
-    size_t length = (size_t)(end - at);
-    for (; length <= MOST_DIGITS && digit < end && *digit >= '0' && *digit <= '9'; digit++)
-        node->valueint = node->valueint * 10 + (*digit - '0');
-    if (length && digit == end) {
-        node->type = cJSON_Number;
-        node->valuedouble = node->valueint;
-    } else if (length == 4 && (memcmp(at, "true", 4) == 0 || memcmp(at, "null", 4) == 0)) {
-        node->valueint = *at == 't';
-        node->type = *at == 't' ? cJSON_True : cJSON_NULL;
-    } else if (length == 5 && memcmp(at, "false", 5) == 0) {
-        node->type = cJSON_False;
-    } else { /* Given the word alone, cJSON would pass a byte order mark before it. */
-        return *at == '-' || (*at >= '0' && *at <= '9') ? build_rare(builder, at, end, node) : NULL;
-    }
-    return end;
+    const char *end = past_word(at, builder->scan.end);
+    if (*at == '-' || (*at >= '0' && *at <= '9'))
+        return build_number(builder, at, end, node);
+    node->type = *at == 't' ? cJSON_True : *at == 'f' ? cJSON_False : cJSON_NULL;
+    const char *word = *at == 't' ? "true" : *at == 'f' ? "false" : "null";
+    size_t length = strlen(word);
+    return (size_t)(end - at) >= length && memcmp(at, word, length) == 0 ? at + length : give_up(builder, at);
+}
+
+static const char *prune(struct builder *builder, const char *at, cJSON *node) {
+    builder->scan.at = at;
+    builder->scan.pruned = true;
+    node->type = cJSON_NULL;
+    json_scan_pass(&builder->scan, json_value_length(&builder->scan));
+    return builder->scan.at > at ? builder->scan.at : give_up(builder, at);
 }
 
 static const char *build(struct builder *builder, const char *at, cJSON *node, int room) {
     const char *end = builder->scan.end;
     if (at == end)
-        return NULL;
+        return give_up(builder, at);
     if (*at == '"') {
         node->type = cJSON_String;
         return build_text(builder, at, &node->valuestring);
     }
     if (*at != '{' && *at != '[')
         return build_word(builder, at, node);
+    if (!room)
+        return prune(builder, at, node);
     bool object = *at == '{';
     char closing = object ? '}' : ']';
     node->type = object ? cJSON_Object : cJSON_Array;
+    node->valueint = (int)min64((int64_t)builder->scan.line, INT32_MAX);
     at = past_space(&builder->scan, at + 1);
-    if (!room || (at < end && *at == closing))
-        return room ? at + 1 : NULL;
+    if (at < end && *at == closing)
+        return at + 1;
     for (cJSON **link = &node->child;; link = &(*link)->next) {
-        cJSON *child = *link = take_bytes(builder, sizeof *child);
+        cJSON *child = *link = take_bytes(builder->arena, sizeof *child);
         if (!child)
             return NULL;
         *child = (cJSON){0};
         if (object) {
-            if (at == end || *at != '"' || !(at = build_text(builder, at, &child->string)) ||
-                (at = past_space(&builder->scan, at)) == end || *at != ':')
+            if (at == end || *at != '"')
+                return give_up(builder, at);
+            if (!(at = build_text(builder, at, &child->string)))
                 return NULL;
+            if ((at = past_space(&builder->scan, at)) == end || *at != ':')
+                return give_up(builder, at);
             at = past_space(&builder->scan, at + 1);
         }
-        if (!(at = build(builder, at, child, room - 1)) || (at = past_space(&builder->scan, at)) == end)
+        if (!(at = build(builder, at, child, room - 1)))
             return NULL;
-        if (*at != ',')
-            return *at == closing ? at + 1 : NULL;
+        if ((at = past_space(&builder->scan, at)) == end || *at != ',')
+            return at < end && *at == closing ? at + 1 : give_up(builder, at);
         at = past_space(&builder->scan, at + 1);
     }
 }
 
 const cJSON *json_scan_tree(struct json_scan *scan, struct arena *arena) {
-    struct builder builder = {
-        *scan, .arena = arena,
-        .block = (size_t)min64((scan->end - scan->at) * TREE_PER_TEXT + (int64_t)sizeof(cJSON), BLOCK)};
-    cJSON *tree = take_bytes(&builder, sizeof *tree);
-    if (tree)
-        *tree = (cJSON){0};
-    builder.scan.at = tree ? build(&builder, past_space(&builder.scan, scan->at), tree, JSON_MAX_DEPTH) : NULL;
-    if (!builder.scan.at)
-        return NULL;
+    struct builder builder = {*scan, arena};
+    arena_reserve(arena, (size_t)min64((scan->end - scan->at) * TREE_PER_TEXT, MOST_RESERVED));
+    cJSON *tree = ARENA_NEW(arena, cJSON, 1);
+    const char *end = tree ? build(&builder, past_space(&builder.scan, scan->at), tree, JSON_MAX_DEPTH) : NULL;
+    builder.scan.at = end ? end : scan->at;
+    builder.scan.line = end ? builder.scan.line : scan->line;
     *scan = builder.scan;
-    return tree;
+    return end ? tree : NULL;
 }

@@ -1,5 +1,7 @@
-/* json_scan.h: steps through JSON that is in memory, and counts lines. It builds cJSON's trees in one pass,
- * several bytes at a time, from compact text and from the deeply indented lists that kubectl writes. */
+/* json_scan.h: the one scanner of JSON. It builds cJSON's trees, or finds where a value ends, 16 bytes at a time.
+ * A replica with 150,000 pods is ready after 1.4 s of CPU time with it, and after 2.0 s with cJSON's parser (the
+ * cluster of `make bench-scale`). That alone is worth the code: of a create's 8.5 ms it saves less than 0.1. It also
+ * reads what an API server stores and cJSON refuses: half a surrogate pair, and a number of any length. */
 #pragma once
 
 #include "base/json.h"
@@ -7,15 +9,26 @@
 struct json_scan {
     const char *at, *end;
     size_t line;
+    const char *fault; /* Where json_scan_tree last gave up. */
+    bool pruned;       /* It has read something as null, for being nested more than JSON_MAX_DEPTH deep. */
 };
 
+void json_scan_bom(struct json_scan *scan); /* Passes a byte order mark, if one is next. */
 void json_scan_space(struct json_scan *scan);
-bool json_scan_take(struct json_scan *scan, char wanted); /* Passes white space, and then `wanted` if that is next. */
+void json_scan_pass(struct json_scan *scan, size_t length);
 
-/* Passes white space and one value, which it appends to `text` unless that is NULL. It finds the value's end and leaves
- * its syntax to the parser. False if there is none, or it is cut short. */
-bool json_scan_value(struct json_scan *scan, struct buf *text);
-
-/* Passes one value and gives the tree that json_parse_general would, but without `prev` links. For anything malformed
- * or unusual it is NULL, with the scan where it was: json_parse_general then decides. */
+/* Passes white space and one value, and gives its tree, which has no `prev` links. NULL, with the scan where it was, if
+ * the value is malformed or cut short, or the arena fails. */
 const cJSON *json_scan_tree(struct json_scan *scan, struct arena *arena);
+
+/* The length of the value that is next, whose syntax it does not check. 0 if there is none, or it may be cut short. */
+size_t json_value_length(const struct json_scan *scan);
+
+/* For text that comes in pieces. {0} is outside any value. */
+struct json_nesting {
+    int depth;
+    bool quoted, escaped;
+};
+
+/* Follows brackets and quotes until none is open, or to the end of the text. Returns how many bytes that was. */
+size_t json_follow(struct json_nesting *nesting, const char *text, size_t length);

@@ -4,31 +4,14 @@
 
 enum { LONGEST_ANNOTATION = 256 * 1024 };
 
-/* cJSON keeps no number's text, and 2.0 and 2e0 are not plain integers. They become `true`, which no field takes. */
-static void spoil_other_numbers(const char *text, struct buf *out) {
-    for (bool quoted = false; *text;) {
-        size_t length = quoted ? 0 : strspn(text, "-0123456789");
-        if (length) {
-            size_t whole = strspn(text, "-+.eE0123456789"), sign = *text == '-';
-            bool plain = whole == length && (text[sign] != '0' || length == sign + 1);
-            buf_add(out, plain ? text : "true", plain ? length : strlen("true"));
-            text += whole;
-            continue;
-        }
-        length = quoted && text[0] == '\\' && text[1] ? 2 : 1;
-        quoted ^= *text == '"';
-        buf_add(out, text, length);
-        text += length;
-    }
-}
-
 struct member {
     const char *key, *want;
     cJSON_bool (*is)(const cJSON *value);
 };
 
 static cJSON_bool is_count(const cJSON *value) {
-    return cJSON_IsNumber(value) && value->valuedouble >= INT32_MIN && value->valuedouble <= INT32_MAX;
+    return cJSON_IsNumber(value) && !(value->type & JSON_NOT_PLAIN_INTEGER) && value->valuedouble >= INT32_MIN &&
+           value->valuedouble <= INT32_MAX;
 }
 
 static bool check_members(const cJSON *object, const struct member members[2], struct error *err) {
@@ -99,16 +82,12 @@ static bool read_list(const cJSON *list, struct arena *arena, struct references 
 
 struct references references_parse(const char *annotation, struct arena *arena) {
     struct arena scratch = {0};
-    struct buf strict = {0};
     size_t length = strnlen(str_or(annotation, ""), LONGEST_ANNOTATION);
-    if (length && json_parse(&scratch, annotation, length, NULL))
-        spoil_other_numbers(annotation, &strict);
     struct references references = {0};
     struct error err;
-    if (!read_list(json_parse(&scratch, buf_text(&strict), strict.length, NULL), arena, &references, &err))
+    if (!read_list(json_parse(&scratch, annotation, length, NULL), arena, &references, &err))
         references = (struct references){.error = str_or(arena_strdup(arena, err.text), "out of memory")};
-    arena->failed |= scratch.failed || strict.failed;
+    arena->failed |= scratch.failed;
     arena_free(&scratch);
-    buf_free(&strict);
     return references;
 }

@@ -1,6 +1,5 @@
 #include "codec/yaml.h"
 
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <yaml.h>
@@ -106,8 +105,6 @@ static bool read_scalar(struct reader *reader, struct value *out) {
         return REFUSE(reader, "cannot read this value as !!%.32s", strrchr(tag, ':') + 1);
     if (node->type == cJSON_Number && !isfinite(node->valuedouble))
         return REFUSE(reader, "%s is not a number that JSON has; put it in quotes", text);
-    if (node->type == cJSON_Number)
-        node->valueint = (int)fmax(INT_MIN, fmin(node->valuedouble, INT_MAX));
     if (node->type == cJSON_String && !(node->valuestring = copy_text(reader->arena, text, length)))
         return NO_MEMORY(reader);
     return true;
@@ -305,23 +302,15 @@ static bool read_documents(struct reader *reader, struct yaml_document **end) {
     return false;
 }
 
-/* JSON is not quite a subset of what libyaml reads: it has surrogate pairs and keys of any length. */
-static const cJSON *read_json(struct arena *arena, const char *text, size_t length, size_t *line) {
-    size_t at = length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    for (*line = 1; at < length && text[at] && strchr(" \t\r\n", text[at]); at++)
-        *line += text[at] == '\n';
-    return at < length && text[at] == '{' ? json_parse(arena, text + at, length - at, NULL) : NULL;
-}
-
 bool yaml_read(struct arena *arena, const char *text, size_t length, const struct yaml_document **first,
                struct error *err) {
     struct reader reader = {.text = text, .length = length, .arena = arena, .err = err};
     struct yaml_document *documents = NULL, **end = &documents;
-    size_t line;
-    const cJSON *json = read_json(arena, text, length, &line);
+    /* JSON is not quite a subset of what libyaml reads: it has surrogate pairs and keys of any length. */
+    const cJSON *json = json_parse(arena, text, length, NULL);
     bool ok;
-    if (json) {
-        ok = add_document(&reader, &end, json, line);
+    if (cJSON_IsObject(json)) {
+        ok = add_document(&reader, &end, json, json_line(json));
     } else if (!yaml_parser_initialize(&reader.parser)) {
         ok = error_no_memory(err);
     } else {

@@ -15,11 +15,6 @@ struct yaml_document {
     struct yaml_document *next;
 };
 
-/* Where a map that was read from YAML starts; 0 for any other node. */
-static inline size_t yaml_line(const cJSON *node) {
-    return cJSON_IsObject(node) ? (size_t)node->valueint : 0;
-}
-
 /* Empty documents are left out, so *first may be NULL. Nesting is limited to JSON_MAX_DEPTH. */
 bool yaml_read(struct arena *arena, const char *text, size_t length, const struct yaml_document **first,
                struct error *err);

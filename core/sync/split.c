@@ -1,10 +1,6 @@
 #include "sync/split.h"
 
-#include "base/lanes.h"
-
 enum { KEPT_BYTES = 32 << 10 };
-
-static const signed char nesting[256] = {['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1};
 
 static bool is_space(char c) {
     return c == ' ' || c == '\n' || c == '\r' || c == '\t';
@@ -48,59 +44,6 @@ static enum split_result gather(struct split *split, struct span part, bool last
     return last ? SPLIT_PIECE : SPLIT_NEED_MORE;
 }
 
-/* Of 16. Without an instruction that baseline x86-64 lacks, the compiler's own is a call. */
-static inline int count_bits(unsigned bits) {
-    bits -= bits >> 1 & 0x5555;
-    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
-    bits = (bits + (bits >> 4)) & 0x0f0f;
-    return (int)((bits + (bits >> 8)) & 0x1f);
-}
-
-/* Passes LANE_COUNT bytes at once, unless they have an escape or may close the item. `unquoted` is 0 or all ones. */
-static inline bool pass_lanes(const char *at, int *depth, int *unquoted) {
-    lanes_t bytes = lanes_at(at), folded = bytes | ('{' ^ '[');
-    if (lanes_bits(bytes == '\\'))
-        return false;
-    unsigned outside = lanes_bits(bytes == '"');
-    for (int shift = 1; shift < LANE_COUNT; shift *= 2) /* Each bit becomes the parity of the quotes up to it. */
-        outside ^= outside << shift;
-    outside ^= (unsigned)*unquoted;
-    int closed = count_bits(lanes_bits(folded == '}') & outside);
-    if (closed >= *depth)
-        return false;
-    *depth += count_bits(lanes_bits(folded == '{') & outside) - closed;
-    *unquoted = -(int)(outside >> (LANE_COUNT - 1) & 1);
-    return true;
-}
-
-/* The length of the input up to the bracket that closes the item, or all of it. Quotes and brackets come too often and
- * too irregularly to branch on, so they are counted with arithmetic. */
-static size_t scan_item(struct split *split, struct span input) {
-    const unsigned char *bytes = (const unsigned char *)input.bytes;
-    int depth = split->depth, unquoted = split->quoted ? 0 : -1;
-    size_t at = split->escaped;
-    for (size_t singly_until = 0; at < input.length;) {
-        if (at >= singly_until) {
-            while (input.length - at > LANE_COUNT && pass_lanes(input.bytes + at, &depth, &unquoted))
-                at += LANE_COUNT;
-            singly_until = at + LANE_COUNT;
-        }
-        unsigned char c = bytes[at++];
-        if (__builtin_expect_with_probability(c == '\\', 0, 0.9999)) {
-            at++;
-            continue;
-        }
-        unquoted ^= -(c == '"');
-        depth += nesting[c] & unquoted;
-        if (depth == 0)
-            break;
-    }
-    split->depth = depth;
-    split->quoted = !unquoted;
-    split->escaped = at > input.length;
-    return at - split->escaped;
-}
-
 /* Removes `word`, and white space after it, from the end of `text`. */
 static bool strip_end(struct span *text, const char *word) {
     size_t length = strlen(word);
@@ -124,13 +67,8 @@ static bool add_to_envelope(struct split *split, char c, struct error *err) {
     buf_putc(&split->envelope, c);
     if (split->envelope.failed)
         return error_no_memory(err);
-    if (split->escaped)
-        split->escaped = false;
-    else if (c == '"')
-        split->quoted = !split->quoted;
-    else if (split->quoted)
-        split->escaped = c == '\\';
-    else if ((split->depth += nesting[(unsigned char)c]) == 2 && c == '[' && items_begin(&split->envelope))
+    json_follow(&split->nesting, &c, 1);
+    if (c == '[' && split->nesting.depth == 2 && !split->nesting.quoted && items_begin(&split->envelope))
         split->place = SPLIT_BEFORE_ITEM;
     return true;
 }
@@ -138,7 +76,7 @@ static bool add_to_envelope(struct split *split, char c, struct error *err) {
 static bool pass_between_items(struct split *split, char c, struct error *err) {
     if (c == ']') {
         split->place = SPLIT_IN_ENVELOPE;
-        split->depth = 2;
+        split->nesting.depth = 2;
         return add_to_envelope(split, c, err);
     }
     if (c == ',' && split->place == SPLIT_AFTER_ITEM)
@@ -153,13 +91,13 @@ enum split_result split_item(struct split *split, struct span *input, struct spa
     while (input->length) {
         if (split->place == SPLIT_BEFORE_ITEM && *input->bytes == '{') {
             split->place = SPLIT_IN_ITEM;
-            split->depth = 0;
+            split->nesting.depth = 0;
         }
         if (split->place == SPLIT_IN_ITEM) {
-            struct span part = take(input, scan_item(split, *input));
-            if (split->depth == 0)
+            struct span part = take(input, json_follow(&split->nesting, input->bytes, input->length));
+            if (split->nesting.depth == 0)
                 split->place = SPLIT_AFTER_ITEM;
-            return gather(split, part, split->depth == 0, item, err);
+            return gather(split, part, split->nesting.depth == 0, item, err);
         }
         char c = *take(input, 1).bytes;
         if (!(split->place == SPLIT_IN_ENVELOPE ? add_to_envelope(split, c, err) : pass_between_items(split, c, err)))

@@ -3,8 +3,7 @@
  * Ownership: a piece points into the input or the splitter, and lasts until the next call. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/error.h"
+#include "base/json_scan.h"
 
 /* The API server takes 3 MiB in a request, and may write each of its bytes as six in JSON. */
 enum { SPLIT_MAX_PIECE = 24 << 20, SPLIT_MAX_ENVELOPE = 64 << 10 };
@@ -18,8 +17,8 @@ struct split {
     struct buf partial;  /* The start of a piece whose end has not come. */
     struct buf envelope; /* A list's text without its items. */
     enum { SPLIT_IN_ENVELOPE, SPLIT_BEFORE_ITEM, SPLIT_IN_ITEM, SPLIT_AFTER_ITEM } place;
-    int depth; /* Of brackets, within the envelope or the item. */
-    bool quoted, escaped, lent;
+    struct json_nesting nesting; /* Within the envelope or the item. */
+    bool lent;
 };
 
 enum split_result { SPLIT_PIECE, SPLIT_NEED_MORE, SPLIT_FAILED };

@@ -74,6 +74,12 @@ items:
     ["in a PodList"] = '{"kind":"PodList","apiVersion":"v1","items":[' .. BARE .. "]}",
     ["in a PodList whose kind comes last"] = '{"items":[' .. BARE .. '],"kind":"PodList"}',
     ["in a List that is streamed"] = '{"items":[' .. FILLER .. ITEMS .. '],"kind":"List"}',
+    ["in a PodList that is streamed, whose kind comes last"] = '{"items":['
+      .. (json_pod("a", 1, true) .. ","):rep(6000)
+      .. BARE
+      .. '],"kind":"PodList"}',
+    ["after an item of 5 MB"] = '{"items":[{"kind":"Secret","a":[' .. FILLER .. "0]}," .. ITEMS .. "]}",
+    ["after a List that is streamed"] = '{"items":[' .. FILLER .. json_pod("a", 1) .. "]}\n---\n" .. pod("b", 2),
     ["as jq prints them"] = json_pod("a", 1) .. "\n" .. json_pod("b", 2) .. '{"kind":"List","items":[]}',
     ["in JSON and then YAML"] = json_pod("a", 1) .. "\n---\n" .. pod("b", 2),
   }) do
@@ -105,6 +111,7 @@ items:
     [":13: not a Kubernetes object: it has no kind"] = pod("a", 1) .. "---\nreplicas: 2\n",
     [':14: Pod: "B" is not a valid metadata.name'] = "kind: List\nitems:\n" .. item(pod("a", 1)) .. item(pod("B", 1)),
     [':1: "A b" is not a namespace\'s name'] = pod("a", 1):gsub("vision", "A b"),
+    [':3: there is no kind "pod"'] = '\n{"items":[\n{"kind":"pod"}]}',
     [":5002: did not find expected ',' or '}'"] = '{"items":[' .. FILLER .. '{"kind":"Pod",\n"a":"b" "c"}]}',
     [":5001: what starts here is malformed or cut short"] = '{"items":[' .. FILLER .. '{"kind":"Pod",\n"a":"b',
     [":5001: the list is malformed or cut short"] = '{"items":[' .. FILLER .. '{"kind":"Secret"}',

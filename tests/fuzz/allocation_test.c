@@ -105,7 +105,7 @@ WRAP(void *, mmap, (void *at, size_t size, int use, int flags, int file, off_t f
      (at, size, use, flags, file, from), SHORT, MAP_FAILED)
 WRAP(void *, heap_resize, (struct heap *heap, void *old, size_t had, size_t size), (heap, old, had, size),
      (old ? size > had : size > 0) && fails(OF_LUA), NULL)
-/* Any of these can be the one that needs a new chunk. cJSON allocates with the first. */
+/* Any of these can be the one that needs a new chunk. */
 WRAP(void *, arena_alloc, (struct arena *arena, size_t size), (arena, size), SHORT, SPOILED)
 WRAP(void *, arena_array, (struct arena *arena, size_t count, size_t size), (arena, count, size), SHORT, SPOILED)
 WRAP(void *, arena_grow, (struct arena *arena, void *items, size_t count, size_t size), (arena, items, count, size),

@@ -45,9 +45,9 @@ struct place {
 static struct place any_value(const char *text, size_t length, uint64_t *random) {
     size_t from = random_next(random) % (length + 1);
     const char *colon = memmem(text + from, length - from, "\":", 2);
-    struct json_scan scan = {colon ? colon + 2 : text + length, text + length, 1};
+    struct json_scan scan = {colon ? colon + 2 : text + length, .end = text + length};
     size_t start = (size_t)(scan.at - text);
-    return (struct place){start, json_scan_value(&scan, NULL) ? (size_t)(scan.at - text) : start};
+    return (struct place){start, start + json_value_length(&scan)};
 }
 
 static void put_other(struct buf *out, const char *text, size_t length, struct place old, uint64_t *random) {

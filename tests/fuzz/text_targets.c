@@ -123,20 +123,21 @@ static bool same_tree(const cJSON *a, const cJSON *b) {
 }
 
 static void check_scan(const char *bytes, size_t length, struct arena *arena) {
-    struct json_scan scan = {bytes, bytes + length, 1}, skip = scan;
-    struct error err;
+    struct json_scan scan = {bytes, bytes + length, .line = 1}, skip = scan;
     const cJSON *scanned = json_scan_tree(&scan, arena);
-    bool skipped = json_scan_value(&skip, NULL);
+    json_scan_space(&skip);
+    json_scan_pass(&skip, json_value_length(&skip));
     json_parse_pruned(arena, bytes, length, NULL);
     if (!scanned) {
         REQUIRE(scan.at == bytes, "a scan that fails has moved");
         return;
     }
-    const cJSON *parsed = json_parse(arena, bytes, (size_t)(scan.at - bytes), &err);
-    REQUIRE(parsed, "json_scan_tree takes what json_parse refuses: %s", err.text);
-    REQUIRE(same_tree(scanned, parsed), "%s against %s", printed(scanned, arena), printed(parsed, arena));
     if (scanned->child)
-        REQUIRE(skipped && skip.at == scan.at && skip.line == scan.line, "the two scans end in different places");
+        REQUIRE(skip.at == scan.at && skip.line == scan.line, "the two scans end in different places");
+    cJSON *parsed = cJSON_ParseWithLength(bytes, (size_t)(scan.at - bytes));
+    if (parsed && !scan.pruned && !memmem(bytes, length, "\\u0000", strlen("\\u0000")))
+        REQUIRE(same_tree(scanned, parsed), "%s against %s", printed(scanned, arena), printed(parsed, arena));
+    cJSON_Delete(parsed);
 }
 
 static bool on_manifest(void *arena, const struct manifest *manifest, struct error *err) {

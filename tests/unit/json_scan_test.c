@@ -11,24 +11,34 @@ static const char *printed(const cJSON *tree) {
     return text;
 }
 
-static const char SAMPLE[] =
-    "{\r\n\t\"plain\": \"a text of more than one word\",\n            \"es\\\"c\": \"\\u00e9\\u0000\\\\\","
-    "\"n\": [0, 12, -3, 1.5e3, 12345678901, true, false, null, {}, [ ], [{\"\": \"]\"}]]\n}";
+static const char SAMPLE[] = "{\r\n\t\"plain\": \"a text of more than one word\",\n            \"es\\\"c\": "
+                             "\"\\u00e9\\u20ac\\b\\f\\n\\r\\t\\/\\\\\","
+                             "\"n\": [0, 12, -3, 1.5e3, 12345678901, true, false, null, {}, [ ], [{\"\": \"]\"}]]\n}";
 
-static void the_tree_is_the_parsers(void **state) {
+/* NULL if cJSON refuses it. */
+static const char *as_cjson_reads(const char *text, size_t length) {
+    cJSON *tree = cJSON_ParseWithLength(text, length);
+    const char *shown = tree ? printed(tree) : NULL;
+    cJSON_Delete(tree);
+    return shown;
+}
+
+static void the_tree_is_the_one_that_cjson_builds(void **state) {
     (void)state;
-    struct json_scan scan = {SAMPLE, SAMPLE + strlen(SAMPLE), 1}, skipping = scan;
-    expect_text("tree", printed(json_scan_tree(&scan, test_arena())),
-                printed(json_parse_general(test_arena(), SAMPLE, strlen(SAMPLE), NULL)));
-    assert_true(json_scan_value(&skipping, NULL));
+    struct json_scan scan = {SAMPLE, SAMPLE + strlen(SAMPLE), .line = 1}, skipping = scan;
+    const cJSON *tree = json_scan_tree(&scan, test_arena());
+    expect_text("tree", printed(tree), as_cjson_reads(SAMPLE, strlen(SAMPLE)));
+    json_scan_pass(&skipping, json_value_length(&skipping));
     assert_ptr_equal(scan.at, scan.end);
     assert_ptr_equal(skipping.at, scan.end);
     assert_int_equal(scan.line, 4);
     assert_int_equal(skipping.line, 4);
+    assert_int_equal(json_line(tree), 1);
+    assert_int_equal(json_line(cJSON_GetArrayItem(json_get(tree, "n"), 8)), 3);
 }
 
 /* Each text is on the heap with no terminator, so that reading past it is caught. */
-static void damaged_text_is_read_as_the_parser_does_or_not_at_all(void **state) {
+static void damaged_text_is_read_as_cjson_reads_it(void **state) {
     (void)state;
     static const char damage[] = "{}[]\",:\\ \n0-e.tx\0\x80";
     uint64_t random = 1;
@@ -39,29 +49,30 @@ static void damaged_text_is_read_as_the_parser_does_or_not_at_all(void **state) 
         memcpy(text, SAMPLE, length);
         text[random_next(&random) % length] = damage[random_next(&random) % sizeof damage];
         struct arena arena = {0};
-        struct json_scan scan = {text, text + length, 1}, skipping = scan;
+        struct json_scan scan = {text, text + length, .line = 1}, skipping = scan;
         const cJSON *tree = json_scan_tree(&scan, &arena);
-        bool skipped = json_scan_value(&skipping, NULL);
-        if (tree && cJSON_IsObject(tree)) {
-            expect_text("tree", printed(tree),
-                        printed(json_parse_general(&arena, text, (size_t)(scan.at - text), NULL)));
-            assert_true(skipped && skipping.at == scan.at);
-        }
+        /* cJSON takes a NUL for white space, and a \u with other than four hexadecimal digits for a NUL. */
+        if (tree || !(memchr(text, 0, length) || (scan.fault < scan.end && *scan.fault == '\\')))
+            expect_text("tree", tree ? printed(tree) : NULL, as_cjson_reads(text, length));
+        json_scan_space(&skipping);
+        json_scan_pass(&skipping, json_value_length(&skipping));
+        if (cJSON_IsObject(tree))
+            assert_true(skipping.at == scan.at && skipping.line == scan.line);
         arena_free(&arena);
         free(text);
     }
 }
 
-static void long_numbers_and_deep_nesting_are_left_to_the_parser(void **state) {
+static void a_value_that_may_be_cut_short_has_no_length(void **state) {
     (void)state;
-    char deep[2 * (JSON_MAX_DEPTH + 1) + 1] = "";
-    memset(deep, '[', JSON_MAX_DEPTH + 1);
-    memset(deep + JSON_MAX_DEPTH + 1, ']', JSON_MAX_DEPTH + 1);
-    const char *texts[] = {"[9007199254740993]", deep};
-    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
-        struct json_scan scan = {texts[i], texts[i] + strlen(texts[i]), 1};
-        assert_null(json_scan_tree(&scan, test_arena()));
-        assert_ptr_equal(scan.at, texts[i]);
+    static const struct {
+        const char *text;
+        size_t length;
+    } cases[] = {{"12", 0},     {"12,", 2}, {"\"a\\\"", 0}, {"\"a\\\"\":", 5}, {"[[]", 0}, {"[[]]]", 4},
+                 {"{\"}\"", 0}, {"]", 0},   {"", 0}};
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct json_scan scan = {cases[i].text, .end = strchr(cases[i].text, 0)};
+        expect_number(cases[i].text, (int64_t)json_value_length(&scan), (int64_t)cases[i].length);
     }
 }
 
@@ -74,9 +85,9 @@ static void a_byte_order_mark_is_passed_only_at_the_start(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CLUSTER_TEST(the_tree_is_the_parsers),
-        CLUSTER_TEST(damaged_text_is_read_as_the_parser_does_or_not_at_all),
-        CLUSTER_TEST(long_numbers_and_deep_nesting_are_left_to_the_parser),
+        CLUSTER_TEST(the_tree_is_the_one_that_cjson_builds),
+        CLUSTER_TEST(damaged_text_is_read_as_cjson_reads_it),
+        CLUSTER_TEST(a_value_that_may_be_cut_short_has_no_length),
         CLUSTER_TEST(a_byte_order_mark_is_passed_only_at_the_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

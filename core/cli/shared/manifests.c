@@ -14,7 +14,7 @@
 
 enum {
     WHOLE_BYTES = 1 << 20, /* JSON up to this size is checked before any of it is passed on. */
-    STRIDE = 4 << 20,      /* How much of a file stays in memory behind the reader. */
+    BLOCK = 64 << 10,
     MAX_DOCUMENT = 256 << 20,
     MAX_PIPED_GIB = 8,
     MAX_PIPES = 16,
@@ -25,11 +25,81 @@ struct reader {
     manifest_fn *each;
     void *context;
     struct error *err;
-    const char *text, *end, *released;
+
+    int descriptor, failure; /* The latter is an errno. */
+    size_t size, offset;     /* The file's, and that of the window's end. */
+    char *window;
+    size_t capacity;
+    struct json_scan scan; /* Of the window. */
 };
 
-static bool at_line(const struct reader *reader, size_t line) {
-    return error_wrap(reader->err, "%s:%zu", reader->file, line);
+struct place {
+    size_t offset, line;
+};
+
+static size_t ahead(const struct reader *reader) {
+    return (size_t)(reader->scan.end - reader->scan.at);
+}
+
+static struct place tell(const struct reader *reader) {
+    return (struct place){reader->offset - ahead(reader), reader->scan.line};
+}
+
+static void seek(struct reader *reader, struct place place) {
+    reader->offset = place.offset;
+    reader->scan = (struct json_scan){reader->window, reader->window, .line = place.line};
+}
+
+/* Moves the window to start at the scan, and widens it if that would gain little. False if it has no more to show. */
+static bool read_more(struct reader *reader) {
+    if (reader->offset >= reader->size || reader->failure)
+        return false;
+    struct place place = tell(reader);
+    size_t had = ahead(reader), capacity = (size_t)max64((int64_t)reader->capacity, 2 * (int64_t)had + BLOCK);
+    char *window = realloc(reader->window, capacity);
+    ssize_t length = window ? pread(reader->descriptor, window, capacity, (off_t)place.offset) : -1;
+    reader->failure = length < 0 ? errno : 0;
+    if (!window)
+        return false;
+    reader->window = window;
+    reader->capacity = capacity;
+    seek(reader, (struct place){place.offset + (size_t)max64(length, 0), place.line});
+    reader->scan.end += max64(length, 0);
+    return ahead(reader) > had;
+}
+
+/* Passes white space. False at the end of the file. */
+static bool has_more(struct reader *reader) {
+    do
+        json_scan_space(&reader->scan);
+    while (!ahead(reader) && read_more(reader));
+    return ahead(reader);
+}
+
+static bool take(struct reader *reader, char wanted) {
+    bool there = has_more(reader) && *reader->scan.at == wanted;
+    reader->scan.at += there;
+    return there;
+}
+
+/* Brings the next JSON value into the window, and gives its length. 0 if it has no end within about `most` bytes. */
+static size_t measure(struct reader *reader, size_t most) {
+    size_t length = 0;
+    while (has_more(reader) && !(length = json_value_length(&reader->scan)) && ahead(reader) < most &&
+           read_more(reader))
+        continue;
+    return length;
+}
+
+static const cJSON *next_value(struct reader *reader, struct arena *arena) {
+    size_t length = measure(reader, MAX_DOCUMENT);
+    const cJSON *value = json_parse_pruned(arena, reader->scan.at, length, NULL);
+    json_scan_pass(&reader->scan, length);
+    return value;
+}
+
+static bool failed_call(const struct reader *reader) {
+    return error_set(reader->err, "%s: %s", reader->file, strerror(errno));
 }
 
 /* What the items of a list inherit. */
@@ -45,59 +115,39 @@ static bool emit(const struct reader *reader, struct manifest manifest, struct a
     manifest.file = reader->file;
     if (!cJSON_IsArray(items) && !str_eq(kind, "List") && !(items && kind && str_ends(kind, "List")))
         return manifest_emit(manifest, arena, reader->each, reader->context, reader->err) ||
-               at_line(reader, manifest.line);
+               error_wrap(reader->err, "%s:%zu", reader->file, manifest.line);
     if (items && !cJSON_IsArray(items) && !cJSON_IsNull(items))
         return error_set(reader->err, "%s:%zu: items is not a list", reader->file, manifest.line);
     struct manifest next = item_of(kind, json_text(manifest.object, "apiVersion"), arena);
     cJSON_ArrayForEach (item, items) {
         next.object = item;
-        next.line = yaml_line(item) ? yaml_line(item) : manifest.line;
+        next.line = json_line(item) ? json_line(item) : manifest.line;
         if (!emit(reader, next, arena))
             return false;
     }
     return true;
 }
 
-static bool emit_yaml(const struct reader *reader, const char *text, size_t length, struct manifest inherited) {
+static bool emit_yaml(const struct reader *reader, struct place from, size_t length, struct manifest inherited) {
     if (length > MAX_DOCUMENT)
         return error_set(reader->err, "%s: larger than %d MiB, which only a List in JSON may be", reader->file,
                          MAX_DOCUMENT >> 20);
     struct arena arena = {0};
-    struct buf padded = {0}; /* So that the parser's lines are the file's. */
-    for (size_t line = 1; line < inherited.line; line++)
-        buf_putc(&padded, '\n');
-    if (padded.length)
-        buf_add(&padded, text, length);
+    size_t padding = from.line - 1; /* So that the parser's lines are the file's. */
+    char *text = malloc(padding + length);
+    ssize_t got = text ? pread(reader->descriptor, text + padding, length, (off_t)from.offset) : -1;
     const struct yaml_document *document = NULL;
     struct error cause = {""};
-    bool ok = padded.failed ? error_no_memory(&cause)
-                            : yaml_read(&arena, str_or(padded.data, text), padded.data ? padded.length : length,
-                                        &document, &cause);
-    if (!ok)
-        error_set(reader->err, "%s:%s", reader->file,
-                  str_starts(cause.text, "line ") ? cause.text + strlen("line ") : cause.text);
+    bool ok = got >= 0 || failed_call(reader);
+    if (got >= 0 && !yaml_read(&arena, memset(text, '\n', padding), padding + (size_t)got, &document, &cause))
+        ok = error_set(reader->err, "%s:%s", reader->file,
+                       str_starts(cause.text, "line ") ? cause.text + strlen("line ") : cause.text);
+    free(text);
     for (; ok && document; document = document->next) {
         inherited.object = document->tree;
         inherited.line = document->line;
         ok = emit(reader, inherited, &arena);
     }
-    buf_free(&padded);
-    arena_free(&arena);
-    return ok;
-}
-
-/* What is not JSON goes to the YAML parser, which either reads it or says on which line it is wrong. */
-static bool emit_json(const struct reader *reader, struct json_scan *scan, struct manifest manifest) {
-    struct arena arena = {0};
-    const char *text = scan->at;
-    manifest.line = scan->line;
-    manifest.object = json_scan_tree(scan, &arena);
-    bool ok = manifest.object || json_scan_value(scan, NULL) ||
-              error_set(reader->err, "%s:%zu: what starts here is malformed or cut short", reader->file, manifest.line);
-    if (ok && !manifest.object)
-        manifest.object = json_parse_pruned(&arena, text, (size_t)(scan->at - text), NULL);
-    ok = ok && (manifest.object ? emit(reader, manifest, &arena)
-                                : emit_yaml(reader, text, (size_t)(scan->at - text), manifest));
     arena_free(&arena);
     return ok;
 }
@@ -111,127 +161,92 @@ static bool has_word(const char *text, const char *end, const char *word) {
     return false;
 }
 
-/* Gives back the pages before `at`. They are read again if they are touched. */
-static void release(struct reader *reader, const char *at) {
-    for (; at - reader->released >= STRIDE; reader->released += STRIDE)
-        madvise((void *)reader->released, STRIDE, MADV_DONTNEED);
-}
-
-/* Walks the members of an object up to its `items`, or with `past_items` to its end, noting its kind and apiVersion.
- * True if it stopped inside the bracket of the items. */
-static bool scan_envelope(struct reader *reader, struct json_scan *scan, bool past_items, struct manifest *list,
-                          struct arena *arena) {
-    struct buf key = {0}, value = {0};
-    bool found = false;
-    do {
-        buf_clear(&key);
-        buf_clear(&value);
-        if (!json_scan_value(scan, &key) || !json_scan_take(scan, ':'))
-            break;
-        const char *name = buf_text(&key), **field = str_eq(name, "\"kind\"")         ? &list->kind
-                                                     : str_eq(name, "\"apiVersion\"") ? &list->api_version
-                                                                                      : NULL;
-        if (str_eq(name, "\"items\"") && json_scan_take(scan, '[')) {
-            if ((found = !past_items))
-                break;
-            while (json_scan_value(scan, NULL) && json_scan_take(scan, ','))
-                release(reader, scan->at);
-            json_scan_take(scan, ']');
-        } else if (json_scan_value(scan, field ? &value : NULL) && field) {
-            *field = cJSON_GetStringValue(json_parse(arena, buf_text(&value), value.length, NULL));
-        }
-    } while (json_scan_take(scan, ','));
-    buf_free(&key);
-    buf_free(&value);
-    return found;
-}
-
-static bool names_its_kind(const struct buf *text) {
+/* An item that is not JSON goes to the YAML parser, which either reads it or says on which line it is wrong. */
+static bool read_item(struct reader *reader, struct manifest item, const char *word) {
+    struct json_scan *scan = &reader->scan;
     struct arena arena = {0};
-    bool named = json_text(json_parse_pruned(&arena, buf_text(text), text->length, NULL), "kind") != NULL;
+    has_more(reader);
+    item.line = scan->line;
+    item.object = word ? NULL : json_scan_tree(scan, &arena); /* Most items lie within the window. */
+    size_t length = item.object ? 0 : measure(reader, MAX_DOCUMENT);
+    bool ok = item.object || length ||
+              error_set(reader->err, "%s:%zu: what starts here is malformed or cut short", reader->file, item.line);
+    bool wanted = ok && (!word || has_word(scan->at, scan->at + length, word));
+    if (wanted && (item.object || (item.object = json_scan_tree(scan, &arena)))) {
+        ok = emit(reader, item, &arena);
+    } else {
+        ok = wanted ? emit_yaml(reader, tell(reader), length, item) : ok;
+        json_scan_pass(scan, length);
+    }
     arena_free(&arena);
-    return named;
+    return ok;
 }
 
-/* `scan` is at the first item, and `start` inside the list's own brace. */
-static bool stream_items(struct reader *reader, struct json_scan *scan, struct json_scan start, struct manifest list,
-                         struct arena *arena) {
-    struct buf text = {0};
-    bool ok = true, more = !json_scan_take(scan, ']'), closed = !more;
-    struct json_scan first = *scan;
-    if (more && !list.kind && json_scan_value(&first, &text) && !names_its_kind(&text)) {
-        scan_envelope(reader, &start, true, &list, arena); /* Sorted keys put the list's kind after its items. */
-        reader->released = reader->text;
+/* Passes an object's members, noting its kind and apiVersion. True if it stopped inside the bracket of `items`. */
+static bool find_items(struct reader *reader, struct manifest *list, struct arena *arena) {
+    do {
+        const char *key = cJSON_GetStringValue(next_value(reader, arena));
+        if (!key || !take(reader, ':'))
+            return false;
+        if (str_eq(key, "items") && take(reader, '['))
+            return true;
+        const char *text = cJSON_GetStringValue(next_value(reader, arena));
+        list->kind = str_eq(key, "kind") ? text : list->kind;
+        list->api_version = str_eq(key, "apiVersion") ? text : list->api_version;
+    } while (take(reader, ','));
+    return false;
+}
+
+static bool read_items(struct reader *reader, struct manifest list, struct arena *arena) {
+    bool ok = true, empty = take(reader, ']');
+    struct place first = tell(reader);
+    if (!empty && !list.kind && !json_text(next_value(reader, arena), "kind")) {
+        while (take(reader, ',')) /* Sorted keys put the list's kind after its items. */
+            json_scan_pass(&reader->scan, measure(reader, MAX_DOCUMENT));
+        if (take(reader, ']') && take(reader, ','))
+            find_items(reader, &list, arena);
     }
+    seek(reader, first);
     struct manifest item = item_of(list.kind, list.api_version, arena);
-    const char *word = item.kind ? NULL : reader->word;
-    while (ok && more) {
-        json_scan_space(scan);
-        struct json_scan past = *scan;
-        if (word && json_scan_value(&past, NULL) && !has_word(scan->at, past.at, word))
-            *scan = past;
-        else
-            ok = emit_json(reader, scan, item);
-        release(reader, scan->at);
-        more = json_scan_take(scan, ',');
-    }
-    buf_free(&text);
-    closed = closed || json_scan_take(scan, ']');
-    if (ok && closed && json_scan_take(scan, ','))
-        scan_envelope(reader, scan, true, &list, arena);
-    return ok && ((closed && json_scan_take(scan, '}')) ||
-                  error_set(reader->err, "%s:%zu: the list is malformed or cut short", reader->file, scan->line));
+    for (bool more = !empty; ok && more; more = take(reader, ','))
+        ok = read_item(reader, item, item.kind ? NULL : reader->word);
+    bool closed = (empty || take(reader, ']')) && !(take(reader, ',') && find_items(reader, &list, arena));
+    return ok && ((closed && take(reader, '}')) || error_set(reader->err, "%s:%zu: the list is malformed or cut short",
+                                                             reader->file, reader->scan.line));
 }
 
-/* JSON values follow one another, as from jq. From the first thing that is not one, the rest is YAML. */
-static bool read_text(struct reader *reader) {
-    struct json_scan scan = {reader->text, reader->end, 1};
-    if (scan.end - scan.at >= 3 && memcmp(scan.at, "\xef\xbb\xbf", 3) == 0)
-        scan.at += 3;
-    for (bool ok = true;;) {
-        struct json_scan rest = scan;
-        json_scan_space(&scan);
-        if (!ok || scan.at == scan.end)
-            return ok;
-        struct json_scan start = scan, inside = scan, whole = scan;
+/* JSON objects follow one another, as from jq. From the first thing that is not one, the rest is YAML. */
+static bool read_documents(struct reader *reader) {
+    if (!read_more(reader))
+        return true;
+    json_scan_bom(&reader->scan);
+    bool ok = true, json = true;
+    for (struct place rest = tell(reader); ok && json && has_more(reader); rest = tell(reader)) {
         struct arena arena = {0};
-        struct buf text = {0};
-        struct manifest list = {0};
-        bool opens = json_scan_take(&inside, '{');
-        whole.end = scan.at + min64(scan.end - scan.at, WHOLE_BYTES);
-        bool small = opens && json_scan_value(&whole, &text);
-        bool json = small ? json_parse_pruned(&arena, buf_text(&text), text.length, NULL) != NULL
-                          : opens && whole.end != scan.end;
-        scan = inside;
-        if (json && scan_envelope(reader, &scan, false, &list, &arena)) {
-            ok = stream_items(reader, &scan, inside, list, &arena);
-        } else if (json && small) {
-            scan = start;
-            ok = emit_json(reader, &scan, (struct manifest){0});
-        } else {
-            ok = emit_yaml(reader, rest.at, (size_t)(rest.end - rest.at), (struct manifest){.line = rest.line});
-            scan.at = scan.end;
-        }
-        buf_free(&text);
+        struct manifest manifest = {.line = reader->scan.line};
+        size_t length = *reader->scan.at == '{' ? measure(reader, WHOLE_BYTES) : 0;
+        bool large = length ? length > WHOLE_BYTES : ahead(reader) >= WHOLE_BYTES;
+        if (length && !large && (manifest.object = json_scan_tree(&reader->scan, &arena)))
+            ok = emit(reader, manifest, &arena);
+        else if ((json = large && take(reader, '{') && find_items(reader, &manifest, &arena)))
+            ok = read_items(reader, manifest, &arena);
+        else
+            ok = emit_yaml(reader, rest, reader->size - rest.offset, (struct manifest){0});
         arena_free(&arena);
     }
+    return ok;
 }
 
 static bool may_have_word(struct reader *reader) {
-    if (!reader->word || memchr(reader->text, 0, (size_t)min64(reader->end - reader->text, 4))) /* UTF-16 */
-        return true;
-    size_t length = strlen(reader->word);
-    bool found = false;
-    for (const char *at = reader->text; !found && at < reader->end; at += min64(reader->end - at, STRIDE)) {
-        found = has_word(at, at + min64(reader->end - at, STRIDE + (int64_t)length), reader->word);
-        release(reader, at);
+    struct json_scan *scan = &reader->scan;
+    bool found = !reader->word;
+    while (!found && read_more(reader)) {
+        found = has_word(scan->at, scan->end, reader->word) ||
+                (!tell(reader).offset && memchr(scan->at, 0, (size_t)min64((int64_t)ahead(reader), 4))); /* UTF-16 */
+        scan->at = scan->end - min64((int64_t)ahead(reader), (int64_t)strlen(reader->word));
     }
-    reader->released = reader->text;
+    seek(reader, (struct place){0, 1});
     return found;
-}
-
-static bool failed_call(const struct reader *reader) {
-    return error_set(reader->err, "%s: %s", reader->file, strerror(errno));
 }
 
 /* A pipe can be read only once, so its bytes are kept in a nameless file for as long as the process lives. */
@@ -250,7 +265,7 @@ static int spool(const struct reader *reader, int pipe, const struct stat *about
     int file = open(str_or(getenv("TMPDIR"), "/tmp"), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (file < 0 && (file = memfd_create("manifests", MFD_CLOEXEC)) < 0)
         return failed_call(reader), -1;
-    char block[65536];
+    char block[BLOCK];
     ssize_t length;
     int64_t room = (int64_t)MAX_PIPED_GIB << 30;
     while ((length = read(pipe, block, sizeof block)) > 0 && (room -= length) >= 0 &&
@@ -274,16 +289,11 @@ static bool read_descriptor(struct reader *reader, int file) {
         return failed_call(reader);
     if (!S_ISREG(about.st_mode) && ((file = spool(reader, file, &about)) < 0 || fstat(file, &about)))
         return file >= 0 && failed_call(reader);
-    if (about.st_size == 0)
-        return true;
-    char *text = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (text == MAP_FAILED)
-        return failed_call(reader);
-    reader->text = reader->released = text;
-    reader->end = text + about.st_size;
-    bool ok = !may_have_word(reader) || read_text(reader);
-    munmap(text, (size_t)about.st_size);
-    return ok;
+    struct reader opened = {
+        reader->word, reader->file, reader->each, reader->context, reader->err, file, .size = (size_t)about.st_size};
+    bool ok = !may_have_word(&opened) || read_documents(&opened);
+    free(opened.window);
+    return opened.failure ? error_set(reader->err, "%s: %s", reader->file, strerror(opened.failure)) : ok;
 }
 
 static bool read_file(struct reader *reader, const char *path) {

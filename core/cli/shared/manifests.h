@@ -1,7 +1,7 @@
 /* manifests.h: reads Kubernetes objects from FILE, DIR (its .yaml, .yml and .json files at any depth, by name) or `-`.
  * YAML or JSON, with any number of documents. Lists are opened, and a typed one such as PodList gives its items their
- * kind. A JSON list is streamed, so its size does not matter. Standard input and pipes may be read more than once.
- * Errors: they start with "FILE:LINE: ", those of the callback too. */
+ * kind. A large JSON list is streamed, so its size does not matter. Standard input and pipes may be read more than
+ * once. Errors: they start with "FILE:LINE: ", those of the callback too. */
 #pragma once
 
 #include "cli/shared/manifest.h"
