@@ -14,17 +14,13 @@ static const char *consequence(enum enforcement enforcement) {
     return texts[enforcement];
 }
 
-static int64_t used_of(const struct branch *branch, const struct bound *bound) {
-    return tally_get(&branch->used, bound->counter, SHARE_ALL);
-}
-
 static void warn_of_own(const struct admission *admission, const struct tenant *tenant, const struct preview *preview,
                         struct verdict *verdict) {
     const struct hours *hours = &preview->allowance.hours;
     struct error text;
     for (size_t i = 0; i < preview->allowance.limits.count; i++) {
         const struct bound *bound = &preview->bounds[i];
-        int64_t used = used_of(&tenant->branch, bound);
+        int64_t used = bound_use(&tenant->branch, bound);
         if (used <= bound->milli)
             continue;
         error_set(&text, "budget %s of tenant %s will be %s, and %s is in use: %s", bound->key, tenant->name,
@@ -56,7 +52,7 @@ static void warn_of_ancestors(struct tenant *tenant, struct tenant *parent, stru
         if (counts_under(tenant, at))
             return;
         for (const struct bound *bound = at->bounds; bound != at->bounds + at->bound_count; bound++) {
-            int64_t brought = used_of(&tenant->branch, bound), used = quantity_add(used_of(at, bound), brought);
+            int64_t brought = bound_use(&tenant->branch, bound), used = quantity_add(bound_use(at, bound), brought);
             if (!brought || used <= bound->milli)
                 continue;
             struct error text;
@@ -74,7 +70,7 @@ static bool knows_use(struct admission *admission) {
     if (!cluster_all_live(admission->cluster) || !meters_are_sighted(admission->meters))
         return false;
     for (int placed = 0; tenants_due(admission->cluster, DUE_PARENT) && placed < MOST_PLACED; placed++)
-        rules_work(admission->policies, cluster_now(admission->cluster));
+        rules_work(admission->policies);
     return !tenants_due(admission->cluster, DUE_PARENT);
 }
 
@@ -90,7 +86,7 @@ void budget_effects_warn(struct admission *admission, struct review *review, con
     struct preview preview;
     if (!arena.failed && rules_preview(admission->policies, tenant, &record, &arena, &preview)) {
         warn_of_own(admission, tenant, &preview, &review->verdict);
-        if (preview.parent && rules_prepare(admission->policies, preview.parent, cluster_now(admission->cluster)))
+        if (preview.parent && rules_prepare(admission->policies, preview.parent))
             warn_of_ancestors(tenant, preview.parent, &review->verdict);
     }
     arena_free(&arena);

@@ -80,7 +80,7 @@ bool pod_guards_pass(struct admission *admission, const struct asked *asked, str
 }
 
 struct objection pod_firmest_budget(struct admission *admission, struct tenant *tenant) {
-    bool known = tenant && rules_prepare(admission->policies, tenant, cluster_now(admission->cluster));
+    bool known = tenant && rules_prepare(admission->policies, tenant);
     return known ? budget_firmest(cluster_budgets(admission->cluster), &tenant->branch) : (struct objection){0};
 }
 

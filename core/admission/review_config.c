@@ -123,7 +123,7 @@ bool review_policy(struct admission *admission, struct review *review) {
     if (read && same_files(review, files, &verdict->arena))
         return false;
     struct policy *policy = read ? policies_load(admission->policies, files, &err) : NULL;
-    if (!policy || !rules_try(admission->policies, policy, &complete, cluster_now(admission->cluster), &err)) {
+    if (!policy || !rules_try(admission->policies, policy, &complete, &err)) {
         error_wrap(&err, policy ? "the policy would fail" : "the policy does not load");
         verdict_deny(verdict, OUTCOME_REFUSED, finding_name(FINDING_POLICY_ERROR), err.text);
     } else if (!complete) {

@@ -1,6 +1,5 @@
 #include "budget/decision.h"
 
-#include "base/clock.h"
 #include "base/quantity.h"
 
 enum { HOURS_LOW_PERCENT = 80 };
@@ -153,7 +152,7 @@ bool budget_is_over(struct branch *tenant, const struct tally *price) {
     TREE_EACH_UP (at, tenant)
         for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++)
             if (tally_get(price, at->bounds[i].counter, SHARE_ALL) > 0 &&
-                tally_get(&at->used, at->bounds[i].counter, SHARE_ALL) > at->bounds[i].milli)
+                bound_use(at, &at->bounds[i]) > at->bounds[i].milli)
                 return true;
     return false;
 }

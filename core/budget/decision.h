@@ -24,8 +24,8 @@ struct objection {
     const struct bound *bound; /* May be NULL. */
     int64_t used, requested;   /* Of the bound, in milli-units or milli-hours. */
     bool of_hours;
-    bool notice;  /* It is of something that is near, and stops nothing under any enforcement. */
-    bool passing; /* It ends with what is terminating or held. */
+    bool notice;  /* A limit is only near, so this stops nothing under any enforcement. */
+    bool passing; /* It would end with the terminating pods and the ledger's holds. */
 };
 
 enum { BUDGET_MAX_RULES = 8 };

@@ -31,6 +31,10 @@ struct branch {
     const char *fault;          /* Why its limits cannot be read; NULL if they can. */
 };
 
+static inline int64_t bound_use(const struct branch *branch, const struct bound *bound) {
+    return tally_get(&branch->used, bound->counter, SHARE_ALL);
+}
+
 void tree_init(struct branch *branch, const char *name);
 void tree_clear_sums(struct branch *branch);
 bool tree_set_parent(struct branch *branch, struct branch *parent); /* parent may be NULL. Costs the subtree's size. */

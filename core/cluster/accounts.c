@@ -2,7 +2,6 @@
 
 #include "cluster/nodes.h"
 #include "cluster/private.h"
-#include "cluster/resource_claims.h"
 #include "cluster/vmis.h"
 
 struct account_key {
@@ -238,14 +237,14 @@ static bool may_still_run(const struct stored *terminating, const struct node_re
 }
 
 void account_set_object(struct cluster *cluster, struct account *account, struct stored *object,
-                        struct node_record *node, struct instant now) {
+                        struct node_record *node) {
     struct stored *old = account->object;
     if (old && (!object || !str_eq(old->uid, object->uid)))
-        tombstones_add(&cluster->tombstones, old->uid, now.ms); /* Without one, a hold expires instead. */
+        tombstones_add(&cluster->tombstones, old->uid, cluster->now.ms); /* Without one, a hold expires instead. */
     if (old && old->overdue_ms)
         DL_DELETE2(cluster->terminating, account, terminating_prev, terminating_next);
     if (object && object->overdue_ms) {
-        object->charged = may_still_run(object, node, now.unix_ms);
+        object->charged = may_still_run(object, node, cluster->now.unix_ms);
         DL_APPEND2(cluster->terminating, account, terminating_prev, terminating_next);
         cluster->next_overdue_ms = min64(cluster->next_overdue_ms, object->overdue_ms);
     }
@@ -288,24 +287,24 @@ void stored_place(struct stored *object, int64_t unix_ms, struct instant now) {
 }
 
 void accounts_sweep(struct cluster *cluster, const struct arrival *end,
-                    void (*drop)(struct cluster *cluster, struct account *account, struct instant now)) {
+                    void (*drop)(struct cluster *cluster, struct account *account)) {
     for (struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next) {
         struct account *account, *next;
         HASH_ITER (hh, tenant->accounts, account, next)
             if (account_kind(account) == end->kind && account->object && account->object->listing != end->listing)
-                drop(cluster, account, end->now);
+                drop(cluster, account);
     }
 }
 
-static void drop_object(struct cluster *cluster, struct account *account, struct instant now) {
-    account_set_object(cluster, account, NULL, NULL, now);
+static void drop_object(struct cluster *cluster, struct account *account) {
+    account_set_object(cluster, account, NULL, NULL);
 }
 
 enum intake accounts_remove(struct cluster *cluster, const struct arrival *arrival) {
     struct account *account =
         accounts_find(tenants_find(cluster, arrival->meta.namespace), arrival->kind, arrival->meta.name);
     if (account)
-        drop_object(cluster, account, arrival->now);
+        drop_object(cluster, account);
     return INTAKE_SAME;
 }
 
@@ -330,7 +329,8 @@ static void end_overdue(struct cluster *cluster, int64_t unix_ms) {
     }
 }
 
-int64_t accounts_step(struct cluster *cluster, struct instant now) {
+int64_t accounts_step(struct cluster *cluster) {
+    struct instant now = cluster->now;
     tombstones_age(&cluster->tombstones, now.ms);
     if (now.unix_ms > cluster->next_overdue_ms)
         end_overdue(cluster, now.unix_ms);

@@ -50,21 +50,6 @@ static inline bool account_stays(const struct account *account) { /* It must hav
 }
 
 struct account *accounts_find(const struct tenant *tenant, enum kind kind, const char *name);
-void accounts_free(struct cluster *cluster);
-
-/* For intakes. Pointers are NULL when out of memory; an account that was opened must be given an object. */
-struct stored *stored_new(const struct arrival *arrival, const struct facts *facts);
-void stored_place(struct stored *object, int64_t unix_ms, struct instant now); /* A time of 0 is now. */
-struct account *accounts_open(struct cluster *cluster, enum kind kind, const char *namespace, const char *name);
-/* Takes the object. It and `node` may be NULL, and the account may then be freed. */
-void account_set_object(struct cluster *cluster, struct account *account, struct stored *object,
-                        struct node_record *node, struct instant now);
-void accounts_sweep(struct cluster *cluster, const struct arrival *end,
-                    void (*drop)(struct cluster *cluster, struct account *account, struct instant now));
-
-/* The `remove` and `sweep` of a kind that keeps nothing but its accounts. */
-enum intake accounts_remove(struct cluster *cluster, const struct arrival *arrival);
-void accounts_sweep_plain(struct cluster *cluster, const struct arrival *end);
 
 /* For the ledger. */
 bool accounts_add_hold(void *cluster, struct hold *hold);
@@ -77,12 +62,4 @@ bool accounts_price_facts(const struct cluster *cluster, const struct facts *fac
 /* What a hold would add to its tenant's use, given all else that is charged. */
 bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const struct hold *hold, struct tally *raise);
 
-void account_recharge(struct cluster *cluster, struct account *account);
-void accounts_recharge_held(struct cluster *cluster); /* Every account that has a hold. */
-bool accounts_recount(struct cluster *cluster);       /* If the sums are in doubt. False when out of memory. */
-
-/* Starts or ends the charge of a terminating pod, as the time and its node's readiness say. Accepts any account. */
-void account_check_overdue(struct cluster *cluster, struct account *account, int64_t unix_ms);
-
-/* Ends the charge of overdue pods and forgets old deletions. Returns the next wake-up. */
-int64_t accounts_step(struct cluster *cluster, struct instant now);
+bool accounts_recount(struct cluster *cluster); /* If the sums are in doubt. False when out of memory. */

@@ -54,9 +54,9 @@ static void note_change(struct cluster *cluster, struct account *account, const 
     vmi_groups_wake_siblings(cluster, account);
 }
 
-static void drop_claim(struct cluster *cluster, struct account *account, struct instant now) {
+static void drop_claim(struct cluster *cluster, struct account *account) {
     note_change(cluster, account, NULL);
-    account_set_object(cluster, account, NULL, NULL, now);
+    account_set_object(cluster, account, NULL, NULL);
 }
 
 static enum intake put_claim(struct cluster *cluster, const struct arrival *arrival) {
@@ -82,7 +82,7 @@ static enum intake put_claim(struct cluster *cluster, const struct arrival *arri
     if (claim_takes_capacity(claim))
         stored_place(object, claim->status.bound_at_ms, arrival->now);
     note_change(cluster, account, record);
-    account_set_object(cluster, account, object, node, arrival->now);
+    account_set_object(cluster, account, object, node);
     return INTAKE_SAME;
 }
 
@@ -90,7 +90,7 @@ static enum intake remove_claim(struct cluster *cluster, const struct arrival *a
     struct account *account =
         accounts_find(tenants_find(cluster, arrival->meta.namespace), arrival->kind, arrival->meta.name);
     if (claim_of(account))
-        drop_claim(cluster, account, arrival->now);
+        drop_claim(cluster, account);
     return INTAKE_SAME;
 }
 

@@ -12,8 +12,6 @@ static inline struct claim_record *claim_of(const struct account *account) {
 /* The account of the claim that a name refers to: the GPUClaim, else the GPUDevice; NULL if there is neither. */
 struct account *claims_find(const struct tenant *tenant, const char *name);
 
-void claims_recount(struct cluster *cluster); /* Each class's counts, after a change of classes. */
-
 /* Marks the tasks of one tenant, or with NULL of all. */
 void claims_wake(struct cluster *cluster, struct tenant *only);
 

@@ -148,11 +148,11 @@ static void sweep_classes(struct cluster *cluster, const struct arrival *end) {
 
 const struct intake_ops class_intake = {put_class, remove_class, sweep_classes};
 
-int64_t classes_step(struct cluster *cluster, struct instant now) {
+int64_t classes_step(struct cluster *cluster) {
     int64_t wake = NEVER;
     for (size_t i = 0; i < cluster->pricing.classes.count; i++) {
         struct class_record *record = class_record_of(cluster->pricing.classes.items[i]);
-        if (record->recheck_at_ms <= now.ms) {
+        if (record->recheck_at_ms <= cluster->now.ms) {
             record->recheck_at_ms = NEVER;
             status_updates_mark(&cluster->status_updates, &record->status_update);
         }
@@ -172,7 +172,8 @@ struct capacity class_capacity(const struct class_record *record) {
     return capacity;
 }
 
-bool class_lost_capacity(const struct cluster *cluster, struct class_record *record, struct instant now) {
+bool class_lost_capacity(const struct cluster *cluster, struct class_record *record) {
+    struct instant now = cluster->now;
     int64_t earliest_ms = NEVER;
     for (const struct offer *offer = record->offers; offer; offer = offer->next) {
         const struct node *node = &offer->node->state;

@@ -38,10 +38,6 @@ static inline struct class_record *class_record_of(const struct class *class) {
  * UNCLASSED_COUNTER. False when out of memory. */
 bool classes_aim_limits(struct cluster *cluster, struct tenant *tenant);
 
-void classes_free(struct cluster *cluster);
-void classes_mark_all(struct cluster *cluster); /* Their statuses. */
-int64_t classes_step(struct cluster *cluster, struct instant now);
-
 struct capacity {
     const char *class;
     int64_t free, max_free; /* Over its eligible nodes. */
@@ -50,4 +46,4 @@ struct capacity {
 struct capacity class_capacity(const struct class_record *record);
 
 /* Whether a claim is Lost, or a serving node has been not Ready or short for the grace. Sets recheck_at_ms. */
-bool class_lost_capacity(const struct cluster *cluster, struct class_record *record, struct instant now);
+bool class_lost_capacity(const struct cluster *cluster, struct class_record *record);

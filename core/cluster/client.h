@@ -26,7 +26,7 @@ void client_tell(struct cluster *cluster, enum kind kind, const char *namespace,
 /* How long a write of ours is waited for in the cache before it is decided on again. */
 enum { RETRY_WRITE_MS = 2 * SECOND_MS };
 
-/* A write that the holder of the Lease should make. It needs no answer: until its effect shows in the cache, it is
+/* A write that the leader should make. It needs no answer: until its effect shows in the cache, it is
  * wanted again each second. */
 struct write {
     const char *method;

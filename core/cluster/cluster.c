@@ -1,9 +1,6 @@
 #include "cluster/claims.h"
-#include "cluster/device_classes.h"
-#include "cluster/kubevirt.h"
 #include "cluster/nodes.h"
 #include "cluster/private.h"
-#include "cluster/vmis.h"
 
 static const struct intake_ops *const intakes[KIND_COUNT] = {
     [KIND_POD] = &pod_intake,
@@ -67,9 +64,9 @@ void cluster_free(struct cluster *cluster) {
 }
 
 int64_t cluster_step(struct cluster *cluster) {
-    int64_t wake = accounts_step(cluster, cluster->now);
-    wake = min64(wake, classes_step(cluster, cluster->now));
-    return min64(wake, vmi_groups_step(cluster, cluster->now));
+    int64_t wake = accounts_step(cluster);
+    wake = min64(wake, classes_step(cluster));
+    return min64(wake, vmi_groups_step(cluster));
 }
 
 enum intake cluster_take(struct cluster *cluster, struct arrival *arrival) {

@@ -31,8 +31,9 @@ struct cluster *cluster_new(const struct settings *settings, bool may_lag, const
 void cluster_free(struct cluster *cluster); /* Accepts NULL. The ledger must have been freed. */
 void cluster_set_ledger(struct cluster *cluster, struct ledger *ledger);
 void cluster_set_time(struct cluster *cluster, struct instant now);
-int64_t
-cluster_step(struct cluster *cluster); /* Does what time alone brings. Returns when to be called at the latest. */
+
+/* Does what time alone brings. Returns when to be called at the latest. */
+int64_t cluster_step(struct cluster *cluster);
 
 enum { RETRY_SHORTAGE_MS = 100 }; /* For work that ran out of memory. */
 
@@ -75,6 +76,9 @@ struct status_updates *cluster_status_updates(struct cluster *cluster);
 
 struct instant cluster_now(const struct cluster *cluster); /* Of the call into the engine that is under way. */
 bool cluster_may_lag(const struct cluster *cluster);
+static inline struct span_of_days cluster_period(const struct cluster *cluster, enum period period) {
+    return budgets_period(cluster_budgets(cluster), period);
+}
 size_t cluster_count(const struct cluster *cluster, enum kind kind);
 struct tenant *cluster_tenants(const struct cluster *cluster);    /* The first, linked by hh.next. */
 struct node_record *cluster_nodes(const struct cluster *cluster); /* Likewise. */

@@ -3,8 +3,6 @@
 
 #include "cluster/cluster.h"
 
-void device_classes_free(struct cluster *cluster);
-
 /* Whether the webhook sees the ResourceClaims that name it. */
 bool device_classes_guard(const struct cluster *cluster, const char *name);
 bool device_classes_guard_any(const struct cluster *cluster, struct strings names);

@@ -1,7 +1,6 @@
 #include "cluster/kubevirt.h"
 
 #include "cluster/claims.h"
-#include "cluster/classes.h"
 #include "cluster/private.h"
 #include "codec/kubevirt.h"
 

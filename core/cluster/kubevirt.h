@@ -5,4 +5,3 @@
 
 bool kubevirt_allows(const struct cluster *cluster, const char *resource);    /* Whether a VM may have it. */
 bool kubevirt_is_controller(const struct cluster *cluster, const char *user); /* `user` may be NULL. */
-void kubevirt_free(struct cluster *cluster);

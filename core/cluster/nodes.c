@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "cluster/offers.h"
 #include "cluster/private.h"
 #include "codec/node.h"
 #include "model/accelerator.h"
@@ -208,9 +207,9 @@ bool nodes_are_due(const struct cluster *cluster) {
     return cluster->nodes_due != NULL;
 }
 
-bool nodes_work(struct cluster *cluster, struct instant now) {
+bool nodes_work(struct cluster *cluster) {
     struct node_record *node = cluster->nodes_due;
-    if (!node || !offers_update(cluster, node, now))
+    if (!node || !offers_update(cluster, node))
         return false;
     DL_DELETE(cluster->nodes_due, node);
     node->due = false;
@@ -223,7 +222,7 @@ bool nodes_work(struct cluster *cluster, struct instant now) {
 
 bool nodes_catch_up(struct cluster *cluster) {
     enum { MOST = 64 };
-    for (int done = 0; cluster->has_policy && done < MOST && nodes_work(cluster, cluster->now); done++) {
+    for (int done = 0; cluster->has_policy && done < MOST && nodes_work(cluster); done++) {
     }
     return !cluster->nodes_due;
 }

@@ -47,9 +47,6 @@ static inline bool node_is_ready(const struct node_record *node) { /* Accepts NU
 }
 
 struct node_record *nodes_find(const struct cluster *cluster, const char *name); /* name may be NULL. */
-struct node_record *nodes_get(struct cluster *cluster,
-                              const char *name); /* Makes a placeholder; NULL when out of memory. */
-void nodes_free(struct cluster *cluster);
 
 /* NULL if the name is NULL or the node is unknown. */
 const struct labels *nodes_labels(const struct cluster *cluster, const char *name);
@@ -58,17 +55,10 @@ bool nodes_advertise(const struct cluster *cluster, const char *resource); /* Wh
 void nodes_each_resource(const struct cluster *cluster, void (*each)(void *context, const char *resource),
                          void *context);
 
-void nodes_place(struct cluster *cluster, struct account *account, struct node_record *node); /* node may be NULL. */
-
-/* For a change of classes or policy: every node makes its offers anew. */
-void nodes_withdraw_offers(struct cluster *cluster);
-
 bool nodes_are_due(const struct cluster *cluster);
 
 /* Works on one node that is due. False if there is none, or no memory. */
-bool nodes_work(struct cluster *cluster, struct instant now);
+bool nodes_work(struct cluster *cluster);
 
 /* Works off a few, for an answer that cannot wait for the next step. Returns whether none is left. */
 bool nodes_catch_up(struct cluster *cluster);
-
-void nodes_touch(struct cluster *cluster, struct node_record *node); /* It is counted again. Accepts NULL. */

@@ -1,6 +1,5 @@
-#include "cluster/occupancy.h"
-
 #include "cluster/claims.h"
+#include "cluster/nodes.h"
 #include "cluster/private.h"
 
 struct occupant {

@@ -1,6 +1,5 @@
 #include "cluster/offers.h"
 
-#include "cluster/occupancy.h"
 #include "cluster/private.h"
 
 const struct offer *offers_find(const struct node_record *node, const char *resource) {
@@ -114,7 +113,7 @@ static bool make_offers(struct cluster *cluster, struct node_record *node) {
 }
 
 /* Returns whether the offer is short. */
-static bool note_use(struct cluster *cluster, struct node_record *node, struct offer *offer, struct instant now) {
+static bool note_use(struct cluster *cluster, struct node_record *node, struct offer *offer) {
     bool is_short = offer->used > offer->allocatable;
     if (is_short && offer->used_before <= offer->allocatable && !node->displacer) {
         node->displacer = node->arrival;
@@ -124,19 +123,19 @@ static bool note_use(struct cluster *cluster, struct node_record *node, struct o
         (offer->used != offer->used_before && offer->class->waiters.has_queued))
         for (size_t i = 0; i < node->offer_count; i++) /* A set of several classes waits in the list of its first. */
             waiters_retry(&cluster->tasks, &node->offers[i].class->waiters);
-    offer->short_since_ms = !is_short ? 0 : offer->short_since_ms ? offer->short_since_ms : now.ms;
+    offer->short_since_ms = !is_short ? 0 : offer->short_since_ms ? offer->short_since_ms : cluster->now.ms;
     offer->used_before = offer->used;
     status_updates_mark(&cluster->status_updates, &offer->class->status_update);
     return is_short;
 }
 
-static bool count_use(struct cluster *cluster, struct node_record *node, struct instant now) {
+static bool count_use(struct cluster *cluster, struct node_record *node) {
     if (!occupancy_count(cluster, node))
         return false;
     bool was_short = false, is_short = false;
     for (size_t i = 0; i < node->offer_count; i++) {
         was_short |= node->offers[i].short_since_ms != 0;
-        is_short |= note_use(cluster, node, &node->offers[i], now);
+        is_short |= note_use(cluster, node, &node->offers[i]);
     }
     if (node->needs_offers || was_short || is_short)
         for (const struct account *account = node->accounts; account; account = account->node_next)
@@ -151,7 +150,7 @@ static bool count_use(struct cluster *cluster, struct node_record *node, struct 
     return true;
 }
 
-bool offers_update(struct cluster *cluster, struct node_record *node, struct instant now) {
+bool offers_update(struct cluster *cluster, struct node_record *node) {
     bool outdated = node->needs_offers || count_to_offer(cluster->pricing.classes, node) > node->offer_count;
-    return (!outdated || make_offers(cluster, node)) && count_use(cluster, node, now);
+    return (!outdated || make_offers(cluster, node)) && count_use(cluster, node);
 }

@@ -6,8 +6,3 @@
 /* NULL if there is none, or it is withdrawn. Classes that share a resource name never serve one node. */
 const struct offer *offers_find(const struct node_record *node, const char *resource);
 const struct offer *offers_find_class(const struct node_record *node, const struct class *class);
-
-void offers_withdraw(struct cluster *cluster, struct node_record *node); /* From their classes. The node is then due. */
-
-/* Makes them anew if need be, and counts their use. False when out of memory. */
-bool offers_update(struct cluster *cluster, struct node_record *node, struct instant now);

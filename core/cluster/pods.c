@@ -59,7 +59,7 @@ static enum intake keep_pod(struct cluster *cluster, const struct arrival *arriv
     const struct stored *old = account->object;
     if (pod->all_ended && old && old->charged && !old->launcher && str_eq(old->uid, object->uid))
         note_late_end(cluster, account, object->ended_at);
-    account_set_object(cluster, account, object, node, arrival->now);
+    account_set_object(cluster, account, object, node);
     resource_claims_recharge(cluster, arrival->meta.namespace,
                              json_text(arrival->object, "status.extendedResourceClaimStatus.resourceClaimName"));
     return INTAKE_SAME;

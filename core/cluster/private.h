@@ -1,9 +1,9 @@
-/* private.h: the state of the cache, and how each kind enters it. */
+/* private.h: the state of the cache, how each kind enters it, and what only its own files call. */
 #pragma once
 
+#include "cluster/accounts.h"
 #include "cluster/client.h"
 #include "cluster/pods.h"
-#include "cluster/tenants.h"
 #include "model/label_pool.h"
 #include "model/tombstones.h"
 
@@ -60,3 +60,72 @@ struct intake_ops {
 
 extern const struct intake_ops pod_intake, namespace_intake, node_intake, class_intake, budget_intake, release_intake,
     claim_intake, vmi_intake, vm_intake, kubevirt_intake, resource_claim_intake, device_class_intake;
+
+void accounts_free(struct cluster *cluster);
+void tenants_free(struct cluster *cluster);
+void releases_free(struct cluster *cluster);
+void record_free(struct record *record); /* Accepts NULL. */
+/* Adds to its use. The sums are in doubt if that fails. */
+void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct tally *change);
+
+/* For intakes. Pointers are NULL when out of memory; an account that was opened must be given an object. */
+struct stored *stored_new(const struct arrival *arrival, const struct facts *facts);
+void stored_place(struct stored *object, int64_t unix_ms, struct instant now); /* A time of 0 is now. */
+struct account *accounts_open(struct cluster *cluster, enum kind kind, const char *namespace, const char *name);
+/* Takes the object. It and `node` may be NULL, and the account may then be freed. */
+void account_set_object(struct cluster *cluster, struct account *account, struct stored *object,
+                        struct node_record *node);
+void accounts_sweep(struct cluster *cluster, const struct arrival *end,
+                    void (*drop)(struct cluster *cluster, struct account *account));
+
+/* The `remove` and `sweep` of a kind that keeps nothing but its accounts. */
+enum intake accounts_remove(struct cluster *cluster, const struct arrival *arrival);
+void accounts_sweep_plain(struct cluster *cluster, const struct arrival *end);
+
+void account_recharge(struct cluster *cluster, struct account *account);
+void accounts_recharge_held(struct cluster *cluster); /* Every account that has a hold. */
+/* Starts or ends the charge of a terminating pod, as the time and its node's readiness say. Accepts any account. */
+void account_check_overdue(struct cluster *cluster, struct account *account, int64_t unix_ms);
+/* Ends the charge of overdue pods and forgets old deletions. Returns the next wake-up. */
+int64_t accounts_step(struct cluster *cluster);
+
+void vmi_groups_free(struct cluster *cluster);
+int64_t vmi_groups_step(struct cluster *cluster);
+void vmi_group_look_at(struct cluster *cluster, struct vmi_group *group, int64_t unix_ms); /* Has it recharged then. */
+const char *vmi_group_name(const struct account *account, struct arena *arena); /* Of the VMI that it names; or NULL. */
+/* Moves an account to the group that it names, and recharges both groups. A failure puts the sums in doubt. */
+void vmi_groups_update(struct cluster *cluster, struct account *account);
+/* Takes from `raise` how much more would be shared if `account`, a copy, stood in for `present`, which may be NULL. */
+bool vmi_groups_deduct(const struct cluster *cluster, const struct account *present, struct account *account,
+                       struct tally *raise);
+/* Marks the other claims that a VirtualMachine names together with this one. */
+void vmi_groups_wake_siblings(struct cluster *cluster, const struct account *claim);
+
+/* Makes a placeholder; NULL when out of memory. */
+struct node_record *nodes_get(struct cluster *cluster, const char *name);
+void nodes_free(struct cluster *cluster);
+void nodes_place(struct cluster *cluster, struct account *account, struct node_record *node); /* node may be NULL. */
+void nodes_touch(struct cluster *cluster, struct node_record *node); /* It is counted again. Accepts NULL. */
+/* For a change of classes or policy: every node makes its offers anew. */
+void nodes_withdraw_offers(struct cluster *cluster);
+
+/* Adds to `price` the most that a cached claim can be given, and to `given` what its allocation has. */
+bool resource_claims_price(const struct cluster *cluster, const struct account *claim, struct tally *price,
+                           struct tally *given);
+
+void classes_free(struct cluster *cluster);
+void classes_mark_all(struct cluster *cluster); /* Their statuses. */
+int64_t classes_step(struct cluster *cluster);
+
+void offers_withdraw(struct cluster *cluster, struct node_record *node); /* From their classes. The node is then due. */
+/* Makes them anew if need be, and counts their use. False when out of memory. */
+bool offers_update(struct cluster *cluster, struct node_record *node);
+
+void claims_recount(struct cluster *cluster); /* Each class's counts, after a change of classes. */
+void kubevirt_free(struct cluster *cluster);
+void device_classes_free(struct cluster *cluster);
+
+/* Counts how many of a node's units are taken. Per resource name, plain pods and unattached claims count in full.
+ * A VMI counts once: its claims on the node or its launchers there, whichever take more. A claim with a bind hold
+ * counts too. It sets `used`, `of_pods`, `lasting` and `idle` of each offer. False when out of memory. */
+bool occupancy_count(const struct cluster *cluster, struct node_record *node);

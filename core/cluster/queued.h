@@ -10,8 +10,7 @@ struct queued {
     void (*answer)(void *caller, struct queued *queued, enum answer answer, const char *cause);
 };
 
-static inline void queued_submit(void *caller, struct queued *queued) {
-    struct cluster *cluster = caller;
+static inline void queued_submit(struct cluster *cluster, struct queued *queued) {
     ledger_submit(cluster_ledger(cluster), &queued->review, cluster_now(cluster));
 }
 

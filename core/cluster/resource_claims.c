@@ -73,7 +73,7 @@ static enum intake keep(struct cluster *cluster, const struct arrival *arrival, 
     object->payer = payer;
     if (claim->allocated)
         stored_place(object, claim->allocated_ms, arrival->now);
-    account_set_object(cluster, account, object, NULL, arrival->now);
+    account_set_object(cluster, account, object, NULL);
     return INTAKE_SAME;
 }
 

@@ -4,10 +4,6 @@
 
 #include "cluster/accounts.h"
 
-/* Adds to `price` the most that a cached claim can be given, and to `given` what its allocation holds. */
-bool resource_claims_price(const struct cluster *cluster, const struct account *claim, struct tally *price,
-                           struct tally *given);
-
 /* After a change to a claim's allocation or to its pod. `name` may be NULL, or that of no cached claim. */
 void resource_claims_recharge(struct cluster *cluster, const char *namespace, const char *name);
 

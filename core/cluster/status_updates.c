@@ -1,7 +1,6 @@
 #include "cluster/status_updates.h"
 
 #include "base/clock.h"
-#include "base/table.h"
 #include "cluster/private.h"
 
 void status_updates_mark(struct status_updates *status_updates, struct status_update *status_update) {

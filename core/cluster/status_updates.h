@@ -17,8 +17,8 @@ struct status_updates {
 
 void status_updates_mark(struct status_updates *status_updates, struct status_update *status_update);
 void status_updates_drop(struct status_updates *status_updates, struct status_update *status_update);
-void status_updates_cool(struct status_updates *status_updates, struct status_update *status_update,
-                         int64_t now_ms); /* It is due again in a second. */
+/* It is due again in a second. */
+void status_updates_cool(struct status_updates *status_updates, struct status_update *status_update, int64_t now_ms);
 
 /* The first that is due, which stays so until it is dropped or cooled. With none, lowers *wake and returns NULL. */
 struct status_update *status_updates_first(struct status_updates *status_updates, int64_t now_ms, int64_t *wake);

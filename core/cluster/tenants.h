@@ -76,18 +76,12 @@ static inline struct tenant *tenant_of(const struct branch *branch) {
 }
 
 struct tenant *tenants_find(const struct cluster *cluster, const char *name);
-struct tenant *tenants_get(struct cluster *cluster,
-                           const char *name); /* Makes a placeholder; NULL when out of memory. */
+/* Makes a placeholder; NULL when out of memory. */
+struct tenant *tenants_get(struct cluster *cluster, const char *name);
 void tenants_delete(struct cluster *cluster, struct tenant *tenant);
-void tenants_free(struct cluster *cluster);
-void releases_free(struct cluster *cluster);
-void record_free(struct record *record); /* Accepts NULL. */
 
 bool tenant_exists(const struct tenant *tenant); /* False for NULL and for a placeholder. */
 void tenant_mark_status(struct cluster *cluster, struct tenant *tenant);
-
-/* Adds to its use. The sums are in doubt if that fails. */
-void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct tally *change);
 
 void tenant_note_fault(struct tenant *tenant); /* After a change of its errors. */
 bool tenant_fault_is_policys(const struct tenant *tenant);
@@ -107,8 +101,7 @@ void tenants_mark_all(struct cluster *cluster, enum due due);
 
 void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent); /* parent may be NULL. */
 
-/* Changes for the metering: each tenant whose use on nodes may have changed, and whether a tenant with use has moved.
- */
+/* For the metering: each tenant whose use on nodes may have changed, and whether a tenant with use has moved. */
 void tenant_mark_placed(struct cluster *cluster, struct tenant *tenant);
 struct tenant *tenants_take_placed(struct cluster *cluster);
 bool tenants_take_moved(struct cluster *cluster);

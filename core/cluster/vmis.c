@@ -103,7 +103,8 @@ static void look(struct cluster *cluster, struct vmi_group *group) {
     }
 }
 
-int64_t vmi_groups_step(struct cluster *cluster, struct instant now) {
+int64_t vmi_groups_step(struct cluster *cluster) {
+    struct instant now = cluster->now;
     if (now.unix_ms >= cluster->next_group_ms) {
         struct vmi_group *timed = cluster->vmi_groups_timed, *group, *next;
         cluster->vmi_groups_timed = NULL;

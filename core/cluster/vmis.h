@@ -18,7 +18,7 @@ struct vmi_group {
     int64_t look_at_ms; /* Unix ms at which time alone changes it, or it may be freed; 0 for never. */
     struct vmi_group *prev, *next;
 
-    struct cover { /* The last round of reads; see cover.h. */
+    struct cover { /* The last round of reads; see admission/cover.h. */
         uint64_t round, digest;
         rv_t ledger_version;
         size_t unconfirmed;
@@ -45,32 +45,16 @@ struct vmi_group {
 };
 
 struct vmi_group *vmi_groups_find(const struct tenant *tenant, const char *name); /* tenant and name may be NULL. */
-void vmi_groups_free(struct cluster *cluster);
-int64_t vmi_groups_step(struct cluster *cluster, struct instant now);
-
-void vmi_group_look_at(struct cluster *cluster, struct vmi_group *group, int64_t unix_ms); /* Has it recharged then. */
 
 uint64_t uid_hash(const char *vmi_uid);
 
 /* Its VMI, unless that is final. `group` may be NULL. */
 const struct vmi *vmi_group_live_vmi(const struct vmi_group *group);
 
-/* Puts an account with the group that its object or holds name, and recharges both. A failure puts the sums in doubt.
- */
-void vmi_groups_update(struct cluster *cluster, struct account *account);
 void vmi_group_recharge(struct cluster *cluster, struct vmi_group *group);
-
-const char *vmi_group_name(const struct account *account, struct arena *arena); /* Of the VMI that it names; or NULL. */
-
-/* Takes from `raise` how much more would be shared if `account`, a copy, stood in for `present`, which may be NULL. */
-bool vmi_groups_deduct(const struct cluster *cluster, const struct account *present, struct account *account,
-                       struct tally *raise);
 
 /* Adds what its accounts share, leaving out those that came to a node after that Unix second. */
 bool vmi_group_shared_until(const struct vmi_group *group, int64_t until, struct tally *shared);
-
-/* Marks the other claims that a VirtualMachine names together with this one. */
-void vmi_groups_wake_siblings(struct cluster *cluster, const struct account *claim);
 
 enum stage { STAGE_IDLE, STAGE_GATED, STAGE_PINNED, STAGE_RUNNING };
 enum stage vmi_group_stage(const struct vmi_group *group, uint64_t vmi_hash);

@@ -65,9 +65,9 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
         return JUDGED_NO;
     const struct claim *pending[SET_MAX];
     struct asked asked = set_asked(&set);
-    struct claim_check verdict = {0};
-    enum waiting waiting = claims_check(binder->explainer, &asked, pending, set_pending(&set, pending), &verdict);
-    claim_check_free(&verdict);
+    struct claim_check check = {0};
+    enum waiting waiting = claims_check(binder->explainer, &asked, pending, set_pending(&set, pending), &check);
+    claim_check_free(&check);
     return waiting ? JUDGED_NO : JUDGED_FIT;
 }
 

@@ -4,6 +4,7 @@
 #include "explain/claim_check.h"
 
 static void wait_for_nodes(struct binder *binder, const struct set *set, enum waiting waiting, bool lose) {
+    struct tasks *tasks = cluster_tasks(binder->cluster);
     struct task *task = set->task;
     const struct claim_status *stored = &set_claim(set, 0)->status;
     int64_t since_ms = stored->waiting == waiting ? stored->waiting_since_ms : cluster_now(binder->cluster).unix_ms;
@@ -11,14 +12,14 @@ static void wait_for_nodes(struct binder *binder, const struct set *set, enum wa
     struct waiters *waiters = placement_waiters(binder, set, &task->need.milli);
     if (!for_capacity) /* Its reason can change even where nothing is free. */
         task->need.milli = 0;
-    tasks_wait(cluster_tasks(binder->cluster), task, waiters);
-    cluster_tasks(binder->cluster)->reservation_ended |= task->starving_at_ms && !for_capacity;
+    tasks_wait(tasks, task, waiters);
+    tasks->reservation_ended |= task->starving_at_ms && !for_capacity;
     if (waiters)
         waiters->has_queued |= waiting == WAITING_QUEUED;
     task->starving_at_ms = for_capacity && waiters ? since_ms + binder->settings->starve_after_ms : 0;
     int64_t rejected_until_ms = rejections_end(binder, set);
     if (rejected_until_ms != NEVER)
-        tasks_mark_at(cluster_tasks(binder->cluster), task, rejected_until_ms);
+        tasks_mark_at(tasks, task, rejected_until_ms);
     set_wait(binder, set, waiting, NULL, lose);
 }
 
@@ -27,26 +28,26 @@ static void wait_for_nodes(struct binder *binder, const struct set *set, enum wa
 static bool pending_wait(struct binder *binder, const struct set *set, bool lose) {
     const struct claim *pending[SET_MAX];
     struct asked asked = set_asked(set);
-    struct claim_check verdict = {0};
+    struct claim_check check = {0};
     enum waiting waiting = WAITING_NOT;
     for (size_t i = 0; !waiting && i < set->count; i++)
         if (claim_is_charged(set_claim(set, i)))
-            waiting = claim_check_source(binder->explainer, &asked, set_claim(set, i)->class,
-                                         &(const struct class *){0}, &verdict.text);
-    waiting = waiting ? waiting : claims_check(binder->explainer, &asked, pending, set_pending(set, pending), &verdict);
-    const struct objection *refusal = decision_refusal(&verdict.decision);
+            waiting = claim_check_class(binder->explainer, &asked, set_claim(set, i)->class, false,
+                                        &(const struct class *){0}, &check.text);
+    waiting = waiting ? waiting : claims_check(binder->explainer, &asked, pending, set_pending(set, pending), &check);
+    const struct objection *refusal = decision_refusal(&check.decision);
     struct tenant *limiting = refusal && refusal->bound ? tenant_of(refusal->tenant) : NULL;
     if (limiting) /* A tenant dismisses its waiters when its hours are renewed. */
         set->task->need = refusal->of_hours
                               ? (struct need){.milli = 1}
                               : (struct need){refusal->bound->counter, refusal->requested, refusal->bound->milli};
-    if (verdict.no_memory)
+    if (check.no_memory)
         tasks_mark_at(cluster_tasks(binder->cluster), set->task, cluster_now(binder->cluster).ms + RETRY_WRITE_MS);
     if (waiting) {
         tasks_wait(cluster_tasks(binder->cluster), set->task, limiting ? &limiting->on_budget : NULL);
-        set_wait(binder, set, waiting, buf_text(&verdict.text), lose);
+        set_wait(binder, set, waiting, buf_text(&check.text), lose);
     }
-    claim_check_free(&verdict);
+    claim_check_free(&check);
     return waiting != WAITING_NOT;
 }
 
@@ -113,6 +114,7 @@ static bool stays(struct binder *binder, const struct set *set, enum node_proble
 }
 
 struct node_record *binder_place(struct binder *binder, const struct set *set, bool may_bind) {
+    struct tasks *tasks = cluster_tasks(binder->cluster);
     struct task *task = set->task;
     if (set->count == 0 || set_is_busy(binder, set))
         return NULL;
@@ -121,18 +123,18 @@ struct node_record *binder_place(struct binder *binder, const struct set *set, b
     enum node_problem problem = placement_problem(binder, set, &troubled);
     enum waiting waiting = WAITING_NOT;
     if (stays(binder, set, problem, &waiting)) {
-        tasks_wait(cluster_tasks(binder->cluster), task, NULL);
+        tasks_wait(tasks, task, NULL);
         if (set->gated && !waiting) /* Its release decides on the condition. */
             return placement_current(set);
         set_wait(binder, set, waiting, NULL, false);
     } else if (cluster_now(binder->cluster).ms < pause_until_ms) {
-        tasks_mark_at(cluster_tasks(binder->cluster), task, pause_until_ms);
+        tasks_mark_at(tasks, task, pause_until_ms);
     } else {
         task->rank = set_rank(set, problem_evicts(problem) || problem == PROBLEM_CORDONED);
         if (may_bind)
             take_turn(binder, set, problem, troubled);
         else
-            tasks_nominate(cluster_tasks(binder->cluster), task);
+            tasks_nominate(tasks, task);
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* controllers.h: the leader's work. Only the holder of the Lease runs it, and only while the engine may write. Two at
+/* controllers.h: the leader's work, which runs only while the engine may write. Two at
  * once do no harm, thanks to the ledger's holds and to conditional writes. Nothing that matters is remembered: each
  * look decides the next write from what is stored. */
 #pragma once

@@ -100,12 +100,13 @@ bool set_is_busy(struct binder *binder, const struct set *set) {
 }
 
 bool claim_write(struct binder *binder, struct account *account, struct claim_status status) {
+    struct cluster *cluster = binder->cluster;
     struct claim_record *record = claim_of(account);
     struct rejection standing[MAX_REJECTIONS];
     struct rejections all = status.rejected;
     status.rejected = (struct rejections){standing, 0};
     for (size_t i = all.count > MAX_REJECTIONS ? all.count - MAX_REJECTIONS : 0; i < all.count; i++)
-        if (all.items[i].until_ms > cluster_now(binder->cluster).unix_ms)
+        if (all.items[i].until_ms > cluster_now(cluster).unix_ms)
             standing[status.rejected.count++] = all.items[i];
     struct buf stored = {0}, wanted = {0};
     claim_put_status(&stored, record, &record->claim.status);
@@ -114,13 +115,12 @@ bool claim_write(struct binder *binder, struct account *account, struct claim_st
     buf_free(&stored);
     buf_free(&wanted);
     if (differs) {
-        claims_put_status(binder->cluster, account->tenant->name, record, &status, (struct call_request){0});
-        record->busy_until_ms = cluster_now(binder->cluster).ms + RETRY_WRITE_MS;
-        account->task->paced_until_ms =
-            max64(account->task->paced_until_ms, cluster_now(binder->cluster).ms) + WRITE_PACE_MS;
-        tasks_mark_at(cluster_tasks(binder->cluster), account->task, record->busy_until_ms);
+        claims_put_status(cluster, account->tenant->name, record, &status, (struct call_request){0});
+        record->busy_until_ms = cluster_now(cluster).ms + RETRY_WRITE_MS;
+        account->task->paced_until_ms = max64(account->task->paced_until_ms, cluster_now(cluster).ms) + WRITE_PACE_MS;
+        tasks_mark_at(cluster_tasks(cluster), account->task, record->busy_until_ms);
         if (account->group)
-            tasks_mark_at(cluster_tasks(binder->cluster), &account->group->task, record->busy_until_ms);
+            tasks_mark_at(cluster_tasks(cluster), &account->group->task, record->busy_until_ms);
     }
     return differs;
 }

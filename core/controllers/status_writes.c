@@ -9,15 +9,14 @@ struct target {
     const struct published *published;
 };
 
-static struct target render(struct explainer *explainer, struct status_update *status_update, struct instant now,
-                            struct buf *status) {
-    if (status_update->kind == KIND_CLASS) {
-        struct class_record *record = CONTAINER_OF(status_update, struct class_record, status_update);
-        status_of_class(explainer, record, now, status);
+static struct target render(struct explainer *explainer, struct status_update *update, struct buf *status) {
+    if (update->kind == KIND_CLASS) {
+        struct class_record *record = CONTAINER_OF(update, struct class_record, status_update);
+        status_of_class(explainer, record, status);
         return (struct target){record->class.name, record->rv, record->changed_at, &record->published};
     }
-    struct tenant *tenant = CONTAINER_OF(status_update, struct tenant, status_update);
-    status_of_tenant(explainer, tenant, now, status);
+    struct tenant *tenant = CONTAINER_OF(update, struct tenant, status_update);
+    status_of_tenant(explainer, tenant, status);
     return (struct target){tenant->name, tenant->budget->rv, tenant->budget->changed_at, &tenant->budget->published};
 }
 
@@ -36,22 +35,20 @@ enum { UPDATES_PER_TURN = 256, BARRIER_POLL_MS = 20 };
 bool statuses_next_write(struct cluster *cluster, struct explainer *explainer, struct write *write, int64_t *wake,
                          struct instant now) {
     struct buf status = {0};
-    struct status_update *status_update;
-    for (int looked = 0;
-         !write->method && (status_update = status_updates_first(cluster_status_updates(cluster), now.ms, wake));
-         looked++) {
+    struct status_updates *updates = cluster_status_updates(cluster);
+    struct status_update *update;
+    for (int looked = 0; !write->method && (update = status_updates_first(updates, now.ms, wake)); looked++) {
         if (looked == UPDATES_PER_TURN) {
             *wake = now.ms;
             break;
         }
         buf_clear(&status);
-        struct target target = render(explainer, status_update, now, &status);
+        struct target target = render(explainer, update, &status);
         if (published_equals(target.published, buf_text(&status), status.length)) {
-            status_updates_drop(cluster_status_updates(cluster), status_update);
-        } else if (ledger_in_force(cluster_ledger(cluster), kind_info[status_update->kind].resource,
-                                   target.changed_at)) {
-            status_updates_cool(cluster_status_updates(cluster), status_update, now.ms);
-            put_status(status_update->kind, &target, &status, write);
+            status_updates_drop(updates, update);
+        } else if (ledger_in_force(cluster_ledger(cluster), kind_info[update->kind].resource, target.changed_at)) {
+            status_updates_cool(updates, update, now.ms);
+            put_status(update->kind, &target, &status, write);
         } else { /* A generation is reported as observed only once no replica can admit without knowing it. */
             *wake = min64(*wake, now.ms + BARRIER_POLL_MS);
             break;

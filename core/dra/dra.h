@@ -26,8 +26,8 @@ bool pools_answer_now(struct pools *pools, const cJSON *request, struct buf *out
 void pools_each_driver(const struct pools *pools, void (*each)(void *context, const char *driver, const char *slice),
                        void *context);
 
-const struct class *pools_class(const struct pools *pools,
-                                size_t index); /* Of a status's `free`; NULL past the last. */
+/* Of a status's `free`; NULL past the last. */
+const struct class *pools_class(const struct pools *pools, size_t index);
 
 /* The classes with a DRA source whose free units are known. Only `class` and `free` are set. */
 void pools_each_capacity(struct pools *pools, void (*each)(void *context, const struct capacity *capacity),

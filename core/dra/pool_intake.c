@@ -191,7 +191,7 @@ static void sweep_records(struct pools *pools, const struct arrival *end) {
             forget(pools, end->kind, record);
 }
 
-static void recharge_holders(struct pools *pools, const struct slice_record *record) {
+static void recharge_claims(struct pools *pools, const struct slice_record *record) {
     const struct pointers *allocations = &record->pool->allocations;
     for (size_t i = 0; i < allocations->count; i++) {
         struct filed_allocation *filed = allocations->items[i];
@@ -209,7 +209,7 @@ static enum intake put_slice(struct pools *pools, const struct arrival *arrival)
     bool filed = slice_decode(arrival->object, &new->record.arena, &new->slice) && file_slice(pools, new);
     enum intake intake = replace(pools, arrival, &new->record, filed);
     if (intake == INTAKE_SAME && pools->metered_by_slices)
-        recharge_holders(pools, new);
+        recharge_claims(pools, new);
     return intake;
 }
 

@@ -67,8 +67,8 @@ static int64_t work(struct engine *engine, struct instant now) {
     int64_t until_us = policy_spent_us(policy) + SLICE_POLICY_US;
     bool progress = true;
     for (int done = 0; progress && done < SLICE_ITEMS && policy_spent_us(policy) < until_us; done++)
-        progress = tenants_due(cluster, DUE_PARENT) || !nodes_are_due(cluster) ? rules_work(engine->policies, now)
-                                                                               : nodes_work(cluster, now);
+        progress = tenants_due(cluster, DUE_PARENT) || !nodes_are_due(cluster) ? rules_work(engine->policies)
+                                                                               : nodes_work(cluster);
     if (progress)
         return now.ms;
     if (!accounts_recount(cluster) || tenants_due(cluster, DUE_PARENT) || nodes_are_due(cluster) ||
@@ -91,10 +91,12 @@ int64_t engine_step(struct engine *engine, struct instant now) {
     wake = min64(wake, ledger_step(engine->ledger, now));
     /* Holds that came and went leave nodes to be counted again, and VMIs' groups and tenants to be freed. */
     wake = min64(wake, cluster_step(cluster));
+    hand_on_changes(engine);
     return working && (tenants_due(cluster, DUE_PARENT) || !nodes_catch_up(cluster)) ? min64(wake, now.ms + 1) : wake;
 }
 
 int64_t engine_lead(struct engine *engine, struct instant now) {
+    cluster_set_time(engine->cluster, now);
     int64_t wake = NEVER;
     for (bool submitted = true; submitted && may_write(engine);) {
         wake = min64(wake, binder_step(engine->binder, &submitted, now));
@@ -106,6 +108,7 @@ int64_t engine_lead(struct engine *engine, struct instant now) {
 }
 
 bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake, struct instant now) {
+    cluster_set_time(engine->cluster, now);
     write->method = NULL;
     buf_clear(&write->path);
     buf_clear(&write->body);

@@ -36,10 +36,10 @@ void engine_review(struct engine *engine, struct review *review, struct instant 
 /* Call after every turn of the loop. Answers reviews, and returns when (instant.ms) to be called at the latest. */
 int64_t engine_step(struct engine *engine, struct instant now);
 
-/* The same for the holder of the Lease, after engine_step: runs the controllers. */
+/* The same for the leader, after engine_step: runs the controllers. */
 int64_t engine_lead(struct engine *engine, struct instant now);
 
-/* For that holder too. Overwrites *write and returns true, or lowers *wake to when one may be wanted and is false. */
+/* For the leader too. Overwrites *write and returns true, or lowers *wake to when one may be wanted and is false. */
 bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake, struct instant now);
 
 struct engine_stats {

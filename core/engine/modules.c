@@ -3,21 +3,20 @@
 #include "cluster/queued.h"
 #include "engine/private.h"
 
-static struct engine *engine_of(void *context) {
-    return context;
-}
-
 static bool tolerates(void *context, const struct class *class, const struct taint *taint,
                       const struct taint_place *place, bool *tolerated, int64_t *took_us, struct error *err) {
-    return policies_tolerate(engine_of(context)->policies, class, taint, place, tolerated, took_us, err);
+    const struct engine *engine = context;
+    return policies_tolerate(engine->policies, class, taint, place, tolerated, took_us, err);
 }
 
 static bool price_allocation(void *context, const char *namespace, const char *name, struct tally *price) {
-    return allocations_price(engine_of(context)->pools, namespace, name, price);
+    const struct engine *engine = context;
+    return allocations_price(engine->pools, namespace, name, price);
 }
 
 static bool awaits_slices(void *context) {
-    return allocations_await_slices(engine_of(context)->pools);
+    const struct engine *engine = context;
+    return allocations_await_slices(engine->pools);
 }
 
 static const char *unready(void *context) {

@@ -242,9 +242,9 @@ bool offline_status(struct offline *offline, const char *kind, const char *name,
     if (!engine_settled(engine))
         return error_no_memory(err);
     if (kind_named(kind) == KIND_BUDGET && tenant_exists(tenant))
-        status_of_tenant(engine->explainer, tenant, offline->now, out);
+        status_of_tenant(engine->explainer, tenant, out);
     else if (kind_named(kind) == KIND_CLASS && class)
-        status_of_class(engine->explainer, class_record_of(class), offline->now, out);
+        status_of_class(engine->explainer, class_record_of(class), out);
     else if (claim)
         claim_put_status(out, claim, &claim->claim.status);
     else

@@ -121,9 +121,9 @@ static bool price_references(struct explainer *explainer, const struct tenant *t
     bool ok = true;
     for (size_t i = 0; ok && i < references.count; i++) {
         struct reference wanted = references.items[i];
-        const struct claim_record *held = wanted.claim ? claim_of(claims_find(tenant, wanted.claim)) : NULL;
-        if (held && !claim_is_charged(&held->claim))
-            wanted = (struct reference){NULL, held->claim.class, held->claim.count};
+        const struct claim_record *named = wanted.claim ? claim_of(claims_find(tenant, wanted.claim)) : NULL;
+        if (named && !claim_is_charged(&named->claim))
+            wanted = (struct reference){NULL, named->claim.class, named->claim.count};
         const struct class *class = wanted.claim ? NULL : classes_find(explainer->pricing->classes, wanted.class);
         ok = !class || !class->resource || price_class(explainer->pricing, class, wanted.count * MILLI, &demand->unit);
     }

@@ -25,7 +25,7 @@ struct demand {
     bool renews;    /* The pods that it has will be replaced. */
     struct workload_use present;
     const char *returns_to; /* A ReplicaSet that has the new template already; or NULL. */
-    int64_t returned;       /* Its pods, which stay and are not in `holding`. */
+    int64_t returned;       /* Its pods, which stay and are not in `present`. */
 };
 
 int64_t demand_met(const struct demand *demand); /* How many whole pods it has that stay. */
@@ -55,5 +55,5 @@ bool advice_on_nodes(struct explainer *explainer, const struct demand *demand, c
 /* The claim that the pod's PodGroup has for this entry of its spec.resourceClaims; NULL for none. */
 const struct account *advice_shared_claim(const struct tenant *tenant, const cJSON *pod, const cJSON *entry);
 
-int64_t advice_count_nodes(const struct explainer *explainer,
-                           const cJSON *pod); /* On which a DaemonSet would run it. */
+/* On which a DaemonSet would run it. */
+int64_t advice_count_nodes(const struct explainer *explainer, const cJSON *pod);

@@ -5,8 +5,8 @@
 #include "explain/private.h"
 #include "policy/rules.h"
 
-static enum waiting check_class(struct explainer *explainer, const struct asked *asked, const char *name,
-                                bool for_claim, const struct class **found, struct buf *text) {
+enum waiting claim_check_class(struct explainer *explainer, const struct asked *asked, const char *name, bool for_claim,
+                               const struct class **found, struct buf *text) {
     const struct class *class = classes_find(explainer->pricing->classes, name);
     *found = NULL;
     if (!class) {
@@ -28,16 +28,6 @@ static enum waiting check_class(struct explainer *explainer, const struct asked 
     }
     *found = class;
     return WAITING_NOT;
-}
-
-enum waiting claim_check_source(struct explainer *explainer, const struct asked *asked, const char *name,
-                                const struct class **class, struct buf *text) {
-    return check_class(explainer, asked, name, false, class, text);
-}
-
-enum waiting claim_check_class(struct explainer *explainer, const struct asked *asked, const char *name,
-                               const struct class **class, struct buf *text) {
-    return check_class(explainer, asked, name, true, class, text);
 }
 
 enum waiting claim_check_count(struct explainer *explainer, const struct asked *asked, const struct class *class,
@@ -64,50 +54,50 @@ static enum waiting check_offer(struct explainer *explainer, const struct asked 
     int64_t count = 0;
     for (size_t i = 0; i <= index; i++)
         count += str_eq(pending[i]->class, pending[index]->class) ? pending[i]->count : 0;
-    enum waiting waiting = claim_check_class(explainer, asked, pending[index]->class, &class, text);
+    enum waiting waiting = claim_check_class(explainer, asked, pending[index]->class, true, &class, text);
     waiting = waiting ? waiting : claim_check_count(explainer, asked, class, count, text);
     return waiting ? waiting : claim_check_entitlement(explainer, asked, class, count, text);
 }
 
 static enum waiting check_budgets(struct explainer *explainer, struct asked asked, const struct claim *const *pending,
-                                  size_t count, struct claim_check *verdict) {
+                                  size_t count, struct claim_check *check) {
     /* A Pending claim takes no hold, so the binder can see it before its namespace, which says whose budgets it is
      * under. */
     if (!asked.tenant->namespace) {
-        EXPLAIN(explainer, &asked, "budgets_unavailable", &verdict->text, VALUE_TEXT("tenant", asked.tenant->name),
+        EXPLAIN(explainer, &asked, "budgets_unavailable", &check->text, VALUE_TEXT("tenant", asked.tenant->name),
                 VALUE_TEXT("cause", NAMESPACE_NOT_SEEN));
         return WAITING_BUDGETS_UNAVAILABLE;
     }
-    verdict->no_memory = !rules_prepare(explainer->policies, asked.tenant, cluster_now(explainer->cluster));
-    asked.facts = &verdict->facts;
+    check->no_memory = !rules_prepare(explainer->policies, asked.tenant);
+    asked.facts = &check->facts;
     const struct objection *refusal = NULL;
     for (size_t i = 0; i < count && !refusal; i++) {
         const struct class *class = classes_find(explainer->pricing->classes, pending[i]->class);
-        verdict->amount = (struct amount){class->resource, pending[i]->count * MILLI};
-        verdict->facts = (struct facts){.amounts = {&verdict->amount, 1}, .affinity.selector = class->node_selector};
-        verdict->no_memory |= !price_class(explainer->pricing, class, verdict->amount.milli, &verdict->price);
-        verdict->decision =
-            tenant_decide(explainer->cluster, &asked.tenant->branch, (struct charges){.add = verdict->price});
-        refusal = decision_refusal(&verdict->decision);
+        check->amount = (struct amount){class->resource, pending[i]->count * MILLI};
+        check->facts = (struct facts){.amounts = {&check->amount, 1}, .affinity.selector = class->node_selector};
+        check->no_memory |= !price_class(explainer->pricing, class, check->amount.milli, &check->price);
+        check->decision =
+            tenant_decide(explainer->cluster, &asked.tenant->branch, (struct charges){.add = check->price});
+        refusal = decision_refusal(&check->decision);
     }
     if (!refusal)
-        return verdict->no_memory ? WAITING_BUDGETS_UNAVAILABLE : WAITING_NOT;
-    explain_objection(explainer, &asked, &verdict->decision, refusal, &verdict->text);
+        return check->no_memory ? WAITING_BUDGETS_UNAVAILABLE : WAITING_NOT;
+    explain_objection(explainer, &asked, &check->decision, refusal, &check->text);
     return refusal->bound ? WAITING_BUDGET : WAITING_BUDGETS_UNAVAILABLE;
 }
 
 enum waiting claims_check(struct explainer *explainer, const struct asked *asked, const struct claim *const *pending,
-                          size_t count, struct claim_check *verdict) {
+                          size_t count, struct claim_check *check) {
     for (size_t i = 0; i < count; i++) {
-        enum waiting waiting = check_offer(explainer, asked, pending, i, &verdict->text);
+        enum waiting waiting = check_offer(explainer, asked, pending, i, &check->text);
         if (waiting)
             return waiting;
     }
-    return count ? check_budgets(explainer, *asked, pending, count, verdict) : WAITING_NOT;
+    return count ? check_budgets(explainer, *asked, pending, count, check) : WAITING_NOT;
 }
 
-void claim_check_free(struct claim_check *verdict) {
-    buf_free(&verdict->text);
-    tally_free(&verdict->price);
-    *verdict = (struct claim_check){0};
+void claim_check_free(struct claim_check *check) {
+    buf_free(&check->text);
+    tally_free(&check->price);
+    *check = (struct claim_check){0};
 }

@@ -5,13 +5,10 @@
 #include "explain/explain.h"
 #include "model/claim.h"
 
-/* The class exists and has a device plugin source. *class is set if so. */
-enum waiting claim_check_source(struct explainer *explainer, const struct asked *asked, const char *name,
-                                const struct class **class, struct buf *text);
-
-/* The same; and it is not being deleted or in conflict. */
-enum waiting claim_check_class(struct explainer *explainer, const struct asked *asked, const char *name,
-                               const struct class **class, struct buf *text);
+/* The class exists and has a device plugin source; *found is set if so. For a claim, it must also be neither being
+ * deleted nor in conflict. */
+enum waiting claim_check_class(struct explainer *explainer, const struct asked *asked, const char *name, bool for_claim,
+                               const struct class **found, struct buf *text);
 
 enum waiting claim_check_count(struct explainer *explainer, const struct asked *asked, const struct class *class,
                                int64_t count, struct buf *text);
@@ -30,5 +27,5 @@ struct claim_check {
 
 /* All of the above and the budgets, for several Pending claims together. */
 enum waiting claims_check(struct explainer *explainer, const struct asked *asked, const struct claim *const *pending,
-                          size_t count, struct claim_check *verdict);
-void claim_check_free(struct claim_check *verdict);
+                          size_t count, struct claim_check *check);
+void claim_check_free(struct claim_check *check);

@@ -24,7 +24,7 @@ struct asked asked_about(const struct explainer *explainer, enum kind kind, cons
 bool explain_knows_use(struct explainer *explainer, struct tenant *tenant) {
     return tenant && tenant->namespace && cluster_all_live(explainer->cluster) &&
            !tenants_due(explainer->cluster, DUE_PARENT) && meters_are_sighted(explainer->meters) &&
-           rules_prepare(explainer->policies, tenant, cluster_now(explainer->cluster));
+           rules_prepare(explainer->policies, tenant);
 }
 
 void explain(struct explainer *explainer, const struct asked *asked, const char *reason, struct value details,
@@ -53,7 +53,7 @@ static void tell_left(struct explainer *explainer, const struct asked *asked, co
     struct value budgets = VALUE_ITEMS("budgets", NULL, 0);
     for (const struct bound *bound = bounds; bound != bounds + count; bound++) {
         int64_t used = of_hours ? tenant_hours(explainer->cluster, tenant, period, bound->counter)
-                                : tally_get(&tenant->branch.used, bound->counter, SHARE_ALL);
+                                : bound_use(&tenant->branch, bound);
         view_append(
             &budgets,
             view_keep(VALUE_TABLE(NULL, VALUE_TEXT("key", bound->key), VALUE_AMOUNT("limit", bound->milli),
@@ -63,10 +63,9 @@ static void tell_left(struct explainer *explainer, const struct asked *asked, co
     }
     struct buf text = {0};
     if (of_hours)
-        EXPLAIN(
-            explainer, asked, "hours_left", &text, VALUE_TEXT("tenant", tenant->name), budgets,
-            VALUE_TEXT("period", period_name(period)),
-            VALUE_TEXT("renews", day_format(budgets_period(cluster_budgets(explainer->cluster), period).next).text));
+        EXPLAIN(explainer, asked, "hours_left", &text, VALUE_TEXT("tenant", tenant->name), budgets,
+                VALUE_TEXT("period", period_name(period)),
+                VALUE_TEXT("renews", day_format(cluster_period(explainer->cluster, period).next).text));
     else
         EXPLAIN(explainer, asked, "budget_left", &text, VALUE_TEXT("tenant", tenant->name), budgets);
     verdict_inform(verdict, buf_text(&text));

@@ -29,8 +29,8 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
     TREE_EACH_UP (at, &asked->tenant->branch) {
         for (const struct bound *bound = at->bounds; ok && bound != at->bounds + at->bound_count; bound++) {
             int64_t each = tally_get(price, bound->counter, SHARE_ALL);
-            int64_t held = tally_get(&has.charge, bound->counter, SHARE_ALL);
-            if (!each && !held)
+            int64_t present = tally_get(&has.charge, bound->counter, SHARE_ALL);
+            if (!each && !present)
                 continue;
             struct buf text = {0};
             buf_puts(&text, FIGURES_PREFIX "{");
@@ -38,9 +38,9 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
             json_put_member(&text, "enforcement", enforcement_name(at->enforcement));
             json_put_member(&text, "key", bound->key);
             json_put_integer(&text, "limit", bound->milli);
-            json_put_integer(&text, "used", tally_get(&at->used, bound->counter, SHARE_ALL));
+            json_put_integer(&text, "used", bound_use(at, bound));
             json_put_integer(&text, "price", each);
-            json_put_integer(&text, "held", held);
+            json_put_integer(&text, "held", present);
             json_put_integer(&text, "pods", has.pods);
             json_put_integer(&text, "claims", has.claims);
             buf_puts(&text, over ? ",\"over\":true}" : "}");

@@ -114,9 +114,10 @@ static struct amounts amounts_of_nodes(const struct explainer *explainer, struct
 /* Whether every node of the pod's classes was looked at, and none fits. */
 static bool finds_none(struct explainer *explainer, const struct asked *asked, struct search *search,
                        struct arena *arena) {
+    const struct pricing *pricing = explainer->pricing;
     const struct facts *facts = asked->facts;
     size_t classes = 0;
-    *search = (struct search){explainer->pricing, .facts = *facts};
+    *search = (struct search){pricing, .facts = *facts};
     for (size_t i = 0; i < facts->amounts.count && !classes; i++) {
         search->amount = &facts->amounts.items[i];
         class_of(explainer, facts, search->amount, &classes);
@@ -128,10 +129,9 @@ static bool finds_none(struct explainer *explainer, const struct asked *asked, s
     search->tolerations = decode_tolerations(json_list(asked->object, "spec.tolerations"), arena);
     const char *resource = search->amount->name;
     bool over = arena->failed;
-    for (size_t i = 0; i < explainer->pricing->classes.count && !over; i++)
-        if (class_charges(explainer->pricing->classes.items[i], resource, facts,
-                          nodes_labels(explainer->cluster, facts->node)))
-            over = search_class(search, class_record_of(explainer->pricing->classes.items[i]));
+    for (size_t i = 0; i < pricing->classes.count && !over; i++)
+        if (class_charges(pricing->classes.items[i], resource, facts, nodes_labels(explainer->cluster, facts->node)))
+            over = search_class(search, class_record_of(pricing->classes.items[i]));
     return !over;
 }
 

@@ -73,27 +73,28 @@ static struct part find_alternative(const struct explainer *explainer, const str
 }
 
 static struct part find_part(const struct explainer *explainer, const struct facts *facts, uint32_t counter) {
+    const struct pricing *pricing = explainer->pricing;
     struct part part = {.node_labels = nodes_labels(explainer->cluster, facts->node)};
-    const struct amount *named = amounts_find(facts->amounts, counters_name(&explainer->pricing->counters, counter));
+    const struct amount *named = amounts_find(facts->amounts, counters_name(&pricing->counters, counter));
     for (size_t i = 0; i < facts->amounts.count && !tally_get(&part.unit, counter, SHARE_ALL); i++) {
         struct facts one = *facts;
         part.amount = named ? *named : facts->amounts.items[i];
         one.amounts = (struct amounts){&(struct amount){part.amount.name, MILLI}, 1};
         part.unit.count = 0;
-        price_facts(explainer->pricing, &one, part.node_labels, &part.unit);
+        price_facts(pricing, &one, part.node_labels, &part.unit);
     }
-    const struct class *counted = NULL, *backing = classes_of_device_class(
-                                            explainer->pricing->classes,
-                                            price_backing(explainer->pricing, str_or(part.amount.name, ""), facts));
-    for (size_t i = 0; i < explainer->pricing->classes.count; i++) {
-        const struct class *class = explainer->pricing->classes.items[i];
+    const struct class *counted = NULL,
+                       *backing = classes_of_device_class(pricing->classes,
+                                                          price_backing(pricing, str_or(part.amount.name, ""), facts));
+    for (size_t i = 0; i < pricing->classes.count; i++) {
+        const struct class *class = pricing->classes.items[i];
         if (!class_charges(class, part.amount.name, facts, part.node_labels))
             continue;
         part.class = part.class_count++ ? NULL : class;
-        if (counters_find(&explainer->pricing->counters, class->name) == counter)
+        if (counters_find(&pricing->counters, class->name) == counter)
             counted = class;
     }
-    if (backing && (!part.class_count || counters_find(&explainer->pricing->counters, backing->name) == counter))
+    if (backing && (!part.class_count || counters_find(&pricing->counters, backing->name) == counter))
         counted = backing;
     part.class = counted ? counted : part.class;
     return part;
@@ -107,14 +108,15 @@ struct ways_out {
 static struct ways_out find_ways_out(const struct explainer *explainer, const struct asked *asked,
                                      const struct part *part, const struct tally *remove, enum enforcement least,
                                      struct arena *arena) {
+    const struct pricing *pricing = explainer->pricing;
     struct ways_out ways = {VALUE_ITEMS("selectors", NULL, 0), VALUE_ITEMS("alternatives", NULL, 0)};
     struct tally unit = {0};
-    for (size_t i = 0; i < explainer->pricing->classes.count; i++) {
-        const struct class *class = explainer->pricing->classes.items[i];
+    for (size_t i = 0; i < pricing->classes.count; i++) {
+        const struct class *class = pricing->classes.items[i];
         unit.count = 0;
         if (class->conflict || !class->device_class != !part->device_class ||
-            !(class->device_class ? price_devices(explainer->pricing, class->device_class, MILLI, &unit)
-                                  : price_class(explainer->pricing, class, MILLI, &unit)))
+            !(class->device_class ? price_devices(pricing, class->device_class, MILLI, &unit)
+                                  : price_class(pricing, class, MILLI, &unit)))
             continue;
         int64_t room = budget_room(&asked->tenant->branch, &unit, remove, least);
         bool charged = class == part->class || class_charges(class, part->amount.name, asked->facts, part->node_labels);
@@ -192,14 +194,12 @@ void explain_cause(struct explainer *explainer, const struct asked *asked, const
     else if (!bound)
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("cause", budget_own_fault(tenant)));
     else if (objection->of_hours)
-        EXPLAIN(
-            explainer, asked, objection->message, text, name, VALUE_TEXT("key", bound->key),
-            VALUE_TEXT("period", period_name(tenant->hours.period)),
-            VALUE_TEXT("enforcement", enforcement_name(tenant->hours.enforcement)), VALUE_AMOUNT("limit", bound->milli),
-            VALUE_AMOUNT("used", objection->used),
-            VALUE_TEXT("renews",
-                       day_format(budgets_period(cluster_budgets(explainer->cluster), tenant->hours.period).next).text),
-            VALUE_TEXT("time_zone", explainer->settings->time_zone));
+        EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("key", bound->key),
+                VALUE_TEXT("period", period_name(tenant->hours.period)),
+                VALUE_TEXT("enforcement", enforcement_name(tenant->hours.enforcement)),
+                VALUE_AMOUNT("limit", bound->milli), VALUE_AMOUNT("used", objection->used),
+                VALUE_TEXT("renews", day_format(cluster_period(explainer->cluster, tenant->hours.period).next).text),
+                VALUE_TEXT("time_zone", explainer->settings->time_zone));
     else
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("key", bound->key),
                 VALUE_AMOUNT("limit", bound->milli), VALUE_AMOUNT("used", objection->used),

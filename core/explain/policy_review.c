@@ -40,7 +40,7 @@ bool policy_review_ask(struct explainer *explainer, const struct asked *asked, c
         view_charge(explainer, asked->facts, price, &arena),
         view_named("usage",
                    view_tally(explainer->policies, &asked->tenant->branch.used, asked->facts->amounts, &arena)),
-        view_time(explainer->policies, cluster_now(explainer->cluster), &arena), VALUE_JSON("object", asked->object));
+        view_time(explainer->policies, &arena), VALUE_JSON("object", asked->object));
     struct error err;
     lua->asked = !arena.failed;
     if (!arena.failed && !policies_review(explainer->policies, request, &lua->result, &lua->text, &err)) {

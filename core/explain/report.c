@@ -4,15 +4,14 @@
 #include "cluster/tenants.h"
 #include "explain/private.h"
 #include "model/key.h"
-#include "policy/policies.h"
 
 void explain_each_limit(struct explainer *explainer, void (*each)(void *context, const struct limit_use *use),
                         void *context) {
     for (const struct tenant *tenant = cluster_tenants(explainer->cluster); tenant; tenant = tenant->hh.next) {
         for (size_t i = 0; i < tenant->branch.bound_count; i++) {
             const struct bound *bound = &tenant->branch.bounds[i];
-            each(context, &(struct limit_use){tenant->name, bound->key, bound->milli,
-                                              tally_get(&tenant->branch.used, bound->counter, SHARE_ALL)});
+            each(context,
+                 &(struct limit_use){tenant->name, bound->key, bound->milli, bound_use(&tenant->branch, bound)});
         }
     }
 }
@@ -44,7 +43,7 @@ void explain_each_hours(struct explainer *explainer, void (*each)(void *context,
                         void *context) {
     for (const struct tenant *tenant = cluster_tenants(explainer->cluster); tenant; tenant = tenant->hh.next) {
         const struct hours *hours = &tenant->branch.hours;
-        struct span_of_days span = budgets_period(cluster_budgets(explainer->cluster), hours->period);
+        struct span_of_days span = cluster_period(explainer->cluster, hours->period);
         for (size_t i = 0; i < hours->limits.count; i++) {
             const struct bound *bound = &tenant->branch.hours_bounds[i];
             each(context, &(struct hours_use){tenant->name, bound->key, hours->period, span.from * SECOND_MS,

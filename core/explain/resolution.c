@@ -50,7 +50,7 @@ static enum waiting resolve_held(const struct work *work, size_t entry) {
     struct resolved *resolved = &work->resolution->entries[entry];
     *resolved = (struct resolved){.count = record->claim.count, .claim = record};
     buf_printf(work->text, "%s %s: ", kind_info[record->kind].name, name);
-    return claim_check_source(work->explainer, work->asked, record->claim.class, &resolved->class, work->text);
+    return claim_check_class(work->explainer, work->asked, record->claim.class, false, &resolved->class, work->text);
 }
 
 static enum waiting resolve_template(const struct work *work, size_t entry) {
@@ -65,9 +65,9 @@ static enum waiting resolve_template(const struct work *work, size_t entry) {
     *resolved = (struct resolved){.count = reference.count, .claim = record};
     buf_printf(work->text, "claimTemplate %zu: ", entry);
     if (record && claim_is_charged(&record->claim) && str_eq(record->claim.class, reference.class))
-        return claim_check_source(work->explainer, work->asked, reference.class, &resolved->class, work->text);
+        return claim_check_class(work->explainer, work->asked, reference.class, false, &resolved->class, work->text);
     enum waiting waiting =
-        claim_check_class(work->explainer, work->asked, reference.class, &resolved->class, work->text);
+        claim_check_class(work->explainer, work->asked, reference.class, true, &resolved->class, work->text);
     return waiting
                ? waiting
                : claim_check_entitlement(work->explainer, work->asked, resolved->class, reference.count, work->text);

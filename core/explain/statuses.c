@@ -3,14 +3,9 @@
 #include "cluster/kubevirt.h"
 #include "explain/findings.h"
 #include "explain/private.h"
-#include "policy/policies.h"
 #include "policy/rules.h"
 
 enum { MAX_MESSAGE = 1024, MAX_SUMMARY = 100 };
-
-static int64_t used_of(const struct branch *branch, const struct bound *bound) {
-    return tally_get(&branch->used, bound->counter, SHARE_ALL);
-}
 
 /* Starts the next item of a list in prose. False once the text is long enough. */
 static bool next_item(struct buf *text, const char *separator, size_t most) {
@@ -38,30 +33,30 @@ static void collect(struct finder *finder, const struct finding *finding) {
     }
 }
 
-static void put_tenant_conditions(struct explainer *explainer, struct tenant *tenant, struct instant now,
-                                  struct buf *out) {
+static void put_tenant_conditions(struct explainer *explainer, struct tenant *tenant, struct buf *out) {
+    struct branch *branch = &tenant->branch;
     struct collector found = {.finder = {collect, .suggestions = 2}};
     struct buf ready = {0}, over = {0};
     findings_of_tenant(explainer, tenant, &found.finder);
-    const struct branch *faulty = budget_faulty(&tenant->branch);
+    const struct branch *faulty = budget_faulty(branch);
     if (faulty)
         buf_printf(&ready, "the limits of tenant %s cannot be read: %s", faulty->name, budget_own_fault(faulty));
     else if (found.unused.length)
         buf_puts(&ready, buf_text(&found.unused));
     else
-        buf_printf(&ready, "in force as %s", enforcement_name(tenant->branch.enforcement));
-    for (size_t i = 0; i < tenant->branch.bound_count; i++) {
-        const struct bound *bound = &tenant->branch.bounds[i];
-        if (used_of(&tenant->branch, bound) > bound->milli && next_item(&over, "; ", MAX_MESSAGE))
+        buf_printf(&ready, "in force as %s", enforcement_name(branch->enforcement));
+    for (size_t i = 0; i < branch->bound_count; i++) {
+        const struct bound *bound = &branch->bounds[i];
+        if (bound_use(branch, bound) > bound->milli && next_item(&over, "; ", MAX_MESSAGE))
             buf_printf(&over, "%s is %s and %s is in use", bound->key, quantity_format(bound->milli).text,
-                       quantity_format(used_of(&tenant->branch, bound)).text);
+                       quantity_format(bound_use(branch, bound)).text);
     }
     bool exceeded = over.length > 0;
-    for (size_t i = 0; i < tenant->branch.hours.limits.count; i++)
-        if (hours_are_spent(tenant->hours_used[i], tenant->branch.hours_bounds[i].milli) &&
+    for (size_t i = 0; i < branch->hours.limits.count; i++)
+        if (hours_are_spent(tenant->hours_used[i], branch->hours_bounds[i].milli) &&
             next_item(&over, "; ", MAX_MESSAGE))
-            buf_printf(&over, "the %s hours of %s are spent",
-                       quantity_format(tenant->branch.hours_bounds[i].milli).text, tenant->branch.hours_bounds[i].key);
+            buf_printf(&over, "the %s hours of %s are spent", quantity_format(branch->hours_bounds[i].milli).text,
+                       branch->hours_bounds[i].key);
     const struct condition conditions[] = {
         {"Ready", !faulty, faulty ? "BudgetsUnavailable" : "InForce", buf_text(&ready)},
         {"OverBudget", over.length > 0,
@@ -73,7 +68,8 @@ static void put_tenant_conditions(struct explainer *explainer, struct tenant *te
     };
     static const struct budget_record none;
     const struct budget_record *budget = tenant->budget ? tenant->budget : &none;
-    status_put_conditions(out, conditions, ARRAY_LEN(conditions), &budget->published, budget->generation, now.unix_ms);
+    status_put_conditions(out, conditions, ARRAY_LEN(conditions), &budget->published, budget->generation,
+                          cluster_now(explainer->cluster).unix_ms);
     struct buf *texts[] = {&ready, &over, &found.text, &found.unused};
     for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
         out->failed |= texts[i]->failed;
@@ -85,39 +81,39 @@ static void put_amounts(const struct branch *branch, const char *key, bool used,
     json_put_key(out, key);
     buf_putc(out, '{');
     for (const struct bound *bound = branch->bounds; bound != branch->bounds + branch->bound_count; bound++)
-        json_put_member(out, bound->key, quantity_format(used ? used_of(branch, bound) : bound->milli).text);
+        json_put_member(out, bound->key, quantity_format(used ? bound_use(branch, bound) : bound->milli).text);
     buf_putc(out, '}');
 }
 
 static void put_hours(const struct explainer *explainer, const struct tenant *tenant, struct buf *out) {
-    struct span_of_days span = budgets_period(cluster_budgets(explainer->cluster), tenant->branch.hours.period);
+    const struct branch *branch = &tenant->branch;
+    struct span_of_days span = cluster_period(explainer->cluster, branch->hours.period);
     json_put_key(out, "hours");
     buf_putc(out, '{');
-    json_put_member(out, "enforcement", enforcement_name(tenant->branch.hours.enforcement));
+    json_put_member(out, "enforcement", enforcement_name(branch->hours.enforcement));
     json_put_member(out, "from", timestamp_format(span.from * SECOND_MS).text);
     buf_puts(out, ",\"limits\":{");
-    for (size_t i = 0; i < tenant->branch.hours.limits.count; i++)
-        json_put_member(out, tenant->branch.hours_bounds[i].key,
-                        quantity_format(tenant->branch.hours_bounds[i].milli).text);
+    for (size_t i = 0; i < branch->hours.limits.count; i++)
+        json_put_member(out, branch->hours_bounds[i].key, quantity_format(branch->hours_bounds[i].milli).text);
     buf_putc(out, '}');
-    json_put_member(out, "period", period_name(tenant->branch.hours.period));
+    json_put_member(out, "period", period_name(branch->hours.period));
     json_put_member(out, "until", timestamp_format(span.until * SECOND_MS).text);
     buf_puts(out, ",\"used\":{");
-    for (size_t i = 0; i < tenant->branch.hours.limits.count; i++)
-        json_put_member(out, tenant->branch.hours_bounds[i].key, quantity_format(tenant->hours_used[i]).text);
+    for (size_t i = 0; i < branch->hours.limits.count; i++)
+        json_put_member(out, branch->hours_bounds[i].key, quantity_format(tenant->hours_used[i]).text);
     buf_puts(out, "}}");
 }
 
-void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct instant now, struct buf *out) {
+void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct buf *out) {
     const struct branch *branch = &tenant->branch;
     struct buf summary = {0};
-    out->failed |= !rules_prepare(explainer->policies, tenant, now);
+    out->failed |= !rules_prepare(explainer->policies, tenant);
     for (size_t i = 0; i < branch->bound_count && next_item(&summary, ", ", MAX_SUMMARY); i++)
         buf_printf(&summary, "%s %s/%s", branch->bounds[i].key,
-                   quantity_format(used_of(branch, &branch->bounds[i])).text,
+                   quantity_format(bound_use(branch, &branch->bounds[i])).text,
                    quantity_format(branch->bounds[i].milli).text);
     buf_putc(out, '{');
-    put_tenant_conditions(explainer, tenant, now, out);
+    put_tenant_conditions(explainer, tenant, out);
     json_put_member(out, "enforcement", enforcement_name(branch->enforcement));
     if (tenant->branch.hours.limits.count)
         put_hours(explainer, tenant, out);
@@ -132,12 +128,12 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
 }
 
 /* A class's status is visible to all users: keep the names of nodes, tenants and pods out of it. */
-void status_of_class(struct explainer *explainer, struct class_record *record, struct instant now, struct buf *out) {
+void status_of_class(struct explainer *explainer, struct class_record *record, struct buf *out) {
     const struct class *earlier = record->class.conflict;
     struct error clash = {""};
     if (earlier)
         error_set(&clash, "GPUClass %s has the same source, and no node label keeps them apart", earlier->name);
-    bool lost = class_lost_capacity(explainer->cluster, record, now),
+    bool lost = class_lost_capacity(explainer->cluster, record),
          barred = !kubevirt_allows(explainer->cluster, record->class.resource);
     const struct condition conditions[] = {
         {"ResourceNameConflict", earlier != NULL, earlier ? "SharedResourceName" : NULL, clash.text},
@@ -147,7 +143,8 @@ void status_of_class(struct explainer *explainer, struct class_record *record, s
          barred ? "its resource name is missing from KubeVirt's permittedHostDevices" : NULL},
     };
     buf_putc(out, '{');
-    status_put_conditions(out, conditions, ARRAY_LEN(conditions), &record->published, record->generation, now.unix_ms);
+    status_put_conditions(out, conditions, ARRAY_LEN(conditions), &record->published, record->generation,
+                          cluster_now(explainer->cluster).unix_ms);
     if (record->class.resource) {
         struct capacity capacity = class_capacity(record);
         json_put_integer(out, "free", min64(capacity.free / MILLI, INT32_MAX));

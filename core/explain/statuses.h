@@ -5,5 +5,5 @@
 #include "cluster/classes.h"
 #include "explain/explain.h"
 
-void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct instant now, struct buf *out);
-void status_of_class(struct explainer *explainer, struct class_record *record, struct instant now, struct buf *out);
+void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct buf *out);
+void status_of_class(struct explainer *explainer, struct class_record *record, struct buf *out);

@@ -2,7 +2,6 @@
 #include "explain/usage.h"
 
 #include "base/index.h"
-#include "base/quantity.h"
 #include "cluster/claims.h"
 #include "cluster/nodes.h"
 #include "cluster/vmis.h"
@@ -17,10 +16,11 @@ static bool is_class(const struct explainer *explainer, uint32_t counter) {
 }
 
 static bool is_implied(const struct explainer *explainer, const struct tally *tally, uint32_t counter) {
-    const char *name = counters_name(&explainer->pricing->counters, counter);
-    for (size_t i = 0; !is_class(explainer, counter) && i < explainer->pricing->classes.count; i++) {
-        const struct class *class = explainer->pricing->classes.items[i];
-        if (tally_get(tally, counters_find(&explainer->pricing->counters, class->name), SHARE_ALL) &&
+    const struct pricing *pricing = explainer->pricing;
+    const char *name = counters_name(&pricing->counters, counter);
+    for (size_t i = 0; !is_class(explainer, counter) && i < pricing->classes.count; i++) {
+        const struct class *class = pricing->classes.items[i];
+        if (tally_get(tally, counters_find(&pricing->counters, class->name), SHARE_ALL) &&
             (str_eq(name, KEY_TOTAL_NAME) ||
              str_eq(name, class->resource ? class->resource : key_of_device_class(class->device_class).name)))
             return true;
@@ -49,8 +49,7 @@ static struct key_use use_of(const struct explainer *explainer, const struct bra
 
 static void describe(struct explainer *explainer, struct tenant *tenant, struct tenant_use *use, struct arena *arena) {
     const struct branch *branch = &tenant->branch;
-    arena->failed |=
-        tenant_exists(tenant) && !rules_prepare(explainer->policies, tenant, cluster_now(explainer->cluster));
+    arena->failed |= tenant_exists(tenant) && !rules_prepare(explainer->policies, tenant);
     use->fault = arena_strdup(arena, budget_own_fault(branch));
     use->in_cycle = branch->in_cycle;
     use->keys =

@@ -47,8 +47,8 @@ struct node_capacity {
     const char *reason, *text; /* Why it does not count; NULL if it does. */
 };
 
-struct node_capacity *capacity_of_nodes(struct explainer *explainer, struct arena *arena,
-                                        size_t *count); /* By class and node. */
+/* By class and node. */
+struct node_capacity *capacity_of_nodes(struct explainer *explainer, struct arena *arena, size_t *count);
 
 struct class_capacity {
     const char *class, *source, *conflict;
@@ -56,5 +56,5 @@ struct class_capacity {
     int64_t free, max_free, shortfall;
 };
 
-struct class_capacity *capacity_of_classes(struct explainer *explainer, struct arena *arena,
-                                           size_t *count); /* By name. */
+/* By name. */
+struct class_capacity *capacity_of_classes(struct explainer *explainer, struct arena *arena, size_t *count);

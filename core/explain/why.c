@@ -1,7 +1,6 @@
 #include "explain/why.h"
 
 #include "cluster/accounts.h"
-#include "cluster/classes.h"
 #include "codec/claim.h"
 #include "codec/pod.h"
 #include "codec/resource_claim.h"
@@ -44,8 +43,7 @@ bool explain_each_shortfall(struct explainer *explainer, const cJSON *object, in
         for (size_t i = 0; ok && at->enforcement == ENFORCE_DENY && i < at->bound_count; i++) {
             const struct bound *bound = &at->bounds[i];
             if (budget_exceeds(at, bound, &all))
-                each(context, &(struct shortfall){at->name, bound->key, bound->milli,
-                                                  tally_get(&at->used, bound->counter, SHARE_ALL),
+                each(context, &(struct shortfall){at->name, bound->key, bound->milli, bound_use(at, bound),
                                                   tally_get(&all.add, bound->counter, SHARE_ALL)});
         }
     }

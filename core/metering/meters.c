@@ -167,9 +167,8 @@ static void mark_moved(struct meters *meters) {
 static void turn_the_day(struct meters *meters, int64_t now_s) {
     const struct settings *settings = meters->settings;
     budgets_set_day(cluster_budgets(meters->cluster), settings->time_zone, now_s);
-    meters->first_month_kept = settings->usage_retention_months
-                                   ? budgets_period(cluster_budgets(meters->cluster), PERIOD_MONTH).first
-                                   : INT32_MIN;
+    meters->first_month_kept =
+        settings->usage_retention_months ? cluster_period(meters->cluster, PERIOD_MONTH).first : INT32_MIN;
     for (int64_t months = 0; months < settings->usage_retention_months; months++)
         meters->first_month_kept = period_first_day(PERIOD_MONTH, meters->first_month_kept - 1);
     for (struct meter *meter = meters->all; meter; meter = meter->next) {
@@ -282,29 +281,29 @@ static bool recount(struct meters *meters) {
 }
 
 int64_t meters_step(struct meters *meters, struct instant now) {
+    struct cluster *cluster = meters->cluster;
     int64_t now_s = now.unix_ms / SECOND_MS;
     meters_take_changes(meters);
     for (enum kind kind = 0; kind < KIND_COUNT && meters->sighted; kind++)
         if (kind_info[kind].role == ROLE_CHARGED && settings_watch(meters->settings, kind) &&
-            !cluster_is_live(meters->cluster, kind))
+            !cluster_is_live(cluster, kind))
             lose_sight(meters, now_s);
-    if (!meters->sighted && (!cluster_has_policy(meters->cluster) || !cluster_all_live(meters->cluster)))
+    if (!meters->sighted && (!cluster_has_policy(cluster) || !cluster_all_live(cluster)))
         return NEVER;
-    if (now_s < budgets_period(cluster_budgets(meters->cluster), PERIOD_DAY).from ||
-        now_s >= budgets_period(cluster_budgets(meters->cluster), PERIOD_DAY).until)
+    if (now_s < cluster_period(cluster, PERIOD_DAY).from || now_s >= cluster_period(cluster, PERIOD_DAY).until)
         turn_the_day(meters, now_s);
-    if (meters->moved && !tenants_due(meters->cluster, DUE_PARENT))
+    if (meters->moved && !tenants_due(cluster, DUE_PARENT))
         mark_moved(meters);
-    if ((meters->sighted && !meters->due) || (!meters->sighted && tenants_due(meters->cluster, DUE_PARENT)))
+    if ((meters->sighted && !meters->due) || (!meters->sighted && tenants_due(cluster, DUE_PARENT)))
         return NEVER; /* The engine wakes each minute, and for its parents. */
     if (!recount(meters))
         return now.ms + RETRY_SHORTAGE_MS;
-    const struct cluster_questions *ask = cluster_questions(meters->cluster);
+    const struct cluster_questions *ask = cluster_questions(cluster);
     if (!meters->sighted && ask->awaits_slices(ask->context))
         return NEVER; /* The gap is filled once, and a share would be filled in as a whole device. */
     if (!meters->sighted)
         regain_sight(meters, now_s);
-    bool rules_were_due = tenants_due(meters->cluster, DUE_LIMITS) || tenants_due(meters->cluster, DUE_PARENT);
+    bool rules_were_due = tenants_due(cluster, DUE_LIMITS) || tenants_due(cluster, DUE_PARENT);
     while (meters->due) {
         struct meter *meter = meters->due;
         struct tenant *tenant = meter->tenant;
@@ -316,9 +315,7 @@ int64_t meters_step(struct meters *meters, struct instant now) {
             continue;
         free_meter(meters, meter);
         if (!tenant->namespace)
-            tenant_mark(meters->cluster, tenant, DUE_PARENT);
+            tenant_mark(cluster, tenant, DUE_PARENT);
     }
-    return !rules_were_due && (tenants_due(meters->cluster, DUE_LIMITS) || tenants_due(meters->cluster, DUE_PARENT))
-               ? now.ms
-               : NEVER;
+    return !rules_were_due && (tenants_due(cluster, DUE_LIMITS) || tenants_due(cluster, DUE_PARENT)) ? now.ms : NEVER;
 }

@@ -7,8 +7,8 @@ static bool draw_record(struct meters *meters, const struct meter *meter, const 
     for (size_t i = 0; ok && i < record->count; i++) {
         const struct day_use *use = &record->days[i];
         for (enum period period = 0; ok && period < PERIOD_COUNT; period++)
-            if (use->day >= budgets_period(cluster_budgets(meters->cluster), period).first &&
-                use->day < budgets_period(cluster_budgets(meters->cluster), period).next)
+            if (use->day >= cluster_period(meters->cluster, period).first &&
+                use->day < cluster_period(meters->cluster, period).next)
                 ok = tally_add(line, use->counter, period_share(period), use->milli);
         if (ok && (i + 1 == record->count || use[1].moves_before != use->moves_before))
             ok = budgets_post(cluster_budgets(meters->cluster), postings, meter->tenant->name,
@@ -23,8 +23,7 @@ static bool draw_timeline(struct meters *meters, const struct meter *meter, cons
     const struct tally *rate = lineage->next ? &(struct tally){0} : &meter->line.rate;
     bool ok = tally_merge(line, rate, 1);
     for (enum period period = 0; ok && period < PERIOD_COUNT; period++) {
-        ok = timeline_sum(&meter->line,
-                          max64(lineage->from, budgets_period(cluster_budgets(meters->cluster), period).from),
+        ok = timeline_sum(&meter->line, max64(lineage->from, cluster_period(meters->cluster, period).from),
                           min64(lineage_until(lineage), now_s), period_share(period), line);
         for (uint32_t i = 0; ok && i < rate->count; i++)
             ok = tally_add(line, rate->items[i].counter, period_share(period), -rate->items[i].milli * now_s);
@@ -40,8 +39,8 @@ static void mark_limits(void *context, const char *name) {
 }
 
 bool spent_post(struct meters *meters, struct meter *meter, int64_t now_s) {
-    int32_t first = (int32_t)min64(budgets_period(cluster_budgets(meters->cluster), PERIOD_WEEK).first,
-                                   budgets_period(cluster_budgets(meters->cluster), PERIOD_MONTH).first);
+    int32_t first = (int32_t)min64(cluster_period(meters->cluster, PERIOD_WEEK).first,
+                                   cluster_period(meters->cluster, PERIOD_MONTH).first);
     struct posting *postings = NULL;
     struct tally line = {0};
     bool ok = true;

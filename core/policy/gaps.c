@@ -3,9 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "policy/policies.h"
 #include "policy/private.h"
-#include "policy/rules.h"
 
 enum { WRITE_PAUSE_MS = 500 };
 

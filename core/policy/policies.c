@@ -1,7 +1,6 @@
 #include "policy/policies.h"
 
 #include "base/log.h"
-#include "cluster/nodes.h"
 #include "policy/private.h"
 #include "policy/views.h"
 

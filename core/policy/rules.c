@@ -69,6 +69,7 @@ static struct branch *next_to_mark(struct tenant *root, struct branch *at) {
 }
 
 static bool work_on_parent(struct policies *policies, struct tenant *tenant) {
+    struct cluster *cluster = policies->cluster;
     char name[SUBDOMAIN_MAX + 1] = "";
     struct error err;
     bool answered = !has_lineage(tenant) || ask_parent(policies->policy, tenant, name, &err);
@@ -78,7 +79,7 @@ static bool work_on_parent(struct policies *policies, struct tenant *tenant) {
     if (!answered && !ask_parent(policies->shipped, tenant, name, NULL))
         *name = '\0';
     unsigned made_of = gaps_choose_parent(policies, tenant, name);
-    struct tenant *parent = *name ? tenants_get(policies->cluster, name) : NULL;
+    struct tenant *parent = *name ? tenants_get(cluster, name) : NULL;
     if (give_way(policies, tenant, tenant_exists(parent) ? parent : NULL))
         return true;
     bool failed = !answered && tenant_exists(tenant);
@@ -86,33 +87,31 @@ static bool work_on_parent(struct policies *policies, struct tenant *tenant) {
         return false;
     if (parent && !tenant_exists(parent) && !parent->branch.children) {
         parent->remoteness = tenant_exists(tenant) ? 1 : tenant->remoteness + 1;
-        tenant_mark(policies->cluster, parent, DUE_PARENT);
+        tenant_mark(cluster, parent, DUE_PARENT);
     }
     if (parent && !parent->branch.children && gaps_depends_on_children(policies, parent))
-        tenant_mark(policies->cluster, parent, DUE_PARENT);
+        tenant_mark(cluster, parent, DUE_PARENT);
     move(policies, tenant, parent);
     gaps_note(policies, tenant, made_of);
-    tenant_set_due(policies->cluster, tenant, DUE_NOTHING);
-    cluster_revise(policies->cluster);
+    tenant_set_due(cluster, tenant, DUE_NOTHING);
+    cluster_revise(cluster);
     if (!tenant_exists(tenant) && !tenant->accounts && !tenant->vmi_groups && !tenant->meter &&
         !tenant->placed_changed && !tenant->branch.children) {
-        tenants_delete(policies->cluster, tenant);
+        tenants_delete(cluster, tenant);
         return true;
     }
     for (struct branch *at = &tenant->branch; at; at = next_to_mark(tenant, at)) { /* `limits` may read any ancestor. */
-        tenant_mark(policies->cluster, tenant_of(at), DUE_LIMITS);
-        claims_wake(policies->cluster, tenant_of(at));
-        tenant_mark_status(policies->cluster, tenant_of(at));
+        tenant_mark(cluster, tenant_of(at), DUE_LIMITS);
+        claims_wake(cluster, tenant_of(at));
+        tenant_mark_status(cluster, tenant_of(at));
     }
     return true;
 }
 
 static bool ask_limits(const struct policies *policies, struct policy *policy, const struct tenant *tenant,
-                       enum view_parents parents, struct instant now, struct arena *out, struct allowance *allowance,
-                       struct error *err) {
+                       enum view_parents parents, struct arena *out, struct allowance *allowance, struct error *err) {
     struct arena arena = {0};
-    struct value view = view_tenant_with_hours(policies, tenant, parents, &arena),
-                 time = view_time(policies, now, &arena);
+    struct value view = view_tenant_with_hours(policies, tenant, parents, &arena), time = view_time(policies, &arena);
     bool ok = arena.failed ? error_no_memory(err) : policy_limits(policy, &view, &time, out, allowance, err);
     arena_free(&arena);
     return ok;
@@ -197,12 +196,12 @@ static void note_hours(struct policies *policies, struct tenant *tenant) {
     }
 }
 
-static bool work_on_limits(struct policies *policies, struct tenant *tenant, struct instant now) {
+static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
     struct arena arena = {0};
     struct allowance allowance = {0};
     struct error err;
     bool answered = !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH ||
-                    ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, now, &arena, &allowance, &err);
+                    ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, &arena, &allowance, &err);
     bool ok = (answered || !error_is_shortage(&err)) && complete(policies, tenant, &allowance, &arena) &&
               set_error(policies, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
               set_limits(policies, tenant, &allowance, &arena);
@@ -214,17 +213,17 @@ static bool work_on_limits(struct policies *policies, struct tenant *tenant, str
     return ok;
 }
 
-bool rules_work(struct policies *policies, struct instant now) {
+bool rules_work(struct policies *policies) {
     if (tenants_due(policies->cluster, DUE_PARENT))
         return work_on_parent(policies, tenants_due(policies->cluster, DUE_PARENT));
     return tenants_due(policies->cluster, DUE_LIMITS) &&
-           work_on_limits(policies, tenants_due(policies->cluster, DUE_LIMITS), now);
+           work_on_limits(policies, tenants_due(policies->cluster, DUE_LIMITS));
 }
 
 /* DUE_PARENT includes the limits. Releasing a hold can set it after the ledger has found the engine ready. */
-bool rules_prepare(struct policies *policies, struct tenant *tenant, struct instant now) {
+bool rules_prepare(struct policies *policies, struct tenant *tenant) {
     TREE_EACH_UP (at, &tenant->branch) {
-        if (tenant_of(at)->due != DUE_NOTHING && !work_on_limits(policies, tenant_of(at), now))
+        if (tenant_of(at)->due != DUE_NOTHING && !work_on_limits(policies, tenant_of(at)))
             return false;
         if (at->depth > TREE_MAX_DEPTH) /* Its requests are refused whatever is above it. */
             break;
@@ -247,9 +246,7 @@ bool rules_preview(struct policies *policies, const struct tenant *present, stru
     gaps_choose_parent(policies, tenant, name);
     preview->parent = tenants_find(policies->cluster, name);
     tenant->branch.parent = preview->parent ? &preview->parent->branch : NULL;
-    ok = ok &&
-         ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, cluster_now(policies->cluster), arena, allowance,
-                    NULL) &&
+    ok = ok && ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, arena, allowance, NULL) &&
          complete(policies, tenant, allowance, arena);
     preview->bounds = ok ? make_bounds(policies, allowance->limits, arena) : NULL;
     preview->hours_bounds = ok ? make_bounds(policies, allowance->hours.limits, arena) : NULL;
@@ -266,18 +263,16 @@ static bool try_parent(struct policies *policies, struct policy *policy, struct 
     return ok;
 }
 
-static bool try_limits(struct policies *policies, struct policy *policy, struct tenant *tenant, struct instant now,
-                       struct error *err) {
+static bool try_limits(struct policies *policies, struct policy *policy, struct tenant *tenant, struct error *err) {
     struct arena arena = {0};
     struct allowance allowance;
     bool ok = tenant->limits_error || !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH ||
-              ask_limits(policies, policy, tenant, VIEW_TRIAL_LINEAGE, now, &arena, &allowance, err);
+              ask_limits(policies, policy, tenant, VIEW_TRIAL_LINEAGE, &arena, &allowance, err);
     arena_free(&arena);
     return ok;
 }
 
-bool rules_try(struct policies *policies, struct policy *policy, bool *complete, struct instant now,
-               struct error *err) {
+bool rules_try(struct policies *policies, struct policy *policy, bool *complete, struct error *err) {
     int64_t until_us = policy_spent_us(policy) + TRIAL_US;
     for (struct tenant *tenant = cluster_tenants(policies->cluster); tenant; tenant = tenant->hh.next)
         tenant->trial_parent = tenant_of(tenant->branch.parent);
@@ -286,8 +281,7 @@ bool rules_try(struct policies *policies, struct policy *policy, bool *complete,
         for (struct tenant *tenant = cluster_tenants(policies->cluster); tenant; tenant = tenant->hh.next) {
             if (policy_spent_us(policy) > until_us)
                 return true;
-            if (!(pass == 0 ? try_parent(policies, policy, tenant, err)
-                            : try_limits(policies, policy, tenant, now, err)))
+            if (!(pass == 0 ? try_parent(policies, policy, tenant, err) : try_limits(policies, policy, tenant, err)))
                 return error_wrap(err, "for tenant %s", tenant->name);
         }
     }

@@ -6,10 +6,10 @@
 #include "policy/policies.h"
 
 /* Works on one tenant that is due, parents first. False if there is none, or no memory. */
-bool rules_work(struct policies *policies, struct instant now);
+bool rules_work(struct policies *policies);
 
 /* Brings the limits and sums of a lineage up to date. False when out of memory. */
-bool rules_prepare(struct policies *policies, struct tenant *tenant, struct instant now);
+bool rules_prepare(struct policies *policies, struct tenant *tenant);
 
 /* What would be in force for a tenant if it had another GPUBudget. Its lists live in the arena. */
 struct preview {
@@ -24,4 +24,4 @@ bool rules_preview(struct policies *policies, const struct tenant *present, stru
 
 /* Runs another policy over the tenants for which the present one works. False names the first for which it fails.
  * *complete is false if the time for it ran out. */
-bool rules_try(struct policies *policies, struct policy *policy, bool *complete, struct instant now, struct error *err);
+bool rules_try(struct policies *policies, struct policy *policy, bool *complete, struct error *err);

@@ -119,7 +119,8 @@ struct value view_tenant_with_hours(const struct policies *policies, const struc
     return view;
 }
 
-struct value view_time(const struct policies *policies, struct instant now, struct arena *arena) {
+struct value view_time(const struct policies *policies, struct arena *arena) {
+    struct instant now = cluster_now(policies->cluster);
     struct civil_time time = civil_time_in(policies->settings->time_zone, now.unix_ms);
     return view_keep(VALUE_TABLE("now", VALUE_INTEGER("unix", now.unix_ms / SECOND_MS),
                                  VALUE_INTEGER("year", time.year), VALUE_INTEGER("month", time.month),
@@ -165,12 +166,13 @@ static void append_key(const struct policies *policies, const struct tally *tall
 
 struct value view_tally(const struct policies *policies, const struct tally *tally, struct amounts resources,
                         struct arena *arena) {
+    const struct pricing *pricing = policies->pricing;
     struct value table = VALUE_ITEMS(NULL, NULL, 0);
-    for (size_t i = 0; i < policies->pricing->classes.count; i++)
-        append_key(policies, tally, policies->pricing->classes.items[i]->name, &table, arena);
+    for (size_t i = 0; i < pricing->classes.count; i++)
+        append_key(policies, tally, pricing->classes.items[i]->name, &table, arena);
     append_key(policies, tally, KEY_TOTAL_NAME, &table, arena);
-    for (size_t i = 0; i < policies->pricing->device_classes.count; i++) {
-        struct key key = key_of_device_class(policies->pricing->device_classes.items[i]->name);
+    for (size_t i = 0; i < pricing->device_classes.count; i++) {
+        struct key key = key_of_device_class(pricing->device_classes.items[i]->name);
         append_key(policies, tally, str_or(arena_strdup(arena, key.name), ""), &table, arena);
     }
     for (size_t i = 0; i < resources.count; i++)

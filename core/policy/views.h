@@ -16,7 +16,7 @@ enum view_parents { VIEW_ALONE, VIEW_LINEAGE, VIEW_TRIAL_LINEAGE };
 struct value view_tenant(const struct tenant *tenant, enum view_parents parents, struct arena *arena);
 struct value view_tenant_with_hours(const struct policies *policies, const struct tenant *tenant,
                                     enum view_parents parents, struct arena *arena);
-struct value view_time(const struct policies *policies, struct instant now, struct arena *arena);
+struct value view_time(const struct policies *policies, struct arena *arena);
 struct value view_class(const struct class *class, struct arena *arena);
 struct value view_taint(const struct taint *taint, struct arena *arena);
 

@@ -553,7 +553,7 @@ function messages.waiting(r)
     Disabled = messages.claims_off(),
     NodeLost = node .. " is gone or not Ready, and the VM may still run there",
     Cordoned = node .. " is cordoned, and the claims either must stay there or fit no other node",
-    Queued = "the only node that fits is kept for an order that has waited longer",
+    Queued = "the only node that fits is kept for a claim that has waited longer",
     NodeRejected = "the only nodes that fit have lately refused this VM's pod",
     NodeAffinity = "the nodes that have the units do not suit the pod's selector, affinity, tolerations or volumes",
     Displaced = "a pod took its units on " .. node .. ", and no other node has enough free",

@@ -51,7 +51,7 @@ static const cJSON *with_finalizer(const cJSON *object) {
     return merged(object, "{'metadata':{'finalizers':['%s']}}", kind_info[kind_of(object)].finalizer);
 }
 
-/* Turns the loop of the holder of the Lease until nothing is left to do at this time. */
+/* Turns the loop of the leader until nothing is left to do at this time. */
 static void settle(void) {
     for (bool busy = true; busy;) {
         busy = engine_step(engine, fake.now) <= fake.now.ms;
@@ -282,6 +282,17 @@ static void a_list_that_a_restore_cut_short_leaves_no_floor(void **state) {
 
 #define LAG_TEST(test) cmocka_unit_test_setup_teardown(test, start, stop)
 
+static void the_leader_works_at_the_time_that_it_is_given(void **state) {
+    (void)state;
+    put(a_class("a100", "nvidia.com/a100", ""));
+    settle();
+    fake_reply(fake_expect(&fake, "PATCH", "*/gpuclasses/a100*"), 500, "{}");
+    fake.now.ms += MINUTE_MS;
+    fake.now.unix_ms += MINUTE_MS;
+    engine_lead(engine, fake.now);
+    fake_expect(&fake, "PATCH", "*/gpuclasses/a100*");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LAG_TEST(an_order_is_not_bound_before_its_namespace_is_seen),
@@ -293,6 +304,7 @@ int main(void) {
         LAG_TEST(a_generation_that_comes_again_with_another_spec_is_a_change),
         LAG_TEST(so_is_one_of_the_ledger_with_other_holds),
         LAG_TEST(a_list_that_a_restore_cut_short_leaves_no_floor),
+        LAG_TEST(the_leader_works_at_the_time_that_it_is_given),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,8 +47,9 @@ static void arrive(const char *volume_claim) {
 static void leave(void) {
     cluster_remove(cluster, a_vmi("vision", "vm", NULL));
     offline_set_time(cluster, START_MS + 3600 * SECOND_MS);
-    vmi_groups_step(engine_cluster(engine), cluster_now(engine_cluster(engine)));
+    cluster_set_time(engine_cluster(engine), cluster_now(engine_cluster(engine)));
     assert_null(group());
+    cluster_step(engine_cluster(engine));
 }
 
 static void reply(const char *path, const char *body) {
