@@ -1,17 +1,21 @@
 # `make bench` and its parts. Like `make demo`, they first install what the machine lacks. See docs/benchmarks.md.
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,load floor order pools review stand_in)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,load floor order pools review scene stand_in)
 BENCH_RUN = BURSAR='$(BUILD)/bursar' BENCH_BUILD='$(BUILD)/bench' $(TIED)
 BENCH_SANDBOX = $(if $(SANDBOX),--sandbox '$(SANDBOX)')
 BENCH_LATENCY = $(BENCH_RUN) tests/bench/latency $(BENCH_SANDBOX) $(if $(ROUNDS),--rounds '$(ROUNDS)')
 BENCH_MEMORY = $(BENCH_RUN) tests/bench/memory $(BENCH_SANDBOX) $(if $(NODES),--nodes '$(NODES)')
 BENCH_CLAIMS = $(BENCH_RUN) tests/bench/claims $(if $(NODES),--nodes '$(NODES)')
 
-.PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-cli bench-reviews bench-scale bench-growth bench-programs
+.PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-cli bench-reviews bench-scale bench-growth \
+	bench-queue bench-backlog bench-gate bench-programs
 
 # One recipe, so that the parts never run at once.
 bench: bench-programs
 	@$(BENCH_LATENCY)
+	@$(BENCH_RUN) tests/bench/queue
+	@$(BENCH_RUN) tests/bench/backlog
+	@$(BENCH_RUN) tests/bench/gate
 	@$(BENCH_RUN) tests/bench/reviews
 	@$(BENCH_MEMORY)
 	@$(BENCH_RUN) tests/bench/scale
@@ -32,7 +36,7 @@ bench-claims: bench-programs
 bench-pools: bench-programs
 	@$(BUILD)/bench/pools
 
-bench-cli bench-reviews bench-scale bench-growth: bench-%: bench-programs
+bench-cli bench-reviews bench-scale bench-growth bench-queue bench-backlog bench-gate: bench-%: bench-programs
 	@$(BENCH_RUN) tests/bench/$*
 
 bench-programs:
@@ -46,4 +50,6 @@ $(BENCH_PROGRAMS): $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/r
 
 $(BUILD)/bench/pools: BENCH_LIBS := -lcmocka
 $(BUILD)/bench/pools: $(patsubst %,$(BUILD)/release/tests/support/%.o,claims cluster devices fake_api fake_server)
-$(BUILD)/bench/review $(BUILD)/bench/stand_in: $(BUILD)/release/tests/bench/wire.o
+$(addprefix $(BUILD)/bench/,order review scene stand_in): $(BUILD)/release/tests/bench/wire.o
+$(BUILD)/bench/stand_in: $(BUILD)/release/tests/bench/json_patch.o
+$(BUILD)/bench/order $(BUILD)/bench/scene: $(BUILD)/release/tests/bench/session.o

@@ -5,28 +5,11 @@
  *
  * Reviews are numbered from FIRST. With STAND_IN_PORT, each one's pod then comes and goes there. */
 #include <stdio.h>
-#include <time.h>
 
 #include "tests/bench/template.h"
 #include "tests/bench/wire.h"
 
 enum { PID = 1, PORT, PATH, TEMPLATE, TEXT, FIRST, COUNT, STAND_IN_PORT };
-
-static int number(const char *text) {
-    char *end;
-    long value = strtol(text, &end, 10);
-    if (!*text || *end || value < 0 || value > INT_MAX / 2)
-        wire_die("want a number, not \"%s\"", text);
-    return (int)value;
-}
-
-static double cpu_us(pid_t pid) {
-    clockid_t clock;
-    struct timespec time;
-    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
-        wire_die("there is no process %d", pid);
-    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec / 1e3;
-}
 
 static void post(struct wire *wire, const char *path, const char *body, const char *wanted) {
     char first_line[256];
@@ -42,13 +25,13 @@ int main(int argc, char **argv) {
         wire_die("usage: review PID PORT PATH TEMPLATE_FILE TEXT FIRST COUNT [STAND_IN_PORT]");
     static struct wire webhook, stand_in;
     SSL_CTX *context = wire_context(false);
-    wire_connect(&webhook, context, number(argv[PORT]));
+    wire_connect(&webhook, context, wire_number(argv[PORT]));
     if (argv[STAND_IN_PORT])
-        wire_connect(&stand_in, context, number(argv[STAND_IN_PORT]));
+        wire_connect(&stand_in, context, wire_number(argv[STAND_IN_PORT]));
     const char *template = wire_file(argv[TEMPLATE]);
-    int first = number(argv[FIRST]), count = number(argv[COUNT]);
+    int first = wire_number(argv[FIRST]), count = wire_number(argv[COUNT]);
     struct buf text = {0};
-    double before_us = cpu_us(number(argv[PID]));
+    int64_t before_us = wire_cpu_us(wire_number(argv[PID]));
     for (int i = first; i < first + count; i++) {
         template_expand(&text, template, i);
         post(&webhook, argv[PATH], buf_text(&text), argv[TEXT]);
@@ -59,7 +42,7 @@ int main(int argc, char **argv) {
             buf_clear(&text);
         }
     }
-    printf("%.1f\n", (cpu_us(number(argv[PID])) - before_us) / count);
+    printf("%.1f\n", (double)(wire_cpu_us(wire_number(argv[PID])) - before_us) / count);
     buf_free(&text);
     return 0;
 }

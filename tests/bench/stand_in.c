@@ -4,8 +4,12 @@
  *
  * The resources of the command line are generated as they are listed, and all else is stored. It serves on a free port
  * of 127.0.0.1, which it prints, and reads its files from the current folder. Beside the API there are:
- *     POST /bench/pods/N   pod N of passing.json is created, and then deleted
- *     POST /bench/expire   every watch ends with 410 Gone */
+ *     POST /bench/pods/N       pod N of passing.json is created, and then deleted
+ *     POST /bench/expire       every watch ends with 410 Gone
+ *     POST /bench/arrivals/N   N more pods of waiting.json are stored
+ *     POST /bench/turns/N      N times: the pod released longest ago is deleted, one arrives, and a release is awaited
+ *     GET  /bench/counts       {releases, writes}: patches that left a pod without gates, and all writes but of Leases
+ */
 #include <cJSON.h>
 #include <pthread.h>
 #include <signal.h>
@@ -13,14 +17,16 @@
 #include <sys/socket.h>
 
 #include "base/table.h"
+#include "tests/bench/json_patch.h"
 #include "tests/bench/template.h"
 #include "tests/bench/wire.h"
 
-enum { HISTORY = 16384, MAX_RUNS = 4, NAME = 256, FIRST_VERSION = 1000000, CHUNK = 32 << 10 };
+enum { HISTORY = 16384, MAX_RUNS = 4, NAME = 256, FIRST_VERSION = 1000000, CHUNK = 32 << 10, PATIENCE_S = 30 };
 
 struct object {
     UT_hash_handle hh;
     cJSON *tree;
+    struct object *prev, *next; /* In `released`. */
     char name[NAME];
 };
 
@@ -42,11 +48,13 @@ struct collection {
 
 struct request {
     char method[8], resource[NAME], name[NAME], part[NAME], query[NAME * 4];
+    bool of_benchmark;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Over all of these. */
 static struct collection *collections;
-static long version = FIRST_VERSION, expiries;
+static long version = FIRST_VERSION, expiries, arrivals, releases, writes;
+static struct object *released;
 static const char *passing_pod;
 static SSL_CTX *context;
 
@@ -213,6 +221,63 @@ static void pass_pod(long number) {
     buf_free(&text);
 }
 
+static bool is_gated(const cJSON *pod) {
+    return cJSON_GetArraySize(cJSON_GetObjectItem(cJSON_GetObjectItem(pod, "spec"), "schedulingGates"));
+}
+
+static const cJSON *version_of(const cJSON *tree) {
+    return cJSON_GetObjectItem(cJSON_GetObjectItem(tree, "metadata"), "resourceVersion");
+}
+
+/* Returns the HTTP status. */
+static int patch_pod(struct collection *pods, struct object *pod, const char *body) {
+    cJSON *patch = must(cJSON_Parse(body)), *tree = must(cJSON_Duplicate(pod->tree, true));
+    int status = !json_patch(tree, patch)                                       ? 422
+                 : cJSON_Compare(version_of(tree), version_of(pod->tree), true) ? 200
+                                                                                : 409;
+    cJSON_Delete(patch);
+    if (status != 200) {
+        cJSON_Delete(tree);
+        return status;
+    }
+    if (is_gated(pod->tree) && !is_gated(tree)) {
+        DL_APPEND(released, pod);
+        releases++;
+    }
+    cJSON_Delete(pod->tree);
+    pod->tree = tree;
+    publish(pods, "MODIFIED", tree);
+    return status;
+}
+
+static void add_waiting_pods(long count) {
+    char *template = wire_file("waiting.json");
+    struct buf text = {0};
+    for (; count > 0; count--, buf_clear(&text)) {
+        template_expand(&text, template, arrivals++);
+        create(collection_named("pods"), must(cJSON_Parse(buf_text(&text))));
+    }
+    buf_free(&text);
+    free(template);
+}
+
+static void take_turn(void) {
+    struct collection *pods = collection_named("pods");
+    struct object *pod = released;
+    if (!pod)
+        wire_die("no pod has been released");
+    DL_DELETE(released, pod);
+    HASH_DEL(pods->objects, pod);
+    publish(pods, "DELETED", pod->tree);
+    cJSON_Delete(pod->tree);
+    free(pod);
+    add_waiting_pods(1);
+    struct timespec end = {.tv_sec = time(NULL) + PATIENCE_S};
+    for (long before = releases; releases == before;)
+        if (pthread_cond_timedwait(&pods->changed, &lock, &end))
+            wire_die("no pod was released in place of a deleted one");
+}
+
 static void expire_watches(void) {
     expiries++;
     for (struct collection *collection = collections; collection; collection = collection->hh.next)
@@ -227,17 +292,36 @@ static int answer_for_object(const struct request *request, const char *body, st
         return creates ? 409 : 404;
     if (str_eq(request->method, "PUT") && !update(collection, object, must(cJSON_Parse(body)), *request->part))
         return 409;
+    bool patches_pod = str_eq(request->method, "PATCH") && str_eq(request->resource, "pods");
+    int status = patches_pod ? patch_pod(collection, object, body) : 200;
     put_tree(out, object->tree);
+    return status;
+}
+
+static int answer_for_benchmark(const struct request *request, struct buf *out) {
+    long number = strtol(request->name, NULL, 10);
+    if (str_eq(request->resource, "pods"))
+        pass_pod(number);
+    else if (str_eq(request->resource, "expire"))
+        expire_watches();
+    else if (str_eq(request->resource, "arrivals"))
+        add_waiting_pods(number);
+    else if (str_eq(request->resource, "turns"))
+        while (number-- > 0)
+            take_turn();
+    else if (str_eq(request->resource, "counts"))
+        buf_printf(out, "{\"releases\":%ld,\"writes\":%ld}", releases, writes);
+    else
+        return 404;
     return 200;
 }
 
 static int answer(const struct request *request, const char *body, struct buf *out) {
+    if (request->of_benchmark)
+        return answer_for_benchmark(request, out);
     bool posts = str_eq(request->method, "POST");
-    if (posts && str_eq(request->resource, "pods"))
-        pass_pod(strtol(request->name, NULL, 10));
-    else if (str_eq(request->resource, "expire"))
-        expire_watches();
-    else if (!*request->resource || str_eq(request->resource, "events"))
+    writes += !str_eq(request->method, "GET") && !str_eq(request->resource, "leases");
+    if (!*request->resource || str_eq(request->resource, "events"))
         buf_puts(out, "{}");
     else if (!*request->name && !posts)
         list(collection_named(request->resource), request, out);
@@ -252,6 +336,7 @@ static struct request read_request(const char *head) {
     sscanf(head, "%7s /%1023s", request.method, target);
     char *path = strsep(&rest, "?");
     snprintf(request.query, sizeof request.query, "%s", str_or(rest, ""));
+    request.of_benchmark = str_starts(path, "bench/");
     int prefix = str_starts(path, "apis/") ? 3 : str_starts(path, "api/") ? 2 : 1;
     while (prefix--)
         strsep(&path, "/");

@@ -18,6 +18,9 @@ def without_gpu:
 def arriving($namespace):
   stored("8a63") | del(.metadata.resourceVersion) | .metadata += {name: "finetune-worker-6c8b5a4e37-<n>", namespace: $namespace};
 
+def waiting($tenants):
+  arriving("team-<n%\($tenants)>") | .spec.schedulingGates = [{name: "bursar.dev/budget"}] | .status = {phase: "Pending"};
+
 def review($dry_run):
   {group: "", version: "v1"} as $core
   | {kind: "AdmissionReview", apiVersion: "admission.k8s.io/v1", request: {

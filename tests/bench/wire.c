@@ -1,10 +1,12 @@
 #include "tests/bench/wire.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -27,6 +29,22 @@ char *wire_file(const char *name) {
     if (!file_read(name, MAX_FILE, &text, &err) || !text.data)
         wire_die("%s: %s", name, err.text);
     return text.data;
+}
+
+int wire_number(const char *text) {
+    char *end;
+    long value = strtol(text, &end, 10);
+    if (!*text || *end || value < 0 || value > INT_MAX / 2)
+        wire_die("want a number, not \"%s\"", text);
+    return (int)value;
+}
+
+int64_t wire_cpu_us(pid_t pid) {
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &time))
+        wire_die("there is no process %d", pid);
+    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
 /* The cipher is the one that Go prefers on a machine with AES instructions. */

@@ -13,7 +13,9 @@ struct wire {
 };
 
 _Noreturn void wire_die(const char *format, ...) __attribute__((format(printf, 1, 2)));
-char *wire_file(const char *name); /* Its text, which is never freed. */
+char *wire_file(const char *name); /* Its text, for the caller to free. */
+int wire_number(const char *text);
+int64_t wire_cpu_us(pid_t pid);
 
 /* Both take their keys from the current folder: serving.crt and serving.key, or ca.crt. */
 SSL_CTX *wire_context(bool server);
