@@ -76,6 +76,16 @@ cozystack:
   # Also take budgets and parents from Cozystack's tenants.
   enabled: false
 
+# The parent of every namespace that has none, so that one GPUBudget can cover the cluster.
+defaultParent: ""
+
+# For tenants whose budget has whenFull: Wait.
+queue:
+  # How long a job is passed by smaller ones, while it is first in its namespace, before room is kept for it.
+  starveAfter: 10m
+  # How long a gang that has started keeps room that no member comes for.
+  gangTimeout: 5m
+
 claims:
   # With false, new GPUClaims and VMs that refer to claims are refused, and no claim is bound or moved.
   enabled: true

@@ -4,20 +4,23 @@
 
 #define EMBED(folder, file) EMBED_FILE(embedded_##folder##_##file, "policies/" #folder "/" #file ".lua")
 
-#define EMBED_FOLDER(folder)                              \
-    EMBED(folder, admission);                             \
-    EMBED(folder, budgets);                               \
-    EMBED(folder, messages);                              \
-    EMBED(folder, taints);                                \
-    static struct label folder##_files[] = {              \
-        {"admission.lua", embedded_##folder##_admission}, \
-        {"budgets.lua", embedded_##folder##_budgets},     \
-        {"messages.lua", embedded_##folder##_messages},   \
-        {"taints.lua", embedded_##folder##_taints},       \
-    }
+#define FILE_OF(folder, file) \
+    { #file ".lua", embedded_##folder##_##file }
 
-EMBED_FOLDER(default);
-EMBED_FOLDER(starter);
+EMBED(default, admission);
+EMBED(default, budgets);
+EMBED(default, messages);
+EMBED(default, queue);
+EMBED(default, taints);
+static struct label default_files[] = {FILE_OF(default, admission), FILE_OF(default, budgets),
+                                       FILE_OF(default, messages), FILE_OF(default, queue), FILE_OF(default, taints)};
+
+EMBED(starter, admission);
+EMBED(starter, budgets);
+EMBED(starter, messages);
+EMBED(starter, taints);
+static struct label starter_files[] = {FILE_OF(starter, admission), FILE_OF(starter, budgets),
+                                       FILE_OF(starter, messages), FILE_OF(starter, taints)};
 
 struct labels embedded_shipped_files(void) {
     return (struct labels){default_files, ARRAY_LEN(default_files)};

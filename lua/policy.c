@@ -18,7 +18,7 @@ enum { SLOW_CALL_NS = 5 * 1000 * 1000 };
 struct policy {
     struct sandbox *sandbox;
     int64_t spent_ns;
-    bool has_review;
+    bool has_review, has_queue;
     struct slow_failures slow;
 };
 
@@ -44,6 +44,7 @@ static void load_shipped(lua_State *L, void *context) {
 static void load_own(lua_State *L, void *context) {
     const struct load *load = context;
     loader_load_own(L, load->source->files);
+    load->policy->has_queue = labels_get(load->source->files, "queue.lua") != NULL;
     load->policy->has_review = !loader_review_is_shipped(L, load->source->files);
     lua_gc(L, LUA_GCCOLLECT);
 }
@@ -178,6 +179,19 @@ bool policy_limits(struct policy *policy, const struct value *tenant, const stru
     end_call(policy);
     *allowance = ok ? *read : (struct allowance){0};
     return ok;
+}
+
+bool policy_has_queue(const struct policy *policy) {
+    return policy->has_queue;
+}
+
+bool policy_share(struct policy *policy, const struct value *tenant, const struct value *now, double *share,
+                  struct error *err) {
+    return run_call(policy, &(struct call){"queue.lua", "share", {tenant, now}, results_share, share}, err);
+}
+
+bool policy_priority(struct policy *policy, const struct value *job, double *priority, struct error *err) {
+    return run_call(policy, &(struct call){"queue.lua", "priority", {job}, results_priority, priority}, err);
 }
 
 bool policy_tolerates(struct policy *policy, const struct value *class, const struct value *taint,

@@ -49,6 +49,7 @@ struct allowance {
     struct limits limits;
     enum enforcement enforcement; /* ENFORCE_UNSET unless the second result gives one. */
     struct hours hours;
+    enum when_full when_full;
 };
 
 /* budgets.lua. `parent` is "" for none, else a valid tenant name. On failure the allowance is {0}. */
@@ -56,6 +57,12 @@ bool policy_parent(struct policy *policy, const struct value *tenant, char paren
                    struct error *err);
 bool policy_limits(struct policy *policy, const struct value *tenant, const struct value *now, struct arena *arena,
                    struct allowance *allowance, struct error *err);
+
+/* queue.lua. A policy that has no such file need not be asked. A share is not negative. */
+bool policy_has_queue(const struct policy *policy);
+bool policy_share(struct policy *policy, const struct value *tenant, const struct value *now, double *share,
+                  struct error *err);
+bool policy_priority(struct policy *policy, const struct value *job, double *priority, struct error *err);
 
 /* taints.lua. */
 bool policy_tolerates(struct policy *policy, const struct value *class, const struct value *taint,

@@ -1,6 +1,7 @@
 #include "lua/results.h"
 
 #include <lauxlib.h>
+#include <math.h>
 
 #include "base/quantity.h"
 #include "lua/order.h"
@@ -124,10 +125,25 @@ void results_limits(lua_State *L, void *out) {
     if (lua_isnil(L, OPTIONS))
         return;
     check_fields(L, OPTIONS, "the second result of limits",
-                 (struct strings){(const char *[]){"enforcement", "hours"}, 2}, "enforcement and hours");
+                 (struct strings){(const char *[]){"enforcement", "hours", "whenFull"}, 3},
+                 "enforcement, hours and whenFull");
+    if (push_field(L, OPTIONS, "whenFull") && !when_full_parse(plain_string(L, -1), &result->allowance.when_full))
+        luaL_error(L, "whenFull must be \"Refuse\" or \"Wait\", not %s", describe(L, lua_gettop(L)));
     result->allowance.enforcement = read_enforcement(L, OPTIONS);
     if (push_field(L, OPTIONS, "hours"))
         result->allowance.hours = read_hours(L, lua_gettop(L), result->hours);
+}
+
+void results_share(lua_State *L, void *out) {
+    if (lua_type(L, 1) != LUA_TNUMBER || !isfinite(lua_tonumber(L, 1)) || lua_tonumber(L, 1) < 0)
+        luaL_error(L, "share must return a number that is not negative, not %s", describe(L, 1));
+    *(double *)out = lua_tonumber(L, 1);
+}
+
+void results_priority(lua_State *L, void *out) {
+    if (lua_type(L, 1) != LUA_TNUMBER || !isfinite(lua_tonumber(L, 1)))
+        luaL_error(L, "priority must return a number, not %s", describe(L, 1));
+    *(double *)out = lua_tonumber(L, 1);
 }
 
 void results_tolerates(lua_State *L, void *out) {

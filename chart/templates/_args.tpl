@@ -49,6 +49,13 @@
 - --refusal-grace={{ .Values.claims.refusalGrace }}
 - --reject-for={{ .Values.claims.rejectFor }}
 - --starve-after={{ .Values.claims.starveAfter }}
+{{- with .Values.queue }}
+- --queue-starve-after={{ .starveAfter }}
+- --gang-timeout={{ .gangTimeout }}
+{{- end }}
+{{- with .Values.defaultParent }}
+- --default-parent={{ . }}
+{{- end }}
 - --usage-interval={{ .Values.usage.interval }}
 - --usage-retention-months={{ int .Values.usage.retentionMonths }}
 - --lost-grace={{ .Values.lostGrace }}

@@ -35,12 +35,14 @@ has({{ . }}.metadata) && has({{ . }}.metadata.annotations) &&
 ('gpu-fraction' in {{ . }}.metadata.annotations || 'gpu-memory' in {{ . }}.metadata.annotations)
 {{- end }}
 
-{{/* CEL: is this a pod for pods.bursar.dev? A launcher's gate is guarded even if no prefix covers its class's resource. */}}
+{{/* CEL: is this a pod for pods.bursar.dev? Our gates and what a release records are guarded on any pod. */}}
 {{- define "bursar.asksForGPUsOrWaitsForClaims" -}}
 {{ include "bursar.asksForGPUs" . }} ||
+object.metadata.?annotations[?'bursar.dev/room'].hasValue() ||
 oldObject != null && (
+oldObject.metadata.?annotations[?'bursar.dev/room'].hasValue() ||
 {{ include "bursar.asksForFraction" "oldObject" }} ||
-{{ include "bursar.gates" "oldObject" }}.exists(gate, gate.name == 'gpu.cozystack.io/claims'))
+{{ include "bursar.gates" "oldObject" }}.exists(gate, gate.name in ['gpu.cozystack.io/claims', 'bursar.dev/budget']))
 {{- end }}
 
 {{/*
@@ -190,7 +192,7 @@ matchConditions:
       ({{ $finalizer }} in oldObject.metadata.?finalizers.orValue([]))
 {{- end }}
 
-{{/* What the two webhooks on launchers share. */}}
+{{/* What the webhooks that gate pods share. */}}
 {{- define "bursar.launcherWebhook" -}}
 sideEffects: None
 reinvocationPolicy: IfNeeded

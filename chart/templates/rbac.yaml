@@ -13,6 +13,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch, delete]
+  # To fail a gated pod that can never fit, once its tenant no longer waits.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   # OpenShift checks a pod again when its spec changes, against the constraints that the editor or the pod's own account
   # may use. A launcher was admitted under virt-controller's, so lifting its gate takes the same.
   - apiGroups: [security.openshift.io]

@@ -29,15 +29,19 @@ webhooks:
         expression: >-
           {{- include "bursar.asksForGPUsOrWaitsForClaims" $ | nindent 10 }}
       {{- end }}
-      # No other update can change a pod's charge, so an outage blocks no edit of a label or a finalizer.
+      # No other update can change a pod's charge, so an outage blocks no edit of a label or a finalizer. The operator
+      # has stored a hold before it releases a pod from the queue.
       - name: may-change-the-charge
         expression: >-
           oldObject == null ||
+          (request.userInfo.username != '{{ include "bursar.operatorUser" $ }}' ||
+          {{ include "bursar.gates" "oldObject" }}.exists(gate, gate.name == 'gpu.cozystack.io/claims')) && (
+          object.metadata.?annotations[?'bursar.dev/room'] != oldObject.metadata.?annotations[?'bursar.dev/room'] ||
           ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices'].exists(key,
           object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
           {{ include "bursar.gates" "object" }} != {{ include "bursar.gates" "oldObject" }} ||
           {{ include "bursar.owningVMIs" "object" }} !=
-          {{ include "bursar.owningVMIs" "oldObject" }}
+          {{ include "bursar.owningVMIs" "oldObject" }})
   {{- end }}
 
   # With a grace period of 0 a pod vanishes, and so does its charge, while its containers may run on.
@@ -169,9 +173,15 @@ webhooks:
       {{- include "bursar.inBudgetedNamespace" $ | nindent 6 }}
       # One pod pays for a claim of the scheduler's, so it must not pass to another. Without its finalizer, a claim
       # could be deleted while its pods keep the devices.
+      # One that waits with its pod is free until it is allocated.
       - name: is-new-or-may-escape-its-charge
         expression: >-
           oldObject == null ||
+          object.metadata.?annotations[?'bursar.dev/waits-with'] != oldObject.metadata.?annotations[?'bursar.dev/waits-with'] ||
+          object.metadata.?annotations[?'bursar.dev/waits-with'].hasValue() &&
+          (object.?status.?allocation.hasValue() && !oldObject.?status.?allocation.hasValue() ||
+          object.?status.?reservedFor.orValue([]).exists(consumer,
+          !oldObject.?status.?reservedFor.orValue([]).exists(old, old.uid == consumer.uid))) ||
           object.?status.?allocation.hasValue() &&
           'resource.kubernetes.io/delete-protection' in oldObject.metadata.?finalizers.orValue([]) &&
           !('resource.kubernetes.io/delete-protection' in object.metadata.?finalizers.orValue([])) &&
@@ -319,6 +329,42 @@ webhooks:
       matchExpressions:
         - key: kubevirt.io/migrationJobUID
           operator: DoesNotExist
+
+  # These two fail open, since what is not gated or marked is judged at once.
+  - name: queue.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /gate-pod
+    failurePolicy: Ignore
+    {{- include "bursar.launcherWebhook" . | nindent 4 }}
+    matchConditions:
+      - name: may-wait-for-a-budget
+        expression: >-
+          !(request.namespace in {{ list "kube-system" .Release.Namespace | uniq | toJson }}) && (
+          {{- if .Values.dra.enabled }}
+          has(object.spec.resourceClaims) ||
+          {{- end }}
+          {{- include "bursar.asksForGPUs" . | nindent 10 }} ||
+          object.metadata.?annotations[?'bursar.dev/room'].hasValue())
+  {{- if .Values.dra.enabled }}
+
+  - name: queued-resourceclaims.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /mark-resourceclaim
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      - apiGroups: [resource.k8s.io]
+        apiVersions: [v1, v1beta2, v1beta1]
+        resources: [resourceclaims]
+        operations: [CREATE]
+        scope: Namespaced
+    matchConditions:
+      {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
+      - name: is-made-for-a-pod-and-names-a-guarded-device-class
+        expression: >-
+          object.metadata.?annotations[?'resource.kubernetes.io/pod-claim-name'].hasValue() &&
+          {{- include "bursar.namesGuardedClass" (list . "accelerator") | nindent 10 }}
+  {{- end }}
 
   # Fails open: a migration's target is not gated, and only gets its classes' tolerations and node selector here.
   - name: migration-targets.bursar.dev

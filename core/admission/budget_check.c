@@ -1,11 +1,13 @@
 #include "admission/budget_check.h"
 
-#include "admission/cover.h"
 #include "admission/private.h"
 #include "cluster/accounts.h"
 #include "cluster/nodes.h"
+#include "cluster/vmis.h"
 #include "explain/fit.h"
 #include "explain/policy_review.h"
+#include "explain/waiting.h"
+#include "model/room.h"
 #include "policy/rules.h"
 
 /* A request that waits for its hold. It lives in its verdict's arena. What does not refuse it is worded at each
@@ -37,11 +39,21 @@ static bool may_be_stale(const struct account *account, const struct hold *hold,
            budget_is_over(&account->tenant->branch, price);
 }
 
+static bool is_shared(const struct account *account) {
+    return account->vmi_hash && account->object && account->object->charged;
+}
+
 /* The same doubt for a launcher that seems to add nothing. But a VM must start and migrate over a limit that was
  * lowered, so it is not refused. */
 static bool awaits_cover(struct admission *admission, const struct budget_check *check, struct tenant *tenant) {
-    return check->request.facts.vmi && !check->review->dry_run && budget_is_over(&tenant->branch, &check->price) &&
-           !cover_is_confirmed(admission, tenant, &check->request.facts);
+    const struct facts *facts = &check->request.facts;
+    struct vmi_group *group =
+        facts->vmi && !check->queued.review.dry_run ? vmi_groups_find(tenant, facts->vmi_name) : NULL;
+    bool shares = false;
+    for (const struct account *account = group ? group->accounts : NULL; account; account = account->group_next)
+        shares |= is_shared(account) && account->vmi_hash == uid_hash(facts->vmi);
+    return shares && budget_is_over(&tenant->branch, &check->price) &&
+           !cover_is_confirmed(admission->cluster, &group->cover, group->accounts, is_shared);
 }
 
 /* From the facts that were priced, which are fewer than the object's if its hold is abridged. */
@@ -63,7 +75,37 @@ static bool raise_unknown_memory(const struct admission *admission, const struct
     return ok;
 }
 
+/* A job that is too large is told so at once. Any other wait is ordinary, and only a dry run hears of it. */
+static void tell_of_wait(struct admission *admission, struct budget_check *check, const struct asked *asked) {
+    struct verdict *verdict = &check->review->verdict;
+    struct gated_pod pod = {0};
+    if (asked->kind == KIND_POD)
+        gated_pod_decode(asked->object, &verdict->arena, &pod);
+    struct gang_room room = room_parse(pod.roles, &verdict->arena);
+    if (!room.pods)
+        room_add(&room, asked->facts, pod.at_most ? 1 : max64(1, pod.size), &verdict->arena);
+    struct tally price = {0};
+    room_price(admission->pricing, &room, &price);
+    struct decision decision =
+        tenant_decide(admission->cluster, &asked->tenant->branch, (struct charges){.add = price});
+    struct objection cause = explain_wait_cause_of(&asked->tenant->branch, &price, decision_refusal(&decision));
+    check->request.seeks_node &= !cause.tenant;
+    if (str_eq(cause.reason, REASON_TOO_LARGE) || (cause.tenant && asked->dry_run)) {
+        struct buf text = {0};
+        explain_wait(admission->explainer, asked, &cause, room.pods > 1 ? pod.gang : NULL, room.pods, &text);
+        verdict_object(verdict, ENFORCE_WARN, str_eq(cause.reason, REASON_TOO_LARGE) ? cause.reason : "Waiting",
+                       buf_text(&text));
+        buf_free(&text);
+    }
+    tally_free(&price);
+}
+
 static enum judgement judge_rules(struct admission *admission, struct budget_check *check, const struct asked *asked) {
+    if (check->request.gated && tenant_waits(admission->cluster, asked->tenant) &&
+        !budget_faulty(&asked->tenant->branch)) {
+        tell_of_wait(admission, check, asked);
+        return JUDGED_FIT;
+    }
     /* If this is ever stored, whatever had its name is gone, and it is new work. */
     bool all_new = cluster_may_lag(admission->cluster) && !asked->facts->vmi;
     struct charges charges = {check->raise, .start = all_new ? check->price : check->raise};
@@ -99,14 +141,15 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
         !raise_unknown_memory(admission, asked.facts, &check->raise))
         return queued_wait(cause, "out of memory");
     const struct account *account = accounts_find(asked.tenant, check->request.kind, asked.name);
-    bool crowded = !review->dry_run && is_crowded(account);
+    bool crowded = !queued->review.dry_run && is_crowded(account);
     check->exists = crowded && account->object && !review->old_object;
     if (crowded) /* So many holds of one name are retries of what a later check refuses, and stay until they expire. */
         return check->exists ? JUDGED_NO : queued_give_up(cause, "earlier requests for this name are not settled yet");
     enum judgement judgement = judge_rules(admission, check, &asked);
     if (judgement != JUDGED_FIT)
         return judgement;
-    if (cluster_may_lag(admission->cluster) && may_be_stale(account, check->hold, &check->price)) {
+    if (cluster_may_lag(admission->cluster) && !check->request.gated &&
+        may_be_stale(account, check->hold, &check->price)) {
         check->exists = !review->old_object; /* As the API server would say, if the cache is right. */
         return check->exists ? JUDGED_NO_SOON : queued_wait(cause, "an earlier object of this name is still cached");
     }
@@ -195,8 +238,8 @@ bool budget_check_start(struct admission *admission, struct review *review, cons
     check->review = review;
     check->before = review->verdict;
     check->request = *request;
-    check->queued =
-        (struct queued){{&check->hold, 1, review->deadline_ms, .dry_run = review->dry_run}, admission, judge, answer};
+    check->queued = (struct queued){
+        {&check->hold, 1, review->deadline_ms, .dry_run = review->dry_run || request->gated}, admission, judge, answer};
     if (!propose_hold(admission, check))
         return false;
     queued_submit(admission->cluster, &check->queued);

@@ -12,6 +12,7 @@ struct charge_request {
     const char *flaw; /* Why its devices cannot be counted; NULL if they can. */
     const char *note; /* Told with a refusal, and otherwise as a warning; may be NULL. */
     bool seeks_node;  /* Whether to look if a node fits. */
+    bool gated;       /* It is charged only once the queue releases it, so it takes no hold. */
 };
 
 /* Returns whether it was queued, and will call review->done. Otherwise the verdict is final. */

@@ -3,6 +3,7 @@
 #include "admission/private.h"
 #include "cluster/device_classes.h"
 #include "cluster/pods.h"
+#include "codec/gate.h"
 #include "codec/launcher.h"
 #include "codec/pod.h"
 #include "codec/resource_claim.h"
@@ -11,16 +12,12 @@
 
 static bool of_pod(const struct admission *admission, const struct review *review, struct arena *arena) {
     struct pod pod;
-    if (!pod_decode(review->object, arena, &pod) || pod.flaw || pod.facts.fraction ||
-        pod_asks_for_fraction(review->old_object) || pod_gate_index(review->old_object) >= 0)
+    if (!pod_decode(review->object, arena, &pod) || pod.flaw || pod.queued ||
+        gate_index(review->old_object, BUDGET_GATE) >= 0 || decode_annotation(review->old_object, ROOM_ANNOTATION) ||
+        pod.facts.fraction || pod_asks_for_fraction(review->old_object) || pod_gate_index(review->old_object) >= 0)
         return false;
-    for (size_t i = 0; i < pod.facts.amounts.count; i++) {
-        const char *name = pod.facts.amounts.items[i].name;
-        if (resource_is_guarded_accelerator(name, admission->settings->resource_prefixes) ||
-            (pods_guard_resource(admission->cluster, name) && !name_is_of_other_device(name)))
-            return false;
-    }
-    return pods_are_guarded(admission->cluster, pod.facts.amounts);
+    return pods_are_guarded(admission->cluster, pod.facts.amounts) &&
+           !pods_have_accelerators(admission->cluster, pod.facts.amounts);
 }
 
 static bool of_claim(const struct admission *admission, const struct review *review, struct arena *arena) {

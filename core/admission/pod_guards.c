@@ -4,6 +4,7 @@
 #include "cluster/claims.h"
 #include "cluster/nodes.h"
 #include "cluster/vmis.h"
+#include "codec/gate.h"
 #include "codec/launcher.h"
 #include "codec/owners.h"
 #include "policy/rules.h"
@@ -71,6 +72,13 @@ bool pod_guards_pass(struct admission *admission, const struct asked *asked, str
     else if (pod_gate_index(review->old_object) >= 0 && pod_gate_index(review->object) < 0 &&
              !review_is_trusted(admission, review))
         REFUSE(admission, asked, review, "Forbidden", "gate_forbidden", VALUE_NIL(NULL));
+    else if (gate_index(review->old_object, BUDGET_GATE) >= 0 && gate_index(review->object, BUDGET_GATE) < 0 &&
+             !pod->finished && !review_is_trusted(admission, review))
+        REFUSE(admission, asked, review, "Forbidden", "queue_forbidden", VALUE_TEXT("key", BUDGET_GATE));
+    else if (!str_eq(decode_annotation(review->object, ROOM_ANNOTATION),
+                     decode_annotation(review->old_object, ROOM_ANNOTATION)) &&
+             !str_eq(json_text(review->user_info, "username"), admission->settings->operator_user))
+        REFUSE(admission, asked, review, "Forbidden", "queue_forbidden", VALUE_TEXT("key", ROOM_ANNOTATION));
     else if (!review->old_object)
         check_direct_requests(admission, asked, review);
     else if (!pod_is_gated(review->old_object) && pod_changed_fraction(review->object, review->old_object))

@@ -12,11 +12,10 @@ struct admission {
     struct policies *policies;
     struct meters *meters;
     struct explainer *explainer;
-    uint64_t cover_rounds;
 };
 
 route_judge review_pod, review_launcher, review_pod_claims, review_resource_claim, review_workload, review_claim,
-    review_vmi, review_budget, review_class, review_policy;
+    review_vmi, review_budget, review_class, review_policy, review_gate, review_claim_mark;
 
 struct asked asked_in(const struct admission *admission, enum kind kind, const struct review *review,
                       const struct facts *facts);

@@ -4,12 +4,16 @@
 #include "admission/pod_guards.h"
 #include "admission/private.h"
 #include "cluster/pods.h"
+#include "codec/gate.h"
 
 /* L2: only a create without gates, and the update that lifts the last gate, can raise a pod's price. A hold is taken
  * even where no budget applies, since this replica may not have seen a new one yet. */
 static bool needs_hold(const struct admission *admission, const struct review *review, const struct pod *pod) {
     if (!pods_are_guarded(admission->cluster, pod->facts.amounts) && !pod->flaw)
         return false;
+    if (gate_index(review->old_object, BUDGET_GATE) >= 0 &&
+        str_eq(json_text(review->user_info, "username"), admission->settings->operator_user))
+        return false; /* A release has its hold already. */
     return review->old_object ? pod_is_gated(review->old_object) && pod_is_charged(pod) : !pod->gated;
 }
 
@@ -42,8 +46,13 @@ static bool start(struct admission *admission, struct review *review) {
     deletions_check_new_pod(admission, review);
     bool seeks_node =
         !object_to_constraints(admission, review, &pod) && !pod_was_gated_by_us(review) && !pod.facts.fraction;
-    struct charge_request request = {KIND_POD, pod.facts, pod.flaw, .seeks_node = seeks_node};
-    return review->verdict.outcome == OUTCOME_ADMITTED && needs_hold(admission, review, &pod) &&
+    bool gated = !review->old_object && gate_index(review->object, BUDGET_GATE) >= 0;
+    if (gated && gang_flaw(review->object))
+        verdict_deny(&review->verdict, OUTCOME_REFUSED, "Malformed", gang_flaw(review->object));
+    struct charge_request request = {KIND_POD, pod.facts, pod.flaw, .seeks_node = seeks_node, gated};
+    return review->verdict.outcome == OUTCOME_ADMITTED &&
+           (gated ? pods_are_guarded(admission->cluster, pod.facts.amounts) || pod.flaw
+                  : needs_hold(admission, review, &pod)) &&
            budget_check_start(admission, review, &request);
 }
 

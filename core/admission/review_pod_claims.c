@@ -4,6 +4,7 @@
 #include "admission/private.h"
 #include "base/text.h"
 #include "cluster/accounts.h"
+#include "codec/gate.h"
 #include "codec/pod.h"
 #include "explain/advice.h"
 
@@ -76,7 +77,8 @@ static bool try_template(struct admission *admission, struct asked asked, const 
 static void check_entries(struct admission *admission, const struct asked *asked, const cJSON *entries,
                           struct review *review) {
     struct tally remove = {0};
-    bool fits = count_own_price(admission, asked, &review->verdict.arena, &remove);
+    bool fits = gate_index(review->object, BUDGET_GATE) < 0 &&
+                count_own_price(admission, asked, &review->verdict.arena, &remove);
     size_t tried = 0;
     const cJSON *entry;
     cJSON_ArrayForEach (entry, entries) {
@@ -118,6 +120,9 @@ bool review_pod_claims(struct admission *admission, struct review *review) {
     cJSON_ArrayForEach (entry, entries) {
         const char *name = json_text(entry, "resourceClaimName");
         const struct stored *claim = find_named(&asked, KIND_RESOURCE_CLAIM, name);
+        if (claim && claim->waits_with_pod)
+            OBJECT(admission, &asked, review, admission->settings->enforcement, "Forbidden", "claim_waits_with_pod",
+                   VALUE_TEXT("claim", name));
         if (!claim || !claim->schedulers)
             continue;
         OBJECT(admission, &asked, review, admission->settings->enforcement, "SchedulersClaim", "schedulers_claim",

@@ -6,6 +6,7 @@
 #include "cluster/device_classes.h"
 #include "cluster/pods.h"
 #include "cluster/resource_claims.h"
+#include "codec/gate.h"
 #include "codec/owners.h"
 #include "codec/resource_claim.h"
 
@@ -15,10 +16,10 @@ static const char *uid_of(const cJSON *owner, struct arena *arena) {
 }
 
 /* A pod can use a claim only once the claim is reserved for it. */
-static bool is_reserved_for_another(const cJSON *claim) {
+static bool is_reserved_for_another(const cJSON *claim, const char *uid) {
     const cJSON *consumer;
     cJSON_ArrayForEach (consumer, json_list(claim, "status.reservedFor"))
-        if (!str_eq(json_text(consumer, "uid"), json_text(decode_owner(claim), "uid")))
+        if (!str_eq(json_text(consumer, "uid"), uid))
             return true;
     return false;
 }
@@ -34,7 +35,7 @@ static void guard_schedulers_claim(struct admission *admission, const struct ask
         return;
     }
     bool passes_on = review->of_status
-                         ? is_reserved_for_another(review->object)
+                         ? is_reserved_for_another(review->object, json_text(decode_owner(review->object), "uid"))
                          : owners_gained(review->object, review->old_object, uid_of, &review->verdict.arena);
     if (review->verdict.arena.failed)
         review_busy(admission, review, "out of memory");
@@ -76,6 +77,26 @@ static void settle_with_pod(struct admission *admission, const struct asked *ask
     resource_claims_deduct(admission->cluster, &pod, &claim->facts);
 }
 
+/* Returns whether the update gives the claim devices that no released pod pays for, which is then judged. */
+static bool guard_waiting_claim(struct admission *admission, const struct asked *asked,
+                                const struct resource_claim *claim, struct review *review) {
+    const struct account *account = accounts_find(asked->tenant, KIND_RESOURCE_CLAIM, asked->name);
+    if (!str_eq(decode_annotation(review->object, WAITS_WITH_ANNOTATION),
+                decode_annotation(review->old_object, WAITS_WITH_ANNOTATION)))
+        REFUSE(admission, asked, review, "Forbidden", "queue_forbidden", VALUE_TEXT("key", WAITS_WITH_ANNOTATION));
+    else if (claim->waits_with &&
+             is_reserved_for_another(review->object, str_or(strchr(claim->waits_with, '/'), "/") + 1))
+        OBJECT(admission, asked, review, admission->settings->enforcement, "Forbidden", "claim_waits_with_pod",
+               VALUE_TEXT("claim", asked->name));
+    if (!claim->waits_with || !claim->allocated || json_map(review->old_object, "status.allocation") ||
+        review->verdict.outcome != OUTCOME_ADMITTED)
+        return false;
+    if (resource_claims_pod_is_gated(account))
+        review_busy(admission, review, "the release of the claim's pod has not been seen yet");
+    return !resource_claims_pod_is_gated(account) &&
+           !(resource_claims_is_paid(account) && str_eq(account->object->uid, decode_meta(review->object).uid));
+}
+
 bool review_resource_claim(struct admission *admission, struct review *review) {
     if (review_is_exempt(admission, review))
         return false;
@@ -92,7 +113,8 @@ bool review_resource_claim(struct admission *admission, struct review *review) {
         guard_schedulers_claim(admission, &asked, review);
     if (review->verdict.outcome == OUTCOME_ADMITTED)
         deletions_check_claim(admission, &asked, review);
-    if (review->old_object) /* Its spec cannot change, so only its creation raises a price. */
+    /* Its spec cannot change, so unless it waits with its pod only its creation raises a price. */
+    if (review->old_object && !guard_waiting_claim(admission, &asked, &claim, review))
         return false;
     if (claim.schedulers && claim.pod && review->verdict.outcome == OUTCOME_ADMITTED)
         settle_with_pod(admission, &asked, &claim, review);
@@ -107,7 +129,8 @@ bool review_resource_claim(struct admission *admission, struct review *review) {
     if (claim.unbounded && !other_devices_only(admission, review))
         EXPLAIN(admission->explainer, &asked, "counts_as_most", &note, VALUE_TEXT("request", claim.unbounded),
                 VALUE_INTEGER("count", RESOURCE_CLAIM_MAX_DEVICES));
-    struct charge_request request = {KIND_RESOURCE_CLAIM, claim.facts, .note = arena_strdup(arena, note.data)};
+    struct charge_request request = {KIND_RESOURCE_CLAIM, claim.facts, .note = arena_strdup(arena, note.data),
+                                     .gated = claim.waits_with && !claim.allocated};
     buf_free(&note);
     return budget_check_start(admission, review, &request);
 }

@@ -12,6 +12,8 @@ const struct route routes[MAX_ROUTES] = {
     {"/validate-resourceclaim", KIND_RESOURCE_CLAIM, review_resource_claim, .of_status = true},
     {"/advise-pod-claims", KIND_POD, review_pod_claims, .advisory = true},
     {"/advise-workload", KIND_COUNT, review_workload, .advisory = true},
+    {"/gate-pod", KIND_POD, review_gate, .mutating = true, .advisory = true},
+    {"/mark-resourceclaim", KIND_RESOURCE_CLAIM, review_claim_mark, .mutating = true, .advisory = true},
 };
 
 const struct route *route_at(const char *path) {

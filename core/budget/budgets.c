@@ -18,6 +18,7 @@ struct posting {
 
 struct budgets {
     enum enforcement cap;
+    uint64_t keeping_round;
     struct span_of_days periods[PERIOD_COUNT];
     struct spender *spenders;
     struct posting *postings;
@@ -36,6 +37,14 @@ void budgets_free(struct budgets *budgets) {
 
 enum enforcement budgets_cap(const struct budgets *budgets) {
     return budgets->cap;
+}
+
+uint64_t budgets_keeping_round(const struct budgets *budgets) {
+    return budgets->keeping_round;
+}
+
+void budgets_keep_nothing(struct budgets *budgets) {
+    budgets->keeping_round++;
 }
 
 struct span_of_days budgets_period(const struct budgets *budgets, enum period period) {

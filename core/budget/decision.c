@@ -39,6 +39,72 @@ bool budget_exceeds(const struct branch *tenant, const struct bound *bound, cons
            quantity_add(budget_use(&tenant->used, &charges->remove, bound->counter, SHARE_ALL), more) > bound->milli;
 }
 
+static int64_t kept_from(const struct budgets *budgets, const struct bound *bound, uint64_t job) {
+    return bound->kept.round == budgets_keeping_round(budgets) && bound->kept.job != job ? bound->kept.milli : 0;
+}
+
+void budget_keep(const struct budgets *budgets, struct bound *bound, const struct charges *charges) {
+    if (!kept_from(budgets, bound, 0))
+        bound->kept = (__typeof__(bound->kept)){tally_get(&charges->add, bound->counter, SHARE_ALL), charges->job,
+                                                budgets_keeping_round(budgets)};
+}
+
+void budget_stop_keeping(struct branch *tenant, uint64_t job) {
+    TREE_EACH_UP (at, tenant)
+        for (size_t i = 0; i < at->bound_count; i++)
+            if (at->bounds[i].kept.job == job)
+                at->bounds[i].kept.milli = 0;
+}
+
+bool budget_lacks_room(const struct budgets *budgets, const struct branch *tenant, const struct bound *bound,
+                       const struct charges *charges) {
+    struct bound left = {.counter = bound->counter, .milli = bound->milli - kept_from(budgets, bound, charges->job)};
+    return tenant->enforcement == ENFORCE_DENY && budget_exceeds(tenant, &left, charges);
+}
+
+static struct objection check_kept_room(const struct question *question) {
+    const struct charges *charges = question->charges;
+    TREE_EACH_UP (at, question->tenant) {
+        for (size_t i = 0; i < at->bound_count; i++) {
+            const struct bound *bound = &at->bounds[i];
+            if (bound->kept.milli && budget_lacks_room(question->budgets, at, bound, charges))
+                return (struct objection){REASON_ROOM_KEPT,
+                                          "room_kept",
+                                          ENFORCE_DENY,
+                                          at,
+                                          bound,
+                                          budget_use(&at->used, &charges->remove, bound->counter, SHARE_ALL),
+                                          .requested = tally_get(&charges->add, bound->counter, SHARE_ALL)};
+        }
+    }
+    return (struct objection){0};
+}
+
+struct objection budget_too_small(struct branch *tenant, const struct tally *price) {
+    TREE_EACH_UP (at, tenant) {
+        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++) {
+            const struct bound *bound = &at->bounds[i];
+            int64_t wanted = tally_get(price, bound->counter, SHARE_ALL);
+            if (wanted > bound->milli)
+                return (struct objection){REASON_OVER_BUDGET,
+                                          "over_budget",
+                                          ENFORCE_DENY,
+                                          at,
+                                          bound,
+                                          tally_get(&at->used, bound->counter, SHARE_ALL),
+                                          .requested = wanted};
+        }
+    }
+    return (struct objection){0};
+}
+
+bool budget_waits(const struct budgets *budgets, struct branch *tenant) {
+    TREE_EACH_UP (at, tenant)
+        if (at->when_full)
+            return at->when_full == WHEN_FULL_WAIT && budget_firmest(budgets, tenant).enforcement == ENFORCE_DENY;
+    return false;
+}
+
 /* The nearest limit that would be passed, among the firmest that would. */
 static struct objection check_limits(const struct question *question) {
     const struct tally *remove = &question->charges->remove;
@@ -101,7 +167,8 @@ static struct objection check_hours(const struct question *question) {
 }
 
 /* A rule that has nothing against the charges leaves the enforcement unset. */
-static struct objection (*const rules[])(const struct question *) = {check_faults, check_limits, check_hours};
+static struct objection (*const rules[])(const struct question *) = {check_faults, check_kept_room, check_limits,
+                                                                     check_hours};
 _Static_assert(ARRAY_LEN(rules) <= BUDGET_MAX_RULES, "a decision has room for an objection of each rule");
 
 struct decision budget_decide(const struct budgets *budgets, struct branch *tenant, struct charges charges,

@@ -1,5 +1,5 @@
-/* decision.h: the one budget rule. Nothing here changes anything, so admission, the binder and the commands all ask.
- * Ownership: a decision borrows its charges and the tree, and is good until either changes. */
+/* decision.h: the one budget rule. Asking changes nothing, so admission, the queue, the binder and the commands all
+ * ask. Ownership: a decision borrows its charges and the tree, and is good until either changes. */
 #pragma once
 
 #include "budget/budgets.h"
@@ -8,10 +8,12 @@ struct charges {
     struct tally add;    /* A counter that is not raised exceeds nothing, however high it stands. */
     struct tally remove; /* Use is taken to be this much lower. It may be negative, for what would be in use by then. */
     struct tally start;  /* New work beside `add` that is charged already, and so needs only hours. */
+    uint64_t job;        /* The queue's id for it, under which room may be kept; or 0. */
 };
 
 #define REASON_UNAVAILABLE "BudgetsUnavailable"
 #define REASON_OVER_BUDGET "OverBudget"
+#define REASON_ROOM_KEPT "RoomKept"
 #define REASON_HOURS_SPENT "HoursSpent"
 #define REASON_HOURS_LOW "HoursLow"
 
@@ -51,6 +53,20 @@ static inline bool hours_are_spent(int64_t used, int64_t limit) {
 bool hours_apply(const struct bound *hours, const struct tally *price);
 int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share);
 bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges);
+
+bool budget_lacks_room(const struct budgets *budgets, const struct branch *tenant, const struct bound *bound,
+                       const struct charges *charges); /* Under a limit that denies, less what is kept for another. */
+
+/* The nearest limit that denies and is smaller than the price. Its tenant is NULL if there is none. */
+struct objection budget_too_small(struct branch *tenant, const struct tally *price);
+
+/* Whether what does not fit waits: the nearest budget that says so decides, and only a budget that denies makes wait.
+ */
+bool budget_waits(const struct budgets *budgets, struct branch *tenant);
+
+/* The only two that change anything. The first does nothing if room under that limit is kept already. */
+void budget_keep(const struct budgets *budgets, struct bound *bound, const struct charges *charges);
+void budget_stop_keeping(struct branch *tenant, uint64_t job);
 
 const char *budget_own_fault(const struct branch *tenant); /* Why its limits cannot be known; or NULL. */
 struct branch *budget_faulty(struct branch *tenant);       /* The nearest of the lineage that has a fault; or NULL. */

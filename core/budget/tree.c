@@ -3,7 +3,7 @@
 #include "base/table.h"
 
 void tree_init(struct branch *branch, const char *name) {
-    *branch = (struct branch){.name = name, .depth = 1};
+    *branch = (struct branch){.name = name, .depth = 1, .share = 1};
 }
 
 void tree_clear_sums(struct branch *branch) {

@@ -15,6 +15,10 @@ struct bound {
     uint32_t counter;
     uint32_t stand_in; /* For hours of a GPUClass that does not exist: the counter of what may be of that class. */
     int64_t milli;
+    struct {
+        int64_t milli;
+        uint64_t job, round;
+    } kept; /* See budget_keep. */
 };
 
 struct branch {
@@ -28,7 +32,9 @@ struct branch {
     enum enforcement enforcement;
     struct hours hours;
     struct bound *hours_bounds; /* One for each of the hours' limits. */
-    const char *fault;          /* Why its limits cannot be read; NULL if they can. */
+    enum when_full when_full;
+    double share;      /* Against its siblings, in the queue. */
+    const char *fault; /* Why its limits cannot be read; NULL if they can. */
 };
 
 static inline int64_t bound_use(const struct branch *branch, const struct bound *bound) {

@@ -1,7 +1,9 @@
 #include "cluster/accounts.h"
 
+#include "cluster/gangs.h"
 #include "cluster/nodes.h"
 #include "cluster/private.h"
+#include "cluster/resource_claims.h"
 #include "cluster/vmis.h"
 
 struct account_key {
@@ -47,9 +49,10 @@ struct account *accounts_open(struct cluster *cluster, enum kind kind, const cha
     return NULL;
 }
 
-static void free_stored(struct stored *object) {
+static void free_stored(struct cluster *cluster, struct stored *object) {
     if (!object)
         return;
+    waiting_free(cluster, object->waiting);
     claim_free(object->claim);
     launcher_free(object->launcher);
     free(object->payer);
@@ -58,12 +61,14 @@ static void free_stored(struct stored *object) {
 
 static void free_account(struct account *account) {
     tally_free(&account->charge);
-    free_stored(account->object);
     free(account->task);
     free(account);
 }
 
 void accounts_free(struct cluster *cluster) {
+    for (struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next)
+        for (struct account *account = tenant->accounts; account; account = account->hh.next)
+            free_stored(cluster, account->object);
     for (struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next)
         HASH_FREE_ALL(tenant->accounts, free_account);
     tombstones_free(&cluster->tombstones);
@@ -81,13 +86,44 @@ bool accounts_price(const struct cluster *cluster, const char *text, struct tall
     return ok;
 }
 
+/* The claims that a pod pays for are metered by what they were given. */
+static bool price_pod(const struct cluster *cluster, const struct stored *pod, struct tally *price,
+                      struct tally *given) {
+    struct arena arena = {0};
+    struct facts facts;
+    bool ok = facts_parse(pod->facts, &arena, &facts, NULL) && accounts_price_facts(cluster, &facts, price);
+    facts.request_count = 0;
+    ok = ok && accounts_price_facts(cluster, &facts, given);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool reckon_waiting(const struct cluster *cluster, const struct account *account, struct tally *charge) {
+    const struct stored *object = account->object;
+    struct tally price = {0};
+    bool waits = object && !object->charged && !account->holds &&
+                 (object->waiting ? object->waiting->pod.ready
+                                  : object->waits_with_pod && resource_claims_pod_is_gated(account));
+    bool ok = !waits || (accounts_price(cluster, object->facts, &price) &&
+                         tally_add_share(charge, SHARE_WAITING, &price, SHARE_ALL, 1));
+    tally_free(&price);
+    return ok;
+}
+
 static bool reckon(const struct cluster *cluster, const struct account *account, struct tally *charge) {
     const struct stored *object = account->object;
     struct tally stored = {0}, held = {0}, given = {0};
-    bool dra = account_kind(account) == KIND_RESOURCE_CLAIM;
+    bool dra = account_kind(account) == KIND_RESOURCE_CLAIM, queued = object && object->waiting;
     bool ok = !object || !object->charged ||
-              (dra ? resource_claims_price(cluster, account, &stored, &given)
-                   : accounts_price(cluster, object->facts, &stored));
+              (dra      ? resource_claims_price(cluster, account, &stored, &given)
+               : queued ? price_pod(cluster, object, &stored, &given)
+                        : accounts_price(cluster, object->facts, &stored));
+    if (dra && resource_claims_is_paid(account)) {
+        stored.count = 0;
+        ok = ok && tally_add_share(charge, SHARE_PLACED, &given, SHARE_ALL, 1) &&
+             tally_add_share(charge, SHARE_PLACED, &given, SHARE_IN_DOUBT, -1);
+        given.count = 0;
+    }
     ok = ok && tally_raise(charge, &stored);
     for (const struct hold *hold = account->holds; ok && hold; hold = hold->sibling) {
         held.count = 0;
@@ -98,7 +134,7 @@ static bool reckon(const struct cluster *cluster, const struct account *account,
             continue;
         uint32_t counter = charge->items[i].counter;
         int64_t of_object = tally_get(&stored, counter, SHARE_ALL);
-        const struct tally *has = dra ? &given : &stored;
+        const struct tally *has = dra || queued ? &given : &stored;
         int64_t placed = tally_get(has, counter, SHARE_ALL) - tally_get(has, counter, SHARE_IN_DOUBT);
         ok = tally_add(charge, counter, SHARE_HELD, tally_get(charge, counter, SHARE_ALL) - of_object) &&
              tally_add(charge, counter, SHARE_PLANNED, object && object->planned ? of_object : 0) &&
@@ -108,7 +144,7 @@ static bool reckon(const struct cluster *cluster, const struct account *account,
     tally_free(&stored);
     tally_free(&held);
     tally_free(&given);
-    return ok;
+    return ok && reckon_waiting(cluster, account, charge);
 }
 
 /* Reckons a copy of the name's account that has the hold too. */
@@ -122,11 +158,12 @@ bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const 
     } copy = {.account = {.tenant = tenant, .object = present ? present->object : NULL}};
     struct account *account = &copy.account;
     memcpy(account->key, account_key(kind, hold->subject.name).text, sizeof(struct account_key));
-    struct hold first = {.facts = hold->facts, .sibling = present ? present->holds : NULL};
+    struct hold first = {
+        .subject = hold->subject, hold->facts, .fenced = hold->fenced, .sibling = present ? present->holds : NULL};
     account->holds = &first;
     bool ok = reckon(cluster, account, &account->charge) && tally_merge(raise, &account->charge, 1) &&
               (!present || tally_merge(raise, &present->charge, -1)) &&
-              vmi_groups_deduct(cluster, present, account, raise);
+              vmi_groups_deduct(cluster, present, account, raise) && gangs_adjust(cluster, present, account, raise);
     tally_free(&account->charge);
     return ok;
 }
@@ -142,11 +179,24 @@ void account_recharge(struct cluster *cluster, struct account *account) {
     tally_free(&change);
     account->charge = charge;
     vmi_groups_update(cluster, account);
+    gangs_update(cluster, account);
+    waiting_mark(cluster, account);
     tasks_mark(&cluster->tasks, account->task);
 }
 
-static void recharge_or_close(struct cluster *cluster, struct account *account) {
+/* Whether they are free depends on the pod's charge. `object` is that of the account, or was. */
+static void recharge_claims(struct cluster *cluster, const struct tenant *tenant, const struct stored *object) {
+    for (size_t i = 0; object && object->waiting && i < object->waiting->pod.claim_count; i++)
+        resource_claims_recharge(cluster, tenant->name, object->waiting->pod.claims[i].name);
+}
+
+static void account_recharge_with_claims(struct cluster *cluster, struct account *account) {
     account_recharge(cluster, account);
+    recharge_claims(cluster, account->tenant, account->object);
+}
+
+static void recharge_or_close(struct cluster *cluster, struct account *account) {
+    account_recharge_with_claims(cluster, account);
     if (account->object || account->holds)
         return;
     struct tenant *tenant = account->tenant;
@@ -178,6 +228,9 @@ bool accounts_recount(struct cluster *cluster) {
         for (struct vmi_group *group = tenant->vmi_groups; group; group = group->hh.next)
             tally_free(&group->shared);
     }
+    for (struct gang *gang = cluster->gangs; gang; gang = gang->next)
+        gang_clear_sums(gang);
+    tally_free(&cluster->unplaced);
     for (struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next) {
         if (tenant->meter)
             tenant_mark_placed(cluster, tenant);
@@ -209,7 +262,7 @@ bool accounts_add_hold(void *cluster, struct hold *hold) {
     hold->account = account;
     LL_PREPEND2(account->holds, hold, sibling);
     touch_node(cluster, account, hold);
-    account_recharge(cluster, account);
+    account_recharge_with_claims(cluster, account);
     return true;
 }
 
@@ -250,12 +303,15 @@ void account_set_object(struct cluster *cluster, struct account *account, struct
     }
     if (old && object && old->placed_at && object->placed_at && str_eq(old->uid, object->uid))
         object->placed_at = old->placed_at; /* A later version may bear a later time, or none. */
-    bool plain = old && object && !old->launcher && !object->launcher && !object->claim;
+    bool plain = old && object && !old->launcher && !object->launcher && !object->claim && !old->waiting &&
+                 !object->waiting && old->waits_with_pod == object->waits_with_pod;
     bool same = plain && old->charged == object->charged && old->placed_at == object->placed_at &&
                 old->overdue_ms == object->overdue_ms && str_eq(old->facts, object->facts);
     cluster->objects[account_kind(account)] += (size_t)((object != NULL) - (old != NULL));
+    waiting_replace(cluster, account, old, object);
     account->object = object;
-    free_stored(old);
+    recharge_claims(cluster, account->tenant, old);
+    free_stored(cluster, old);
     if (!same || node != account->node)
         nodes_place(cluster, account, node);
     if (!same)
@@ -317,7 +373,7 @@ void account_check_overdue(struct cluster *cluster, struct account *account, int
     if (!object || !object->overdue_ms || object->charged == may_still_run(object, account->node, unix_ms))
         return;
     object->charged = !object->charged;
-    account_recharge(cluster, account);
+    account_recharge_with_claims(cluster, account);
 }
 
 static void end_overdue(struct cluster *cluster, int64_t unix_ms) {

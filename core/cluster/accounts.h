@@ -14,8 +14,11 @@ struct stored {
     uint32_t listing;
     uint32_t placed_at, ended_at; /* Unix seconds: when it came to a node, and left it; 0 for never or not known. */
     bool charged, planned, awaits_kubelet;
-    bool schedulers; /* A ResourceClaim, or a template, with the request names of the scheduler's. */
-    char *payer;     /* For such a claim, the name of the pod that it was made for. May be NULL. */
+    bool schedulers;     /* A ResourceClaim, or a template, with the request names of the scheduler's. */
+    bool waits_with_pod; /* A ResourceClaim that is free until it is allocated, and while its pod pays for it. */
+    bool accelerators;   /* A template of such devices. */
+    char *payer;         /* For either kind of claim, the name of the pod that it was made for. May be NULL. */
+    struct waiting_pod *waiting;
     struct claim_record *claim;
     struct launcher *launcher; /* For a pod that has a VMI among its owners. */
     struct makers makers;
@@ -31,6 +34,7 @@ struct account {
     struct tally charge;
     struct node_record *node; /* Where its object is. */
     struct vmi_group *group;
+    struct gang *gang; /* It is in a group or a gang, never both. */
     uint64_t vmi_hash; /* See vmis.h. */
     struct task *task; /* A claim's. */
     struct account *node_prev, *node_next, *group_prev, *group_next, *terminating_prev, *terminating_next;

@@ -120,22 +120,26 @@ void claims_fence(void *cluster, const struct hold *hold) {
     client_fence(cluster, kind_of_resource(subject->resource), subject->namespace, subject->name, subject->base);
 }
 
-/* In every phase: a move or a rebind adds to no budget, but it takes units of a node. */
+/* Pods that could have been released, too. Claims in every phase: a move or a rebind adds to no budget, but it takes
+ * units of a node. */
 bool claims_fence_all(void *context) {
     struct cluster *cluster = context;
     bool done = true;
     for (const struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next) {
         for (const struct account *account = tenant->accounts; account; account = account->hh.next) {
-            struct claim_record *record = claim_of(account);
-            if (!record || record->rv > cluster->caches[record->kind].changed)
+            int64_t *busy_until_ms = claim_of(account) ? &claim_of(account)->busy_until_ms
+                                     : waiting_of(account) && waiting_of(account)->pod.ready
+                                         ? &waiting_of(account)->release.busy_until_ms
+                                         : NULL;
+            if (!busy_until_ms || account->object->rv > cluster->caches[account_kind(account)].changed)
                 continue;
             done = false;
             if (cluster->call_count >= MAX_FENCES_AT_ONCE)
                 return false;
-            if (cluster->now.ms < record->busy_until_ms)
+            if (cluster->now.ms < *busy_until_ms)
                 continue;
-            record->busy_until_ms = cluster->now.ms + RETRY_WRITE_MS;
-            client_fence(cluster, record->kind, tenant->name, record->name, record->rv);
+            *busy_until_ms = cluster->now.ms + RETRY_WRITE_MS;
+            client_fence(cluster, account_kind(account), tenant->name, account_name(account), account->object->rv);
         }
     }
     return done;

@@ -16,13 +16,13 @@ static void on_done(void *context, const struct api_response *response, struct i
     struct call *call = context;
     struct cluster *cluster = call->cluster;
     DL_DELETE(cluster->calls, call);
-    cluster->call_count--;
+    cluster->call_count -= !call->request.in_bulk;
     cluster->now = now;
     struct error err = {""};
     struct call_result result = {response->status, NULL, err.text};
     if (!api_succeeded(response))
         api_failure(response, &err);
-    else if (call->request.done)
+    else if (call->request.done && !call->request.in_bulk)
         result.object = json_parse_pruned(&call->arena, response->body, response->length, &err);
     if (call->request.done)
         call->request.done(call->request.caller, &call->request, &result);
@@ -75,7 +75,7 @@ bool client_send(struct cluster *cluster, const struct call_request *request) {
         return false;
     }
     DL_APPEND(cluster->calls, call);
-    cluster->call_count++;
+    cluster->call_count += !request->in_bulk;
     return true;
 }
 
@@ -93,7 +93,7 @@ void client_connect(struct cluster *cluster, const struct client *client) {
     cluster->io = *client;
 }
 
-bool client_are_possible(const struct cluster *cluster) {
+bool client_is_connected(const struct cluster *cluster) {
     return cluster->io.api != NULL;
 }
 
@@ -101,10 +101,14 @@ size_t client_in_flight(const struct cluster *cluster) {
     return cluster->call_count;
 }
 
+void client_announce(struct cluster *cluster, const struct notice *notice) {
+    if (cluster->io.tell)
+        cluster->io.tell(cluster->io.context, notice, cluster->now);
+}
+
 void client_tell(struct cluster *cluster, enum kind kind, const char *namespace, const char *name, const char *uid,
                  const char *reason, const char *text) {
-    if (cluster->io.tell)
-        cluster->io.tell(cluster->io.context, &(struct notice){kind, namespace, name, uid, reason, text}, cluster->now);
+    client_announce(cluster, &(struct notice){kind, namespace, name, uid, reason, .text = text});
 }
 
 static void send_patch(struct cluster *cluster, enum kind kind, const char *namespace, const char *name,

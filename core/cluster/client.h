@@ -8,6 +8,8 @@
 struct notice {
     enum kind kind;
     const char *namespace, *name, *uid, *reason, *text;
+    const char *api_version, *kind_name; /* In place of the kind. */
+    bool of_queue;
 };
 
 /* What carries them. */
@@ -17,11 +19,13 @@ struct client {
     void (*tell)(void *context, const struct notice *notice, struct instant now); /* Optional. */
 };
 void client_connect(struct cluster *cluster, const struct client *client);
-bool client_are_possible(const struct cluster *cluster); /* False before that, and after client_abandon. */
+bool client_is_connected(const struct cluster *cluster); /* False before that, and after client_abandon. */
 size_t client_in_flight(const struct cluster *cluster);
 
 void client_tell(struct cluster *cluster, enum kind kind, const char *namespace, const char *name, const char *uid,
                  const char *reason, const char *text);
+
+void client_announce(struct cluster *cluster, const struct notice *notice);
 
 /* How long a write of ours is waited for in the cache before it is decided on again. */
 enum { RETRY_WRITE_MS = 2 * SECOND_MS };
@@ -50,6 +54,7 @@ struct call_request {
     const char *content_type;
     struct buf *body; /* Freed by client_send. */
     int64_t timeout_ms;
+    bool in_bulk; /* Its sender limits how many there are, so client_in_flight leaves it out. Its answer is not read. */
 
     /* Optional. Gets the request back, with copies of its namespace, name and `about`. */
     void (*done)(void *caller, const struct call_request *request, const struct call_result *result);

@@ -25,8 +25,11 @@ bool settings_watch(const struct settings *settings, enum kind kind) {
 
 struct cluster *cluster_new(const struct settings *settings, bool may_lag, const struct cluster_questions *questions) {
     struct cluster *cluster = calloc(1, sizeof *cluster);
-    if (!cluster || !(cluster->budgets = budgets_new(settings->enforcement))) {
-        free(cluster);
+    if (cluster && (cluster->budgets = budgets_new(settings->enforcement)))
+        cluster->queue = queue_new(cluster->budgets, (struct queue_owner){cluster, waiting_may_start},
+                                   settings->queue_starve_after_ms);
+    if (!cluster || !cluster->queue) {
+        cluster_free(cluster);
         return NULL;
     }
     cluster->settings = settings;
@@ -35,7 +38,7 @@ struct cluster *cluster_new(const struct settings *settings, bool may_lag, const
     cluster->pricing.resource_prefixes = settings->resource_prefixes;
     if (settings->dra)
         cluster->pricing.device_class_suffixes = settings->device_class_suffixes;
-    cluster->next_overdue_ms = cluster->next_group_ms = cluster->tasks.next_timer_ms = NEVER;
+    cluster->next_resume_ms = cluster->next_overdue_ms = cluster->next_group_ms = cluster->tasks.next_timer_ms = NEVER;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         const struct kind_info *info = &kind_info[kind];
         if (settings_watch(settings, kind))
@@ -51,6 +54,8 @@ void cluster_free(struct cluster *cluster) {
     if (!cluster)
         return;
     accounts_free(cluster);
+    gangs_free(cluster);
+    queue_free(cluster->queue);
     vmi_groups_free(cluster);
     kubevirt_free(cluster);
     classes_free(cluster);
@@ -135,6 +140,10 @@ void cluster_note_policy(struct cluster *cluster) {
     cluster->has_policy = cluster->selection_changed = true;
     tenants_mark_all(cluster, DUE_PARENT);
     nodes_withdraw_offers(cluster);
+    for (const struct tenant *tenant = queue_length(cluster->queue) ? cluster->tenants : NULL; tenant;
+         tenant = tenant->hh.next)
+        for (struct account *account = tenant->accounts; account; account = account->hh.next)
+            waiting_mark(cluster, account); /* For its priority. */
 }
 
 bool cluster_take_selection_change(struct cluster *cluster) {

@@ -16,6 +16,8 @@ struct taint_place {
     const struct labels *labels; /* NULL for a device. */
 };
 
+struct waiting_pod;
+
 /* What the cache cannot work out by itself. */
 struct cluster_questions {
     void *context;
@@ -23,6 +25,8 @@ struct cluster_questions {
                       const struct taint_place *place, bool *tolerated, int64_t *took_us, struct error *err);
     bool (*price_allocation)(void *context, const char *namespace, const char *name, struct tally *price);
     bool (*awaits_slices)(void *context); /* Whether some allocation's price is not final yet. */
+    int64_t (*free_devices)(void *context, const struct class *class); /* Of a DRA class; 0 if not known. */
+    double (*priority)(void *context, const struct waiting_pod *job, const struct tally *price);
 };
 
 struct cluster;

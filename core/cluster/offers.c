@@ -119,6 +119,7 @@ static bool note_use(struct cluster *cluster, struct node_record *node, struct o
         node->displacer = node->arrival;
         node->arrival = NULL;
     }
+    cluster->changes += cluster->unplaced.count != 0;
     if (node->needs_offers || offer->used < offer->used_before ||
         (offer->used != offer->used_before && offer->class->waiters.has_queued))
         for (size_t i = 0; i < node->offer_count; i++) /* A set of several classes waits in the list of its first. */

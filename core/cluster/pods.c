@@ -3,7 +3,9 @@
 #include "cluster/nodes.h"
 #include "cluster/private.h"
 #include "cluster/resource_claims.h"
+#include "cluster/unsettled.h"
 #include "codec/pod.h"
+#include "model/accelerator.h"
 #include "model/key.h"
 
 bool pods_guard_resource(const struct cluster *cluster, const char *resource) {
@@ -14,6 +16,14 @@ bool pods_guard_resource(const struct cluster *cluster, const char *resource) {
 bool pods_are_guarded(const struct cluster *cluster, struct amounts amounts) {
     for (size_t i = 0; i < amounts.count; i++)
         if (pods_guard_resource(cluster, amounts.items[i].name))
+            return true;
+    return false;
+}
+
+bool pods_have_accelerators(const struct cluster *cluster, struct amounts amounts) {
+    for (size_t i = 0; i < amounts.count; i++)
+        if (resource_is_guarded_accelerator(amounts.items[i].name, cluster->settings->resource_prefixes) ||
+            (pods_guard_resource(cluster, amounts.items[i].name) && !name_is_of_other_device(amounts.items[i].name)))
             return true;
     return false;
 }
@@ -36,11 +46,15 @@ static enum intake keep_pod(struct cluster *cluster, const struct arrival *arriv
     bool placed = pod->facts.node && !pod->finished, owned = decode_vmi_owner(arrival->object) != NULL;
     struct node_record *node = placed ? nodes_get(cluster, pod->facts.node) : NULL;
     struct launcher *launcher = owned ? launcher_decode(arrival->object, false) : NULL;
-    struct stored *object = (placed && !node) || (owned && !launcher) ? NULL : stored_new(arrival, &pod->facts);
+    struct waiting_pod *waiting = pod->queued ? waiting_new(arrival) : NULL;
+    struct stored *object = (placed && !node) || (owned && !launcher) || (pod->queued && !waiting)
+                                ? NULL
+                                : stored_new(arrival, &pod->facts);
     struct account *account =
         object ? accounts_open(cluster, KIND_POD, arrival->meta.namespace, arrival->meta.name) : NULL;
     if (!account) {
         launcher_free(launcher);
+        waiting_free(cluster, waiting);
         free(object);
         return INTAKE_NO_MEMORY;
     }
@@ -48,6 +62,9 @@ static enum intake keep_pod(struct cluster *cluster, const struct arrival *arriv
         launcher->guarded = pods_are_guarded(cluster, pod->facts.amounts);
         launcher->created_ms = arrival->meta.created_ms;
     }
+    if (account->tenant->unsettled && !account->object)
+        unsettled_forget(cluster, arrival->meta.namespace, arrival->meta.name);
+    object->waiting = waiting;
     object->launcher = launcher;
     object->charged = pod_is_charged(pod);
     object->awaits_kubelet = pod->awaits_kubelet;
@@ -69,7 +86,9 @@ static enum intake put_pod(struct cluster *cluster, const struct arrival *arriva
     struct arena arena = {0};
     struct pod pod;
     enum intake intake = INTAKE_NO_MEMORY;
-    if (pod_decode(arrival->object, &arena, &pod))
+    if (pod_decode(arrival->object, &arena, &pod) && pod.queued)
+        gate_add_recorded(arrival->object, &arena, &pod.facts);
+    if (!arena.failed)
         intake = pod.matters ? keep_pod(cluster, arrival, &pod) : accounts_remove(cluster, arrival);
     arena_free(&arena);
     return intake;

@@ -4,6 +4,7 @@
 #include "cluster/accounts.h"
 #include "cluster/client.h"
 #include "cluster/pods.h"
+#include "cluster/waiting.h"
 #include "model/label_pool.h"
 #include "model/tombstones.h"
 
@@ -38,8 +39,15 @@ struct cluster {
     struct advertised *advertised;
     struct permitted *permitted;
 
+    struct queue *queue;
+    struct waiting_pod *waiting[WAITING_LISTS];
+    int64_t next_resume_ms, keep_at_ms;
+    struct gang *gangs;
+    struct tally unplaced; /* The sum of the gangs'. */
+    uint64_t cover_rounds;
+
     /* What has changed. */
-    uint64_t revision;
+    uint64_t revision, changes;
     struct tenant *tenants_due[DUE_PARENT + 1], *placed;
     struct late_end late_end;
     bool moved, selection_changed;
@@ -88,6 +96,29 @@ void accounts_recharge_held(struct cluster *cluster); /* Every account that has 
 void account_check_overdue(struct cluster *cluster, struct account *account, int64_t unix_ms);
 /* Ends the charge of overdue pods and forgets old deletions. Returns the next wake-up. */
 int64_t accounts_step(struct cluster *cluster);
+
+struct waiting_pod *waiting_new(const struct arrival *arrival); /* NULL when out of memory. */
+void waiting_replace(struct cluster *cluster, struct account *account, struct stored *old, struct stored *new);
+void waiting_free(struct cluster *cluster, struct waiting_pod *waiting); /* Accepts NULL. */
+
+void gangs_free(struct cluster *cluster);
+void gang_clear_sums(struct gang *gang);
+void gangs_update(struct cluster *cluster, struct account *account); /* As vmi_groups_update. */
+void gangs_leave(struct cluster *cluster, struct account *account);
+/* Adds to `raise` how much more room would be unfilled if `account`, a copy, stood in for `present`, which may be NULL.
+ */
+bool gangs_adjust(const struct cluster *cluster, const struct account *present, const struct account *account,
+                  struct tally *raise);
+
+enum { MAX_UNSETTLED = 16 };
+struct unsettled {
+    uint64_t prefix;
+    int64_t until_ms;
+};
+
+/* Adds a claim that waits with its pod to the pod's facts. False if it has yet to be made or seen. */
+bool resource_claims_add_to_pod(const struct tenant *tenant, struct pod_claim claim, struct arena *arena,
+                                struct facts *facts);
 
 void vmi_groups_free(struct cluster *cluster);
 int64_t vmi_groups_step(struct cluster *cluster);

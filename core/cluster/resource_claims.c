@@ -1,8 +1,13 @@
 #include "cluster/resource_claims.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "cluster/device_classes.h"
 #include "cluster/private.h"
+#include "cluster/vmis.h"
 #include "codec/resource_claim.h"
+#include "model/accelerator.h"
 
 bool resource_claims_payer(const struct tenant *tenant, const char *pod, struct arena *arena, struct facts *facts) {
     const struct account *account = pod ? accounts_find(tenant, KIND_POD, pod) : NULL;
@@ -57,10 +62,76 @@ void resource_claims_recharge(struct cluster *cluster, const char *namespace, co
         account_recharge(cluster, claim);
 }
 
+struct claim_hash {
+    char text[13];
+};
+
+static struct claim_hash claim_hash(const struct account *claim) {
+    struct claim_hash hash;
+    snprintf(hash.text, sizeof hash.text, "%012" PRIx64, uid_hash(claim->object->uid) >> 16);
+    return hash;
+}
+
+static const struct account *pod_of(const struct account *claim) {
+    const struct stored *object = claim ? claim->object : NULL;
+    return object && object->waits_with_pod ? accounts_find(claim->tenant, KIND_POD, object->payer) : NULL;
+}
+
+bool resource_claims_pod_is_gated(const struct account *claim) {
+    const struct account *pod = pod_of(claim);
+    return waiting_of(pod) && waiting_of(pod)->pod.gated && !resource_claims_is_paid(claim);
+}
+
+static bool lists_claim(const char *facts, const struct account *claim) {
+    const char *list = strstr(facts, "@claims="), *found = list ? strstr(list, claim_hash(claim).text) : NULL;
+    return found && found < strchrnul(list, ' ');
+}
+
+bool resource_claims_is_paid(const struct account *claim) {
+    const struct account *pod = pod_of(claim);
+    bool paid = pod && pod->object && pod->object->charged && lists_claim(pod->object->facts, claim);
+    for (const struct hold *hold = pod ? pod->holds : NULL; hold; hold = hold->sibling)
+        paid |= lists_claim(hold->facts, claim);
+    return paid;
+}
+
+bool resource_claims_add_to_pod(const struct tenant *tenant, struct pod_claim wanted, struct arena *arena,
+                                struct facts *facts) {
+    const struct account *claim = wanted.name ? accounts_find(tenant, KIND_RESOURCE_CLAIM, wanted.name) : NULL;
+    if (!claim || !claim->object)
+        return !wanted.template || !accounts_find(tenant, KIND_CLAIM_TEMPLATE, wanted.template);
+    struct facts its;
+    if (!claim->object->waits_with_pod || !facts_parse(claim->object->facts, arena, &its, NULL))
+        return true;
+    for (size_t i = 0; i < its.request_count; i++)
+        facts_add_request(facts, its.requests[i], arena);
+    facts->paid_claims = arena_printf(arena, "%s%s%s", str_or(facts->paid_claims, ""), facts->paid_claims ? "." : "",
+                                      claim_hash(claim).text);
+    return true;
+}
+
+/* Its pods may have been waiting for it to come, or to go. */
+static void mark_pods(struct cluster *cluster, const struct arrival *arrival) {
+    struct tenant *tenant = tenants_find(cluster, arrival->meta.namespace);
+    const char *owner = json_text(decode_owner(arrival->object), "name");
+    if (arrival->kind == KIND_RESOURCE_CLAIM)
+        waiting_mark(cluster, owner ? accounts_find(tenant, KIND_POD, owner) : NULL);
+    else
+        for (struct account *pod = tenant ? tenant->accounts : NULL; pod; pod = pod->hh.next)
+            if (waiting_of(pod) && waiting_of(pod)->pod.claim_count && !waiting_of(pod)->job.batch)
+                waiting_mark(cluster, pod);
+}
+
+static enum intake remove_claim(struct cluster *cluster, const struct arrival *arrival) {
+    mark_pods(cluster, arrival);
+    return accounts_remove(cluster, arrival);
+}
+
 static enum intake keep(struct cluster *cluster, const struct arrival *arrival, const struct resource_claim *claim) {
-    bool has_payer = claim->schedulers && claim->pod;
-    char *payer = has_payer ? strdup(claim->pod) : NULL;
-    struct stored *object = has_payer && !payer ? NULL : stored_new(arrival, payer ? &claim->for_pod : &claim->facts);
+    const char *pod = claim->schedulers ? claim->pod : claim->waits_with;
+    char *payer = pod ? strndup(pod, strcspn(pod, "/")) : NULL;
+    struct stored *object =
+        pod && !payer ? NULL : stored_new(arrival, payer && claim->schedulers ? &claim->for_pod : &claim->facts);
     struct account *account =
         object ? accounts_open(cluster, arrival->kind, arrival->meta.namespace, arrival->meta.name) : NULL;
     if (!account) {
@@ -68,16 +139,22 @@ static enum intake keep(struct cluster *cluster, const struct arrival *arrival, 
         free(object);
         return INTAKE_NO_MEMORY;
     }
-    object->charged = arrival->kind == KIND_RESOURCE_CLAIM;
+    object->waits_with_pod = claim->waits_with != NULL;
+    object->charged = arrival->kind == KIND_RESOURCE_CLAIM && (!claim->waits_with || claim->allocated);
+    for (size_t i = 0; arrival->kind == KIND_CLAIM_TEMPLATE && i < claim->classes.count; i++)
+        object->accelerators |=
+            device_class_is_guarded_accelerator(claim->classes.items[i], cluster->settings->device_class_suffixes);
     object->schedulers = claim->schedulers;
     object->payer = payer;
     if (claim->allocated)
         stored_place(object, claim->allocated_ms, arrival->now);
     account_set_object(cluster, account, object, NULL);
+    if (arrival->kind == KIND_RESOURCE_CLAIM)
+        mark_pods(cluster, arrival);
     return INTAKE_SAME;
 }
 
-/* Only guarded claims are refused, or have pods refused. A template serves only to foresee a refusal. */
+/* Only guarded claims are refused, or have pods refused. A template serves only to foresee a refusal, or a wait. */
 static bool matters(const struct cluster *cluster, enum kind kind, const struct resource_claim *claim) {
     if (kind == KIND_RESOURCE_CLAIM && claim->facts.request_count)
         return true;
@@ -96,4 +173,4 @@ static enum intake put(struct cluster *cluster, const struct arrival *arrival) {
     return intake;
 }
 
-const struct intake_ops resource_claim_intake = {put, accounts_remove, accounts_sweep_plain};
+const struct intake_ops resource_claim_intake = {put, remove_claim, accounts_sweep_plain};

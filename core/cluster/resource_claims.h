@@ -12,3 +12,8 @@ bool resource_claims_payer(const struct tenant *tenant, const char *pod, struct 
 
 /* Lowers the requests of a scheduler's claim to the devices that it has beyond its pod's price. */
 void resource_claims_deduct(const struct cluster *cluster, const struct facts *pod, struct facts *claim);
+
+/* Of a claim that waits with its pod: whether the pod, or its hold, is charged for it; and if not, whether it is still
+ * at our gate. Both accept NULL. */
+bool resource_claims_is_paid(const struct account *claim);
+bool resource_claims_pod_is_gated(const struct account *claim);

@@ -69,6 +69,8 @@ struct settings settings_default(void) {
         .refusal_grace_ms = MINUTE_MS,
         .reject_for_ms = 10 * MINUTE_MS,
         .starve_after_ms = 10 * MINUTE_MS,
+        .gang_timeout_ms = 5 * MINUTE_MS,
+        .queue_starve_after_ms = 10 * MINUTE_MS,
     };
 }
 

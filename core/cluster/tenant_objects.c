@@ -54,6 +54,8 @@ static enum intake replaced(struct cluster *cluster, struct tenant *tenant, enum
 static enum intake set_namespace(struct cluster *cluster, struct tenant *tenant, struct record *record) {
     struct record *old = tenant->namespace;
     tenant->namespace = record;
+    for (struct account *account = !old != !record ? tenant->accounts : NULL; account; account = account->hh.next)
+        waiting_mark(cluster, account);
     return replaced(cluster, tenant, KIND_NAMESPACE, old, record, same_record(old, record));
 }
 

@@ -31,6 +31,7 @@ static void free_tenant(struct tenant *tenant) {
     record_free((struct record *)tenant->budget);
     tree_clear_sums(&tenant->branch);
     arena_free(&tenant->limits_arena);
+    free(tenant->unsettled);
     free(tenant->parent_error);
     free(tenant->limits_error);
     free(tenant);
@@ -72,6 +73,7 @@ void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct 
         if (change->items[i].share == SHARE_PLACED)
             tenant_mark_placed(cluster, tenant);
     }
+    cluster->changes += fell;
     if (change->count)
         mark_lineage(cluster, tenant, fell);
 }

@@ -46,8 +46,10 @@ struct tenant {
     struct release_record *releases;
     struct account *accounts;
     struct vmi_group *vmi_groups;
-    struct meter *meter;        /* The metering's. NULL if it has had nothing on a node. */
-    struct tenant *next_placed; /* In the list of tenants_take_placed. */
+    struct gang *gangs;
+    struct unsettled *unsettled; /* See unsettled.h. May be NULL. */
+    struct meter *meter;         /* The metering's. NULL if it has had nothing on a node. */
+    struct tenant *next_placed;  /* In the list of tenants_take_placed. */
     bool placed_changed;
     struct status_update status_update;
     int64_t no_binds_until_ms; /* The ledger had no answer for one, and other namespaces must get their turn. */

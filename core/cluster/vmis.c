@@ -71,6 +71,7 @@ void vmi_groups_update(struct cluster *cluster, struct account *account) {
     cluster->recount |= arena.failed || (name && !group);
     arena_free(&arena);
     if (old != group) {
+        gangs_leave(cluster, account);
         if (old)
             DL_DELETE2(old->accounts, account, group_prev, group_next);
         if (group)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cluster/accounts.h"
+#include "cluster/cover.h"
 #include "codec/kubevirt.h"
 
 struct vmi_group {
@@ -18,12 +19,7 @@ struct vmi_group {
     int64_t look_at_ms; /* Unix ms at which time alone changes it, or it may be freed; 0 for never. */
     struct vmi_group *prev, *next;
 
-    struct cover { /* The last round of reads; see admission/cover.h. */
-        uint64_t round, digest;
-        rv_t ledger_version;
-        size_t unconfirmed;
-        int64_t retry_at_ms;
-    } cover;
+    struct cover cover;
 
     /* The binder's. */
     struct task task;

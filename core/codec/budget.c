@@ -51,6 +51,9 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
     const char *enforcement = json_text(spec, "enforcement");
     if (enforcement && !enforcement_parse(enforcement, &budget->enforcement))
         keep_first(&budget->flaw, "spec.enforcement", "want Deny, Warn or Audit", arena);
+    const char *when_full = json_text(spec, "whenFull");
+    if (when_full && !when_full_parse(when_full, &budget->when_full))
+        keep_first(&budget->flaw, "spec.whenFull", "want Refuse or Wait", arena);
     if (budget->parent && !name_is_subdomain(budget->parent)) {
         keep_first(&budget->flaw, "spec.parent", "want the name of a namespace or a GPUBudget", arena);
         budget->parent = NULL;

@@ -10,6 +10,7 @@ struct budget {
     enum enforcement enforcement;
     struct limits limits;
     struct hours hours;
+    enum when_full when_full;
     const char *flaw;
 };
 

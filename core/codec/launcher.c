@@ -2,19 +2,13 @@
 
 #include <stdio.h>
 
+#include "codec/gate.h"
 #include "codec/pod.h"
 
 #define REQUIRED "requiredDuringSchedulingIgnoredDuringExecution"
 
 int pod_gate_index(const cJSON *object) {
-    int index = 0;
-    const cJSON *gate;
-    cJSON_ArrayForEach (gate, json_list(object, "spec.schedulingGates")) {
-        if (str_eq(json_text(gate, "name"), CLAIMS_GATE))
-            return index;
-        index++;
-    }
-    return -1;
+    return gate_index(object, CLAIMS_GATE);
 }
 
 static void decode_demands(const cJSON *spec, struct arena *arena, struct launcher *launcher) {

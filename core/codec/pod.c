@@ -1,6 +1,7 @@
 #include "codec/pod.h"
 
 #include "base/clock.h"
+#include "codec/gate.h"
 #include "model/accelerator.h"
 #include "model/claim.h"
 #include "model/key.h"
@@ -236,7 +237,8 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
     }
     if (pod_asks_for_fraction(object))
         add_fraction(&reckoning, object);
-    pod->matters = pod->facts.amounts.count || str_eq(decode_label(object, REFERENCE_LABEL), "true");
+    pod->queued = gate_index(object, BUDGET_GATE) >= 0 || decode_annotation(object, ROOM_ANNOTATION);
+    pod->matters = pod->facts.amounts.count || pod->queued || str_eq(decode_label(object, REFERENCE_LABEL), "true");
     if (!pod->matters)
         return !arena->failed;
     const cJSON *owner = decode_vmi_owner(object);

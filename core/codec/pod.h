@@ -13,7 +13,9 @@ enum {
 
 /* Borrows from the JSON and from the arena. */
 struct pod {
-    bool matters; /* It has devices, or the label of a launcher with references. Otherwise nothing here is filled in. */
+    bool
+        matters; /* It has devices, is queued, or is a launcher with references. Otherwise nothing here is filled in. */
+    bool queued; /* It has our gate, or records what its release added. */
     struct facts facts;
     bool gated, finished;
     bool all_ended;      /* It has finished, and each of its containers says when. */

@@ -1,6 +1,7 @@
 #include "codec/resource_claim.h"
 
 #include "base/strings.h"
+#include "codec/gate.h"
 #include "codec/kinds.h"
 
 /* In v1beta1 a request's fields stand on the request. The items of a list have no apiVersion, and go by their shape. */
@@ -86,6 +87,7 @@ bool resource_claim_decode(const cJSON *object, struct arena *arena, struct reso
     claim->pod = json_count(consumers)                     ? json_text(consumers->child, "name")
                  : str_eq(json_text(owner, "kind"), "Pod") ? json_text(owner, "name")
                                                            : NULL;
+    claim->waits_with = claim->schedulers ? NULL : decode_annotation(object, WAITS_WITH_ANNOTATION);
     claim->allocated = json_map(object, "status.allocation") != NULL;
     claim->allocated_ms = claim->allocated ? allocated_ms(object) : 0;
     return ok;

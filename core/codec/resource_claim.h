@@ -14,6 +14,7 @@ struct resource_claim {
     bool schedulers;        /* Its requests are named as those that the scheduler makes for extended resources. */
     struct facts for_pod;   /* Those requests, which are left out of `facts`. */
     const char *pod;        /* The name of the pod that controls it, or NULL. */
+    const char *waits_with; /* Its mark, if it waits with its pod: NAME/UID. Else NULL. */
     bool allocated;
     int64_t allocated_ms;  /* Unix ms, no earlier than the allocation; 0 if not known. */
     const char *unbounded; /* The name of the first request that counts as the most; NULL if none does. */

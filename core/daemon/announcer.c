@@ -40,9 +40,9 @@ static void found(struct finder *finder, const struct finding *finding) {
     if (!announced)
         return;
     const struct kind_info *info = &kind_info[finding->kind];
-    struct event event = {info->versions[0], info->name,   finding->namespace,
-                          finding->name,     finding->uid, finding_name(finding->reason),
-                          finding->text};
+    struct event event = {info->versions[0],       info->name,   finding->namespace,
+                          finding->name,           finding->uid, finding_name(finding->reason),
+                          .message = finding->text};
     int64_t now_ms = announced->seen_at_ms = announcer->now.ms;
     if (now_ms >= announced->due_at_ms)
         announced->due_at_ms = now_ms + (events_record(announcer->events, &event, announcer->now) ? HOUR_MS : RETRY_MS);

@@ -208,8 +208,9 @@ static bool serve_certificate(void *context, const char *certificate, const char
 static void tell(void *events, const struct notice *notice, struct instant now) {
     const struct kind_info *info = &kind_info[notice->kind];
     events_record(events,
-                  &(struct event){info->versions[0], info->name, notice->namespace, notice->name, notice->uid,
-                                  notice->reason, notice->text},
+                  &(struct event){str_or(notice->api_version, info->versions[0]), str_or(notice->kind_name, info->name),
+                                  notice->namespace, notice->name, notice->uid, notice->reason, notice->text,
+                                  notice->of_queue},
                   now);
 }
 

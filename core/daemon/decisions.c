@@ -35,7 +35,7 @@ static void tell_owner(struct events *events, enum kind kind, const struct revie
                           review->name,
                           decode_meta(review->object).uid,
                           reason,
-                          message};
+                          .message = message};
     const cJSON *owner = decode_owner(review->object);
     if (owner) {
         event.api_version = str_or(json_text(owner, "apiVersion"), "");
@@ -52,6 +52,8 @@ void decisions_record(void *context, const struct answered *decision, struct ins
     const struct verdict *verdict = &review->verdict;
     enum result result = result_of(verdict);
     decisions->counts[decision->route - routes][result]++;
+    if (decision->route->mutating && decision->route->advisory) /* The check that follows has the decision. */
+        return;
     decisions->total++;
     decisions->took_us += decision->took_us;
     for (size_t i = 0; i < DURATION_BUCKETS; i++)

@@ -169,7 +169,7 @@ static void on_done(void *caller, const struct call_request *call, const struct 
     struct pool_requests *requests = pools->requests;
     bool ended = result->status / 100 == 2 || result->status == 404;
     requests->calls--;
-    if (!ended && result->status != 409 && client_are_possible(pools->cluster) &&
+    if (!ended && result->status != 409 && client_is_connected(pools->cluster) &&
         cluster_now(pools->cluster).ms >= requests->log_ms) {
         log_warn("a write failed", "kind", kind_info[call->kind].name, "name", call->name, "error", result->error);
         requests->log_ms = cluster_now(pools->cluster).ms + 10 * SECOND_MS;
@@ -233,7 +233,7 @@ static struct request_record *next_record(const struct pool_requests *requests) 
 
 int64_t pools_answer_requests(struct pools *pools, struct instant now) {
     struct pool_requests *requests = pools->requests;
-    if (!cluster_is_live(pools->cluster, KIND_POOL_REQUEST) || !client_are_possible(pools->cluster) ||
+    if (!cluster_is_live(pools->cluster, KIND_POOL_REQUEST) || !client_is_connected(pools->cluster) ||
         !requests->records)
         return NEVER;
     if (now.ms >= requests->sweep_ms) {

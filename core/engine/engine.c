@@ -91,6 +91,8 @@ int64_t engine_step(struct engine *engine, struct instant now) {
     wake = min64(wake, ledger_step(engine->ledger, now));
     /* Holds that came and went leave nodes to be counted again, and VMIs' groups and tenants to be freed. */
     wake = min64(wake, cluster_step(cluster));
+    if (working && !tenants_due(cluster, DUE_PARENT))
+        wake = min64(wake, waiting_step(cluster));
     hand_on_changes(engine);
     return working && (tenants_due(cluster, DUE_PARENT) || !nodes_catch_up(cluster)) ? min64(wake, now.ms + 1) : wake;
 }
@@ -100,6 +102,7 @@ int64_t engine_lead(struct engine *engine, struct instant now) {
     int64_t wake = NEVER;
     for (bool submitted = true; submitted && may_write(engine);) {
         wake = min64(wake, binder_step(engine->binder, &submitted, now));
+        wake = min64(wake, releases_step(engine->releases, &submitted));
         if (submitted) /* Its hold goes out now, and not a turn later. */
             wake = min64(wake, engine_step(engine, now));
     }
@@ -126,6 +129,7 @@ struct engine_stats engine_stats(const struct engine *engine) {
                                  binder_task_count(engine->binder),
                                  cluster_revision(engine->cluster),
                                  .settled = engine_settled(engine)};
+    stats.releases = releases_count(engine->releases);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         stats.objects[kind] = cluster_count(engine->cluster, kind);
     return stats;

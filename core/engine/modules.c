@@ -19,6 +19,22 @@ static bool awaits_slices(void *context) {
     return allocations_await_slices(engine->pools);
 }
 
+static void keep_free(void *wanted, const struct capacity *capacity) {
+    if (str_eq(capacity->class, ((struct capacity *)wanted)->class))
+        *(struct capacity *)wanted = *capacity;
+}
+
+static int64_t free_devices(void *context, const struct class *class) {
+    struct capacity capacity = {.class = class->name};
+    pools_each_capacity(((struct engine *)context)->pools, keep_free, &capacity);
+    return capacity.free;
+}
+
+static double priority(void *context, const struct waiting_pod *job, const struct tally *price) {
+    return rules_priority(((struct engine *)context)->policies, job->account->tenant, account_name(job->account),
+                          job->pod.priority, &job->job, price);
+}
+
 static const char *unready(void *context) {
     const struct engine *engine = context;
     if (!policies_are_current(engine->policies) || tenants_due(engine->cluster, DUE_PARENT))
@@ -61,15 +77,16 @@ static bool build(struct engine *engine, const struct ledger_store *store, uint6
     engine->explainer = explainer_new(cluster, engine->policies, engine->meters, engine->pools);
     engine->admission = admission_new(cluster, engine->policies, engine->meters, engine->explainer);
     engine->binder = binder_new(cluster, engine->explainer);
-    bool built =
-        engine->ledger && engine->meters && engine->pools && engine->explainer && engine->admission && engine->binder;
+    engine->releases = releases_new(cluster, engine->explainer);
+    bool built = engine->releases && engine->ledger && engine->meters && engine->pools && engine->explainer &&
+                 engine->admission && engine->binder;
     return engine->policies && (built || error_no_memory(err));
 }
 
 static struct engine *new_engine(const struct settings *settings, bool may_lag, const struct ledger_store *store,
                                  uint64_t seed, struct error *err) {
     struct engine *engine = calloc(1, sizeof *engine);
-    struct cluster_questions questions = {engine, tolerates, price_allocation, awaits_slices};
+    struct cluster_questions questions = {engine, tolerates, price_allocation, awaits_slices, free_devices, priority};
     if (engine)
         engine->cluster = cluster_new(settings, may_lag, &questions);
     if (engine && engine->cluster ? build(engine, store, seed, err) : error_no_memory(err))
@@ -92,6 +109,7 @@ void engine_free(struct engine *engine) {
         return;
     ledger_free(engine->ledger);
     free(engine->binder);
+    free(engine->releases);
     free(engine->admission);
     free(engine->explainer);
     pools_free(engine->pools);

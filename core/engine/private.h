@@ -1,7 +1,9 @@
 /* private.h: the modules that the engine has built. */
 #pragma once
 
+#include "cluster/waiting.h"
 #include "controllers/controllers.h"
+#include "controllers/releases.h"
 #include "dra/dra.h"
 #include "engine/engine.h"
 #include "metering/metering.h"
@@ -16,6 +18,7 @@ struct engine {
     struct explainer *explainer;
     struct admission *admission;
     struct binder *binder;
+    struct releases *releases;
     int64_t minute; /* Of the wall clock, when limits were last made due. */
 };
 

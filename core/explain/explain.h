@@ -23,6 +23,7 @@ struct asked {
     const struct facts *facts;       /* Where a function needs them. */
     const cJSON *object, *user_info; /* Likewise. */
     bool update, dry_run;
+    const struct tolerations *tolerations; /* In place of the object's. */
 };
 
 struct asked asked_about(const struct explainer *explainer, enum kind kind, const char *namespace, const char *name,

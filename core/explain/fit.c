@@ -126,7 +126,8 @@ static bool finds_none(struct explainer *explainer, const struct asked *asked, s
         !cluster_all_live(explainer->cluster) || !nodes_catch_up(explainer->cluster))
         return false;
     search->facts.amounts = amounts_of_nodes(explainer, facts->amounts, arena);
-    search->tolerations = decode_tolerations(json_list(asked->object, "spec.tolerations"), arena);
+    search->tolerations = asked->tolerations ? *asked->tolerations
+                                             : decode_tolerations(json_list(asked->object, "spec.tolerations"), arena);
     const char *resource = search->amount->name;
     bool over = arena->failed;
     for (size_t i = 0; i < pricing->classes.count && !over; i++)

@@ -85,6 +85,27 @@ static void put_amounts(const struct branch *branch, const char *key, bool used,
     buf_putc(out, '}');
 }
 
+/* By the keys of its limits. A tenant that has none is limited further up, and gets the keys of those limits. */
+static void put_waiting(struct branch *branch, struct buf *out) {
+    size_t before = out->length;
+    json_put_key(out, "waiting");
+    buf_putc(out, '{');
+    size_t empty = out->length;
+    TREE_EACH_UP (at, branch) {
+        for (size_t i = 0; i < at->bound_count; i++) {
+            int64_t milli = tally_get(&branch->used, at->bounds[i].counter, SHARE_WAITING);
+            if (milli)
+                json_put_member(out, at->bounds[i].key, quantity_format(milli).text);
+        }
+        if (out->length > empty)
+            break;
+    }
+    if (out->length > empty)
+        buf_putc(out, '}');
+    else
+        buf_truncate(out, before);
+}
+
 static void put_hours(const struct explainer *explainer, const struct tenant *tenant, struct buf *out) {
     const struct branch *branch = &tenant->branch;
     struct span_of_days span = cluster_period(explainer->cluster, branch->hours.period);
@@ -122,6 +143,7 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
     json_put_member(out, "parent", branch->parent ? branch->parent->name : NULL);
     json_put_member(out, "summary", buf_text(&summary));
     put_amounts(branch, "used", true, out);
+    put_waiting(&tenant->branch, out);
     buf_putc(out, '}');
     out->failed |= summary.failed;
     buf_free(&summary);

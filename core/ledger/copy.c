@@ -77,7 +77,9 @@ static bool take_line(struct ledger *ledger, const char *line, size_t length, bo
         return false;
     hold->listed = true;
     const struct ledger_kind *kind = ledger_kind_of(ledger, hold->subject.resource);
-    hold->read_at_ms = now.ms + (kind && kind->binds ? FENCE_AFTER_MS : EXPIRE_AFTER_MS);
+    hold->fenced |= kind && kind->binds;
+    hold->seen_at_ms = now.ms;
+    hold->read_at_ms = now.ms + (kind && hold->fenced ? FENCE_AFTER_MS : EXPIRE_AFTER_MS);
     HASH_ADD_KEYPTR(hh, ledger->holds, hold->id, strlen(hold->id), hold);
     *no_memory = !HASH_ADDED(hold);
     if (*no_memory)

@@ -12,8 +12,10 @@ static bool read_fields(struct hold *hold, char *rest, struct arena *arena) {
         *fields[i] = field;
     }
     hold->facts = rest;
-    struct facts facts;
-    return str_eq(mark, "H") && rv_parse(base, &subject->base) && facts_parse(rest, arena, &facts, NULL);
+    struct facts facts = {0};
+    bool ok = str_eq(mark, "H") && rv_parse(base, &subject->base) && facts_parse(rest, arena, &facts, NULL);
+    hold->fenced = facts.fenced;
+    return ok;
 }
 
 struct hold *hold_parse(const char *line, size_t length, bool *no_memory, struct error *err) {

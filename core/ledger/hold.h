@@ -22,12 +22,14 @@ struct hold {
     const char *facts;
     const char *line; /* Without its line feed. */
     size_t line_length;
+    bool fenced; /* Its write is the leader's, who may send it at any time: it is fenced, and never expires. */
 
     /* The protocol's. */
     UT_hash_handle hh;
     bool charged, released, listed, reading;
     bool at_base; /* The cache shows its object at the base. */
     int misses;
+    int64_t seen_at_ms; /* When this replica first saw it stored. */
     int64_t read_at_ms; /* When its object is next read, or fenced. */
     rv_t settled_at;
 

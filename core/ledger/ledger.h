@@ -15,7 +15,7 @@ struct ledger_kind {
     bool config;          /* It shapes prices or limits. */
     bool advisory;        /* It gets no floor. */
     bool ignored;         /* Nor need it be live. */
-    bool binds; /* Its holds are the binder's, who may send its write at any time: they are fenced and never expire. */
+    bool binds;           /* Its holds are the binder's, and so all fenced. */
     bool live;
     rv_t position;
     rv_t highest; /* Of any object or event, never of a bookmark or a list (L7). */
@@ -66,7 +66,7 @@ struct ledger_owner {
     /* The review has left the queue. ANSWER_NO follows its `judge` directly, with nothing changed in between. */
     void (*answer)(void *context, struct ledger_review *review, enum answer answer, const char *cause,
                    struct instant now);
-    /* For kinds with `binds`. The first writes on top of a hold's base, so that either that or the bind wins. The
+    /* For holds that are fenced. The first writes on top of a hold's base, so that either that or the bind wins. The
      * second does so for every object that a lost hold may have been for, and returns whether none is left. */
     void (*fence)(void *context, const struct hold *hold);
     bool (*fence_all)(void *context);

@@ -85,7 +85,7 @@ void ledger_on_object(struct ledger *ledger, const char *hold_id, enum reply rep
         return;
     /* A version below the base is one of a restored etcd. At the base itself, a bind may yet be written. */
     const struct ledger_kind *kind = ledger_kind_of(ledger, hold->subject.resource);
-    bool unwritten = rv < hold->subject.base || (rv == hold->subject.base && kind && !kind->binds);
+    bool unwritten = rv < hold->subject.base || (rv == hold->subject.base && kind && !hold->fenced);
     bool miss = reply == REPLY_NOT_FOUND || (reply == REPLY_OK && (!str_eq(uid, hold->subject.uid) || unwritten));
     hold->reading = false;
     hold->misses = miss ? hold->misses + 1 : 0;
@@ -108,7 +108,7 @@ int64_t release_step(struct ledger *ledger, bool *any, struct instant now) {
         if (kind && decided(ledger, hold, kind))
             release(ledger, hold);
         else if (kind)
-            wake = min64(wake, (kind->binds ? fence_if_due : read_if_due)(ledger, hold, now));
+            wake = min64(wake, (hold->fenced ? fence_if_due : read_if_due)(ledger, hold, now));
         else if (!hold->released)
             wake = min64(wake, drop_if_abandoned(ledger, hold, now));
         *any |= hold->released;

@@ -50,7 +50,7 @@ static void on_stored(void *caller, const struct call_request *request, const st
     struct meters *meters = caller;
     meters->stores--;
     bool lags = result->status == 409 || (result->status == 404 && str_eq(request->method, "PATCH"));
-    if (result->object || lags || !client_are_possible(meters->cluster))
+    if (result->object || lags || !client_is_connected(meters->cluster))
         return;
     log_warn("usage could not be stored", "name", request->name, "error", result->error);
     const struct tenant *tenant = tenants_find(meters->cluster, request->about);

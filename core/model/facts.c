@@ -133,6 +133,10 @@ void facts_format(const struct facts *facts, size_t most, struct buf *out) {
         format_pair(out, facts->amounts.count ? " @claim:" : "@claim:", facts->class,
                     quantity_format(facts->count).text);
     format_requests(facts, start, out);
+    format_pair(out, " @", "claims", facts->paid_claims);
+    format_pair(out, " @", "gang", facts->gang);
+    format_pair(out, " @", "room", facts->room);
+    format_pair(out, " @", "fence", facts->fenced ? "1" : NULL);
     size_t after_amounts = out->length;
     format_pair(out, " @", "vmi", facts->vmi);
     format_pair(out, " @", "vminame", facts->vmi_name);
@@ -227,6 +231,9 @@ static bool parse_field(struct parser *parser, char *field) {
     const char **word = str_eq(name, "@node")      ? &facts->node
                         : str_eq(name, "@vmi")     ? &facts->vmi
                         : str_eq(name, "@vminame") ? &facts->vmi_name
+                        : str_eq(name, "@claims")  ? &facts->paid_claims
+                        : str_eq(name, "@gang")    ? &facts->gang
+                        : str_eq(name, "@room")    ? &facts->room
                                                    : NULL;
     if (word) {
         *word = value;
@@ -236,6 +243,8 @@ static bool parse_field(struct parser *parser, char *field) {
         facts->class = rest;
         return rest && facts_unescape(rest) && quantity_parse(value, ROUND_UP, &facts->count, NULL);
     }
+    if (str_eq(name, "@fence"))
+        return facts->fenced = true;
     if (str_eq(name, "@dra"))
         return facts->through_dra = true;
     if (str_eq(name, "@fraction"))

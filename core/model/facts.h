@@ -25,6 +25,11 @@ struct facts {
     int64_t fraction_memory;    /* If not 0, each of them is only so many thousandths of a MiB of a GPU. */
     struct affinity affinity;
     bool abridged; /* Part of the affinity was left out, which is written as @*. */
+
+    /* Of a pod that the queue has released. Its `requests` are then those of the claims that it pays for. */
+    const char *paid_claims; /* Hashes of their uids. */
+    const char *gang, *room; /* The second as in room.h. */
+    bool fenced;             /* It is the hold of that release. */
 };
 
 /* Requests for the same DeviceClasses in the same proportions have the same dearest alternative, so they are kept as

@@ -43,3 +43,18 @@ bool limits_copy(struct limits limits, struct arena *arena, struct limits *copy)
     *copy = arena->failed ? (struct limits){0} : (struct limits){items, limits.count};
     return !arena->failed;
 }
+
+const char *when_full_name(enum when_full when_full) {
+    static const char *const words[] = {[WHEN_FULL_REFUSE] = "Refuse", [WHEN_FULL_WAIT] = "Wait"};
+    return words[when_full];
+}
+
+bool when_full_parse(const char *name, enum when_full *when_full) {
+    for (enum when_full each = WHEN_FULL_REFUSE; each <= WHEN_FULL_WAIT; each++) {
+        if (str_eq(name, when_full_name(each))) {
+            *when_full = each;
+            return true;
+        }
+    }
+    return false;
+}

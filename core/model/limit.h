@@ -10,6 +10,12 @@ enum enforcement { ENFORCE_UNSET, ENFORCE_AUDIT, ENFORCE_WARN, ENFORCE_DENY };
 const char *enforcement_name(enum enforcement enforcement);              /* "Audit", "Warn", "Deny"; NULL if unset. */
 bool enforcement_parse(const char *name, enum enforcement *enforcement); /* False for any other name, and for NULL. */
 
+/* What happens to a new pod that does not fit. */
+enum when_full { WHEN_FULL_UNSET, WHEN_FULL_REFUSE, WHEN_FULL_WAIT };
+
+const char *when_full_name(enum when_full when_full);              /* "Refuse", "Wait"; NULL if unset. */
+bool when_full_parse(const char *name, enum when_full *when_full); /* False for any other name, and for NULL. */
+
 struct limit {
     const char *key; /* As spelled; key_parse accepts it. */
     int64_t milli;

@@ -52,6 +52,21 @@ bool tally_merge(struct tally *tally, const struct tally *other, int times) {
     return true;
 }
 
+bool tally_add_share(struct tally *tally, enum share to, const struct tally *other, enum share from, int times) {
+    for (uint32_t i = 0; i < other->count; i++)
+        if (other->items[i].share == from &&
+            !tally_add(tally, other->items[i].counter, to, other->items[i].milli * times))
+            return false;
+    return true;
+}
+
+bool tally_equal(const struct tally *a, const struct tally *b) {
+    bool same = a->count == b->count;
+    for (uint32_t i = 0; same && i < a->count; i++)
+        same = a->items[i].milli == tally_exact(b, a->items[i].counter, a->items[i].share);
+    return same;
+}
+
 bool tally_raise(struct tally *tally, const struct tally *other) {
     for (uint32_t i = 0; i < other->count; i++) {
         const struct tally_item *theirs = &other->items[i], *ours = find(tally, theirs->counter, theirs->share);

@@ -15,6 +15,7 @@ enum share {
     SHARE_PLANNED,
     SHARE_IN_DOUBT,
     SHARE_PLACED,
+    SHARE_WAITING, /* Beside the use, and no part of it. */
     SHARE_RATE,
     SHARE_DAY,
     SHARE_WEEK,
@@ -40,4 +41,7 @@ __int128 tally_exact(const struct tally *tally, uint32_t counter, enum share sha
 bool tally_add(struct tally *tally, uint32_t counter, enum share share, __int128 milli); /* Ignores NO_COUNTER. */
 bool tally_merge(struct tally *tally, const struct tally *other, int times);             /* times may be negative. */
 bool tally_raise(struct tally *tally, const struct tally *other); /* Each item becomes the larger of the two. */
+/* Adds one share of `other` as the share `to`. */
+bool tally_add_share(struct tally *tally, enum share to, const struct tally *other, enum share from, int times);
+bool tally_equal(const struct tally *a, const struct tally *b);
 void tally_free(struct tally *tally);

@@ -1,11 +1,14 @@
 #include "policy/rules.h"
 
+#include <stdio.h>
+
 #include "base/log.h"
 #include "cluster/claims.h"
 #include "cluster/classes.h"
 #include "model/key.h"
 #include "policy/private.h"
 #include "policy/views.h"
+#include "queue/queue.h"
 
 /* By the clock, and not in CPU time, since every review waits for a trial. */
 enum { TRIAL_US = 500 * 1000 };
@@ -68,6 +71,15 @@ static struct branch *next_to_mark(struct tenant *root, struct branch *at) {
                                                                                                          at);
 }
 
+static unsigned choose_parent(const struct policies *policies, const struct tenant *tenant,
+                              char name[SUBDOMAIN_MAX + 1]) {
+    const char *fallback = policies->settings->default_parent;
+    unsigned made_of = gaps_choose_parent(policies, tenant, name);
+    if (!*name && fallback && tenant->namespace && !str_eq(tenant->name, fallback))
+        snprintf(name, SUBDOMAIN_MAX + 1, "%s", fallback);
+    return made_of;
+}
+
 static bool work_on_parent(struct policies *policies, struct tenant *tenant) {
     struct cluster *cluster = policies->cluster;
     char name[SUBDOMAIN_MAX + 1] = "";
@@ -78,7 +90,7 @@ static bool work_on_parent(struct policies *policies, struct tenant *tenant) {
     /* Its running pods must still count somewhere, or its siblings could take their share of the parent twice. */
     if (!answered && !ask_parent(policies->shipped, tenant, name, NULL))
         *name = '\0';
-    unsigned made_of = gaps_choose_parent(policies, tenant, name);
+    unsigned made_of = choose_parent(policies, tenant, name);
     struct tenant *parent = *name ? tenants_get(cluster, name) : NULL;
     if (give_way(policies, tenant, tenant_exists(parent) ? parent : NULL))
         return true;
@@ -136,7 +148,8 @@ static struct bound *make_bounds(struct policies *policies, struct limits limits
 static bool is_in_force(const struct tenant *tenant, const struct allowance *allowance) {
     const struct hours *old = &tenant->branch.hours, *new = &allowance->hours;
     return limits_equal(allowance->limits, tenant->limits) && allowance->enforcement == tenant->branch.enforcement &&
-           limits_equal(old->limits, new->limits) && old->period == new->period && old->enforcement == new->enforcement;
+           allowance->when_full == tenant->branch.when_full && limits_equal(old->limits, new->limits) &&
+           old->period == new->period && old->enforcement == new->enforcement;
 }
 
 /* Takes the arena if the limits are new. */
@@ -157,6 +170,7 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     tenant->branch.bounds = bounds;
     tenant->branch.bound_count = limits.count;
     tenant->branch.enforcement = allowance->enforcement;
+    tenant->branch.when_full = allowance->when_full;
     tenant->branch.hours = allowance->hours;
     tenant->branch.hours_bounds = hours_bounds;
     tenant->hours_used = hours_used;
@@ -179,6 +193,7 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
     bool inherits = !allowance->hours.given;
     if (inherits)
         allowance->hours = budget->hours;
+    allowance->when_full = allowance->when_full ? allowance->when_full : budget->when_full;
     allowance->enforcement = capped(policies, allowance->enforcement, budget->enforcement);
     allowance->hours.enforcement = capped(policies, allowance->hours.enforcement, allowance->enforcement);
     return !inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits);
@@ -196,6 +211,47 @@ static void note_hours(struct policies *policies, struct tenant *tenant) {
     }
 }
 
+/* Nothing is refused or held up for an error in queue.lua: the shipped rule stands in. */
+static void note_queue_error(struct policies *policies, const struct tenant *tenant, const struct error *err) {
+    policies->errors++;
+    log_warn("queue.lua failed, so the shipped rule is used", "tenant", tenant->name, "error", err->text);
+}
+
+static bool ask_share(const struct policies *policies, struct policy *policy, const struct tenant *tenant,
+                      enum view_parents parents, double *share, struct error *err) {
+    if (!policy_has_queue(policy) || !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH)
+        return true;
+    struct arena arena = {0};
+    struct value view = view_tenant_with_hours(policies, tenant, parents, &arena), time = view_time(policies, &arena);
+    bool ok = arena.failed ? error_no_memory(err) : policy_share(policy, &view, &time, share, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static void note_share(struct policies *policies, struct tenant *tenant) {
+    struct error err;
+    tenant->branch.share = 1;
+    if (!ask_share(policies, policies->policy, tenant, VIEW_LINEAGE, &tenant->branch.share, &err))
+        note_queue_error(policies, tenant, &err);
+}
+
+double rules_priority(struct policies *policies, const struct tenant *tenant, const char *name, int64_t of_pod,
+                      const struct job *job, const struct tally *price) {
+    double priority = (double)of_pod;
+    if (!policy_has_queue(policies->policy))
+        return priority;
+    struct arena arena = {0};
+    struct error err;
+    struct value view = VALUE_TABLE(NULL, VALUE_TEXT("namespace", tenant->name), VALUE_TEXT("name", name),
+                                    VALUE_INTEGER("priority", of_pod), VALUE_INTEGER("pods", job->pods),
+                                    VALUE_INTEGER("since", job->since_ms / SECOND_MS),
+                                    view_named("charge", view_tally(policies, price, (struct amounts){0}, &arena)));
+    if (!arena.failed && !policy_priority(policies->policy, &view, &priority, &err))
+        note_queue_error(policies, tenant, &err);
+    arena_free(&arena);
+    return priority;
+}
+
 static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
     struct arena arena = {0};
     struct allowance allowance = {0};
@@ -205,8 +261,10 @@ static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
     bool ok = (answered || !error_is_shortage(&err)) && complete(policies, tenant, &allowance, &arena) &&
               set_error(policies, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
               set_limits(policies, tenant, &allowance, &arena);
-    if (ok)
+    if (ok) {
         note_hours(policies, tenant);
+        note_share(policies, tenant);
+    }
     if (ok && tenant->due == DUE_LIMITS)
         tenant_set_due(policies->cluster, tenant, DUE_NOTHING);
     arena_free(&arena);
@@ -243,7 +301,7 @@ bool rules_preview(struct policies *policies, const struct tenant *present, stru
     struct allowance *allowance = &preview->allowance;
     char name[SUBDOMAIN_MAX + 1] = "";
     bool ok = ask_parent(policies->policy, tenant, name, NULL);
-    gaps_choose_parent(policies, tenant, name);
+    choose_parent(policies, tenant, name);
     preview->parent = tenants_find(policies->cluster, name);
     tenant->branch.parent = preview->parent ? &preview->parent->branch : NULL;
     ok = ok && ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, arena, allowance, NULL) &&
@@ -267,7 +325,8 @@ static bool try_limits(struct policies *policies, struct policy *policy, struct 
     struct arena arena = {0};
     struct allowance allowance;
     bool ok = tenant->limits_error || !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH ||
-              ask_limits(policies, policy, tenant, VIEW_TRIAL_LINEAGE, &arena, &allowance, err);
+              (ask_limits(policies, policy, tenant, VIEW_TRIAL_LINEAGE, &arena, &allowance, err) &&
+               ask_share(policies, policy, tenant, VIEW_TRIAL_LINEAGE, &(double){0}, err));
     arena_free(&arena);
     return ok;
 }

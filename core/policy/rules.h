@@ -11,6 +11,12 @@ bool rules_work(struct policies *policies);
 /* Brings the limits and sums of a lineage up to date. False when out of memory. */
 bool rules_prepare(struct policies *policies, struct tenant *tenant);
 
+struct job;
+
+/* What queue.lua makes of a job whose pod has the priority `of_pod`. */
+double rules_priority(struct policies *policies, const struct tenant *tenant, const char *name, int64_t of_pod,
+                      const struct job *job, const struct tally *price);
+
 /* What would be in force for a tenant if it had another GPUBudget. Its lists live in the arena. */
 struct preview {
     struct tenant *parent; /* NULL for none, and for one that nothing names yet. */

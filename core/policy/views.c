@@ -53,6 +53,7 @@ static struct value view_budget(const struct budget_record *budget, struct arena
         return VALUE_NIL("budget");
     return view_keep(VALUE_TABLE("budget", VALUE_TEXT("parent", budget->spec.parent),
                                  VALUE_TEXT("enforcement", enforcement_name(budget->spec.enforcement)),
+                                 VALUE_TEXT("whenFull", when_full_name(budget->spec.when_full)),
                                  VALUE_LIMITS("limits", budget->spec.limits), view_hours(&budget->spec.hours, arena),
                                  VALUE_LABELS("labels", budget->record.labels),
                                  VALUE_LABELS("annotations", budget->record.annotations)),

@@ -13,6 +13,7 @@
 enum {
     REPEAT_MS = MINUTE_MS,
     SOURCE_BURST = 5,
+    QUEUE_BURST = 24,
     SOURCE_INTERVAL_MS = 10 * SECOND_MS,
     OVERALL_BURST = 50,
     OVERALL_INTERVAL_MS = 200,
@@ -138,7 +139,8 @@ static void put_event(struct buf *out, struct events *events, const struct event
     put_cut(out, "namespace", event->namespace, LABEL_MAX);
     put_cut(out, "name", event->name, SUBDOMAIN_MAX);
     put_cut(out, "uid", event->uid, WORD_BYTES);
-    buf_puts(out, "},\"type\":\"Warning\"");
+    buf_putc(out, '}');
+    json_put_member(out, "type", str_eq(event->reason, "Waiting") ? "Normal" : "Warning");
     put_cut(out, "reason", event->reason, WORD_BYTES);
     put_cut(out, "message", event->message, MESSAGE_BYTES);
     json_put_member(out, "firstTimestamp", stamp.text);
@@ -168,9 +170,9 @@ bool events_record(struct events *events, const struct event *event, struct inst
     if (is_namespace || str_eq(event->namespace, ""))
         scoped.namespace = NULL;
 
-    uint64_t source_key = mix(0, is_namespace ? event->name : str_or(scoped.namespace, event->kind));
+    uint64_t source_key = mix(event->of_queue, is_namespace ? event->name : str_or(scoped.namespace, event->kind));
     struct debt *source = find_debt(events->sources, source_key, now.ms);
-    if (!source || !within(source->until_ms, now.ms, SOURCE_BURST, SOURCE_INTERVAL_MS))
+    if (!source || !within(source->until_ms, now.ms, event->of_queue ? QUEUE_BURST : SOURCE_BURST, SOURCE_INTERVAL_MS))
         return false;
     int share = source->until_ms <= now.ms ? 1 : 2; /* One that has spoken lately gets half of the room. */
     if (events->count >= (size_t)(QUEUE_LENGTH / share) ||

@@ -14,6 +14,8 @@ struct event {
     const char *api_version, *kind, *namespace, *name, *uid;
     const char *reason;  /* Such as "OverBudget". */
     const char *message; /* Any bytes; cut to 1024. */
+    bool of_queue; /* A namespace has an allowance apart for these, of 24 at once. With the reason Waiting it is Normal.
+                    */
 };
 
 struct events_options {

@@ -149,3 +149,22 @@
 
 ---@class bursar.WithItems: bursar.Message
 ---@field items string[]
+
+---@class bursar.RoomKept: bursar.Message
+---@field tenant string
+---@field key string
+---@field limit number
+---@field used number
+---@field requested number
+
+---@class bursar.JobWaits: bursar.Message
+---@field reason "TooLarge"|"OverBudget"|"RoomKept"|"HoursSpent"|"BudgetsUnavailable"|"WaitingForNodes"|"WaitingForTurn"
+---@field gang string? Its name, if the job is a whole gang.
+---@field pods integer
+---@field tenant string? Whose budget is in the way.
+---@field key string?
+---@field limit number
+---@field used number
+---@field requested number
+---@field renews string? For hours: the first day of the next period.
+---@field cause string? Why the limits cannot be read.

@@ -16,9 +16,18 @@
 ---@field hours bursar.HoursBudget?
 ---@field parent string?
 ---@field enforcement bursar.Enforcement
+---@field whenFull "Refuse"|"Wait"|nil
 ---@field limits table<string, number>
 ---@field labels table<string, string> the GPUBudget's alone: read these in a rule that raises a limit
 ---@field annotations table<string, string> likewise
+
+---@class bursar.Job
+---@field namespace string
+---@field name string of its pod, or of a gang's oldest
+---@field priority integer that pod's
+---@field pods integer
+---@field since integer when it joined the queue, in Unix seconds
+---@field charge table<string, number> of all its pods, by class and as `total`
 
 ---@class bursar.Tenant
 ---@field name string
@@ -32,6 +41,7 @@
 ---The second result of `limits`.
 ---@class bursar.LimitOptions
 ---@field hours bursar.HoursBudget? in place of the GPUBudget's
+---@field whenFull "Refuse"|"Wait"|nil likewise
 ---@field enforcement bursar.Enforcement?
 
 ---In the configured time zone.

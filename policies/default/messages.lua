@@ -590,4 +590,46 @@ function messages.restarted(r)
   return "restarted, so that its claims can leave node " .. r.node .. ", which " .. causes[r.cause]
 end
 
+---@param r bursar.RoomKept
+---@return string
+function messages.room_kept(r)
+  return ("%s of %s refused: budget %s of tenant %s is %s and %s is in use. "):format(r.requested, r.key, r.key, r.tenant, r.limit, r.used)
+    .. "The rest is kept for a job that has waited longer."
+end
+
+---@param r bursar.JobWaits
+---@return string
+function messages.job_waits(r)
+  local job = r.gang and ("gang %s, of %d pods,"):format(r.gang, r.pods) or (r.kind == "Pod" and "the pod" or "the claim")
+  local budget = ("budget %s of tenant %s is %s"):format(r.key, r.tenant, r.limit)
+  if r.reason == "TooLarge" then
+    return ("%s needs %s of %s, but %s. It cannot start unless that limit is raised."):format(job, r.requested, r.key, budget)
+  elseif r.reason == "OverBudget" or r.reason == "RoomKept" then
+    local kept = r.reason == "RoomKept" and " The rest is kept for a job that has waited longer." or ""
+    return ("%s waits for %s of %s: %s and %s is in use.%s"):format(job, r.requested, r.key, budget, r.used, kept)
+  elseif r.reason == "HoursSpent" then
+    return ("%s waits until %s: the %s hours of %s of tenant %s are spent."):format(job, r.renews, r.limit, r.key, r.tenant)
+  elseif r.reason == "BudgetsUnavailable" then
+    return ("%s waits until the limits of tenant %s can be read: %s"):format(job, r.tenant, r.cause)
+  elseif r.reason == "WaitingForNodes" then
+    return job .. " fits its budget but not the free nodes, and waits until an earlier gang has all its nodes."
+  end
+  return job .. " waits for its turn."
+end
+
+---@param r bursar.AboutKey
+---@return string
+function messages.queue_forbidden(r)
+  if r.key == "bursar.dev/budget" then
+    return "only bursar may lift the scheduling gate bursar.dev/budget. It does so when it is the pod's turn; `bursar queue` shows its place."
+  end
+  return "only bursar may set, change or remove the annotation " .. r.key
+end
+
+---@param r bursar.AboutClaim
+---@return string
+function messages.claim_waits_with_pod(r)
+  return "ResourceClaim " .. r.claim .. " was made for one pod that went through the queue, and no other pod can use it"
+end
+
 return messages

@@ -6,7 +6,7 @@ BEGIN {
     #   name       that folder alone; each of its subfolders needs a layer too
     #   name/*     the subfolders of name that are not listed; they may not include each other
     #   a,b        several of these side by side; they may not include each other
-    count = split("base model model/pools budget,ledger codec lua cluster policy,metering,dra explain " \
+    count = split("base model model/pools budget,ledger queue codec lua cluster policy,metering,dra explain " \
                   "admission,controllers engine sync,lua/busted net webhook daemon cli/shared cli/* cli", layers, " ")
     for (i = 1; i <= count; i++)
         for (j = split(layers[i], names, ","); j > 0; j--)

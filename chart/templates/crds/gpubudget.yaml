@@ -54,6 +54,12 @@ spec:
                   type: string
                   enum: [Deny, Warn, Audit]
                   default: Deny
+                whenFull:
+                  description: >-
+                    What happens to a new pod that does not fit. Refuse refuses it. With Wait it is admitted, and waits at a
+                    scheduling gate for its turn. When unset, the nearest budget above that says decides, and else Refuse.
+                  type: string
+                  enum: [Refuse, Wait]
                 limits:
                   description: >-
                     The most that the tenant's whole subtree may use, as quantities such as 8, 1.5 or 500m. A key is the
@@ -111,6 +117,10 @@ spec:
                   additionalProperties: {type: string}
                 used:
                   description: What the tenant's subtree uses of each limit.
+                  type: object
+                  additionalProperties: {type: string}
+                waiting:
+                  description: What the pods that wait in the tenant's subtree ask of each limit. Absent if none waits.
                   type: object
                   additionalProperties: {type: string}
                 hours:

@@ -40,6 +40,12 @@ struct flag *settings_flags(struct settings_flags *given, struct settings *setti
          "How long a node that refused a launcher is avoided. Default 10m."},
         {"starve-after", FLAG_DURATION, &settings->starve_after_ms, "DURATION",
          "How long a set of claims waits before a node is kept for it. Default 10m."},
+        {"queue-starve-after", FLAG_DURATION, &settings->queue_starve_after_ms, "DURATION",
+         "How long a job is first in its namespace before room is kept for it. Default 10m."},
+        {"gang-timeout", FLAG_DURATION, &settings->gang_timeout_ms, "DURATION",
+         "How long a gang keeps room that no member comes for. Default 5m."},
+        {"default-parent", FLAG_TEXT, &settings->default_parent, "TENANT",
+         "The parent of each namespace that has none."},
         {"dra", FLAG_BOOL, &settings->dra, NULL, "Read and guard resource.k8s.io where it is served. Default true."},
         {"device-class-suffix", FLAG_LIST, &given->suffixes, "SUFFIX",
          "DeviceClasses that are guarded. May be repeated; replaces the defaults."},
@@ -60,6 +66,8 @@ struct flag *settings_flags(struct settings_flags *given, struct settings *setti
 static bool check_names(const struct settings_flags *given, const struct settings *settings, struct error *err) {
     if (given->namespace && !name_is_label(given->namespace))
         return error_set(err, "--namespace: \"%.64s\" is not a namespace's name", given->namespace);
+    if (settings->default_parent && !name_is_subdomain(settings->default_parent))
+        return error_set(err, "--default-parent: \"%.64s\" is not a tenant's name", settings->default_parent);
     const char *configmap = settings->policy_configmap;
     if (!name_is_subdomain(configmap) || str_eq(configmap, POLICY_LAST_GOOD_CONFIGMAP) ||
         str_eq(configmap, PARENTS_CONFIGMAP))

@@ -1,0 +1,225 @@
+#include "cluster/gangs.h"
+
+#include "budget/shared.h"
+#include "cluster/private.h"
+#include "cluster/waiting.h"
+#include "model/room.h"
+
+struct gang *gangs_first(const struct cluster *cluster) {
+    return cluster->gangs;
+}
+
+struct gang *gangs_find(const struct tenant *tenant, const char *name) {
+    struct gang *gang = NULL;
+    if (tenant && name)
+        HASH_FIND_STR(tenant->gangs, name, gang);
+    return gang;
+}
+
+/* Of two releases of one name, only the later can still be written. */
+static const struct hold *last_release(const struct account *account) {
+    const struct hold *last = NULL;
+    for (const struct hold *hold = account->holds; hold; hold = hold->sibling)
+        if (hold->fenced && (!last || hold->subject.base > last->subject.base))
+            last = hold;
+    return last;
+}
+
+/* The facts that say which gang it was released in; "" for none. */
+static const char *recorded(const struct account *account) {
+    const struct hold *release = last_release(account);
+    const struct stored *pod = account->object;
+    return release ? release->facts : pod && pod->waiting && pod->charged ? pod->facts : "";
+}
+
+static const char *gang_name(const struct account *account, struct arena *arena) {
+    struct facts facts = {0};
+    if (strstr(recorded(account), "@gang=") && facts_parse(recorded(account), arena, &facts, NULL))
+        return facts.gang;
+    const struct waiting_pod *waiting = account->object ? account->object->waiting : NULL;
+    return waiting && !last_release(account) ? waiting->pod.gang : NULL;
+}
+
+/* A create of a member's name may be for a pod that is none, and then has a charge of its own. */
+static bool fills_room(const struct account *account) {
+    for (const struct hold *hold = account->holds; hold; hold = hold->sibling)
+        if (!hold->fenced)
+            return false;
+    return *recorded(account);
+}
+
+bool gang_records_room(const struct account *account) {
+    return account->object && account->object->charged && strstr(account->object->facts, "@room=");
+}
+
+static const char *room_text(const char *text, struct arena *arena) {
+    struct facts facts;
+    return strstr(text, "@room=") && facts_parse(text, arena, &facts, NULL) ? facts.room : NULL;
+}
+
+const char *gang_room_text(const struct gang *gang, struct arena *arena) {
+    const char *text = NULL;
+    for (const struct account *account = gang->accounts; account && !text; account = account->group_next)
+        text = room_text(recorded(account), arena);
+    return text;
+}
+
+static bool raise_room(const struct cluster *cluster, const char *facts, struct tally *room) {
+    struct arena arena = {0};
+    struct tally price = {0}, units = {0};
+    struct gang_room parts = room_parse(room_text(facts, &arena), &arena);
+    bool ok = !arena.failed && room_price(&cluster->pricing, &parts, &price) &&
+              tally_add_share(&units, SHARE_ALL, &price, SHARE_ALL, 1) && tally_raise(room, &units);
+    tally_free(&price);
+    tally_free(&units);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool find_unfilled(const struct tally *room, const struct tally *members, struct tally *unfilled) {
+    struct tally shared = {0};
+    bool ok = shared_charge((struct sharer[]){{1, 0, room}, {1, 1, members}}, 2, &shared) &&
+              tally_merge(unfilled, room, 1) && tally_merge(unfilled, &shared, -1);
+    tally_free(&shared);
+    return ok;
+}
+
+/* Fills in the tallies of a gang that is {0} but for its accounts and `succeeded`. Members nearly always record the
+ * same room. */
+static bool reckon(const struct cluster *cluster, struct gang *gang) {
+    const char *priced = "";
+    bool ok = true;
+    for (const struct account *account = gang->accounts; ok && account; account = account->group_next) {
+        const struct stored *pod = account->object;
+        const char *facts = recorded(account), *room = strstr(facts, "@room=");
+        gang->started |= *facts;
+        if (room && strncmp(room, priced, strcspn(room, " ") + 1) != 0) {
+            ok = raise_room(cluster, facts, &gang->room);
+            priced = room;
+        }
+        if (!fills_room(account))
+            continue;
+        bool unplaced = !pod || (!pod->placed_at && !pod->overdue_ms);
+        bool untried = unplaced && !(pod && pod->waiting && pod->waiting->pod.unschedulable);
+        ok = ok && tally_add_share(&gang->members, SHARE_ALL, &account->charge, SHARE_ALL, 1) &&
+             tally_add_share(&gang->unplaced, SHARE_ALL, &account->charge, SHARE_ALL, unplaced) &&
+             tally_add_share(&gang->unplaced, SHARE_HELD, &account->charge, SHARE_ALL, untried);
+    }
+    return ok && find_unfilled(&gang->room, &gang->members, &gang->unfilled) &&
+           tally_add_share(&gang->unplaced, SHARE_ALL, &gang->unfilled, SHARE_ALL, !gang->succeeded) &&
+           tally_add_share(&gang->unplaced, SHARE_HELD, &gang->unfilled, SHARE_ALL, !gang->succeeded);
+}
+
+void gang_clear_sums(struct gang *gang) {
+    tally_free(&gang->room);
+    tally_free(&gang->members);
+    tally_free(&gang->unfilled);
+    tally_free(&gang->unplaced);
+}
+
+static bool has_grown(const struct tally *before, const struct tally *after) {
+    for (uint32_t i = 0; i < after->count; i++)
+        if (after->items[i].milli > tally_exact(before, after->items[i].counter, SHARE_ALL))
+            return true;
+    return false;
+}
+
+static void free_gang(struct gang *gang) {
+    gang_clear_sums(gang);
+    free(gang);
+}
+
+static void recharge(struct cluster *cluster, struct gang *gang) {
+    struct gang now = {.accounts = gang->accounts, .succeeded = gang->succeeded};
+    struct tally change = {0};
+    if (!cluster->recount && reckon(cluster, &now) && tally_merge(&change, &now.unfilled, 1) &&
+        tally_merge(&change, &gang->unfilled, -1) && tally_merge(&cluster->unplaced, &now.unplaced, 1) &&
+        tally_merge(&cluster->unplaced, &gang->unplaced, -1))
+        tenant_charge(cluster, gang->tenant, &change);
+    else
+        cluster->recount = true;
+    tally_free(&change);
+    if (!gang->unfilled.count || has_grown(&gang->members, &now.members))
+        gang->joined_ms = cluster->now.ms;
+    gang_clear_sums(gang);
+    gang->room = now.room;
+    gang->members = now.members;
+    gang->unfilled = now.unfilled;
+    gang->unplaced = now.unplaced;
+    gang->started = now.started;
+    gang->succeeded &= now.started;
+    cluster->changes++;
+    for (struct account *account = gang->accounts; account && !waiting_mark(cluster, account);)
+        account = account->group_next;
+    if (gang->accounts)
+        return;
+    DL_DELETE(cluster->gangs, gang);
+    HASH_DEL(gang->tenant->gangs, gang);
+    free_gang(gang);
+}
+
+void gangs_free(struct cluster *cluster) {
+    for (struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next)
+        HASH_FREE_ALL(tenant->gangs, free_gang);
+    tally_free(&cluster->unplaced);
+}
+
+void gangs_leave(struct cluster *cluster, struct account *account) {
+    struct gang *gang = account->gang;
+    if (!gang)
+        return;
+    DL_DELETE2(gang->accounts, account, group_prev, group_next);
+    account->gang = NULL;
+    gang->succeeded |= waiting_of(account) && waiting_of(account)->pod.succeeded;
+    recharge(cluster, gang);
+}
+
+void gangs_update(struct cluster *cluster, struct account *account) {
+    struct arena arena = {0};
+    const char *name = account->group ? NULL : gang_name(account, &arena);
+    struct gang *gang = gangs_find(account->tenant, name);
+    if (name && !gang) {
+        HASH_ADD_NEW(account->tenant->gangs, name, name, gang);
+        if (gang) {
+            gang->tenant = account->tenant;
+            DL_APPEND(cluster->gangs, gang);
+        }
+    }
+    cluster->recount |= arena.failed || (name && !gang);
+    arena_free(&arena);
+    if (gang != account->gang) {
+        gangs_leave(cluster, account);
+        if (gang)
+            DL_APPEND2(gang->accounts, account, group_prev, group_next);
+        account->gang = gang;
+    }
+    if (gang)
+        recharge(cluster, gang);
+}
+
+/* Adds how much more of a gang's room would be unfilled. Either account may be NULL, and so may the gang. */
+static bool add_unfilled(const struct cluster *cluster, const struct gang *gang, const struct account *without,
+                         const struct account *with, struct tally *raise) {
+    static const struct gang none;
+    gang = gang ? gang : &none;
+    struct tally room = {0}, members = {0};
+    bool ok = tally_merge(&room, &gang->room, 1) && tally_merge(&members, &gang->members, 1) &&
+              (!without || tally_add_share(&members, SHARE_ALL, &without->charge, SHARE_ALL, -fills_room(without))) &&
+              (!with || (raise_room(cluster, recorded(with), &room) &&
+                         tally_add_share(&members, SHARE_ALL, &with->charge, SHARE_ALL, fills_room(with)))) &&
+              find_unfilled(&room, &members, raise) && tally_merge(raise, &gang->unfilled, -1);
+    tally_free(&room);
+    tally_free(&members);
+    return ok;
+}
+
+bool gangs_adjust(const struct cluster *cluster, const struct account *present, const struct account *account,
+                  struct tally *raise) {
+    struct arena arena = {0};
+    const char *name = gang_name(account, &arena);
+    const struct gang *joins = gangs_find(account->tenant, name), *old = present ? present->gang : NULL;
+    bool ok = !arena.failed && (!old || old == joins || add_unfilled(cluster, old, present, NULL, raise)) &&
+              (!name || add_unfilled(cluster, joins, old && old == joins ? present : NULL, account, raise));
+    arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,32 @@
+/* gangs.h: the pods of a namespace that start together. Each released member, and its hold, records the room of the
+ * whole gang. That room and the members share a charge (budget/shared.h), so it lasts for as long as any member does.
+ * A gang is freed with its last account. */
+#pragma once
+
+#include "cluster/accounts.h"
+#include "cluster/cover.h"
+
+struct gang {
+    UT_hash_handle hh;
+    struct tenant *tenant;
+    struct account *accounts; /* Linked by group_next. */
+    struct tally room, members;
+    struct tally unfilled; /* What the room has beyond the members. The tenant is charged for it. */
+    struct tally unplaced; /* What has no node yet. SHARE_HELD is the part that the scheduler has not turned down. */
+    bool started;          /* A member is charged. */
+    bool succeeded;        /* One has. */
+    int64_t joined_ms;     /* instant.ms: when `members` last grew, or the room was last full. */
+    struct cover cover;
+    struct gang *prev, *next;
+    char name[];
+};
+
+struct gang *gangs_first(const struct cluster *cluster); /* Of all, linked by `next`. */
+struct gang *gangs_find(const struct tenant *tenant, const char *name);
+
+bool gang_records_room(const struct account *account);                    /* In its stored object. */
+const char *gang_room_text(const struct gang *gang, struct arena *arena); /* NULL if no member records any. */
+
+/* Whether a gang with this price may be released as far as nodes go: the free ones have room for it, or no other gang
+ * that could use the same devices is short of nodes. So an autoscaler sees it, and two gangs never hold half each. */
+bool gangs_allow(const struct cluster *cluster, const struct tally *price, int64_t pods);

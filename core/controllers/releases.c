@@ -1,0 +1,235 @@
+#include "controllers/releases.h"
+
+#include "base/log.h"
+#include "cluster/gangs.h"
+#include "cluster/queued.h"
+#include "controllers/private.h"
+#include "explain/waiting.h"
+
+/* Few enough that each is written long before its hold is fenced. */
+enum { MAX_UNDER_WAY = 128, DEADLINE_MS = 9 * SECOND_MS };
+
+/* A pod that changes under every attempt, or that another webhook will not let go, must not keep the ledger busy. */
+enum { QUICK_ATTEMPTS = 3, FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 30 * SECOND_MS, FORGET_AFTER_MS = MINUTE_MS };
+
+/* One pod on its way through the ledger. The cache moves on meanwhile, so it knows its pod only by its hold. */
+struct pod_release {
+    struct queued queued;
+    struct hold *hold;
+    uint64_t job;
+    int64_t gang_pods;    /* 0 unless it starts a gang. */
+    struct tally planned; /* The job's price, for its first pod. */
+    struct pod_release *prev, *next;
+};
+
+struct releases *releases_new(struct cluster *cluster, struct explainer *explainer) {
+    struct releases *releases = calloc(1, sizeof *releases);
+    if (releases)
+        *releases = (struct releases){cluster, .explainer = explainer};
+    return releases;
+}
+
+uint64_t releases_count(const struct releases *releases) {
+    return releases->released;
+}
+
+static struct account *find_pod(const struct releases *releases, const struct hold *hold) {
+    const struct hold_subject *subject = &hold->subject;
+    struct account *pod = accounts_find(tenants_find(releases->cluster, subject->namespace), KIND_POD, subject->name);
+    return waiting_of(pod) && str_eq(pod->object->uid, subject->uid) ? pod : NULL;
+}
+
+static bool raises_nothing(const struct tally *raise) {
+    for (uint32_t i = 0; i < raise->count; i++)
+        if (raise->items[i].share == SHARE_ALL && raise->items[i].milli > 0)
+            return false;
+    return true;
+}
+
+/* A deletion raises no floor, so the members whose room it takes may be gone, and that room given away. */
+static bool awaits_cover(struct cluster *cluster, const struct account *pod) {
+    struct gang *gang = pod->gang;
+    return gang && budget_is_over(&pod->tenant->branch, &gang->room) &&
+           !cover_is_confirmed(cluster, &gang->cover, gang->accounts, gang_records_room);
+}
+
+/* A member that its gang has room for starts whatever has changed since. */
+static bool is_allowed(struct releases *releases, const struct pod_release *release, struct account *pod,
+                       const struct tally *raise) {
+    struct cluster *cluster = releases->cluster;
+    struct decision decision =
+        tenant_decide(cluster, &pod->tenant->branch, (struct charges){*raise, .job = release->job});
+    bool starts_gang = release->gang_pods && !(pod->gang && pod->gang->started) && tenant_waits(cluster, pod->tenant);
+    return raises_nothing(raise) ||
+           (!decision_refusal(&decision) && (!starts_gang || gangs_allow(cluster, raise, release->gang_pods)));
+}
+
+static bool would_take_held_units(struct releases *releases, const struct account *pod) {
+    struct buf text = {0};
+    bool held = cluster_settings(releases->cluster)->enforcement == ENFORCE_DENY &&
+                explain_only_on_held(releases->explainer, pod, &text);
+    if (held)
+        releases_tell(releases, waiting_of(pod), "HeldByClaims", buf_text(&text));
+    buf_free(&text);
+    return held;
+}
+
+static enum judgement judge(void *caller, struct queued *queued, const char **cause) {
+    struct releases *releases = caller;
+    const struct pod_release *release = CONTAINER_OF(queued, struct pod_release, queued);
+    struct account *pod = find_pod(releases, release->hold);
+    if (!pod || pod->object->rv != release->hold->subject.base)
+        return JUDGED_NO;
+    if (!explain_knows_use(releases->explainer, pod->tenant))
+        return queued_wait(cause, "the tenant's use is not known yet");
+    struct tally raise = {0};
+    bool priced = accounts_raise(releases->cluster, pod->tenant, release->hold, &raise);
+    bool allowed = priced && is_allowed(releases, release, pod, &raise) && !would_take_held_units(releases, pod);
+    tally_free(&raise);
+    if (!priced)
+        return queued_wait(cause, "out of memory");
+    if (allowed && awaits_cover(releases->cluster, pod))
+        return queued_wait(cause, "use is over a limit, and the members of its gang are being read");
+    return allowed ? JUDGED_FIT : JUDGED_NO;
+}
+
+static void on_patched(void *caller, const struct call_request *request, const struct call_result *result) {
+    struct releases *releases = caller;
+    releases->under_way--;
+    releases->seen_changes = 0;
+    releases->released += result->status / 100 == 2;
+    if (result->status / 100 == 2 || result->status == 404 || result->status == 409 ||
+        !client_is_connected(releases->cluster))
+        return;
+    log_warn("a pod could not be released", "namespace", request->namespace, "name", request->name, "error",
+             result->error);
+    const struct account *pod =
+        accounts_find(tenants_find(releases->cluster, request->namespace), KIND_POD, request->name);
+    if (waiting_of(pod) && result->status / 100 == 4)
+        releases_tell(releases, waiting_of(pod), "ReleaseRefused", result->error);
+}
+
+static bool lift_gate(struct releases *releases, const struct hold *hold) {
+    const struct hold_subject *subject = &hold->subject;
+    struct arena arena = {0};
+    struct facts facts = {0};
+    struct buf body = {.failed = !facts_parse(hold->facts, &arena, &facts, NULL)};
+    gate_put_patch(&body, subject->base, &facts, true);
+    log_info("released", "namespace", subject->namespace, "name", subject->name, "gang", facts.gang);
+    arena_free(&arena);
+    return client_send(releases->cluster,
+                       &(struct call_request){"PATCH", KIND_POD, .namespace = subject->namespace, .name = subject->name,
+                                              .content_type = MERGE_PATCH, .body = &body, .done = on_patched,
+                                              .caller = releases, .in_bulk = true});
+}
+
+static void end_attempt(struct cluster *cluster, struct account *pod) {
+    struct release_state *state = &waiting_of(pod)->release;
+    int64_t now_ms = cluster_now(cluster).ms;
+    state->attempts = now_ms - state->attempt_ms > FORGET_AFTER_MS ? 1 : state->attempts + 1;
+    state->attempt_ms = now_ms;
+    state->under_way = false;
+    if (state->attempts >= QUICK_ATTEMPTS)
+        state->busy_until_ms =
+            now_ms + min64(LONGEST_PAUSE_MS, (int64_t)FIRST_PAUSE_MS << min64(state->attempts - QUICK_ATTEMPTS, 16));
+    waiting_mark(cluster, pod);
+}
+
+static void free_release(struct pod_release *release) {
+    tally_free(&release->planned);
+    free(release->hold);
+    free(release);
+}
+
+static void answer(void *caller, struct queued *queued, enum answer answer, const char *cause) {
+    (void)cause;
+    struct releases *releases = caller;
+    struct pod_release *release = CONTAINER_OF(queued, struct pod_release, queued);
+    struct account *pod = find_pod(releases, release->hold);
+    if (answer != ANSWER_YES || !lift_gate(releases, release->hold))
+        releases->under_way--;
+    if (pod)
+        end_attempt(releases->cluster, pod);
+    releases->seen_changes = 0;
+    DL_DELETE(releases->unanswered, release);
+    free_release(release);
+}
+
+/* `price` is NULL for the pods that start beside the job's own. */
+static void start_pod(struct releases *releases, struct account *pod, const struct job *job, const char *room,
+                      const struct tally *price) {
+    struct cluster *cluster = releases->cluster;
+    struct arena arena = {0};
+    struct facts facts = {0};
+    struct error err;
+    bool no_memory = true;
+    struct pod_release *release = calloc(1, sizeof *release);
+    if (release && waiting_facts(pod, &arena, &facts) && (!price || tally_merge(&release->planned, price, 1))) {
+        facts.room = room;
+        struct hold_subject subject = {kind_info[KIND_POD].resource, pod->tenant->name, account_name(pod),
+                                       pod->object->uid, pod->object->rv};
+        release->hold = hold_new(ledger_next_id(cluster_ledger(cluster)).text, &subject, &facts, &no_memory, &err);
+    }
+    arena_free(&arena);
+    if (!release || !release->hold) {
+        if (!no_memory)
+            releases_tell(releases, waiting_of(pod), "Uncountable", err.text);
+        if (release)
+            free_release(release);
+        end_attempt(cluster, pod);
+        return;
+    }
+    release->queued = (struct queued){
+        {&release->hold, 1, .deadline_ms = cluster_now(cluster).ms + DEADLINE_MS}, releases, judge, answer};
+    release->job = job->id;
+    release->gang_pods = job->gang ? job->pods : 0;
+    waiting_of(pod)->release.under_way = true;
+    releases->under_way++;
+    DL_APPEND(releases->unanswered, release);
+    queued_submit(cluster, &release->queued);
+}
+
+/* A gang's members that find no place now follow once it has started. False when out of memory. */
+static bool start_job(struct releases *releases, struct job *job) {
+    struct queue *queue = cluster_queue(releases->cluster);
+    struct account *first = waiting_of_job(job)->account;
+    struct arena arena = {0};
+    struct gang_start start = {first->gang ? gang_room_text(first->gang, &arena) : NULL, .members = &first, 1};
+    if (job->gang)
+        start = waiting_gang_start(releases->cluster, first, &arena);
+    bool ok = !arena.failed && start.count && queue_plan(queue, job_tenant(job), job_price(job));
+    for (size_t i = 0; ok && i < start.count && releases->under_way < MAX_UNDER_WAY; i++)
+        start_pod(releases, start.members[i], job, start.room, i ? NULL : job_price(job));
+    if (ok)
+        queue_remove(queue, job);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool start_jobs(struct releases *releases, bool *submitted) {
+    struct queue *queue = cluster_queue(releases->cluster);
+    waiting_begin(releases->cluster);
+    for (const struct pod_release *release = releases->unanswered; release; release = release->next) {
+        struct account *pod = find_pod(releases, release->hold);
+        if (pod && !queue_plan(queue, &pod->tenant->branch, &release->planned))
+            return false;
+    }
+    for (struct job *job; releases->under_way < MAX_UNDER_WAY && (job = queue_next(queue)); *submitted = true)
+        if (!start_job(releases, job))
+            return false;
+    return true;
+}
+
+int64_t releases_step(struct releases *releases, bool *submitted) {
+    struct cluster *cluster = releases->cluster;
+    int64_t now_ms = cluster_now(cluster).ms, wake = waiting_step(cluster);
+    /* Limits that are about to change would give the wrong order. */
+    if (!waiting_is_current(cluster) || tenants_due(cluster, DUE_LIMITS))
+        return wake;
+    if (releases->seen_changes != cluster_changes(cluster) && queue_length(cluster_queue(cluster))) {
+        if (!start_jobs(releases, submitted))
+            return now_ms + RETRY_SHORTAGE_MS;
+        releases->seen_changes = cluster_changes(cluster);
+    }
+    return min64(waiting_is_current(cluster) ? wake : now_ms, releases_tend(releases));
+}

@@ -1,0 +1,26 @@
+/* waiting.h: what a job waits for. */
+#pragma once
+
+#include "cluster/waiting.h"
+#include "explain/explain.h"
+
+#define REASON_TOO_LARGE "TooLarge"      /* It would not fit even an empty budget. */
+#define REASON_NODES "WaitingForNodes"   /* Another gang is short of the same nodes. */
+#define REASON_ITS_TURN "WaitingForTurn" /* It fits, and is about to start unless others go first. */
+
+/* One of the reasons above, or a budget's refusal. Its tenant and bound may be NULL. */
+struct objection explain_wait_cause(const struct explainer *explainer, const struct job *job);
+
+/* The same for a refusal of a price that has no job yet. */
+struct objection explain_wait_cause_of(struct branch *tenant, const struct tally *price,
+                                       const struct objection *refusal);
+
+/* `gang` is NULL for a pod that goes alone. */
+void explain_wait(struct explainer *explainer, const struct asked *asked, const struct objection *cause,
+                  const char *gang, int64_t pods, struct buf *text);
+
+/* Appends the words, and returns the reason. */
+const char *explain_job(struct explainer *explainer, const struct job *job, struct buf *text);
+
+/* Whether a waiting pod could run only on units that claims hold. If so, appends the words. */
+bool explain_only_on_held(struct explainer *explainer, const struct account *pod, struct buf *text);

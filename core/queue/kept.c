@@ -1,0 +1,66 @@
+/* The room that is kept for jobs that have starved. Under each limit it is kept for one job: the one that has been
+ * first in its namespace for longest. A job keeps room from its own tenant up to the nearest limit that stops it, so it
+ * takes nothing from others while a limit of its own is in its way. */
+#include "base/clock.h"
+#include "queue/private.h"
+
+/* A job that room would not help keeps none, and stands in no other's way. */
+static bool waits_only_for_room(const struct queue *queue, const struct job *job) {
+    if (!job_price(job)->count || budget_too_small(job_tenant(job), job_price(job)).tenant)
+        return false;
+    struct decision decision = budget_decide(
+        queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job)}, queue->moment.now_ms / SECOND_MS);
+    return !decision_refusal(&decision) && queue->owner.may_start(queue->owner.context, job);
+}
+
+static struct job *first_of(const struct queue *queue, struct line *line) {
+    struct job *first = NULL;
+    for (struct batch *batch = line->batches; batch; batch = batch->next) {
+        struct job *job = batch_first(batch);
+        if ((!first || job_precedes(job, first)) && waits_only_for_room(queue, job))
+            first = job;
+    }
+    if (first && !first->first_ms)
+        first->first_ms = line->has_had_first ? queue->moment.now_ms : max64(1, first->since_ms);
+    line->has_had_first = true;
+    return first;
+}
+
+static int by_time_as_first(const void *first, const void *second) {
+    const struct job *a = (*(struct line *const *)first)->job, *b = (*(struct line *const *)second)->job;
+    if (a->first_ms != b->first_ms)
+        return a->first_ms < b->first_ms ? -1 : 1;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+static void keep_for(const struct queue *queue, const struct job *job) {
+    struct charges charges = {*job_price(job), .job = job->id};
+    TREE_EACH_UP (at, job_tenant(job)) {
+        bool stops = false;
+        for (size_t i = 0; i < at->bound_count; i++) {
+            stops |= budget_lacks_room(queue->budgets, at, &at->bounds[i], &charges);
+            budget_keep(queue->budgets, &at->bounds[i], &charges);
+        }
+        if (stops)
+            return;
+    }
+}
+
+int64_t queue_keep_room(struct queue *queue) {
+    int64_t next_ms = NEVER;
+    size_t count = 0;
+    budgets_keep_nothing(queue->budgets);
+    for (struct line *line = queue->lines; line; line = line->hh.next) {
+        line->job = first_of(queue, line);
+        int64_t starves_ms = line->job ? line->job->first_ms + queue->starve_after_ms : NEVER;
+        if (starves_ms <= queue->moment.now_ms)
+            queue->chosen[count++] = line;
+        else
+            next_ms = min64(next_ms, starves_ms);
+    }
+    if (count)
+        qsort(queue->chosen, count, sizeof(struct line *), by_time_as_first);
+    for (size_t i = 0; i < count; i++)
+        keep_for(queue, queue->chosen[i]->job);
+    return next_ms;
+}
