@@ -13,6 +13,25 @@ bool api_failure(const struct api_response *response, struct error *err) {
     return false;
 }
 
+struct error api_error(const struct api_response *response) {
+    struct error err;
+    api_failure(response, &err);
+    return err;
+}
+
+struct api_call *api_send(struct api *api, struct api_request request, struct buf *path, struct buf *body) {
+    struct buf none = {0};
+    path = path ? path : &none;
+    body = body ? body : &none;
+    request.path = str_or(path->data, request.path);
+    request.body = body->data;
+    request.length = body->length;
+    struct api_call *call = path->failed || body->failed ? NULL : api->send(api, &request);
+    buf_free(path);
+    buf_free(body);
+    return call;
+}
+
 int64_t api_backoff_ms(int failures, int64_t retry_after_ms, uint64_t *random) {
     if (retry_after_ms > 0)
         return retry_after_ms;

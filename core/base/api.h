@@ -47,11 +47,15 @@ static inline bool api_succeeded(const struct api_response *response) {
     return response->status >= 200 && response->status < 300;
 }
 
+/* Sends the request with this path and this body, and frees both. Either may be NULL. NULL when out of memory. */
+struct api_call *api_send(struct api *api, struct api_request request, struct buf *path, struct buf *body);
+
 /* Appends NAME=VALUE, escaped, after an & unless `query` is empty. Appends nothing for a NULL value. */
 void api_put_parameter(struct buf *query, const char *name, const char *value);
 
 /* Fills `err` with what went wrong, such as "403: pods is forbidden: ...". Always returns false. */
 bool api_failure(const struct api_response *response, struct error *err);
+struct error api_error(const struct api_response *response); /* The same, to use within one expression. */
 
 /* The wait after the nth failure in a row (from 1): Retry-After if given, else 100 ms doubling to 5 s, with jitter. */
 int64_t api_backoff_ms(int failures, int64_t retry_after_ms, uint64_t *random);

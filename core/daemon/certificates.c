@@ -292,7 +292,6 @@ static void make_move(struct certificates *self, enum move move, struct instant 
     }
     tls_secret_put(&body, &draft, self->tracked.name);
     tracked_write(&self->tracked, draft.rv ? "PUT" : "POST", &body, now);
-    buf_free(&body);
     arena_free(&draft.arena);
 }
 
@@ -313,7 +312,6 @@ static void fill_configuration(struct certificates *self, struct configuration *
     ca_bundles_put_patch(&patch, &configuration->bundles, self->secret.bundle);
     tracked_write(&configuration->tracked, "PATCH", &patch, now);
     reached(self, tracked_writable_at(&configuration->tracked), now);
-    buf_free(&patch);
 }
 
 static void maintain(struct certificates *self, struct instant now) {

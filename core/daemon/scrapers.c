@@ -47,11 +47,8 @@ static void finish_first(struct scrapers *scrapers, int status, const char *text
 
 static void ask(struct scrapers *scrapers, const char *path, struct buf *body,
                 void (*done)(void *context, const struct api_response *response, struct instant now)) {
-    struct api_request request = {
-        "POST",      path, .body = body->data, .length = body->length, .timeout_ms = TIMEOUT_MS, .context = scrapers,
-        .done = done};
-    scrapers->request = body->failed ? NULL : scrapers->api->send(scrapers->api, &request);
-    buf_free(body);
+    struct api_request request = {"POST", path, .timeout_ms = TIMEOUT_MS, .context = scrapers, .done = done};
+    scrapers->request = api_send(scrapers->api, request, NULL, body);
     if (!scrapers->request)
         finish_first(scrapers, 503, "out of memory\n");
 }

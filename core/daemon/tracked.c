@@ -75,29 +75,21 @@ static void on_done(void *context, const struct api_response *response, struct i
         tracked->echo_until = now.ms + ECHO_MS;
         return;
     }
-    struct error err;
-    api_failure(response, &err);
-    log_warn("write failed", "kind", tracked->kind, "name", tracked->name, "error", err.text);
+    log_warn("write failed", "kind", tracked->kind, "name", tracked->name, "error", api_error(response).text);
     tracked->pause_until = now.ms + api_backoff_ms(++tracked->failures, response->retry_after_ms, &tracked->random);
 }
 
-void tracked_write(struct tracked *tracked, const char *method, const struct buf *body, struct instant now) {
+void tracked_write(struct tracked *tracked, const char *method, struct buf *body, struct instant now) {
     struct buf path = {0};
     buf_puts(&path, tracked->collection);
     if (!str_eq(method, "POST"))
         buf_printf(&path, "/%s", tracked->name);
     buf_puts(&path, "?fieldManager=bursar");
-    struct api_request request = {.method = method,
-                                  .path = path.data,
-                                  .content_type = str_eq(method, "PATCH") ? "application/json-patch+json" : NULL,
-                                  .body = body->data,
-                                  .length = body->length,
-                                  .timeout_ms = TIMEOUT_MS,
-                                  .context = tracked,
+    const char *type = str_eq(method, "PATCH") ? "application/json-patch+json" : NULL;
+    struct api_request request = {method, .content_type = type, .timeout_ms = TIMEOUT_MS, .context = tracked,
                                   .done = on_done};
     tracked->written_on = tracked->rv;
-    tracked->call = path.failed || body->failed ? NULL : tracked->api->send(tracked->api, &request);
-    buf_free(&path);
+    tracked->call = api_send(tracked->api, request, &path, body);
     if (!tracked->call)
         on_done(tracked, &(struct api_response){.error = "the request could not be made", .body = ""}, now);
 }

@@ -30,5 +30,5 @@ void tracked_stop(struct tracked *tracked);  /* Also for one that never started.
  * watch to show the outcome, and after a failure it backs off. */
 int64_t tracked_writable_at(const struct tracked *tracked);
 
-/* POST goes to the collection, PUT and PATCH (a JSON Patch) to the object. A body that has `failed` is a failure. */
-void tracked_write(struct tracked *tracked, const char *method, const struct buf *body, struct instant now);
+/* POST goes to the collection, PUT and PATCH (a JSON Patch) to the object. Frees the body, which may have failed. */
+void tracked_write(struct tracked *tracked, const char *method, struct buf *body, struct instant now);

@@ -3,17 +3,17 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "codec/kinds.h"
 #include "sync/metadata.h"
 
-enum { DEFAULT_DURATION_MS = 15 * SECOND_MS, LONGEST_DURATION_S = 3600 };
+enum { DURATION_MS = 15 * SECOND_MS, PERIOD_MS = 2 * SECOND_MS, LONGEST_DURATION_S = 3600 };
 
 enum action { READ, CLAIM, GIVE_UP };
 
 struct lease {
     struct api *api;
     struct arena strings;
-    const char *name, *identity, *collection, *path;
-    int64_t duration_ms;
+    const char *namespace, *name, *identity;
     uint64_t random;
 
     struct arena copy;
@@ -35,10 +35,7 @@ struct lease *lease_new(struct api *api, const struct lease_options *options) {
     lease->api = api;
     lease->name = arena_strdup(&lease->strings, options->name);
     lease->identity = arena_strdup(&lease->strings, options->identity);
-    lease->collection =
-        arena_printf(&lease->strings, "/apis/coordination.k8s.io/v1/namespaces/%s/leases", options->namespace);
-    lease->path = arena_printf(&lease->strings, "%s/%s", str_or(lease->collection, ""), options->name);
-    lease->duration_ms = options->duration_ms ? options->duration_ms : DEFAULT_DURATION_MS;
+    lease->namespace = arena_strdup(&lease->strings, options->namespace);
     lease->random = options->seed;
     if (!lease->strings.failed)
         return lease;
@@ -55,10 +52,6 @@ void lease_free(struct lease *lease) {
     free(lease);
 }
 
-static int64_t period_ms(const struct lease *lease) {
-    return lease->duration_ms * 2 / 15;
-}
-
 static const char *holder(const cJSON *object) {
     return str_or(json_text(object, "spec.holderIdentity"), "");
 }
@@ -67,9 +60,9 @@ static bool is_ours(const struct lease *lease) {
     return str_eq(holder(lease->object), lease->identity);
 }
 
-static int64_t claimed_ms(const struct lease *lease, const cJSON *object) {
+static int64_t claimed_ms(const cJSON *object) {
     int64_t seconds = json_integer(object, "spec.leaseDurationSeconds", 0);
-    return seconds > 0 ? min64(seconds, LONGEST_DURATION_S) * SECOND_MS : lease->duration_ms;
+    return seconds > 0 ? min64(seconds, LONGEST_DURATION_S) * SECOND_MS : DURATION_MS;
 }
 
 /* `object` is NULL for a Lease that does not exist. Takes the arena. */
@@ -81,7 +74,7 @@ static void observe(struct lease *lease, struct arena arena, const cJSON *object
         /* Deleting the Lease does not tell its holder to stop, so that claim has to run out like any other. */
         const cJSON *claim = object ? object : before;
         bool foreign = *holder(claim) && !str_eq(holder(claim), lease->identity);
-        lease->taken_until = foreign ? now.ms + claimed_ms(lease, claim) : 0;
+        lease->taken_until = foreign ? now.ms + claimed_ms(claim) : 0;
     }
     arena_free(&lease->copy);
     lease->copy = arena;
@@ -111,8 +104,7 @@ static bool take_answer(struct lease *lease, const struct api_response *response
 
 static void back_off(struct lease *lease, int64_t retry_after_ms, struct instant now) {
     lease->current = false;
-    lease->next_at =
-        now.ms + min64(api_backoff_ms(++lease->failures, retry_after_ms, &lease->random), period_ms(lease));
+    lease->next_at = now.ms + min64(api_backoff_ms(++lease->failures, retry_after_ms, &lease->random), PERIOD_MS);
 }
 
 static void on_done(void *context, const struct api_response *response, struct instant now) {
@@ -130,8 +122,8 @@ static void on_done(void *context, const struct api_response *response, struct i
         return;
     lease->failures = 0;
     if (lease->action == CLAIM && !lease->releasing) {
-        lease->held_until = is_ours(lease) ? lease->sent_at + lease->duration_ms * 2 / 3 : 0;
-        lease->next_at = lease->sent_at + period_ms(lease);
+        lease->held_until = is_ours(lease) ? lease->sent_at + DURATION_MS * 2 / 3 : 0;
+        lease->next_at = lease->sent_at + PERIOD_MS;
     }
 }
 
@@ -146,7 +138,7 @@ static void put_lease(struct buf *out, const struct lease *lease, enum action ac
     metadata_put_foreign(out, object, (struct strings){0});
     buf_puts(out, "}},\"spec\":{");
     json_put_member(out, "holderIdentity", action == CLAIM ? lease->identity : "");
-    json_put_integer(out, "leaseDurationSeconds", action == CLAIM ? lease->duration_ms / SECOND_MS : 1);
+    json_put_integer(out, "leaseDurationSeconds", action == CLAIM ? DURATION_MS / SECOND_MS : 1);
     json_put_member(out, "acquireTime", str_or(acquired, stamp.text));
     json_put_member(out, "renewTime", stamp.text);
     json_put_integer(out, "leaseTransitions", min64(transitions, INT32_MAX));
@@ -154,20 +146,15 @@ static void put_lease(struct buf *out, const struct lease *lease, enum action ac
 }
 
 static void start(struct lease *lease, enum action action, struct instant now) {
-    struct buf body = {0};
+    struct buf path = {0}, body = {0};
     if (action != READ)
         put_lease(&body, lease, action, now);
     bool create = action != READ && !lease->object;
-    const char *write_method = create ? "POST" : "PUT";
-    struct api_request request = {.method = action == READ ? "GET" : write_method,
-                                  .path = create ? lease->collection : lease->path,
-                                  .body = body.data,
-                                  .length = body.length,
-                                  .timeout_ms = lease->duration_ms / 3, /* Leaves time for a second try. */
-                                  .context = lease,
-                                  .done = on_done};
-    lease->call = body.failed ? NULL : lease->api->send(lease->api, &request);
-    buf_free(&body);
+    kind_path(&path, "coordination.k8s.io/v1", "leases", lease->namespace, create ? NULL : lease->name);
+    const char *method = action == READ ? "GET" : create ? "POST" : "PUT";
+    int64_t timeout_ms = DURATION_MS / 3; /* Leaves time for a second try. */
+    struct api_request request = {method, .timeout_ms = timeout_ms, .context = lease, .done = on_done};
+    lease->call = api_send(lease->api, request, &path, &body);
     lease->action = action;
     lease->sent_at = now.ms;
     lease->wrote |= action == CLAIM;
@@ -181,7 +168,7 @@ static void campaign(struct lease *lease, struct instant now) {
     } else if (now.ms >= lease->taken_until) {
         start(lease, CLAIM, now);
     } else {
-        int64_t wait_ms = random_between(&lease->random, period_ms(lease) * 3 / 4, period_ms(lease));
+        int64_t wait_ms = random_between(&lease->random, PERIOD_MS * 3 / 4, PERIOD_MS);
         lease->current = false;
         lease->failures = 0;
         lease->next_at = min64(now.ms + wait_ms, lease->taken_until);
@@ -191,7 +178,7 @@ static void campaign(struct lease *lease, struct instant now) {
 /* A claim in flight is waited for and not cancelled: it could land after the release, and undo it. */
 static int64_t step_release(struct lease *lease, struct instant now) {
     if (!lease->release_by) {
-        lease->release_by = now.ms + lease->duration_ms / 3;
+        lease->release_by = now.ms + DURATION_MS / 3;
         lease->next_at = now.ms;
     }
     bool settled = !lease->wrote || (!lease->call && lease->current && !is_ours(lease));

@@ -1,4 +1,5 @@
 /* lease.h: leader election on a coordination.k8s.io Lease. No I/O of its own, and no clock.
+ * A claim lasts 15 s, and is renewed or looked at every 2 s.
  * Invariants: (E1) another holder's Lease is taken only after it was seen unchanged for its whole duration, by the
  *                  local monotonic clock: the timestamps in it are never compared with ours;
  *             (E2) it counts as held for two thirds of the duration from when the last successful write was sent, so a
@@ -11,7 +12,6 @@
 struct lease_options {
     const char *namespace, *name;
     const char *identity; /* Must differ between processes, restarts included: add a random suffix. */
-    int64_t duration_ms;  /* Whole seconds; 0 means 15 s. It is renewed, or looked at, every 2/15 of this. */
     uint64_t seed;
 };
 

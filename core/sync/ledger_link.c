@@ -26,34 +26,12 @@ struct ledger_link {
     struct watch *watch;
     struct api_call *call;
     struct object_read *reads;
-    struct buf path, body;
+    struct buf body; /* Of the request that is being made. */
     struct error last_failure;
 };
 
-typedef void done_fn(void *context, const struct api_response *response, struct instant now);
-
-/* Sends `path`, and `body` if it is not empty, and clears both. */
-static struct api_call *send_request(struct ledger_link *link, const char *method, enum api_lane lane, void *context,
-                                     done_fn *done) {
-    struct api_request request = {
-        .method = method,
-        .path = buf_text(&link->path),
-        .body = link->body.length ? link->body.data : NULL,
-        .length = link->body.length,
-        .timeout_ms = lane == LANE_LEDGER ? SILENCE_MS : 0,
-        .lane = lane,
-        .context = context,
-        .done = done,
-    };
-    struct api_call *call = link->path.failed || link->body.failed ? NULL : link->api->send(link->api, &request);
-    buf_clear(&link->path);
-    buf_clear(&link->body);
-    return call;
-}
-
 static void note_failure(struct ledger_link *link, const struct api_response *response) {
-    struct error err;
-    api_failure(response, &err);
+    struct error err = api_error(response);
     if (!str_eq(err.text, link->last_failure.text))
         log_warn("a request of the ledger failed", "error", err.text);
     link->last_failure = err;
@@ -87,8 +65,9 @@ static void on_reply(void *context, const struct api_response *response, struct 
 }
 
 static bool send_for_reply(struct ledger_link *link, const char *method, const char *path) {
-    buf_puts(&link->path, path);
-    link->call = send_request(link, method, LANE_LEDGER, link, on_reply);
+    struct api_request request = {method,          path, .timeout_ms = SILENCE_MS, .lane = LANE_LEDGER, .context = link,
+                                  .done = on_reply};
+    link->call = api_send(link->api, request, NULL, &link->body);
     return link->call != NULL;
 }
 
@@ -115,15 +94,13 @@ static bool write_ledger(void *context, const struct ledger_copy *next) {
     return send_for_reply(link, "PUT", LEDGERS_PATH "/" LEDGER_NAME "?fieldValidation=Ignore");
 }
 
+static bool send_for_origin(struct ledger_link *link, const char *method, const char *name);
+
 static void on_origin(void *context, const struct api_response *response, struct instant now) {
     struct ledger_link *link = context;
     link->call = NULL;
-    if (response->status == 409) {
-        kind_path(&link->path, "v1", "configmaps", link->options.namespace, ORIGIN_NAME);
-        link->call = send_request(link, "GET", LANE_LEDGER, link, on_origin);
-        if (link->call)
-            return;
-    }
+    if (response->status == 409 && send_for_origin(link, "GET", ORIGIN_NAME))
+        return;
     struct arena arena = {0};
     const cJSON *origin =
         api_succeeded(response) ? json_parse_pruned(&arena, response->body, response->length, NULL) : NULL;
@@ -134,15 +111,22 @@ static void on_origin(void *context, const struct api_response *response, struct
     arena_free(&arena);
 }
 
+static bool send_for_origin(struct ledger_link *link, const char *method, const char *name) {
+    struct buf path = {0};
+    kind_path(&path, "v1", "configmaps", link->options.namespace, name);
+    struct api_request request = {method, .timeout_ms = SILENCE_MS, .lane = LANE_LEDGER, .context = link,
+                                  .done = on_origin};
+    link->call = api_send(link->api, request, &path, &link->body);
+    return link->call != NULL;
+}
+
 static bool claim_origin(void *context, const char *uid) {
     struct ledger_link *link = context;
-    kind_path(&link->path, "v1", "configmaps", link->options.namespace, NULL);
     buf_puts(&link->body, "{\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\",\"metadata\":{\"name\":\"" ORIGIN_NAME
                           "\",\"labels\":{\"app.kubernetes.io/name\":\"bursar\"}},\"immutable\":true,\"data\":{");
     json_put_member(&link->body, "uid", uid);
     buf_puts(&link->body, "}}");
-    link->call = send_request(link, "POST", LANE_LEDGER, link, on_origin);
-    return link->call != NULL;
+    return send_for_origin(link, "POST", NULL);
 }
 
 static void on_object(void *context, const struct api_response *response, struct instant now) {
@@ -167,8 +151,9 @@ static bool read_object(void *context, const struct hold *hold) {
         return false;
     read->link = link;
     memcpy(read->hold_id, hold->id, id_size);
-    kind_path(&link->path, version, hold->subject.resource, hold->subject.namespace, hold->subject.name);
-    read->call = send_request(link, "GET", LANE_GENERAL, read, on_object);
+    struct buf path = {0};
+    kind_path(&path, version, hold->subject.resource, hold->subject.namespace, hold->subject.name);
+    read->call = api_send(link->api, (struct api_request){"GET", .context = read, .done = on_object}, &path, NULL);
     if (!read->call) {
         free(read);
         return false;
@@ -247,8 +232,6 @@ void ledger_link_free(struct ledger_link *link) {
     }
     link->api->cancel(link->api, link->call);
     watch_free(link->watch);
-    buf_free(&link->path);
-    buf_free(&link->body);
     free(link);
 }
 

@@ -80,10 +80,8 @@ static void on_done(void *context, const struct api_response *response, struct i
         find_forgotten(presence, response, now);
         return;
     }
-    struct error err;
-    api_failure(response, &err);
     if (!presence->failures && !presence->absent && response->status != 409)
-        log_warn("lease request failed", "lease", PRESENCE_LEASE, "error", err.text);
+        log_warn("lease request failed", "lease", PRESENCE_LEASE, "error", api_error(response).text);
     presence->renew_at_ms = now.ms;
     presence->pause_until_ms =
         now.ms + api_backoff_ms(++presence->failures, response->retry_after_ms, &presence->random);
@@ -103,19 +101,12 @@ static void publish(struct presence *presence, struct instant now) {
         json_put_text(&body, buf_text(&value));
     buf_printf(&body, "%s}}}", presence->forgotten.failed ? "" : buf_text(&presence->forgotten));
     struct api_request request = {create ? "POST" : "PATCH",
-                                  path.data,
-                                  create ? NULL : "application/merge-patch+json",
-                                  .body = body.data,
-                                  .length = body.length,
-                                  .timeout_ms = TIMEOUT_MS,
-                                  .context = presence,
-                                  .done = on_done};
-    if (!path.failed && !body.failed && !value.failed && !presence->sent.failed)
-        presence->call = presence->api->send(presence->api, &request);
+                                  .content_type = create ? NULL : "application/merge-patch+json",
+                                  .timeout_ms = TIMEOUT_MS, .context = presence, .done = on_done};
+    body.failed |= value.failed || presence->sent.failed;
+    presence->call = api_send(presence->api, request, &path, &body);
     presence->pause_until_ms = now.ms + PAUSE_MS;
     presence->renew_at_ms = now.ms + PRESENCE_RENEW_MS;
-    buf_free(&path);
-    buf_free(&body);
     buf_free(&value);
 }
 

@@ -84,17 +84,16 @@ rv_t watch_floor(const struct watch *watch) {
     return watch->sink.floor ? watch->sink.floor(watch->sink.context) : 0;
 }
 
-bool watch_send(struct watch *watch, struct exchange *exchange, struct buf *query, struct api_request request) {
-    api_put_parameter(query, "fieldSelector", watch->options.field_selector);
+bool watch_send(struct watch *watch, struct exchange *exchange, const char *query, const char *token,
+                struct api_request request, struct error *err) {
     struct buf path = {0};
-    buf_printf(&path, "%s?%s", watch->options.paths.items[watch->path], buf_text(query));
+    buf_printf(&path, "%s?%s", watch->options.paths.items[watch->path], query);
+    api_put_parameter(&path, "continue", token);
+    api_put_parameter(&path, "fieldSelector", watch->options.field_selector);
     request.method = "GET";
-    request.path = path.data;
     request.context = watch;
-    exchange->call = path.failed || query->failed ? NULL : watch->api->send(watch->api, &request);
-    buf_free(&path);
-    buf_free(query);
-    return exchange->call != NULL;
+    exchange->call = api_send(watch->api, request, &path, NULL);
+    return exchange->call || error_no_memory(err);
 }
 
 void watch_drop(struct watch *watch, struct exchange *exchange) {

@@ -131,16 +131,12 @@ int64_t watch_list_step(struct watch *watch, struct instant now) {
     watch->due_ms = 0;
     if (watch->path == 0)
         watch->list.floor = watch_floor(watch);
-    struct buf query = {0};
-    api_put_parameter(&query, "limit", "500");
-    if (watch->list.token.length)
-        api_put_parameter(&query, "continue", watch->list.token.data);
+    const char *token = watch->list.token.length ? watch->list.token.data : NULL;
+    struct error err;
     /* In the watch's lane a long list holds up no write, and the stream inherits its connection. */
     struct api_request request = {.lane = LANE_WATCH, .timeout_ms = PAGE_TIMEOUT_MS, .data = on_data, .done = on_done};
-    if (watch_send(watch, &watch->main, &query, request))
+    if (watch_send(watch, &watch->main, "limit=500", token, request, &err))
         return NEVER;
-    struct error err;
-    error_no_memory(&err);
     fail(watch, &err, 0, now);
     return watch->due_ms;
 }

@@ -93,13 +93,10 @@ int64_t watch_probe_step(struct watch *watch, struct instant now) {
     watch->probe.position = watch->position;
     watch->probe.floor = floor;
     watch->probe.for_lag = now.ms >= lag_ms;
-    struct buf query = {0};
-    api_put_parameter(&query, "limit", "1");
-    struct api_request request = {.lane = LANE_GENERAL, .timeout_ms = TIMEOUT_MS, .data = on_data, .done = on_done};
-    if (watch_send(watch, &watch->probe.exchange, &query, request))
-        return NEVER;
     struct error err;
-    error_no_memory(&err);
+    struct api_request request = {.lane = LANE_GENERAL, .timeout_ms = TIMEOUT_MS, .data = on_data, .done = on_done};
+    if (watch_send(watch, &watch->probe.exchange, "limit=1", NULL, request, &err))
+        return NEVER;
     fail(watch, &err, 0, now);
     return watch->probe.due_ms;
 }

@@ -64,8 +64,9 @@ struct watch {
 
 /* watch.c */
 rv_t watch_floor(const struct watch *watch);
-/* Sends a GET of the current path with `query`, which it frees. False when out of memory. */
-bool watch_send(struct watch *watch, struct exchange *exchange, struct buf *query, struct api_request request);
+/* Sends a GET of the current path with `query`, and with `token` unless that is NULL. False when out of memory. */
+bool watch_send(struct watch *watch, struct exchange *exchange, const char *query, const char *token,
+                struct api_request request, struct error *err);
 void watch_drop(struct watch *watch, struct exchange *exchange);
 void watch_abandon(struct watch *watch, enum watch_phase next); /* Drops every request; the next is due at once. */
 void watch_go_live(struct watch *watch, struct instant now);

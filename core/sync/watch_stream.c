@@ -1,4 +1,6 @@
 /* watch_stream.c: follows a kind's events from the position, and renews the request when it ends. */
+#include <stdio.h>
+
 #include "base/json.h"
 #include "sync/watch_state.h"
 
@@ -133,16 +135,14 @@ static void start(struct watch *watch, struct instant now) {
     int64_t seconds = random_between(&watch->random, SHORTEST_S, LONGEST_S);
     watch->stream.sent_ms = now.ms;
     watch->stream.timeout_ms = seconds * SECOND_MS + WATCHDOG_MS;
-    struct buf query = {0};
-    buf_printf(&query, "watch=true&resourceVersion=%s&allowWatchBookmarks=true&timeoutSeconds=%d",
-               rv_format(watch->position).text, (int)seconds);
+    char query[128];
+    snprintf(query, sizeof query, "watch=true&resourceVersion=%s&allowWatchBookmarks=true&timeoutSeconds=%d",
+             rv_format(watch->position).text, (int)seconds);
     struct api_request request = {
         .lane = LANE_WATCH, .timeout_ms = OPENING_MS + watch->stream.timeout_ms, .data = on_data, .done = on_done};
-    if (watch_send(watch, &watch->main, &query, request))
-        return;
     struct error err;
-    error_no_memory(&err);
-    fail(watch, PHASE_STREAM, &err, now);
+    if (!watch_send(watch, &watch->main, query, NULL, request, &err))
+        fail(watch, PHASE_STREAM, &err, now);
 }
 
 /* The server counts timeoutSeconds only from when the request leaves its queue of API priority and fairness. */

@@ -13,9 +13,7 @@ static void on_done(void *context, const struct api_response *response, struct i
         writer->pause_until_ms = now.ms + api_backoff_ms(writer->failures, response->retry_after_ms, &writer->random);
     if (api_succeeded(response) || response->status == 404 || response->status == 409 || now.ms < writer->log_at_ms)
         return;
-    struct error err;
-    api_failure(response, &err);
-    log_warn("a write failed", "error", err.text);
+    log_warn("a write failed", "error", api_error(response).text);
     writer->log_at_ms = now.ms + 10 * SECOND_MS;
 }
 

@@ -102,42 +102,22 @@ static void put_patch(struct buf *out, const struct target *target, const cJSON 
 
 enum removal { REMOVED, ALREADY_GONE, CHANGED_MEANWHILE, REFUSED, UNREACHABLE };
 
-static enum removal outcome_of_failure(int status) {
-    return status == 404 ? ALREADY_GONE : status == 409 ? CHANGED_MEANWHILE : status ? REFUSED : UNREACHABLE;
-}
-
-static enum removal try_to_remove(struct cleanup *cleanup, const struct found *found, struct error *err) {
-    const struct target *target = &found->target;
-    const struct kind_info *kind = &kind_info[target->kind];
-    struct buf path = {0}, body = {0};
+static enum removal try_to_remove(struct remote *remote, const struct found *found, struct error *err) {
+    struct buf body = {0};
     struct arena arena = {0};
-    kind_path(&path, kind->versions[0], kind->resource, found->namespace, found->name);
-    struct api_request request = {.method = "GET", .path = path.data};
-    const cJSON *object = path.failed ? NULL : remote_json(cleanup->remote, request, &arena, err);
-    bool ours = object && has_ours(target, object), removed = false;
-    if (ours) {
-        put_patch(&body, target, object);
-        request = (struct api_request){"PATCH", path.data, "application/json-patch+json", .body = body.data};
-        removed = !body.failed && remote_send(cleanup->remote, request, NULL, err);
-    }
-    enum removal outcome = object && !ours ? ALREADY_GONE
-                           : removed       ? REMOVED
-                                           : outcome_of_failure(remote_status(cleanup->remote));
-    if (path.failed || body.failed) {
-        error_no_memory(err);
-        outcome = UNREACHABLE;
-    }
+    const char *path = remote_path(remote, resource_of(found->target.kind), found->namespace, found->name, "");
+    const cJSON *object = remote_json(remote, (struct api_request){"GET", .path = path}, &arena, err);
+    bool ours = object && has_ours(&found->target, object);
+    if (ours)
+        put_patch(&body, &found->target, object);
+    struct api_request patch = {"PATCH", body.failed ? NULL : path, "application/json-patch+json", .body = body.data};
+    bool removed = ours && remote_send(remote, patch, NULL, err);
+    int status = object && !ours ? 404 : remote_status(remote);
     arena_free(&arena);
-    buf_free(&path);
     buf_free(&body);
-    return outcome;
-}
-
-static enum removal remove_ours(struct cleanup *cleanup, const struct found *found, struct error *err) {
-    enum removal outcome = CHANGED_MEANWHILE;
-    for (int attempt = 0; attempt < ATTEMPTS && outcome == CHANGED_MEANWHILE; attempt++)
-        outcome = try_to_remove(cleanup, found, err);
-    return outcome;
+    if (removed)
+        return REMOVED;
+    return status == 404 ? ALREADY_GONE : status == 409 ? CHANGED_MEANWHILE : status ? REFUSED : UNREACHABLE;
 }
 
 static void print_line(const struct found *found, const char *action) {
@@ -166,7 +146,9 @@ static bool clean(struct cleanup *cleanup, struct error *err) {
     for (size_t i = 0; i < cleanup->found_count; i++) {
         const struct found *found = &cleanup->found[i];
         struct error cause = {""};
-        enum removal outcome = cleanup->dry_run ? REMOVED : remove_ours(cleanup, found, &cause);
+        enum removal outcome = cleanup->dry_run ? REMOVED : CHANGED_MEANWHILE;
+        for (int attempt = 0; attempt < ATTEMPTS && outcome == CHANGED_MEANWHILE; attempt++)
+            outcome = try_to_remove(cleanup->remote, found, &cause);
         if (outcome == REMOVED || outcome == ALREADY_GONE) {
             print_line(found, cleanup->dry_run ? "would remove" : outcome == REMOVED ? "removed" : "no longer has");
             continue;

@@ -38,16 +38,11 @@ static bool add_namespace(void *names, const struct manifest *event, struct erro
 
 static bool send_delete(struct remote *remote, const struct resource *resource, const char *namespace, const char *name,
                         const char *query, struct error *err) {
-    struct buf path = {0};
     struct error cause = {""};
-    kind_path(&path, resource->versions[0], resource->plural, namespace, name);
-    buf_puts(&path, query);
-    bool ok = path.failed ? error_no_memory(&cause)
-                          : remote_send(remote, (struct api_request){"DELETE", .path = path.data}, NULL, &cause) ||
-                                remote_status(remote) == 404;
-    buf_free(&path);
-    return ok || error_set(err, "cannot delete %s %s: %s", name ? resource->kind : "the Events in",
-                           str_or(name, namespace), cause.text);
+    struct api_request request = {"DELETE", .path = remote_path(remote, *resource, namespace, name, query)};
+    return remote_send(remote, request, NULL, &cause) || remote_status(remote) == 404 ||
+           error_set(err, "cannot delete %s %s: %s", name ? resource->kind : "the Events in", str_or(name, namespace),
+                     cause.text);
 }
 
 static bool await_gone(struct remote *remote, const char *crd, int64_t deadline_ms, struct error *err) {

@@ -14,13 +14,13 @@ struct remote {
     uv_loop_t loop;
     struct client *client;
     int status;
-    struct buf warnings;
+    struct buf path, warnings;
 };
 
 /* One request and its answer. */
 struct exchange {
-    struct buf *answer, *warnings;
-    int status;
+    struct remote *remote;
+    struct buf *answer;
     int64_t retry_after_ms;
     bool done, failed;
     struct error *err;
@@ -66,6 +66,7 @@ void remote_close(struct remote *remote) {
     uv_run(&remote->loop, UV_RUN_DEFAULT);
     uv_loop_close(&remote->loop);
     kubeconfig_free(&remote->config);
+    buf_free(&remote->path);
     buf_free(&remote->warnings);
     free(remote);
 }
@@ -86,15 +87,15 @@ static void on_done(void *context, const struct api_response *response, struct i
     (void)now;
     struct exchange *exchange = context;
     exchange->done = true;
-    exchange->status = response->status;
+    exchange->remote->status = response->status;
     exchange->retry_after_ms = response->retry_after_ms;
-    buf_clear(exchange->warnings);
-    buf_puts(exchange->warnings, str_or(response->warnings, ""));
+    buf_clear(&exchange->remote->warnings);
+    buf_puts(&exchange->remote->warnings, str_or(response->warnings, ""));
     if (exchange->answer)
         buf_add(exchange->answer, response->body, response->length);
     if (!exchange->failed && !api_succeeded(response))
         exchange->failed = !api_failure(response, exchange->err);
-    if (exchange->warnings->failed || (exchange->answer && exchange->answer->failed))
+    if (exchange->remote->warnings.failed || (exchange->answer && exchange->answer->failed))
         exchange->failed = !error_no_memory(exchange->err);
 }
 
@@ -102,7 +103,7 @@ static void on_done(void *context, const struct api_response *response, struct i
 static bool exchange_run(struct remote *remote, struct exchange *exchange, struct api_request request) {
     struct api *api = client_api(remote->client);
     size_t kept = exchange->answer ? exchange->answer->length : 0;
-    exchange->warnings = &remote->warnings;
+    exchange->remote = remote;
     request.context = exchange;
     request.done = on_done;
     for (int attempt = 1;; attempt++) {
@@ -113,9 +114,7 @@ static bool exchange_run(struct remote *remote, struct exchange *exchange, struc
             return error_no_memory(exchange->err);
         while (!exchange->done)
             uv_run(&remote->loop, UV_RUN_ONCE);
-        remote->status = exchange->status;
-        if ((exchange->status != 429 && exchange->status < 500) || !exchange->retry_after_ms ||
-            attempt == BUSY_ATTEMPTS)
+        if ((remote->status != 429 && remote->status < 500) || !exchange->retry_after_ms || attempt == BUSY_ATTEMPTS)
             return !exchange->failed;
         uv_sleep((unsigned)min64(exchange->retry_after_ms, 5 * SECOND_MS));
         if (exchange->answer)
@@ -123,7 +122,18 @@ static bool exchange_run(struct remote *remote, struct exchange *exchange, struc
     }
 }
 
+const char *remote_path(struct remote *remote, struct resource resource, const char *namespace, const char *name,
+                        const char *query) {
+    buf_clear(&remote->path);
+    kind_path(&remote->path, resource.versions[0], resource.plural, namespace, name);
+    buf_puts(&remote->path, query);
+    return remote->path.failed ? NULL : remote->path.data;
+}
+
 bool remote_send(struct remote *remote, struct api_request request, struct buf *answer, struct error *err) {
+    remote->status = 0;
+    if (!request.path)
+        return error_no_memory(err);
     request.data = NULL;
     if (request.body && !request.length)
         request.length = strlen(request.body);
@@ -144,12 +154,10 @@ bool remote_get(struct remote *remote, const struct resource *resource, const ch
     *object = NULL;
     struct error cause = {""};
     for (size_t i = 0; !*object && i < KIND_MAX_VERSIONS && resource->versions[i]; i++) {
-        struct buf path = {0};
-        kind_path(&path, resource->versions[i], resource->plural, namespace, name);
-        if (path.failed)
-            return buf_free(&path), error_no_memory(err);
-        *object = remote_json(remote, (struct api_request){.method = "GET", .path = path.data}, arena, &cause);
-        buf_free(&path);
+        struct resource served = {resource->kind, resource->plural, {resource->versions[i]}};
+        *object =
+            remote_json(remote, (struct api_request){"GET", .path = remote_path(remote, served, namespace, name, "")},
+                        arena, &cause);
         if (!*object && remote->status != 404)
             return error_set(err, "cannot get %s %s: %s", resource->kind, name, cause.text);
     }
@@ -158,18 +166,15 @@ bool remote_get(struct remote *remote, const struct resource *resource, const ch
 
 bool remote_try_create(struct remote *remote, const cJSON *object, void (*put)(struct buf *out, const cJSON *object),
                        struct arena *arena, const cJSON **answer, struct error *err) {
-    const struct kind_info *kind = &kind_info[kind_named(json_text(object, "kind"))];
-    struct buf path = {0}, body = {0}, text = {0};
-    kind_path(&path, str_or(json_text(object, "apiVersion"), kind->versions[0]), kind->resource,
-              json_text(object, "metadata.namespace"), NULL);
-    buf_puts(&path, "?dryRun=All");
+    struct resource resource = resource_of(kind_named(json_text(object, "kind")));
+    resource.versions[0] = str_or(json_text(object, "apiVersion"), resource.versions[0]);
+    const char *path = remote_path(remote, resource, json_text(object, "metadata.namespace"), NULL, "?dryRun=All");
+    struct buf body = {0}, text = {0};
     put(&body, object);
-    arena->failed |= path.failed || body.failed;
-    bool ok = arena->failed
-                  ? error_no_memory(err)
-                  : remote_send(remote, (struct api_request){"POST", path.data, .body = body.data}, &text, err);
+    arena->failed |= !path || body.failed;
+    bool ok =
+        remote_send(remote, (struct api_request){"POST", arena->failed ? NULL : path, .body = body.data}, &text, err);
     *answer = json_parse_pruned(arena, buf_text(&text), text.length, NULL);
-    buf_free(&path);
     buf_free(&body);
     buf_free(&text);
     return ok;

@@ -33,6 +33,11 @@ static inline bool remote_forbade(const struct remote *remote, struct error *err
     return remote_status(remote) == 403;
 }
 
+/* The path of a collection or an object in the resource's first version, and then `query`. It lasts until the next
+ * path is made, as for a get or a list. NULL when out of memory, which fails the request. */
+const char *remote_path(struct remote *remote, struct resource resource, const char *namespace, const char *name,
+                        const char *query);
+
 /* True for a 2xx. Of `request`, the callbacks and the context are ignored, and a `length` of 0 is that of the text.
  * The body of any answer, a refusal too, is appended to `answer`, which may be NULL. */
 bool remote_send(struct remote *remote, struct api_request request, struct buf *answer, struct error *err);
