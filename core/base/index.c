@@ -45,6 +45,14 @@ void *index_add(struct index *index, struct index_key *item) {
     return HASH_ADDED(entry) ? item : NULL;
 }
 
+void *index_get(struct index *index, const void *scope, const char *name, size_t size) {
+    struct index_key *item = index_find(index, scope, name);
+    if (item || !(item = arena_array(&index->arena, 1, size)))
+        return item;
+    *item = (struct index_key){scope, arena_strdup(&index->arena, name)};
+    return item->name ? index_add(index, item) : NULL;
+}
+
 void index_free(struct index *index) {
     arena_free(&index->arena);
     *index = (struct index){0};

@@ -12,7 +12,7 @@ struct index_key {
 
 struct index {
     struct index_entry *entries;
-    struct arena arena;
+    struct arena arena; /* Also for what items point to, if that is to go with the index. */
     size_t count;
 };
 
@@ -20,5 +20,9 @@ void *index_find(const struct index *index, const void *scope, const char *name)
 
 /* Returns the first item that was added with this key, which may be `item` itself. NULL when out of memory. */
 void *index_add(struct index *index, struct index_key *item);
+
+/* The item of `size` bytes with this key, zeroed but for the key if it is new. The index then owns it and a copy of its
+ * name. NULL when out of memory. */
+void *index_get(struct index *index, const void *scope, const char *name, size_t size);
 
 void index_free(struct index *index); /* Leaves it as {0}. */

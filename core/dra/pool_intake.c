@@ -33,7 +33,7 @@ struct rule_record {
     struct taint_rule rule;
 };
 
-static void *new_record(size_t size) {
+void *pool_record_new(size_t size) {
     struct arena arena = {0};
     struct pool_record *record = arena_array(&arena, 1, size);
     if (record)
@@ -125,6 +125,8 @@ static void discard(struct pools *pools, enum kind kind, struct pool_record *rec
         unfile_slice(pools, (struct slice_record *)record);
     else if (kind == KIND_TAINT_RULE)
         unfile_rule(pools, (struct rule_record *)record);
+    else if (kind == KIND_POOL_REQUEST)
+        pool_requests_dequeue(&pools->requests, (struct request_record *)record);
     else
         unfile_allocations(pools, (struct allocation_record *)record);
     pools_retire(pools, record);
@@ -150,25 +152,32 @@ struct record_key {
     char text[LABEL_MAX + SUBDOMAIN_MAX + 2];
 };
 
-static struct record_key key_of(const struct arrival *arrival) {
+static struct record_key key_of(enum kind kind, const char *namespace, const char *name) {
     struct record_key key;
-    snprintf(key.text, sizeof key.text, "%.*s/%s", arrival->kind == KIND_RESOURCE_CLAIM ? LABEL_MAX : 0,
-             arrival->meta.namespace, arrival->meta.name);
+    snprintf(key.text, sizeof key.text, "%.*s/%s", kind == KIND_RESOURCE_CLAIM ? LABEL_MAX : 0, namespace, name);
     return key;
 }
 
-static struct pool_record *find(const struct pools *pools, const struct arrival *arrival) {
-    struct record_key key = key_of(arrival);
+void *pool_record_find(const struct pools *pools, enum kind kind, const char *namespace, const char *name) {
+    struct record_key key = key_of(kind, namespace, name);
     struct pool_record *record;
-    HASH_FIND_STR(pools->records[arrival->kind], key.text, record);
+    HASH_FIND_STR(pools->records[kind], key.text, record);
     return record;
 }
 
+static enum intake remove_record(struct pools *pools, const struct arrival *arrival) {
+    forget(pools, arrival->kind, pool_record_find(pools, arrival->kind, arrival->meta.namespace, arrival->meta.name));
+    return INTAKE_SAME;
+}
+
 /* The new record is filed before the old one goes, so that a pool that has nothing else keeps its last status. */
-static enum intake replace(struct pools *pools, const struct arrival *arrival, struct pool_record *record, bool filed) {
-    const char *key = filed ? arena_strdup(&record->arena, key_of(arrival).text) : NULL;
+enum intake pool_record_replace(struct pools *pools, const struct arrival *arrival, struct pool_record *record,
+                                bool filed) {
+    const char *key =
+        filed ? arena_strdup(&record->arena, key_of(arrival->kind, arrival->meta.namespace, arrival->meta.name).text)
+              : NULL;
     if (key) {
-        forget(pools, arrival->kind, find(pools, arrival));
+        remove_record(pools, arrival);
         record->listing = arrival->listing;
         HASH_ADD_KEYPTR(hh, pools->records[arrival->kind], key, strlen(key), record);
         count_objects(pools, arrival->kind);
@@ -177,18 +186,6 @@ static enum intake replace(struct pools *pools, const struct arrival *arrival, s
     }
     discard(pools, arrival->kind, record);
     return INTAKE_NO_MEMORY;
-}
-
-static enum intake remove_record(struct pools *pools, const struct arrival *arrival) {
-    forget(pools, arrival->kind, find(pools, arrival));
-    return INTAKE_SAME;
-}
-
-static void sweep_records(struct pools *pools, const struct arrival *end) {
-    struct pool_record *record, *next;
-    HASH_ITER (hh, pools->records[end->kind], record, next)
-        if (record->listing != end->listing)
-            forget(pools, end->kind, record);
 }
 
 static void recharge_claims(struct pools *pools, const struct slice_record *record) {
@@ -203,11 +200,11 @@ static void recharge_claims(struct pools *pools, const struct slice_record *reco
 }
 
 static enum intake put_slice(struct pools *pools, const struct arrival *arrival) {
-    struct slice_record *new = new_record(sizeof *new);
+    struct slice_record *new = pool_record_new(sizeof *new);
     if (!new)
         return INTAKE_NO_MEMORY;
     bool filed = slice_decode(arrival->object, &new->record.arena, &new->slice) && file_slice(pools, new);
-    enum intake intake = replace(pools, arrival, &new->record, filed);
+    enum intake intake = pool_record_replace(pools, arrival, &new->record, filed);
     if (intake == INTAKE_SAME && pools->metered_by_slices)
         recharge_claims(pools, new);
     return intake;
@@ -215,7 +212,7 @@ static enum intake put_slice(struct pools *pools, const struct arrival *arrival)
 
 static enum intake file_results(struct pools *pools, const struct arrival *arrival) {
     const cJSON *results = allocation_results(arrival->object);
-    struct allocation_record *new = new_record(sizeof *new + json_count(results) * sizeof *new->items);
+    struct allocation_record *new = pool_record_new(sizeof *new + json_count(results) * sizeof *new->items);
     if (!new)
         return INTAKE_NO_MEMORY;
     struct arena *arena = &new->record.arena;
@@ -231,7 +228,7 @@ static enum intake file_results(struct pools *pools, const struct arrival *arriv
         ok = allocation_decode(result, arena, &filed->allocation) && file_allocation(pools, filed);
         new->count += ok;
     }
-    return replace(pools, arrival, &new->record, ok);
+    return pool_record_replace(pools, arrival, &new->record, ok);
 }
 
 static enum intake put_allocations(struct pools *pools, const struct arrival *arrival) {
@@ -255,8 +252,7 @@ static const char *class_given(struct pools *pools, const struct filed_allocatio
 }
 
 bool allocations_price(struct pools *pools, const char *namespace, const char *name, struct tally *price) {
-    struct arrival claim = {.kind = KIND_RESOURCE_CLAIM, .meta = {.namespace = namespace, .name = name}};
-    const struct allocation_record *record = (struct allocation_record *)find(pools, &claim);
+    const struct allocation_record *record = pool_record_find(pools, KIND_RESOURCE_CLAIM, namespace, name);
     bool ok = true;
     for (size_t i = 0; ok && record && i < record->count; i++)
         if (record->items[i].device_class)
@@ -267,7 +263,8 @@ bool allocations_price(struct pools *pools, const char *namespace, const char *n
 static enum intake put_rule(struct pools *pools, const struct arrival *arrival) {
     if (!taint_rule_selects(arrival->object))
         return remove_record(pools, arrival);
-    struct rule_record *old = (struct rule_record *)find(pools, arrival), *new = new_record(sizeof *new);
+    struct rule_record *old = pool_record_find(pools, KIND_TAINT_RULE, "", arrival->meta.name);
+    struct rule_record *new = pool_record_new(sizeof *new);
     if (!new)
         return INTAKE_NO_MEMORY;
     bool decoded = taint_rule_decode(arrival->object, &new->record.arena, &new->rule);
@@ -279,18 +276,21 @@ static enum intake put_rule(struct pools *pools, const struct arrival *arrival) 
     }
     if (decoded)
         pools_touch_rule(pools, &new->rule);
-    return replace(pools, arrival, &new->record, decoded && taint_rules_add(&pools->rules, &new->rule));
+    return pool_record_replace(pools, arrival, &new->record, decoded && taint_rules_add(&pools->rules, &new->rule));
 }
 
 enum intake pools_take(struct pools *pools, const struct arrival *arrival) {
-    static enum intake (*const put[KIND_COUNT])(struct pools *, const struct arrival *) = {
-        [KIND_SLICE] = put_slice, [KIND_RESOURCE_CLAIM] = put_allocations, [KIND_TAINT_RULE] = put_rule};
-    if (arrival->kind == KIND_POOL_REQUEST)
-        return pool_requests_take(pools, arrival);
+    static enum intake (*const put[KIND_COUNT])(struct pools *,
+                                                const struct arrival *) = {[KIND_SLICE] = put_slice,
+                                                                           [KIND_RESOURCE_CLAIM] = put_allocations,
+                                                                           [KIND_TAINT_RULE] = put_rule,
+                                                                           [KIND_POOL_REQUEST] = pool_requests_put};
     if (put[arrival->kind] && arrival->event != EVENT_SWEEP)
         return (arrival->event == EVENT_PUT ? put[arrival->kind] : remove_record)(pools, arrival);
-    if (arrival->event == EVENT_SWEEP)
-        sweep_records(pools, arrival);
+    struct pool_record *record, *next;
+    HASH_ITER (hh, pools->records[arrival->kind], record, next)
+        if (record->listing != arrival->listing)
+            forget(pools, arrival->kind, record);
     return INTAKE_SAME;
 }
 

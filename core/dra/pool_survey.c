@@ -1,5 +1,4 @@
-#include "dra/pool_survey.h"
-
+/* Works out the answer to one ResourcePoolStatusRequest. */
 #include "dra/private.h"
 
 enum { EFFORT_PER_SURVEY = 10, BYTES_PER_EFFORT = 12 };

@@ -73,7 +73,6 @@ void pools_remove(struct pools *pools, struct pool *pool) {
     if (pool->asked)
         arena_free(&pool->asked->arena);
     arena_free(&pool->usual.arena);
-    free(pool->asked);
     free(pool->slices.items);
     free(pool->allocations.items);
     free(pool);

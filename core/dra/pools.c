@@ -13,14 +13,10 @@ static bool ask_policy(void *context, const struct taint_question *question, boo
 
 struct pools *pools_new(struct cluster *cluster, uint64_t seed) {
     struct pools *pools = calloc(1, sizeof *pools);
-    if (!pools)
-        return NULL;
-    *pools = (struct pools){cluster_settings(cluster), cluster_pricing(cluster), cluster, pool_requests_new(seed),
-                            .answers = {.tolerates = ask_policy, .context = pools}};
-    if (pools->requests)
-        return pools;
-    free(pools);
-    return NULL;
+    if (pools)
+        *pools = (struct pools){cluster_settings(cluster), cluster_pricing(cluster), cluster, .requests.random = seed,
+                                .answers = {.tolerates = ask_policy, .context = pools}};
+    return pools;
 }
 
 static void stop_running(struct pools *pools) {
@@ -39,7 +35,6 @@ void pools_free(struct pools *pools) {
         return;
     pools_reconsider(pools);
     pool_records_free(pools);
-    pool_requests_free(pools->requests);
     free(pools->sorted.items);
     free(pools);
 }
@@ -180,14 +175,13 @@ static void keep_usual(struct pools *pools, struct pool *pool, const struct pool
 /* Takes the result's arena, even on failure. */
 static bool keep_asked(struct pool *pool, struct pool_result *result, const char *attribute) {
     result->attribute = arena_strdup(&result->arena, attribute);
-    struct pool_result *kept = result->arena.failed ? NULL : malloc(sizeof *kept);
-    if (!kept) {
+    struct pool_result *kept = ARENA_NEW(&result->arena, struct pool_result, 1);
+    if (!kept || result->arena.failed) {
         arena_free(&result->arena);
         return false;
     }
     if (pool->asked)
         arena_free(&pool->asked->arena);
-    free(pool->asked);
     *kept = *result;
     pool->asked = kept;
     return true;

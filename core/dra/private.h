@@ -6,6 +6,7 @@
  *             (D3) every pool whose usual status is out of date is in the queue, or `all_due` is set. */
 #pragma once
 
+#include "codec/pool_request.h"
 #include "dra/dra.h"
 #include "model/pools/pool.h"
 
@@ -34,11 +35,11 @@ struct pool {
     struct pointers allocations;
     tick_t changed_at, due_at; /* The second is 0 unless it is in the queue. */
     struct pool_result usual;  /* With the default attribute of the settings. */
-    struct pool_result *asked; /* With the last other one that a request gave. May be NULL. */
+    struct pool_result *asked; /* With the last other one that a request gave, or NULL. It lives in its own arena. */
     struct pool *prev, *next;
 };
 
-/* A slice, a claim or a rule in the cache. It lives in its own arena, at the start of a larger struct. */
+/* A slice, a claim, a rule or a request in the cache. It lives in its own arena, at the start of a larger struct. */
 struct pool_record {
     struct arena arena;
     uint32_t listing;
@@ -46,11 +47,31 @@ struct pool_record {
     UT_hash_handle hh;
 };
 
+/* The answer to one request, worked out over as many turns of the loop as that takes. Each pool is shown as it was at
+ * one moment since the survey began, and the totals add up what was seen. {0} has not begun. */
+struct pool_survey {
+    tick_t since;
+    struct pool_cursor cursor;
+    struct pool_listing listing;
+};
+
+/* Each is in the order of due_ms. They are apart so that adding to one seldom has to search it. */
+enum request_queue { REQUESTS_NEW, REQUESTS_WAITING, REQUESTS_FAILED, REQUEST_QUEUES };
+
+struct pool_requests {
+    struct request_record *queues[REQUEST_QUEUES];
+    struct request_record *surveyed; /* It stays in its queue meanwhile. */
+    struct pool_survey survey;
+    int64_t surveyed_ms, sweep_ms, log_ms;
+    size_t calls;
+    uint64_t random;
+};
+
 struct pools {
     const struct settings *settings;
     const struct pricing *pricing;
     struct cluster *cluster;
-    struct pool_requests *requests;
+    struct pool_requests requests;
 
     struct pointers sorted; /* By driver and name. A pool is here while it has a slice or an allocation. */
     struct pool *due;
@@ -83,12 +104,29 @@ struct pools {
 };
 
 /* pool_intake.c */
+void *pool_record_new(size_t size); /* Zeroed. NULL when out of memory. */
+void *pool_record_find(const struct pools *pools, enum kind kind, const char *namespace, const char *name);
+/* Takes the record, and discards it unless it is `filed`. */
+enum intake pool_record_replace(struct pools *pools, const struct arrival *arrival, struct pool_record *record,
+                                bool filed);
 void pool_records_free(struct pools *pools);
 
 /* pool_requests.c */
-struct pool_requests *pool_requests_new(uint64_t seed);
-void pool_requests_free(struct pool_requests *requests); /* Accepts NULL. */
-enum intake pool_requests_take(struct pools *pools, const struct arrival *arrival);
+enum intake pool_requests_put(struct pools *pools, const struct arrival *arrival);
+void pool_requests_dequeue(struct pool_requests *requests, struct request_record *record);
+
+/* pool_survey.c */
+enum survey_outcome {
+    SURVEY_PAUSED,   /* The effort is spent: call again with the same request. */
+    SURVEY_WAIT,     /* There is no answer to give yet, or no memory. */
+    SURVEY_ANSWERED, /* The status was appended to `out`. */
+};
+
+/* Unless it pauses, it leaves the survey as {0}. */
+enum survey_outcome pool_survey_advance(struct pools *pools, struct pool_survey *survey,
+                                        const struct pool_request *request, bool overdue, int64_t *effort,
+                                        struct buf *out);
+void pool_survey_free(struct pool_survey *survey); /* Leaves it as {0}. */
 
 /* pool_table.c */
 bool pointers_insert(struct pointers *array, size_t position, void *item); /* False when out of memory. */

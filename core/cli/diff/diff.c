@@ -51,11 +51,10 @@ struct comparison {
 };
 
 static bool add_change(struct comparison *all, const struct manifest *manifest, bool removes, struct error *err) {
-    struct target *target = ARENA_NEW(all->diff.arena, struct target, 1);
-    if (!manifest || !target)
+    if (!manifest)
         return error_no_memory(err);
-    target->key = (struct index_key){&kind_info[kind_named(manifest->kind)], decode_meta(manifest->object).name};
-    target = index_add(&all->targets, &target->key);
+    struct target *target = index_get(&all->targets, &kind_info[kind_named(manifest->kind)],
+                                      decode_meta(manifest->object).name, sizeof *target);
     return (target && LIST_APPEND(all->diff.arena, all->changes, all->change_count,
                                   (struct change){manifest, removes, target})) ||
            error_no_memory(err);

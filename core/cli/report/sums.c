@@ -11,18 +11,9 @@
 
 /* The item of that scope and name, zeroed if it is new. NULL when out of memory, which the arena remembers. */
 static void *intern(struct sums *sums, struct index *index, const void *scope, const char *name, size_t size) {
-    struct index_key *item = index_find(index, scope, name);
-    if (item)
-        return item;
-    item = arena_array(&sums->arena, 1, size);
-    name = arena_strdup(&sums->arena, name);
-    if (item && name) {
-        *item = (struct index_key){scope, name};
-        if (index_add(index, item))
-            return item;
-    }
-    sums->arena.failed = true;
-    return NULL;
+    void *item = index_get(index, scope, name, size);
+    sums->arena.failed |= !item;
+    return item;
 }
 
 static void note_key(struct sums *sums, const struct usage_row *row) {

@@ -17,11 +17,7 @@ struct object_list {
 };
 
 static struct object_list *list_of(struct source *source, const struct resource *kind, const char *namespace) {
-    struct object_list *list = index_find(&source->pod_defaults.lists, kind, namespace);
-    if (list || !(list = ARENA_NEW(&source->arena, struct object_list, 1)))
-        return list;
-    list->key = (struct index_key){kind, arena_strdup(&source->arena, namespace)};
-    return list->key.name ? index_add(&source->pod_defaults.lists, &list->key) : NULL;
+    return index_get(&source->pod_defaults.lists, kind, namespace, sizeof(struct object_list));
 }
 
 static size_t place_of(const struct object_list *list, const char *name) {

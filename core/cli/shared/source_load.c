@@ -35,7 +35,6 @@ struct filling {
     struct source_query query;
     struct offline *const *clusters;
     size_t count;
-    struct arena arena;
     struct index namespaces; /* Those that the clusters have. */
     int64_t metered_ms;      /* The latest meteredUntil. */
     bool charged;            /* Some object of a kind that is charged was seen. */
@@ -54,9 +53,7 @@ static bool note_namespace(struct filling *filling, const char *name, bool defin
         return true;
     if (!name_is_label(name))
         return error_set(err, "\"%.64s\" is not a namespace's name", name);
-    struct arena *arena = &filling->arena;
-    struct index_key *key = ARENA_NEW(arena, struct index_key, 1);
-    if (!key || !(key->name = arena_strdup(arena, name)) || !index_add(&filling->namespaces, key))
+    if (!index_get(&filling->namespaces, NULL, name, sizeof(struct index_key)))
         return error_no_memory(err);
     for (size_t i = 0; !defined && i < filling->count; i++)
         if (!source_put_namespace(filling->clusters[i], name, err))
@@ -141,7 +138,6 @@ bool source_fill(struct source *source, const struct source_query *query, struct
                      "their last record, give --at %s\n",
                      timestamp_format(filling.metered_ms).text);
     index_free(&filling.namespaces);
-    arena_free(&filling.arena);
     return ok;
 }
 

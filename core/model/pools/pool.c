@@ -95,10 +95,11 @@ static bool read_slice(struct pool_work *work, size_t position) {
                   slice->name, slice->expected_slices, work->status.slice_count);
     work->partitions.declared |= slice->device_count && slice->partition_attribute;
     pool_counters_add(work, slice);
-    pool_compatibility_add(work, slice);
     for (size_t i = 0; i < slice->device_count; i++) {
         struct pool_device *device = &work->devices[work->status.counts.total++];
         *device = (struct pool_device){{&work->devices, slice->devices[i].name}, &slice->devices[i], .slice = slice};
+        for (size_t j = 0; j < device->device->consumes.count; j++)
+            work->counters.grouped |= device->device->consumes.items[j].groups.count > 0;
         const void *first = index_add(&work->index, &device->key);
         work->scratch.failed |= !first;
         if (first != device)
@@ -174,18 +175,6 @@ static bool count_device(struct pool_work *work, size_t position) {
     return true;
 }
 
-static bool pack_partition(struct pool_work *work, size_t position) {
-    (void)position;
-    pool_partitions_pack_next(work);
-    return true;
-}
-
-static bool count_shareable(struct pool_work *work, size_t position) {
-    if (work->devices[position].device->shareable)
-        pool_shares_count(work, &work->devices[position]);
-    return true;
-}
-
 /* Every device is offered to the first demand, then to the second, and so on. */
 static bool offer_device(struct pool_work *work, size_t position) {
     const struct pool_demand *demand = &work->input.demands[position / work->device_count];
@@ -206,47 +195,26 @@ static bool offer_device(struct pool_work *work, size_t position) {
     return true;
 }
 
-static size_t given_slices(const struct pool_work *work) {
-    return work->input.slice_count;
-}
-
-static size_t chosen_slices(const struct pool_work *work) {
-    return work->status.slice_count;
-}
-
-static size_t allocations(const struct pool_work *work) {
-    return work->input.allocation_count;
-}
-
-static size_t devices(const struct pool_work *work) {
-    return work->device_count;
-}
-
-static size_t typed_partitions(const struct pool_work *work) {
-    return work->partitions.member_count;
-}
-
-static size_t devices_if_any_is_shareable(const struct pool_work *work) {
-    return work->shares.exist ? work->device_count : 0;
-}
-
-static size_t offers(const struct pool_work *work) {
-    return work->device_count * work->input.demand_count;
-}
-
-static const struct pass {
-    size_t (*count)(const struct pool_work *work);
+struct pass {
+    size_t count;
     bool (*visit)(struct pool_work *work, size_t position); /* False to be called again with new effort. */
     void (*end)(struct pool_work *work);
-} passes[] = {
-    {given_slices, choose_slice, check_completeness},
-    {chosen_slices, read_slice, NULL},
-    {allocations, hold_device, note_orphans},
-    {devices, count_device, pool_partitions_check},
-    {typed_partitions, pack_partition, pool_partitions_summarize},
-    {devices_if_any_is_shareable, count_shareable, pool_shares_summarize},
-    {offers, offer_device, NULL},
 };
+
+/* A pass's count is known once those before it have ended. After the last comes one with no `visit`. */
+static struct pass present_pass(const struct pool_work *work) {
+    const struct pass passes[] = {
+        {work->input.slice_count, choose_slice, check_completeness},
+        {work->status.slice_count, read_slice, NULL},
+        {work->input.allocation_count, hold_device, note_orphans},
+        {work->device_count, count_device, pool_partitions_check},
+        {work->partitions.member_count, pool_partitions_pack_next, pool_partitions_summarize},
+        {work->shares.exist ? work->device_count : 0, pool_shares_count, pool_shares_summarize},
+        {work->device_count * work->input.demand_count, offer_device, NULL},
+        {0},
+    };
+    return passes[work->pass];
+}
 
 static const char *first_overcommitted(const struct pool_work *work) {
     const char *counter = work->counters.invalid ? NULL : work->counters.overcommitted;
@@ -272,15 +240,15 @@ static bool failed(const struct pool_work *work) {
 }
 
 static enum progress run_passes(struct pool_work *work) {
-    for (; work->pass < ARRAY_LEN(passes) && !work->flaws[POOL_INCOMPLETE]; work->pass++, work->position = 0) {
-        const struct pass *pass = &passes[work->pass];
-        for (size_t count = pass->count(work); work->position < count; work->position++, work->effort--) {
-            bool visited = work->effort > 0 && pass->visit(work, work->position);
+    for (struct pass pass; (pass = present_pass(work)).visit && !work->flaws[POOL_INCOMPLETE];
+         work->pass++, work->position = 0) {
+        for (; work->position < pass.count; work->position++, work->effort--) {
+            bool visited = work->effort > 0 && pass.visit(work, work->position);
             if (!visited || failed(work))
                 return failed(work) ? PROGRESS_NO_MEMORY : PROGRESS_PAUSED;
         }
-        if (pass->end)
-            pass->end(work);
+        if (pass.end)
+            pass.end(work);
         if (failed(work))
             return PROGRESS_NO_MEMORY;
     }

@@ -10,12 +10,6 @@ struct members {
     size_t packed;
 };
 
-void pool_compatibility_add(struct pool_work *work, const struct slice *slice) {
-    for (size_t i = 0; i < slice->device_count; i++)
-        for (size_t j = 0; j < slice->devices[i].consumes.count; j++)
-            work->counters.grouped |= slice->devices[i].consumes.items[j].groups.count > 0;
-}
-
 static struct members *members_of(struct pool_work *work, const void *scope, const char *name) {
     struct members *members = scope ? pool_item(work, scope, name, sizeof *members) : NULL;
     if (members && members->packing != work->counters.packing) {

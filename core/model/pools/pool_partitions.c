@@ -76,15 +76,17 @@ void pool_partitions_check(struct pool_work *work) {
         work->partitions.group_count = work->partitions.member_count = 0;
 }
 
-void pool_partitions_pack_next(struct pool_work *work) {
+bool pool_partitions_pack_next(struct pool_work *work, size_t position) {
+    (void)position;
     const struct pool_device *device = work->partitions.next_to_pack;
     if (!device) {
         device = work->partitions.groups[work->partitions.packed_groups++]->first;
         pool_packing_begin(work);
     }
     struct partition_group *group = work->partitions.groups[work->partitions.packed_groups - 1];
-    group->summary.allocatable += pool_device_available(device) && pool_packing_take(work, device);
+    group->summary.allocatable += !device->holders && !device->blocked && pool_packing_take(work, device);
     work->partitions.next_to_pack = device->next_of_type;
+    return true;
 }
 
 static int by_attribute_and_type(const void *a, const void *b) {

@@ -68,15 +68,17 @@ static bool has_room(const struct pool_device *device) {
 }
 
 /* A partition draws its counters with its first share. Each is tried alone. */
-void pool_shares_count(struct pool_work *work, const struct pool_device *device) {
-    if (device->blocked)
-        return;
+bool pool_shares_count(struct pool_work *work, size_t position) {
+    const struct pool_device *device = &work->devices[position];
+    if (!device->device->shareable || device->blocked)
+        return true;
     if (device->holders) {
         work->shares.partially += has_room(device);
     } else {
         pool_packing_begin(work);
         work->shares.fully += work->counters.invalid || pool_packing_take(work, device);
     }
+    return true;
 }
 
 static int by_name(const void *a, const void *b) {

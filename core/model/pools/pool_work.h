@@ -80,10 +80,6 @@ const char *pool_text(struct pool_work *work, enum pool_flaw flaw, const char *f
 /* The item of `size` bytes with this key, zeroed but for the key if it is new. NULL when out of memory. */
 void *pool_item(struct pool_work *work, const void *scope, const char *name, size_t size);
 
-static inline bool pool_device_available(const struct pool_device *device) {
-    return !device->holders && !device->blocked;
-}
-
 void pool_counters_add(struct pool_work *work, const struct slice *slice);
 void pool_counters_draw(struct pool_work *work, struct pool_device *device); /* Once its holders are known. */
 /* The set that the device means by this name. If there is none, NULL, and the counters are invalid. */
@@ -92,18 +88,17 @@ const struct counter_set *pool_counters_find(struct pool_work *work, const struc
 void pool_packing_begin(struct pool_work *work);
 bool pool_packing_take(struct pool_work *work, const struct pool_device *device); /* False if it does not fit. */
 
-void pool_compatibility_add(struct pool_work *work, const struct slice *slice);
 /* Whether it has a group in common with all that are allocated or packed, on each of its counter sets. */
 bool pool_compatibility_admits(struct pool_work *work, const struct pool_device *device);
 /* Every allocated device joins before the first packing. Any other joins the present packing only. */
 void pool_compatibility_join(struct pool_work *work, const struct pool_device *device);
 
 void pool_partitions_add(struct pool_work *work, struct pool_device *device);
-void pool_partitions_check(struct pool_work *work);     /* After the last is added. */
-void pool_partitions_pack_next(struct pool_work *work); /* Once for each of `member_count`. */
+void pool_partitions_check(struct pool_work *work);                      /* After the last is added. */
+bool pool_partitions_pack_next(struct pool_work *work, size_t position); /* Once for each of `member_count`. */
 void pool_partitions_summarize(struct pool_work *work);
 
 void pool_shares_hold(struct pool_work *work, struct pool_device *device, const struct allocation *allocation);
 void pool_shares_add(struct pool_work *work, const struct pool_device *device);
-void pool_shares_count(struct pool_work *work, const struct pool_device *device); /* Once all have drawn counters. */
+bool pool_shares_count(struct pool_work *work, size_t position); /* Once all have drawn counters. */
 void pool_shares_summarize(struct pool_work *work);

@@ -22,30 +22,12 @@ struct inquiry {
     int64_t lookups; /* Paid for at the end, or going over known answers again could use up every turn. */
 };
 
-static struct answer *child_of(struct answer_table *table, const void *scope, const char *name) {
-    struct answer *answer = index_find(&table->index, scope, name);
-    if (answer)
-        return answer;
-    const char *copy = arena_strdup(&table->arena, name);
-    answer = copy ? ARENA_NEW(&table->arena, struct answer, 1) : NULL;
-    if (!answer)
-        return NULL;
-    answer->key = (struct index_key){scope, copy};
-    return index_add(&table->index, &answer->key);
-}
-
-static struct answer *answer_at(struct inquiry *inquiry, struct answer_table *table, const char *const *path,
-                                size_t length) {
-    struct answer *answer = child_of(table, inquiry->question.class, path[0]);
+static struct answer *answer_at(struct inquiry *inquiry, struct index *table, const char *const *path, size_t length) {
+    struct answer *answer = index_get(table, inquiry->question.class, path[0], sizeof *answer);
     for (size_t i = 1; answer && i < length; i++)
-        answer = child_of(table, answer, path[i]);
+        answer = index_get(table, answer, path[i], sizeof *answer);
     inquiry->lookups += (int64_t)length;
     return answer;
-}
-
-static void empty(struct answer_table *table) {
-    index_free(&table->index);
-    arena_free(&table->arena);
 }
 
 /* Of several failures the least is kept, so that the order of the rules does not show. */
@@ -55,12 +37,12 @@ static void merge(struct blockage *sum, struct blockage part) {
         sum->failure = part.failure;
 }
 
-static struct answer *taint_answer(struct inquiry *inquiry, struct answer_table *table, const char *device) {
+static struct answer *taint_answer(struct inquiry *inquiry, struct index *table, const char *device) {
     const struct taint *taint = inquiry->question.taint;
     return answer_at(inquiry, table, (const char *[]){device, taint->key, taint->value, taint->effect}, 4);
 }
 
-static enum progress keep(struct answer_table *table, struct answer *answer, bool tolerated, const char *failure) {
+static enum progress keep(struct index *table, struct answer *answer, bool tolerated, const char *failure) {
     if (!answer)
         return PROGRESS_NO_MEMORY;
     answer->blockage = (struct blockage){failure || !tolerated, arena_strdup(&table->arena, failure)};
@@ -70,8 +52,8 @@ static enum progress keep(struct answer_table *table, struct answer *answer, boo
 
 static enum progress ask(struct inquiry *inquiry, struct answer *answer) {
     struct taint_answers *answers = inquiry->answers;
-    struct answer_table *runaways = &answers->runaways;
-    const struct answer *runaway = runaways->index.count ? taint_answer(inquiry, runaways, "") : NULL;
+    struct index *runaways = &answers->runaways;
+    const struct answer *runaway = runaways->count ? taint_answer(inquiry, runaways, "") : NULL;
     if (runaway && runaway->known)
         return keep(&answers->of_taints, answer, false, runaway->blockage.failure);
     int64_t before = *inquiry->effort;
@@ -133,10 +115,10 @@ enum progress taint_answers_judge(struct taint_answers *answers, const struct cl
     *blockage = (struct blockage){0};
     if (!device->taint_count && !rules->count)
         return PROGRESS_DONE;
-    struct answer_table *tables[] = {&answers->of_taints, &answers->of_rules, &answers->runaways};
+    struct index *tables[] = {&answers->of_taints, &answers->of_rules, &answers->runaways};
     for (size_t i = 0; i < ARRAY_LEN(tables) && !answers->paused; i++)
-        if (tables[i]->index.count > MOST_ANSWERS)
-            empty(tables[i]);
+        if (tables[i]->count > MOST_ANSWERS)
+            index_free(tables[i]);
     struct inquiry inquiry = {answers, {class, .device = device->name}, .effort = effort};
     enum progress progress = PROGRESS_DONE;
     for (size_t i = 0; progress == PROGRESS_DONE && i < device->taint_count; i++)
@@ -149,8 +131,8 @@ enum progress taint_answers_judge(struct taint_answers *answers, const struct cl
 }
 
 void taint_answers_forget(struct taint_answers *answers) {
-    empty(&answers->of_taints);
-    empty(&answers->of_rules);
-    empty(&answers->runaways);
+    index_free(&answers->of_taints);
+    index_free(&answers->of_rules);
+    index_free(&answers->runaways);
     answers->paused = false;
 }

@@ -26,10 +26,7 @@ struct taint_answers {
                       struct error *err);
     void *context;
 
-    struct answer_table {
-        struct arena arena;
-        struct index index;
-    } of_taints, of_rules, runaways;
+    struct index of_taints, of_rules, runaways;
     bool paused;
 };
 
