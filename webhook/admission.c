@@ -67,30 +67,24 @@ bool admission_decode(const char *body, size_t length, struct arena *arena, stru
     return check_names(&admission->review, err);
 }
 
-static const char *status_reason(enum outcome outcome) {
-    static const char *const reasons[] = {
-        [OUTCOME_BUSY] = "TooManyRequests",
-        [OUTCOME_REFUSED] = "Forbidden",
-        [OUTCOME_EXISTS] = "AlreadyExists",
-        [OUTCOME_MALFORMED] = "BadRequest",
-    };
-    return reasons[outcome];
-}
+static const char *const STATUS_REASONS[] = {
+    [OUTCOME_BUSY] = "TooManyRequests",
+    [OUTCOME_REFUSED] = "Forbidden",
+    [OUTCOME_EXISTS] = "AlreadyExists",
+    [OUTCOME_MALFORMED] = "BadRequest",
+};
 
 void admission_encode(const char *uid, const struct verdict *verdict, struct buf *out) {
     buf_puts(out, "{\"apiVersion\":\"" ADMISSION_API "\",\"kind\":\"AdmissionReview\",\"response\":{");
     json_put_member(out, "uid", str_or(uid, ""));
     if (verdict->outcome == OUTCOME_ADMITTED) {
         buf_puts(out, ",\"allowed\":true");
-        if (verdict->patch) {
-            buf_puts(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"");
-            base64_encode(out, verdict->patch, strlen(verdict->patch));
-            buf_putc(out, '"');
-        }
+        json_put_member(out, "patchType", verdict->patch ? "JSONPatch" : NULL);
+        base64_put_member(out, "patch", verdict->patch);
     } else {
         buf_puts(out, ",\"allowed\":false,\"status\":{\"status\":\"Failure\"");
         json_put_integer(out, "code", verdict_code(verdict));
-        json_put_member(out, "reason", status_reason(verdict->outcome));
+        json_put_member(out, "reason", STATUS_REASONS[verdict->outcome]);
         json_put_member(out, "message", verdict->message);
         if (verdict->reason) { /* The API server passes this on, and `bursar why` reads it. */
             buf_puts(out, ",\"details\":{\"causes\":[{");

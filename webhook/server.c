@@ -161,8 +161,6 @@ void server_listen(struct server *server) {
 }
 
 bool server_set_certificate(struct server *server, const char *certificate, const char *key, struct error *err) {
-    if (!server->tls)
-        return error_set(err, "this server has no TLS");
     if (!server_tls_set(server->tls, certificate, key, err))
         return false;
     if (server->wants_to_listen)

@@ -80,7 +80,8 @@ void server_listen(struct server *server);
 int server_port(const struct server *server);
 size_t server_connections(const struct server *server);
 
-/* PEM texts. New connections get this pair and open ones carry on. After a failure the previous pair stays. */
+/* For a server with TLS. PEM texts. New connections get this pair and open ones carry on. After a failure the
+ * previous pair stays. */
 bool server_set_certificate(struct server *server, const char *certificate, const char *key, struct error *err);
 
 /* `body` may point into the call. Without memory for the answer, the connection is closed. */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/arena.h"
 #include "base/buf.h"
 #include "base/table.h"
 #include "webhook/server_private.h"
@@ -51,7 +52,7 @@ struct call {
     struct connection *connection;
     struct buf body;
     struct call *prev, *next;
-    char texts[];
+    struct arena arena; /* Holds the call and its texts. */
 };
 
 static void enter(struct connection *connection, enum phase phase, int64_t now_ms) {
@@ -69,30 +70,21 @@ static int64_t loop_now(const struct server *server) {
     return (int64_t)uv_now(server->loop);
 }
 
-static const char *copy_text(char **next, const char *text) {
-    if (!text)
-        return NULL;
-    char *copy = *next;
-    *next = stpcpy(copy, text) + 1;
-    return copy;
-}
-
 static struct call *call_new(struct connection *connection, const char *method, const char *path) {
     const char *timeout = MHD_lookup_connection_value(connection->handle, MHD_GET_ARGUMENT_KIND, "timeout");
     const char *authorization = MHD_lookup_connection_value(connection->handle, MHD_HEADER_KIND, "Authorization");
-    size_t size = strlen(method) + strlen(path) + strlen(str_or(timeout, "")) + strlen(str_or(authorization, "")) + 4;
-    struct call *call = malloc(sizeof *call + size);
-    if (!call)
+    struct arena arena = {0};
+    arena_reserve(&arena, 2 * sizeof(struct call));
+    struct call *call = ARENA_NEW(&arena, struct call, 1);
+    struct server_call public = {arena_strdup(&arena, method),   arena_strdup(&arena, path),
+                                 arena_strdup(&arena, timeout),  arena_strdup(&arena, authorization),
+                                 .arrived = connection->arrived, .peer = connection->peer,
+                                 .group = connection->group};
+    if (!call || arena.failed) {
+        arena_free(&arena);
         return NULL;
-    *call = (struct call){.server = connection->server, .connection = connection};
-    char *next = call->texts;
-    call->public.method = copy_text(&next, method);
-    call->public.path = copy_text(&next, path);
-    call->public.timeout = copy_text(&next, timeout);
-    call->public.authorization = copy_text(&next, authorization);
-    call->public.arrived = connection->arrived;
-    call->public.peer = connection->peer;
-    call->public.group = connection->group;
+    }
+    *call = (struct call){public, connection->server, connection, .arena = arena};
     return call;
 }
 
@@ -103,7 +95,7 @@ static void call_free(struct call *call) {
         call->connection->call = NULL;
     call->server->buffered_bytes -= call->body.length;
     buf_free(&call->body);
-    free(call);
+    arena_free(&call->arena);
 }
 
 static void resume(struct connection *connection) {

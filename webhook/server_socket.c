@@ -29,11 +29,11 @@ static bool set_option(int fd, int level, int option, int value) {
     return setsockopt(fd, level, option, &value, sizeof value) == 0;
 }
 
-/* Sets errno on failure. */
+/* A failure is a negated errno. */
 static int bind_one(const struct addrinfo *where, bool reuse_port) {
     int fd = socket(where->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
-        return -1;
+        return -errno;
     if (set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1) && set_option(fd, SOL_SOCKET, SO_REUSEPORT, reuse_port) &&
         set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
         (where->ai_family != AF_INET6 || set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
@@ -41,17 +41,14 @@ static int bind_one(const struct addrinfo *where, bool reuse_port) {
         return fd;
     int cause = errno;
     close(fd);
-    errno = cause;
-    return -1;
+    return -cause;
 }
 
-/* Sets errno on failure, to 0 if the host is unknown. */
 static int bind_host(const char *host, const char *port, bool reuse_port, struct error *err) {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found = NULL;
     int code = getaddrinfo(host, port, &hints, &found);
     if (code != 0 || !found) {
         error_set(err, "%s", gai_strerror(code));
-        errno = 0;
         return -1;
     }
     const struct addrinfo *chosen = found;
@@ -59,11 +56,9 @@ static int bind_host(const char *host, const char *port, bool reuse_port, struct
         if (each->ai_family == AF_INET && chosen->ai_family != AF_INET)
             chosen = each; /* Whoever says "localhost" dials 127.0.0.1. */
     int fd = bind_one(chosen, reuse_port);
-    int cause = errno;
     if (fd < 0)
-        error_set(err, "%s", strerror(cause));
+        error_set(err, "%s", strerror(-fd));
     freeaddrinfo(found);
-    errno = cause;
     return fd;
 }
 
@@ -81,7 +76,7 @@ int socket_bind(const char *address, bool reuse_port, int *port, struct error *e
         return -1;
     }
     int fd = bind_host(host[0] ? host : "::", service, reuse_port, err);
-    if (fd < 0 && !host[0] && errno != EADDRINUSE)
+    if (fd < 0 && !host[0] && fd != -EADDRINUSE)
         fd = bind_host("0.0.0.0", service, reuse_port, err); /* A kernel without IPv6. */
     if (fd >= 0)
         *port = bound_port(fd);

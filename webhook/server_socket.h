@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* A non-blocking socket that is bound to server_options.address and does not listen yet; -1 on failure. */
+/* A non-blocking socket that is bound to server_options.address and does not listen yet; negative on failure. */
 int socket_bind(const char *address, bool reuse_port, int *port, struct error *err);
 
 /* Raises the process's limit on open files to `count`, as far as it may. */

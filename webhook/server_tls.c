@@ -60,12 +60,10 @@ struct server_tls *server_tls_new(const char *client_ca, struct error *err) {
 
 /* Not done on detaching: the session is destroyed only after that. */
 static void free_unused_pairs(struct server_tls *tls) {
-    for (struct server_tls_pair **link = &tls->replaced; *link;) {
-        struct server_tls_pair *pair = *link;
-        if (pair->sessions) {
-            link = &pair->next;
-        } else {
-            *link = pair->next;
+    struct server_tls_pair *pair, *next;
+    LL_FOREACH_SAFE (tls->replaced, pair, next) {
+        if (!pair->sessions) {
+            LL_DELETE(tls->replaced, pair);
             pair_free(pair);
         }
     }

@@ -1,5 +1,6 @@
 #include "daemon/ca_bundles.h"
 
+#include "base/strings.h"
 #include "net/base64.h"
 #include "net/x509.h"
 
@@ -7,14 +8,10 @@ bool ca_bundles_read(struct ca_bundles *bundles, const cJSON *configuration, str
     *bundles = (struct ca_bundles){0};
     if (!rv_parse(json_text(configuration, "metadata.resourceVersion"), &bundles->rv))
         return error_set(err, "the webhook configuration has no resourceVersion");
-    const cJSON *webhooks = json_list(configuration, "webhooks"), *webhook;
-    struct strings *entries = &bundles->entries;
-    entries->items = ARENA_NEW(&bundles->arena, const char *, json_count(webhooks));
-    if (!entries->items)
-        return error_no_memory(err);
-    cJSON_ArrayForEach (webhook, webhooks) {
-        entries->items[entries->count++] = base64_text(&bundles->arena, json_text(webhook, "clientConfig.caBundle"));
-    }
+    const cJSON *webhook;
+    cJSON_ArrayForEach (webhook, json_list(configuration, "webhooks"))
+        strings_add(&bundles->entries, base64_text(&bundles->arena, json_text(webhook, "clientConfig.caBundle")),
+                    &bundles->arena);
     if (!bundles->arena.failed)
         return true;
     arena_free(&bundles->arena);
@@ -43,9 +40,9 @@ void ca_bundles_put_patch(struct buf *out, const struct ca_bundles *bundles, con
     buf_printf(out, "[{\"op\":\"replace\",\"path\":\"/metadata/resourceVersion\",\"value\":\"%s\"}",
                rv_format(bundles->rv).text);
     for (size_t i = 0; i < bundles->entries.count; i++) {
-        buf_printf(out, ",{\"op\":\"add\",\"path\":\"/webhooks/%zu/clientConfig/caBundle\",\"value\":\"", i);
-        base64_encode(out, wanted, strlen(wanted));
-        buf_puts(out, "\"}");
+        buf_printf(out, ",{\"op\":\"add\",\"path\":\"/webhooks/%zu/clientConfig/caBundle\"", i);
+        base64_put_member(out, "value", wanted);
+        buf_putc(out, '}');
     }
     buf_putc(out, ']');
 }

@@ -29,11 +29,8 @@ struct configuration {
 struct certificates {
     struct arena strings;
     const char *dns_name;
-    bool external;
-    int64_t lifetime_ms;
-    int64_t notice_ms; /* What API servers are given to notice a new caBundle. */
-    void *context;
-    bool (*serve)(void *context, const char *certificate, const char *key, struct error *err);
+    struct certificates_options options; /* Its strings are not kept. */
+    int64_t notice_ms;                   /* What API servers are given to notice a new caBundle. */
 
     struct tracked tracked;
     struct tls_secret secret;
@@ -50,20 +47,19 @@ struct certificates {
     int64_t current_since; /* When the Secret's certificate was first seen. */
 
     int64_t wake_at;
-    const char *trouble;
-    struct error trouble_text;
+    struct error trouble; /* Empty for none. */
 };
 
 static bool on_secret(struct tracked *tracked, const cJSON *object, struct instant now, struct error *err) {
     struct certificates *self = CONTAINER_OF(tracked, struct certificates, tracked);
     struct tls_secret secret = {0};
-    if (object && !tls_secret_read(&secret, object, self->external ? NULL : self->dns_name, err))
+    if (object && !tls_secret_read(&secret, object, self->options.external ? NULL : self->dns_name, err))
         return false;
     if (!str_eq(secret.bundle, self->secret.bundle))
         self->agreed_since = 0;
     if (!str_eq(secret.current.certificate, self->secret.current.certificate))
         self->current_since = now.ms;
-    if (self->external && secret.current.flaw)
+    if (self->options.external && secret.current.flaw)
         log_warn("certificate ignored", "secret", tracked->name, "error", secret.current.flaw);
     arena_free(&self->secret.arena);
     self->secret = secret;
@@ -109,13 +105,11 @@ struct certificates *certificates_new(struct api *api, const struct certificates
     struct arena *strings = &self->strings;
     uint64_t random = options->seed;
     self->dns_name = arena_printf(strings, "%s.%s.svc", options->service, options->namespace);
-    self->external = options->external;
-    self->lifetime_ms =
+    self->options = *options;
+    self->options.lifetime_ms =
         options->lifetime_ms ? max64(options->lifetime_ms, CERTIFICATE_SHORTEST_MS) : CERTIFICATE_DEFAULT_MS;
-    self->notice_ms = min64(self->lifetime_ms / 20, LONGEST_NOTICE_MS);
-    self->context = options->context;
-    self->serve = options->serve;
-    self->trouble = "there is no certificate yet";
+    self->notice_ms = min64(self->options.lifetime_ms / 20, LONGEST_NOTICE_MS);
+    error_set(&self->trouble, "there is no certificate yet");
     self->tracked =
         (struct tracked){.api = api,
                          .kind = "secrets",
@@ -125,7 +119,7 @@ struct certificates *certificates_new(struct api *api, const struct certificates
                          .changed = on_secret};
     const char *configuration = arena_strdup(strings, options->configuration);
     if (!strings->failed && tracked_start(&self->tracked) &&
-        (self->external || start_configurations(self, configuration, &random)))
+        (self->options.external || start_configurations(self, configuration, &random)))
         return self;
     certificates_free(self);
     return NULL;
@@ -162,16 +156,9 @@ static bool is_sound(struct certificates *self, const struct tls_pair *pair, str
     return pair->certificate && !pair->flaw && !reached_date(self, pair->facts.not_after_ms, now);
 }
 
-static bool configurations_listed(const struct certificates *self) {
-    return self->configurations[0].tracked.listed && self->configurations[1].tracked.listed;
-}
-
-static bool configurations_live(const struct certificates *self) {
-    return watch_live(self->configurations[0].tracked.watch) && watch_live(self->configurations[1].tracked.watch);
-}
-
 static void take_stock(struct certificates *self, struct instant now) {
-    if (!self->changed || (!self->external && !configurations_listed(self)))
+    bool listed = self->configurations[0].tracked.listed && self->configurations[1].tracked.listed;
+    if (!self->changed || (!self->options.external && !listed))
         return;
     self->changed = false;
     self->serving_current = str_eq(self->served, self->secret.current.certificate);
@@ -199,11 +186,12 @@ static void switch_certificate(struct certificates *self, struct instant now) {
         !reached(self, self->serve_retry_at, now))
         return;
     bool served_works = self->trusted && now.unix_ms < self->served_until_ms;
-    if (!self->external && served_works && !bundle_is_noticed(self, now)) /* (C1) */
+    if (!self->options.external && served_works && !bundle_is_noticed(self, now)) /* (C1) */
         return;
     struct error err;
     char *copy = strdup(pair->certificate);
-    if (!(copy ? self->serve(self->context, pair->certificate, pair->key, &err) : error_no_memory(&err))) {
+    if (!(copy ? self->options.serve(self->options.context, pair->certificate, pair->key, &err)
+               : error_no_memory(&err))) {
         log_error("certificate not served", "secret", self->tracked.name, "error", err.text);
         self->serve_retry_at = now.ms + SERVE_RETRY_MS;
         reached(self, self->serve_retry_at, now);
@@ -222,7 +210,7 @@ enum move { STAY, REPLACE, PUBLISH, SWITCH, FINISH };
 /* After two thirds of its own lifetime, or of the configured one if that is shorter. */
 static int64_t rotation_date(const struct certificates *self, const struct x509_facts *facts) {
     int64_t made_ms = min64(facts->not_before_ms + X509_BACKDATE_MS, facts->not_after_ms);
-    return made_ms + min64(facts->not_after_ms - made_ms, self->lifetime_ms) * 2 / 3;
+    return made_ms + min64(facts->not_after_ms - made_ms, self->options.lifetime_ms) * 2 / 3;
 }
 
 static enum move choose_move(struct certificates *self, struct instant now) {
@@ -248,7 +236,7 @@ static bool draft_new_pair(const struct certificates *self, struct tls_secret *d
     const char *other = draft->current.facts.has_name ? NULL : draft->current.facts.first_name;
     struct strings names = {(const char *[]){self->dns_name, other}, name_is_subdomain(other) ? 2 : 1};
     struct x509_issued issued;
-    if (!x509_issue(&draft->arena, names, now.unix_ms, self->lifetime_ms, &issued, err))
+    if (!x509_issue(&draft->arena, names, now.unix_ms, self->options.lifetime_ms, &issued, err))
         return false;
     struct buf bundle = {0};
     buf_puts(&bundle, issued.ca);
@@ -315,7 +303,8 @@ static void fill_configuration(struct certificates *self, struct configuration *
 }
 
 static void maintain(struct certificates *self, struct instant now) {
-    if (!watch_live(self->tracked.watch) || !configurations_live(self))
+    if (!watch_live(self->tracked.watch) || !watch_live(self->configurations[0].tracked.watch) ||
+        !watch_live(self->configurations[1].tracked.watch))
         return;
     enum move move = choose_move(self, now);
     if (move != STAY && reached(self, tracked_writable_at(&self->tracked), now)) {
@@ -332,29 +321,27 @@ static const char *find_trouble(struct certificates *self, struct instant now) {
     if (self->served)
         return self->trusted ? NULL : "the webhook configuration does not trust the certificate yet";
     const char *trouble = watch_trouble(self->tracked.watch);
-    for (size_t i = 0; i < CONFIGURATIONS && !trouble && !self->external; i++)
+    for (size_t i = 0; i < CONFIGURATIONS && !trouble && !self->options.external; i++)
         trouble = watch_trouble(self->configurations[i].tracked.watch);
     return str_or(trouble, str_or(self->secret.current.flaw, "there is no certificate yet"));
 }
 
 int64_t certificates_step(struct certificates *self, struct instant now) {
     self->wake_at = watch_step(self->tracked.watch, now);
-    for (size_t i = 0; i < CONFIGURATIONS && !self->external; i++)
+    for (size_t i = 0; i < CONFIGURATIONS && !self->options.external; i++)
         self->wake_at = min64(self->wake_at, watch_step(self->configurations[i].tracked.watch, now));
     take_stock(self, now);
     switch_certificate(self, now);
     take_stock(self, now);
-    if (!self->external)
+    if (!self->options.external)
         maintain(self, now);
-    const char *trouble = find_trouble(self, now);
-    self->trouble = trouble ? self->trouble_text.text : NULL;
-    if (trouble)
-        error_set(&self->trouble_text, "%s", trouble); /* Its owner may be gone before the next step. */
+    error_set(&self->trouble, "%s",
+              str_or(find_trouble(self, now), "")); /* Its owner may be gone before the next step. */
     return self->wake_at;
 }
 
 const char *certificates_trouble(const struct certificates *self) {
-    return self->trouble;
+    return *self->trouble.text ? self->trouble.text : NULL;
 }
 
 int64_t certificates_expiry(const struct certificates *self) {

@@ -54,12 +54,7 @@ bool tls_secret_read(struct tls_secret *secret, const cJSON *object, const char 
 }
 
 static void put_data(struct buf *out, const char *key, const char *text) {
-    if (!text || !*text)
-        return;
-    json_put_key(out, key);
-    buf_putc(out, '"');
-    base64_encode(out, text, strlen(text));
-    buf_putc(out, '"');
+    base64_put_member(out, key, text && *text ? text : NULL);
 }
 
 void tls_secret_put(struct buf *out, const struct tls_secret *secret, const char *object_name) {

@@ -109,11 +109,10 @@ static void set_record(struct meters *meters, struct meter *meter, int32_t month
 }
 
 void usages_drop_expired(struct meters *meters, struct meter *meter) {
-    for (struct usage_record *record = meter->records, *next; record; record = next) {
-        next = record->next;
+    struct usage_record *record, *next;
+    LL_FOREACH_SAFE (meter->records, record, next)
         if (!record->rv && record->usage.month < meters->first_month_kept)
             set_record(meters, meter, record->usage.month, NULL);
-    }
 }
 
 /* An operator goes on counting a record that is gone, and writes it again. */
@@ -172,20 +171,14 @@ static enum intake take_usage(struct meters *meters, const struct arrival *arriv
     return record || deleted ? INTAKE_SAME : INTAKE_NO_MEMORY;
 }
 
-static void sweep_usages(struct meters *meters, const struct arrival *end) {
-    for (struct meter *meter = meters->all; meter; meter = meter->next) {
-        for (struct usage_record *record = meter->records, *next; record; record = next) {
-            next = record->next;
-            if (record->record.listing != end->listing)
-                lose_record(meters, meter, record);
-        }
-    }
-}
-
 /* The event of a deletion has the whole record, which the cache may not. */
 enum intake meters_take(struct meters *meters, const struct arrival *arrival) {
     if (arrival->event != EVENT_SWEEP)
         return take_usage(meters, arrival, arrival->event == EVENT_REMOVE);
-    sweep_usages(meters, arrival);
+    struct usage_record *record, *next;
+    for (struct meter *meter = meters->all; meter; meter = meter->next)
+        LL_FOREACH_SAFE (meter->records, record, next)
+            if (record->record.listing != arrival->listing)
+                lose_record(meters, meter, record);
     return INTAKE_SAME;
 }

@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <openssl/evp.h>
 
+#include "base/json.h"
+
 void base64_encode(struct buf *out, const char *bytes, size_t length) {
     enum { PIECE = 768 }; /* A multiple of 3, so that only the last piece is padded. */
     unsigned char encoded[PIECE / 3 * 4 + 1];
@@ -10,6 +12,15 @@ void base64_encode(struct buf *out, const char *bytes, size_t length) {
         int size = length - at < PIECE ? (int)(length - at) : PIECE;
         buf_add(out, encoded, (size_t)EVP_EncodeBlock(encoded, (const unsigned char *)bytes + at, size));
     }
+}
+
+void base64_put_member(struct buf *out, const char *key, const char *text) {
+    if (!text)
+        return;
+    json_put_key(out, key);
+    buf_putc(out, '"');
+    base64_encode(out, text, strlen(text));
+    buf_putc(out, '"');
 }
 
 const char *base64_text(struct arena *arena, const char *encoded) {

@@ -19,11 +19,7 @@ static void put_cluster(struct buf *out, const struct kubeconfig *config) {
     json_put_member(out, "server", config->server);
     json_put_member(out, "tls-server-name", config->tls_server_name);
     json_put_member(out, "proxy-url", config->proxy_url);
-    if (config->ca) {
-        buf_puts(out, ",\"certificate-authority-data\":\"");
-        base64_encode(out, config->ca, strlen(config->ca));
-        buf_putc(out, '"');
-    }
+    base64_put_member(out, "certificate-authority-data", config->ca);
     if (config->insecure)
         buf_puts(out, ",\"insecure-skip-tls-verify\":true");
     if (config->exec->cluster_config)
@@ -69,36 +65,26 @@ static const char **environment_for(const struct kubeconfig *config, bool intera
     return all.items;
 }
 
-/* bursar ignores SIGPIPE, which a child would inherit: a pipeline in a plugin's script might then never end. */
-static int spawn_with(const posix_spawn_file_actions_t *actions, const struct exec_plugin *exec,
-                      const char **environment, pid_t *pid) {
+/* Returns 0 or an errno. bursar ignores SIGPIPE, which a child would inherit: a pipeline in a plugin's script might
+ * then never end. */
+static int spawn(const struct exec_plugin *exec, const char **environment, bool interactive, int output, pid_t *pid) {
     posix_spawnattr_t attributes;
-    int cause = posix_spawnattr_init(&attributes);
-    if (cause)
-        return cause;
+    posix_spawn_file_actions_t actions;
     sigset_t restored;
     sigemptyset(&restored);
     sigaddset(&restored, SIGPIPE);
+    posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &restored);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    cause = posix_spawnp(pid, exec->arguments.items[0], actions, &attributes, (char *const *)exec->arguments.items,
-                         (char *const *)environment);
-    posix_spawnattr_destroy(&attributes);
-    return cause;
-}
-
-/* Returns 0 or an errno. */
-static int spawn(const struct exec_plugin *exec, const char **environment, bool interactive, int output, pid_t *pid) {
-    posix_spawn_file_actions_t actions;
-    int cause = posix_spawn_file_actions_init(&actions);
-    if (cause)
-        return cause;
-    cause = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_init(&actions);
+    int cause = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     if (!cause && !interactive)
         cause = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     if (!cause)
-        cause = spawn_with(&actions, exec, environment, pid);
+        cause = posix_spawnp(pid, exec->arguments.items[0], &actions, &attributes, (char *const *)exec->arguments.items,
+                             (char *const *)environment);
     posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
     return cause;
 }
 

@@ -17,23 +17,16 @@ enum { RESULT, CHECK, MESSAGE, REMEDY, WIDTH };
 static const struct column COLUMNS[] = {
     {.key = "result"}, {.key = "check"}, {.key = "message"}, {.key = "remedy"}, {0}};
 
-void doctor_tell(struct doctor *doctor, enum result result, const char *remedy, const char *format, ...) {
+void doctor_add(struct doctor *doctor, enum result result, const char *remedy, const char *message) {
     static const struct cell results[] = {{"ok", .colour = COLOUR_GREEN},
                                           {"note", .colour = COLOUR_YELLOW},
                                           {"skipped", .colour = COLOUR_DIM},
                                           {"problem", .colour = COLOUR_RED}};
-    struct buf text = {0};
-    va_list args;
-    va_start(args, format);
-    buf_vprintf(&text, format, args);
-    va_end(args);
     doctor->problems += result == RESULT_PROBLEM;
     table_cell(&doctor->results, results[result]);
     table_text(&doctor->results, doctor->check);
-    table_text(&doctor->results, buf_text(&text));
+    table_text(&doctor->results, message);
     table_text(&doctor->results, remedy);
-    doctor->results.arena.failed |= text.failed;
-    buf_free(&text);
 }
 
 static const char *remedy_for(struct doctor *doctor, enum finding_reason reason) {

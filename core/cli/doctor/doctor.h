@@ -13,8 +13,9 @@ struct doctor {
 
 enum result { RESULT_OK, RESULT_NOTE, RESULT_SKIPPED, RESULT_PROBLEM };
 
-/* `remedy` may be NULL. */
-void doctor_tell(struct doctor *doctor, enum result result, const char *remedy, const char *format, ...) PRINTF_LIKE(4);
+/* `remedy` may be NULL. The rest are printf's arguments. */
+#define doctor_tell(doctor, result, remedy, ...) doctor_add(doctor, result, remedy, DOCTOR_TEXT(doctor, __VA_ARGS__))
+void doctor_add(struct doctor *doctor, enum result result, const char *remedy, const char *message);
 
 /* Texts for remedies, which live in the source's arena. A command is the end of its remedy, after "run: ". */
 #define DOCTOR_TEXT(doctor, ...) str_or(arena_printf(&(doctor)->source->arena, __VA_ARGS__), "")

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "cli/shared/lists.h"
 #include "cli/shared/output.h"
 
 enum { GAP = 2 };
@@ -9,11 +10,8 @@ enum { GAP = 2 };
 void table_cell(struct table *table, struct cell cell) {
     cell.text = arena_strdup(&table->arena, cell.text);
     cell.shown = arena_strdup(&table->arena, cell.shown);
-    struct cell *cells = table->arena.failed ? NULL : ARENA_GROW(&table->arena, table->cells, table->count);
-    if (cells) {
-        table->cells = cells;
-        cells[table->count++] = cell;
-    }
+    if (!table->arena.failed)
+        LIST_APPEND(&table->arena, table->cells, table->count, cell);
 }
 
 void table_text(struct table *table, const char *text) {
