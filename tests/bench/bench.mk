@@ -51,5 +51,4 @@ $(BENCH_PROGRAMS): $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/r
 $(BUILD)/bench/pools: BENCH_LIBS := -lcmocka
 $(BUILD)/bench/pools: $(patsubst %,$(BUILD)/release/tests/support/%.o,claims cluster devices fake_api fake_server)
 $(addprefix $(BUILD)/bench/,order review scene stand_in): $(BUILD)/release/tests/bench/wire.o
-$(BUILD)/bench/stand_in: $(BUILD)/release/tests/bench/json_patch.o
 $(BUILD)/bench/order $(BUILD)/bench/scene: $(BUILD)/release/tests/bench/session.o

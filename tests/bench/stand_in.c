@@ -17,7 +17,6 @@
 #include <sys/socket.h>
 
 #include "base/table.h"
-#include "tests/bench/json_patch.h"
 #include "tests/bench/template.h"
 #include "tests/bench/wire.h"
 
@@ -229,25 +228,37 @@ static const cJSON *version_of(const cJSON *tree) {
     return cJSON_GetObjectItem(cJSON_GetObjectItem(tree, "metadata"), "resourceVersion");
 }
 
-/* Returns the HTTP status. */
-static int patch_pod(struct collection *pods, struct object *pod, const char *body) {
-    cJSON *patch = must(cJSON_Parse(body)), *tree = must(cJSON_Duplicate(pod->tree, true));
-    int status = !json_patch(tree, patch)                                       ? 422
-                 : cJSON_Compare(version_of(tree), version_of(pod->tree), true) ? 200
-                                                                                : 409;
-    cJSON_Delete(patch);
-    if (status != 200) {
-        cJSON_Delete(tree);
-        return status;
+/* RFC 7386. */
+static void merge(cJSON *object, const cJSON *patch) {
+    for (const cJSON *field = patch->child; field; field = field->next) {
+        if (cJSON_IsNull(field)) {
+            cJSON_DeleteItemFromObjectCaseSensitive(object, field->string);
+        } else if (!cJSON_IsObject(field)) {
+            set(object, field->string, cJSON_Duplicate(field, true));
+        } else {
+            if (!cJSON_IsObject(cJSON_GetObjectItemCaseSensitive(object, field->string)))
+                set(object, field->string, cJSON_CreateObject());
+            merge(cJSON_GetObjectItemCaseSensitive(object, field->string), field);
+        }
     }
-    if (is_gated(pod->tree) && !is_gated(tree)) {
+}
+
+/* Takes the merge patch. False if it was made from another version. */
+static bool patch_pod(struct collection *pods, struct object *pod, cJSON *patch) {
+    if (!cJSON_IsObject(patch))
+        wire_die("want a merge patch for %s", pod->name);
+    bool current = !version_of(patch) || cJSON_Compare(version_of(patch), version_of(pod->tree), true);
+    bool was_gated = is_gated(pod->tree);
+    if (current) {
+        merge(pod->tree, patch);
+        publish(pods, "MODIFIED", pod->tree);
+    }
+    if (was_gated && !is_gated(pod->tree)) {
         DL_APPEND(released, pod);
         releases++;
     }
-    cJSON_Delete(pod->tree);
-    pod->tree = tree;
-    publish(pods, "MODIFIED", tree);
-    return status;
+    cJSON_Delete(patch);
+    return current;
 }
 
 static void add_waiting_pods(long count) {
@@ -292,10 +303,11 @@ static int answer_for_object(const struct request *request, const char *body, st
         return creates ? 409 : 404;
     if (str_eq(request->method, "PUT") && !update(collection, object, must(cJSON_Parse(body)), *request->part))
         return 409;
-    bool patches_pod = str_eq(request->method, "PATCH") && str_eq(request->resource, "pods");
-    int status = patches_pod ? patch_pod(collection, object, body) : 200;
+    if (str_eq(request->method, "PATCH") && str_eq(request->resource, "pods") &&
+        !patch_pod(collection, object, cJSON_Parse(body)))
+        return 409;
     put_tree(out, object->tree);
-    return status;
+    return 200;
 }
 
 static int answer_for_benchmark(const struct request *request, struct buf *out) {
