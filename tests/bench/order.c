@@ -38,8 +38,7 @@ int main(int argc, char **argv) {
     static struct session session = {.on_event = on_event, .context = &order};
     static struct buf path, text; /* All of these live until the process ends. */
     kind_path(&path, GPU_API, "gpuclaims", argv[NAMESPACE], NULL);
-    buf_printf(&text, "%s?resourceVersion=0", buf_text(&path));
-    session_open(&session, argv[KUBECONFIG], buf_text(&text));
+    session_open(&session, argv[KUBECONFIG], buf_text(&path));
     printf("{\"latencies_us\":[");
     for (long i = 0; i < count; i++) {
         order.bound_us = 0;

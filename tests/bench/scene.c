@@ -288,8 +288,7 @@ int main(int argc, char **argv) {
     play.floor.room = scene->room;
     uv_timer_init(uv_default_loop(), &alarm);
     uv_timer_start(&alarm, wake, 1000, 1000);
-    /* From now on, since the pods of an earlier burst are still there. */
-    session_open(&play.session, "kubeconfig", "/api/v1/pods?sendInitialEvents=false&resourceVersionMatch=NotOlderThan");
+    session_open(&play.session, "kubeconfig", "/api/v1/pods");
     long first = wire_number(argv[FIRST]), count = wire_number(argv[COUNT]);
     for (long number = first; number < first + count; number++)
         scene->play(&play, number);

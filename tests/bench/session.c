@@ -1,6 +1,7 @@
 #include "tests/bench/session.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 #include "tests/bench/wire.h"
 
@@ -24,16 +25,11 @@ static void on_events(void *context, const char *bytes, size_t length, struct in
         const cJSON *event = result == SPLIT_PIECE ? json_parse(&arena, line.bytes, line.length, &err) : NULL;
         if (!event || str_eq(json_text(event, "type"), "ERROR"))
             wire_die("the watch failed: %s", event ? str_or(json_text(event, "object.message"), "") : err.text);
+        snprintf(session->position, sizeof session->position, "%s",
+                 str_or(json_text(event, "object.metadata.resourceVersion"), ""));
         session->on_event(session->context, json_text(event, "type"), json_get(event, "object"));
         arena_free(&arena);
     }
-}
-
-static void on_watch_end(void *context, const struct api_response *response, struct instant now) {
-    (void)context, (void)now;
-    struct error err;
-    api_failure(response, &err);
-    wire_die("the watch ended: %s", err.text);
 }
 
 static void on_answer(void *context, const struct api_response *response, struct instant now) {
@@ -55,6 +51,28 @@ static void send_request(struct session *session, const struct buf *path, struct
         wire_die("out of memory");
 }
 
+static void start_watch(struct session *session);
+
+/* The API server ends a watch that it cannot feed fast enough. */
+static void on_watch_end(void *context, const struct api_response *response, struct instant now) {
+    (void)now;
+    struct error err;
+    if (!api_succeeded(response) && !api_failure(response, &err))
+        wire_die("the watch ended: %s", err.text);
+    start_watch(context);
+}
+
+static void start_watch(struct session *session) {
+    struct buf path = {0};
+    buf_printf(&path, "%s?watch=true&sendInitialEvents=false&resourceVersionMatch=NotOlderThan", session->path);
+    api_put_parameter(&path, "resourceVersion", *session->position ? session->position : NULL);
+    split_free(&session->split);
+    send_request(
+        session, &path,
+        (struct api_request){.method = "GET", .timeout_ms = 10 * MINUTE_MS, .data = on_events, .done = on_watch_end});
+    buf_free(&path);
+}
+
 void session_open(struct session *session, const char *kubeconfig_path, const char *path) {
     static struct kubeconfig kubeconfig;
     struct error err;
@@ -68,12 +86,8 @@ void session_open(struct session *session, const char *kubeconfig_path, const ch
     if (!client)
         wire_die("%s", err.text);
     session->api = client_api(client);
-    struct buf watch = {0};
-    buf_printf(&watch, "%s&watch=true", path);
-    send_request(
-        session, &watch,
-        (struct api_request){.method = "GET", .timeout_ms = 10 * MINUTE_MS, .data = on_events, .done = on_watch_end});
-    buf_free(&watch);
+    session->path = path;
+    start_watch(session);
     while (!session->watching)
         session_step();
 }

@@ -10,6 +10,8 @@ enum { SESSION_MOST_REQUESTS = 16 };
 
 struct session {
     struct api *api;
+    const char *path;
+    char position[24]; /* The last resourceVersion that the watch has shown. */
     struct split split;
     void (*on_event)(void *context, const char *type, const cJSON *object);
     void *context;
@@ -20,7 +22,7 @@ struct session {
 
 int64_t now_us(void);
 
-/* Returns once the watch of `path`, which has a query, is open. The watch lasts 10 minutes. */
+/* Returns once a watch is open that shows the changes under `path`, which is borrowed. It lasts 10 minutes. */
 void session_open(struct session *session, const char *kubeconfig_path, const char *path);
 
 /* Does not wait for the answer, only for fewer than SESSION_MOST_REQUESTS to be under way. A PATCH is a merge patch. */
