@@ -9,6 +9,9 @@
 /* Few enough that each is written long before its hold is fenced. */
 enum { MAX_UNDER_WAY = 128, DEADLINE_MS = 9 * SECOND_MS };
 
+/* In a burst, more start only when this few are left, so that many share a write of the ledger. */
+enum { REFILL_AT = MAX_UNDER_WAY / 4 };
+
 /* A pod that changes under every attempt, or that another webhook will not let go, must not keep the ledger busy. */
 enum { QUICK_ATTEMPTS = 3, FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 30 * SECOND_MS, FORGET_AFTER_MS = MINUTE_MS };
 
@@ -226,7 +229,8 @@ int64_t releases_step(struct releases *releases, bool *submitted) {
     /* Limits that are about to change would give the wrong order. */
     if (!waiting_is_current(cluster) || tenants_due(cluster, DUE_LIMITS))
         return wake;
-    if (releases->seen_changes != cluster_changes(cluster) && queue_length(cluster_queue(cluster))) {
+    if (releases->seen_changes != cluster_changes(cluster) && releases->under_way <= REFILL_AT &&
+        queue_length(cluster_queue(cluster))) {
         if (!start_jobs(releases, submitted))
             return now_ms + RETRY_SHORTAGE_MS;
         releases->seen_changes = cluster_changes(cluster);
