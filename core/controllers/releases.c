@@ -77,11 +77,19 @@ static bool would_take_held_units(struct releases *releases, const struct accoun
     return held;
 }
 
+/* By another leader. Either patch could win, and a pod counts for the room of only one hold. */
+static bool is_being_released(const struct account *pod) {
+    for (const struct hold *hold = pod->holds; hold; hold = hold->sibling)
+        if (hold->fenced && hold->subject.base == pod->object->rv)
+            return true;
+    return false;
+}
+
 static enum judgement judge(void *caller, struct queued *queued, const char **cause) {
     struct releases *releases = caller;
     const struct pod_release *release = CONTAINER_OF(queued, struct pod_release, queued);
     struct account *pod = find_pod(releases, release->hold);
-    if (!pod || pod->object->rv != release->hold->subject.base)
+    if (!pod || pod->object->rv != release->hold->subject.base || is_being_released(pod))
         return JUDGED_NO;
     if (!explain_knows_use(releases->explainer, pod->tenant))
         return queued_wait(cause, "the tenant's use is not known yet");

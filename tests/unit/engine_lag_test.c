@@ -115,6 +115,13 @@ static int stop(void **state) {
     return cluster_teardown(state);
 }
 
+/* Another replica writes the ledger. */
+static void store_holds(const char *holds) {
+    stored_ledger.rv = ++version;
+    stored_ledger.data = text_of("v1 ledger %d\nF\n%s", (int)++stored_ledger.generation, holds);
+    ledger_on_event(engine_ledger(engine), &stored_ledger, false, fake.now);
+}
+
 /* Stores the status that the binder has sent for the claim. Returns its phase, and the reason if it waits. */
 static const char *store_status(const cJSON *claim) {
     struct fake_call *call = fake_expect(&fake, "PUT", ORDER_STATUS);
@@ -293,6 +300,23 @@ static void the_leader_works_at_the_time_that_it_is_given(void **state) {
     fake_expect(&fake, "PATCH", "*/gpuclasses/a100*");
 }
 
+static void a_pod_that_another_leader_is_releasing_gets_no_second_hold(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(a_budget("research", "'limits':{'h100':8}"));
+    settle();
+    stalled = true;
+    create(a_pod("vision", "other", 1, ""));
+    put(a_pod("vision", "p", 1, "'schedulingGates':[{'name':'bursar.dev/budget'}]"));
+    settle();
+    store_holds(text_of("H other.1 pods vision p uid-p %s " GPU "=1 @gang=g @room=2%%20" GPU "%%3D1 @fence=1\n",
+                        rv_format(version).text));
+    stalled = false;
+    settle();
+    assert_null(fake_find(&fake, "PATCH", "*/pods/p"));
+    assert_null(strstr(strstr(stored_ledger.data, " uid-p ") + 1, " uid-p "));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LAG_TEST(an_order_is_not_bound_before_its_namespace_is_seen),
@@ -305,6 +329,7 @@ int main(void) {
         LAG_TEST(so_is_one_of_the_ledger_with_other_holds),
         LAG_TEST(a_list_that_a_restore_cut_short_leaves_no_floor),
         LAG_TEST(the_leader_works_at_the_time_that_it_is_given),
+        LAG_TEST(a_pod_that_another_leader_is_releasing_gets_no_second_hold),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
