@@ -93,6 +93,7 @@ static bool reckon(const struct cluster *cluster, struct gang *gang) {
         const struct stored *pod = account->object;
         const char *facts = recorded(account), *room = strstr(facts, "@room=");
         gang->started |= *facts;
+        gang->joined_ms = max64(gang->joined_ms, account->holds ? account->holds->seen_at_ms : 0);
         if (room && strncmp(room, priced, strcspn(room, " ") + 1) != 0) {
             ok = raise_room(cluster, facts, &gang->room);
             priced = room;
@@ -139,8 +140,9 @@ static void recharge(struct cluster *cluster, struct gang *gang) {
     else
         cluster->recount = true;
     tally_free(&change);
+    /* A hold may be the first thing that a replica hears after a pause, before its time has been set. */
     if (!gang->unfilled.count || has_grown(&gang->members, &now.members))
-        gang->joined_ms = cluster->now.ms;
+        gang->joined_ms = max64(cluster->now.ms, now.joined_ms);
     gang_clear_sums(gang);
     gang->room = now.room;
     gang->members = now.members;

@@ -317,6 +317,21 @@ static void a_pod_that_another_leader_is_releasing_gets_no_second_hold(void **st
     assert_null(strstr(strstr(stored_ledger.data, " uid-p ") + 1, " uid-p "));
 }
 
+static void a_gang_that_started_during_a_pause_keeps_its_room(void **state) {
+    (void)state;
+    const char *recorded = "@gang=g @room=2%20" GPU "%3D1";
+    put(a_namespace("vision", CHILD));
+    settle();
+    fake_advance(&fake, settings.gang_timeout_ms);
+    store_holds(text_of("H other.1 pods vision p uid-p %s " GPU "=1 %s @fence=1\n", rv_format(version).text, recorded));
+    put(merged(a_pod("vision", "p", 1, ""), "{'metadata':{'annotations':{'bursar.dev/room':'%s'}}}", recorded));
+    settle();
+    assert_null(fake_find(&fake, "PATCH", "*/pods/p"));
+    fake_advance(&fake, settings.gang_timeout_ms);
+    settle();
+    expect_part("giving up", fake_expect(&fake, "PATCH", "*/pods/p")->request.body, "\"@gang=g\"");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LAG_TEST(an_order_is_not_bound_before_its_namespace_is_seen),
@@ -330,6 +345,7 @@ int main(void) {
         LAG_TEST(a_list_that_a_restore_cut_short_leaves_no_floor),
         LAG_TEST(the_leader_works_at_the_time_that_it_is_given),
         LAG_TEST(a_pod_that_another_leader_is_releasing_gets_no_second_hold),
+        LAG_TEST(a_gang_that_started_during_a_pause_keeps_its_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
