@@ -195,6 +195,16 @@ static void account_recharge_with_claims(struct cluster *cluster, struct account
     recharge_claims(cluster, account->tenant, account->object);
 }
 
+/* The cache may lag, and not show the version of the pod that names the claims that a release pays for. */
+static void recharge_claims_of_hold(struct cluster *cluster, const struct account *pod, const struct hold *hold) {
+    if (!strstr(hold->facts, "@claims=") ||
+        (pod->object && pod->object->rv >= hold->subject.base && str_eq(pod->object->uid, hold->subject.uid)))
+        return;
+    for (struct account *claim = pod->tenant->accounts; claim; claim = claim->hh.next)
+        if (claim->object && claim->object->waits_with_pod && str_eq(claim->object->payer, account_name(pod)))
+            account_recharge(cluster, claim);
+}
+
 static void recharge_or_close(struct cluster *cluster, struct account *account) {
     account_recharge_with_claims(cluster, account);
     if (account->object || account->holds)
@@ -263,6 +273,7 @@ bool accounts_add_hold(void *cluster, struct hold *hold) {
     LL_PREPEND2(account->holds, hold, sibling);
     touch_node(cluster, account, hold);
     account_recharge_with_claims(cluster, account);
+    recharge_claims_of_hold(cluster, account, hold);
     return true;
 }
 
@@ -271,6 +282,7 @@ void accounts_remove_hold(void *cluster, struct hold *hold) {
     LL_DELETE2(account->holds, hold, sibling);
     hold->account = NULL;
     touch_node(cluster, account, hold);
+    recharge_claims_of_hold(cluster, account, hold);
     recharge_or_close(cluster, account);
 }
 

@@ -1,4 +1,7 @@
 /* One replica with a ledger, whose watches run ahead of each other and whose work is not finished. */
+#include <inttypes.h>
+
+#include "cluster/vmis.h"
 #include "engine/engine.h"
 #include "ledger/room.h"
 #include "tests/support/claims.h"
@@ -332,6 +335,31 @@ static void a_gang_that_started_during_a_pause_keeps_its_room(void **state) {
     expect_part("giving up", fake_expect(&fake, "PATCH", "*/pods/p")->request.body, "\"@gang=g\"");
 }
 
+static int64_t devices_used(void) {
+    const struct cluster *cluster = engine_cluster(engine);
+    return tally_get(&tenants_find(cluster, "vision")->branch.used,
+                     counters_find(&cluster_pricing(cluster)->counters, "l4"), SHARE_ALL) /
+           MILLI;
+}
+
+static void a_claim_is_free_only_while_a_hold_pays_for_it_though_its_pod_is_not_seen(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(json_of(
+        "{'kind':'GPUClass','metadata':{'name':'l4'},'spec':{'source':{'dra':{'deviceClassName':'gpu.nvidia.com'}}}}"));
+    put(json_of("{'kind':'ResourceClaim','metadata':{'namespace':'vision','name':'c','annotations':{'bursar.dev/"
+                "waits-with':'p/uid-p'}},"
+                "'spec':{'devices':{'requests':[{'name':'gpu','exactly':{'deviceClassName':'gpu.nvidia.com'}}]}},'"
+                "status':{'allocation':{}}}"));
+    settle();
+    store_holds(text_of("H other.1 pods vision p uid-p 999 @request0:gpu.nvidia.com=1 @claims=%012" PRIx64
+                        " @fence=1\n",
+                        uid_hash("uid-c") >> 16));
+    assert_int_equal(devices_used(), 1);
+    store_holds("");
+    assert_int_equal(devices_used(), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LAG_TEST(an_order_is_not_bound_before_its_namespace_is_seen),
@@ -346,6 +374,7 @@ int main(void) {
         LAG_TEST(the_leader_works_at_the_time_that_it_is_given),
         LAG_TEST(a_pod_that_another_leader_is_releasing_gets_no_second_hold),
         LAG_TEST(a_gang_that_started_during_a_pause_keeps_its_room),
+        LAG_TEST(a_claim_is_free_only_while_a_hold_pays_for_it_though_its_pod_is_not_seen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
