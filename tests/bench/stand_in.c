@@ -8,14 +8,14 @@
  *     POST /bench/expire       every watch ends with 410 Gone
  *     POST /bench/arrivals/N   N more pods of waiting.json are stored
  *     POST /bench/turns/N      N times: the pod released longest ago is deleted, one arrives, and a release is awaited
- *     GET  /bench/counts       {releases, writes}: patches that left a pod without gates, and all writes but of Leases
+ *     GET  /bench/counts       {releases, writes}: patches that left a pod without gates, and writes by resource
  */
-#include <cJSON.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "base/json.h"
 #include "base/table.h"
 #include "tests/bench/template.h"
 #include "tests/bench/wire.h"
@@ -37,6 +37,7 @@ struct collection {
         const char *template;
     } runs[MAX_RUNS];
     size_t run_count, event_count;
+    long writes;
     struct object *objects;
     struct event {
         long version;
@@ -52,7 +53,7 @@ struct request {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Over all of these. */
 static struct collection *collections;
-static long version = FIRST_VERSION, expiries, arrivals, releases, writes;
+static long version = FIRST_VERSION, expiries, arrivals, releases;
 static struct object *released;
 static const char *passing_pod;
 static SSL_CTX *context;
@@ -244,17 +245,17 @@ static void merge(cJSON *object, const cJSON *patch) {
 }
 
 /* Takes the merge patch. False if it was made from another version. */
-static bool patch_pod(struct collection *pods, struct object *pod, cJSON *patch) {
+static bool apply_patch(struct collection *collection, struct object *object, cJSON *patch) {
     if (!cJSON_IsObject(patch))
-        wire_die("want a merge patch for %s", pod->name);
-    bool current = !version_of(patch) || cJSON_Compare(version_of(patch), version_of(pod->tree), true);
-    bool was_gated = is_gated(pod->tree);
+        wire_die("want a merge patch for %s", object->name);
+    bool current = !version_of(patch) || cJSON_Compare(version_of(patch), version_of(object->tree), true);
+    bool was_gated = is_gated(object->tree);
     if (current) {
-        merge(pod->tree, patch);
-        publish(pods, "MODIFIED", pod->tree);
+        merge(object->tree, patch);
+        publish(collection, "MODIFIED", object->tree);
     }
-    if (was_gated && !is_gated(pod->tree)) {
-        DL_APPEND(released, pod);
+    if (was_gated && !is_gated(object->tree)) {
+        DL_APPEND(released, object);
         releases++;
     }
     cJSON_Delete(patch);
@@ -303,11 +304,17 @@ static int answer_for_object(const struct request *request, const char *body, st
         return creates ? 409 : 404;
     if (str_eq(request->method, "PUT") && !update(collection, object, must(cJSON_Parse(body)), *request->part))
         return 409;
-    if (str_eq(request->method, "PATCH") && str_eq(request->resource, "pods") &&
-        !patch_pod(collection, object, cJSON_Parse(body)))
+    if (str_eq(request->method, "PATCH") && !apply_patch(collection, object, cJSON_Parse(body)))
         return 409;
     put_tree(out, object->tree);
     return 200;
+}
+
+static void put_counts(struct buf *out) {
+    buf_printf(out, "{\"releases\":%ld,\"writes\":{", releases);
+    for (const struct collection *collection = collections; collection; collection = collection->hh.next)
+        json_put_integer(out, collection->name, collection->writes);
+    buf_puts(out, "}}");
 }
 
 static int answer_for_benchmark(const struct request *request, struct buf *out) {
@@ -322,7 +329,7 @@ static int answer_for_benchmark(const struct request *request, struct buf *out) 
         while (number-- > 0)
             take_turn();
     else if (str_eq(request->resource, "counts"))
-        buf_printf(out, "{\"releases\":%ld,\"writes\":%ld}", releases, writes);
+        put_counts(out);
     else
         return 404;
     return 200;
@@ -332,7 +339,8 @@ static int answer(const struct request *request, const char *body, struct buf *o
     if (request->of_benchmark)
         return answer_for_benchmark(request, out);
     bool posts = str_eq(request->method, "POST");
-    writes += !str_eq(request->method, "GET") && !str_eq(request->resource, "leases");
+    if (!str_eq(request->method, "GET"))
+        collection_named(request->resource)->writes++;
     if (!*request->resource || str_eq(request->resource, "events"))
         buf_puts(out, "{}");
     else if (!*request->name && !posts)
