@@ -37,11 +37,20 @@ local function await_budget()
   end)
 end
 
+local function ask_for_one_more(units)
+  local gpu = { name = "main", image = "main", resources = { limits = { ["nvidia.com/gpu"] = units } } }
+  return api.dry_run(api.object("Pod", "vision", "one-more", { spec = { containers = { gpu } } }))
+end
+
 local function assert_guarded()
   await_budget()
-  local gpu = { name = "main", image = "main", resources = { limits = { ["nvidia.com/gpu"] = 1 } } }
-  local answer = api.dry_run(api.object("Pod", "vision", "one-more", { spec = { containers = { gpu } } }))
-  assert.refused(answer, "exceeded quota: ")
+  assert.refused(ask_for_one_more(1), "exceeded quota: ")
+end
+
+local function assert_waits()
+  eventually(function()
+    assert.warned(ask_for_one_more(2), "the pod waits for 2 of ")
+  end)
 end
 
 local EXCEPTIONS = {
@@ -50,7 +59,8 @@ local EXCEPTIONS = {
   ["make demo"] = { skip = "it starts a sandbox of its own, so .ci/suites runs it" },
   ["sudo make install"] = { rewrite = without_sudo },
   ["helm install"] = { rewrite = without_pods, after = install.adopt },
-  ["kubectl patch gpubudget"] = { after = assert_guarded },
+  ["kubectl patch gpubudget vision"] = { after = assert_guarded },
+  ["kubectl patch gpubudget research"] = { after = assert_waits },
   ["kubectl apply -f -"] = { after = await_budget },
   ["kubectl -n vision scale"] = page.SCALE,
   ["bursar why"] = { repeated = true },
