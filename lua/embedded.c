@@ -22,6 +22,12 @@ EMBED(starter, taints);
 static struct label starter_files[] = {FILE_OF(starter, admission), FILE_OF(starter, budgets),
                                        FILE_OF(starter, messages), FILE_OF(starter, taints)};
 
+EMBED(default, workloads);
+
+const char *embedded_shipped_workloads(void) {
+    return embedded_default_workloads;
+}
+
 struct labels embedded_shipped_files(void) {
     return (struct labels){default_files, ARRAY_LEN(default_files)};
 }

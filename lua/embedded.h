@@ -16,3 +16,4 @@
 
 /* The files of policies/default. Static. These four names are the files that bursar calls. */
 struct labels embedded_shipped_files(void);
+const char *embedded_shipped_workloads(void); /* workloads.lua, which is loaded apart from those. */

@@ -91,6 +91,14 @@ void json_view_fill(lua_State *L, int index) {
         fill(L, table, json, json_view_push);
 }
 
+const cJSON *json_view_unfilled(lua_State *L, int table, int *type) {
+    if (push_origin(L, table) == LUA_TBOOLEAN)
+        *type = lua_toboolean(L, -1) ? cJSON_Array : cJSON_Object;
+    const cJSON *json = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return json;
+}
+
 static int unfilled_index(lua_State *L) {
     json_view_fill(L, 1);
     lua_rawget(L, 1);

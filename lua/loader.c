@@ -4,8 +4,9 @@
 
 #include "base/text.h"
 #include "lua/embedded.h"
+#include "lua/json_view.h"
+#include "lua/library.h"
 #include "lua/order.h"
-#include "lua/policy.h"
 #include "lua/sandbox.h"
 
 #define SUFFIX ".lua"
@@ -183,10 +184,13 @@ static void refuse_misnamed_file(lua_State *L, struct labels files, const char *
     int top = lua_gettop(L);
     struct nearest nearest = {.wanted = push_module_name(L, "", file)};
     lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULES);
-    if (lua_getfield(L, -1, nearest.wanted) == LUA_TNIL)
-        for (size_t i = 0; i < shipped.count; i++)
-            if (!labels_get(files, shipped.items[i].key))
-                nearest_offer(&nearest, push_module_name(L, "", shipped.items[i].key));
+    if (lua_getfield(L, -1, nearest.wanted) == LUA_TNIL && !str_eq(file, WORKLOADS_FILE)) {
+        for (size_t i = 0; i <= shipped.count; i++) {
+            const char *called = i < shipped.count ? shipped.items[i].key : WORKLOADS_FILE;
+            if (!labels_get(files, called))
+                nearest_offer(&nearest, push_module_name(L, "", called));
+        }
+    }
     if (nearest.best) {
         sandbox_blame(L, file, 1);
         luaL_error(L, "bursar never calls this file, and no other requires it; did you mean %s" SUFFIX "?",
@@ -195,14 +199,25 @@ static void refuse_misnamed_file(lua_State *L, struct labels files, const char *
     lua_settop(L, top);
 }
 
-void loader_load_shipped(lua_State *L) {
+void loader_open(lua_State *L, const struct policy_source *source) {
+    library_open(L);
+    if (cJSON_IsObject(source->settings))
+        json_view_push_whole(L, source->settings);
+    else
+        lua_newtable(L);
+    lua_pushboolean(L, source->cozystack);
+    lua_setfield(L, -2, "cozystack");
+    lua_setglobal(L, "settings");
+
     const char *const tables[] = {&CHUNKS, &MODULES, &FUNCTIONS};
     for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
         lua_newtable(L);
         lua_rawsetp(L, LUA_REGISTRYINDEX, tables[i]);
     }
     lua_register(L, "require", require);
+}
 
+void loader_load_shipped(lua_State *L) {
     struct labels shipped = embedded_shipped_files();
     lua_rawgetp(L, LUA_REGISTRYINDEX, &FUNCTIONS);
     for (size_t i = 0; i < shipped.count; i++) {
@@ -228,6 +243,28 @@ void loader_load_own(lua_State *L, struct labels files) {
     for (size_t i = 0; i < files.count; i++)
         if (loader_is_script(files.items[i].key))
             refuse_misnamed_file(L, files, files.items[i].key);
+}
+
+bool loader_has_own_workloads(lua_State *L, struct labels files) {
+    int top = lua_gettop(L);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULES);
+    bool required = lua_getfield(L, top + 1, push_module_name(L, "", WORKLOADS_FILE)) != LUA_TNIL;
+    lua_settop(L, top);
+    return !required && labels_get(files, WORKLOADS_FILE);
+}
+
+void loader_push_shipped_workloads(lua_State *L, bool for_own) {
+    struct labels shipped = embedded_shipped_files();
+    for (size_t i = 0; for_own && i < shipped.count; i++) /* A module that it shares may require them. */
+        compile(L, &shipped.items[i], true);
+    compile(L, &(struct label){WORKLOADS_FILE, embedded_shipped_workloads()}, true);
+    run_file(L, SHIPPED_PREFIX, WORKLOADS_FILE);
+}
+
+void loader_push_own_workloads(lua_State *L, struct labels files) {
+    compile_own_files(L, files);
+    sandbox_blame(L, WORKLOADS_FILE, last_line(labels_get(files, WORKLOADS_FILE)));
+    run_file(L, "", WORKLOADS_FILE);
 }
 
 void loader_push_function(lua_State *L, const char *file, const char *name) {

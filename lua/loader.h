@@ -4,7 +4,9 @@
 
 #include <lua.h>
 
-#include "model/labels.h"
+#include "lua/policy.h"
+
+#define WORKLOADS_FILE "workloads.lua"
 
 /* Lua 5.4.4 can crash on far larger sources, and compiling counts against the cap on CPU time. */
 enum { LOADER_FILE_KIB = 128, LOADER_TOTAL_KIB = 512 };
@@ -12,10 +14,18 @@ enum { LOADER_FILE_KIB = 128, LOADER_TOTAL_KIB = 512 };
 bool loader_is_script(const char *file_name);
 const char *loader_skip_mark(const char *text); /* Past its byte order mark, if it has one. */
 
-void loader_load_shipped(lua_State *L); /* Also sets the global `require`. */
+void loader_open(lua_State *L, const struct policy_source *source); /* Sets the globals. It comes first. */
+void loader_load_shipped(lua_State *L);
 
 /* Puts a policy's own files over the shipped ones, and keeps no pointer into `files`. */
 void loader_load_own(lua_State *L, struct labels files);
+
+/* After that: whether the policy has a workloads.lua, other than as a module that its other files require. */
+bool loader_has_own_workloads(lua_State *L, struct labels files);
+
+/* In a state of their own, these push what the file returns. The second needs the first, with `for_own`. */
+void loader_push_shipped_workloads(lua_State *L, bool for_own);
+void loader_push_own_workloads(lua_State *L, struct labels files);
 
 /* Pushes the policy's function, else the shipped one. `file` is such as "budgets.lua". */
 void loader_push_function(lua_State *L, const char *file, const char *name);

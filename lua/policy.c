@@ -6,19 +6,19 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "lua/json_view.h"
-#include "lua/library.h"
 #include "lua/loader.h"
 #include "lua/push.h"
 #include "lua/results.h"
 #include "lua/sandbox.h"
+#include "lua/workloads.h"
 
 enum { SLOW_CALL_NS = 5 * 1000 * 1000 };
 
 struct policy {
     struct sandbox *sandbox;
+    struct workloads *workloads;
     int64_t spent_ns;
-    bool has_review, has_queue;
+    bool has_review, has_queue, has_workloads;
     struct slow_failures slow;
 };
 
@@ -28,15 +28,7 @@ struct load {
 };
 
 static void load_shipped(lua_State *L, void *context) {
-    const struct policy_source *source = ((const struct load *)context)->source;
-    library_open(L);
-    if (cJSON_IsObject(source->settings))
-        json_view_push_whole(L, source->settings);
-    else
-        lua_newtable(L);
-    lua_pushboolean(L, source->cozystack);
-    lua_setfield(L, -2, "cozystack");
-    lua_setglobal(L, "settings");
+    loader_open(L, ((const struct load *)context)->source);
     loader_load_shipped(L);
     lua_gc(L, LUA_GCCOLLECT);
 }
@@ -46,6 +38,7 @@ static void load_own(lua_State *L, void *context) {
     loader_load_own(L, load->source->files);
     load->policy->has_queue = labels_get(load->source->files, "queue.lua") != NULL;
     load->policy->has_review = !loader_review_is_shipped(L, load->source->files);
+    load->policy->has_workloads = loader_has_own_workloads(L, load->source->files);
     lua_gc(L, LUA_GCCOLLECT);
 }
 
@@ -57,7 +50,8 @@ struct policy *policy_load(const struct policy_source *source, struct error *err
         error_no_memory(err);
     else if (sandbox_run_untimed(policy->sandbox, load_shipped, &load, err) &&
              (!source->files.count || sandbox_run(policy->sandbox, load_own, &load, err)) &&
-             (sandbox_seal(policy->sandbox) || error_no_memory(err)))
+             (sandbox_seal(policy->sandbox) || error_no_memory(err)) &&
+             (policy->workloads = workloads_load(source, policy->has_workloads, err)))
         return policy;
     policy_free(policy);
     return NULL;
@@ -71,7 +65,12 @@ void policy_free(struct policy *policy) {
     if (!policy)
         return;
     sandbox_free(policy->sandbox);
+    workloads_free(policy->workloads);
     free(policy);
+}
+
+struct workloads *policy_workloads(const struct policy *policy) {
+    return policy->workloads;
 }
 
 /* Lua reads past a byte order mark and takes CRLF for LF, in long strings too, so neither makes another policy. */

@@ -25,6 +25,8 @@ struct policy *policy_load(const struct policy_source *source, struct error *err
 bool policy_ran_out_of_time(const struct error *err);
 void policy_free(struct policy *policy); /* Accepts NULL. */
 
+struct workloads *policy_workloads(const struct policy *policy); /* See lua/workloads.h. */
+
 /* 16 hex digits that depend only on the names and texts of the .lua files, and not on a BOM or CRLF. */
 struct policy_hash {
     char text[17];

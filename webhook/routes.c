@@ -1,7 +1,5 @@
 #include "webhook/routes.h"
 
-#include "codec/workload.h"
-
 enum { DEFAULT_TIMEOUT_MS = 10 * SECOND_MS, LONGEST_TIMEOUT_MS = 30 * SECOND_MS };
 
 /* One review, from its call to its answer. */
@@ -68,9 +66,8 @@ static bool read_review(struct exchange *exchange, struct error *err) {
     bool of_workloads = exchange->route->kind == KIND_COUNT;
     if (of_workloads && str_eq(exchange->admission.subresource, "scale"))
         exchange->admission.review.scaled = exchange->admission.resource;
-    const char *resource = of_workloads ? "workloads" : kind_info[exchange->route->kind].resource;
-    return (of_workloads ? workload_kind_named(exchange->admission.resource) != NULL
-                         : str_eq(exchange->admission.resource, resource)) ||
+    const char *resource = of_workloads ? exchange->admission.resource : kind_info[exchange->route->kind].resource;
+    return str_eq(exchange->admission.resource, resource) ||
            error_set(err, "%s reviews %s, not \"%.64s\"", call->path, resource, exchange->admission.resource);
 }
 

@@ -53,3 +53,16 @@ system:serviceaccount:{{ .Release.Namespace }}:bursar
     name: bursar
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}
+
+{{/* By API group, the kinds of policies/default/workloads.lua that run pods. */}}
+{{- define "bursar.workloadResources" -}}
+apps.nvidia.com: [nimservices]
+batch.volcano.sh: [jobs]
+jobset.x-k8s.io: [jobsets]
+kubeflow.org: [jaxjobs, mpijobs, mxjobs, notebooks, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+leaderworkerset.x-k8s.io: [leaderworkersets]
+ray.io: [rayclusters, rayjobs, rayservices]
+serving.kserve.io: [inferenceservices, llminferenceservices]
+sparkoperator.k8s.io: [sparkapplications]
+trainer.kubeflow.org: [trainjobs]
+{{- end }}

@@ -163,6 +163,50 @@ roleRef:
 subjects:
   {{- include "bursar.subject" . | nindent 2 }}
 ---
+# What workloads.lua reads, to find the size of a gang. For a kind of your own, add a ClusterRole with this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-workload-reader") | nindent 2 }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        bursar.dev/aggregate-to-workload-reader: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-workload-reader") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bursar-workload-reader
+subjects:
+  {{- include "bursar.subject" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bursar-shipped-workloads
+  labels:
+    {{- include "bursar.labels" . | nindent 4 }}
+    bursar.dev/aggregate-to-workload-reader: "true"
+rules:
+  {{- range $group, $resources := include "bursar.workloadResources" . | fromYaml }}
+  - apiGroups: [{{ $group }}]
+    resources: {{ toJson $resources }}
+    verbs: [get]
+  {{- end }}
+  - apiGroups: [scheduling.k8s.io, scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get]
+  - apiGroups: [serving.kserve.io]
+    resources: [clusterservingruntimes, llminferenceserviceconfigs, servingruntimes]
+    verbs: [get]
+  - apiGroups: [trainer.kubeflow.org]
+    resources: [clustertrainingruntimes, trainingruntimes]
+    verbs: [get]
+---
 # Classes are the catalogue that tenants choose from.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -260,6 +260,22 @@ webhooks:
           {{- include "bursar.asksForFraction" "pod" | nindent 10 }} ||
           {{- include "bursar.specAsksForGPUs" (list . "pod.spec" "any") | nindent 10 }})
 
+  # The kinds of the shipped workloads.lua. Only that can tell whether one asks for GPUs.
+  - name: operators.bursar.dev
+    {{- include "bursar.adviceWebhook" . | nindent 4 }}
+    rules:
+      {{- range $group, $resources := include "bursar.workloadResources" . | fromYaml }}
+      - apiGroups: [{{ $group }}]
+        apiVersions: ["*"]
+        resources: {{ toJson $resources }}
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      {{- end }}
+    matchConditions:
+      {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
+      - name: changes-the-spec
+        expression: oldObject == null || object.?spec != oldObject.?spec
+
   # A Scale does not show the pods, so every increase comes here.
   - name: scales.bursar.dev
     {{- include "bursar.adviceWebhook" . | nindent 4 }}

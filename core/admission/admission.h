@@ -4,9 +4,10 @@
 #include "explain/explain.h"
 
 struct admission;
-/* NULL when out of memory. free() releases it. */
+/* NULL when out of memory. */
 struct admission *admission_new(struct cluster *cluster, struct policies *policies, struct meters *meters,
                                 struct explainer *explainer);
+void admission_free(struct admission *admission); /* Accepts NULL. */
 
 /* The caller fills in all but the verdict, and keeps it and what it points to until `done`. It frees the verdict. */
 struct review {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "admission/admission.h"
+#include "admission/workload_reads.h"
 #include "cluster/queued.h"
 #include "explain/explain.h"
 
@@ -12,6 +13,7 @@ struct admission {
     struct policies *policies;
     struct meters *meters;
     struct explainer *explainer;
+    struct kept_object kept[KEPT_OBJECTS];
 };
 
 route_judge review_pod, review_launcher, review_pod_claims, review_resource_claim, review_workload, review_claim,

@@ -28,7 +28,7 @@ static void advise(struct admission *admission, struct review *review, struct de
 static bool read_for_advice(struct admission *admission, struct review *review, const struct workload_kind *kind,
                             struct call_request request) {
     request.resource = kind->resource;
-    request.api_version = kind->api_version;
+    request.api_version = kind->versions[0];
     request.namespace = review->namespace;
     request.timeout_ms = review_time_left(admission, review);
     request.context = review;
@@ -108,6 +108,43 @@ static bool read_scaled(struct admission *admission, struct review *review) {
                (struct call_request){"GET", .name = review->name, .done = on_scaled_read, .caller = admission});
 }
 
+/* The roles of a kind of workloads.lua, which are advised on together. */
+static void advise_on_roles(struct workload_reading *reading) {
+    struct admission *admission = reading->admission;
+    struct review *review = reading->review;
+    struct workload workload;
+    bool ok = !reading->failure &&
+              workloads_decode(workloads_running(admission), &reading->question, &review->verdict.arena, &workload);
+    if (ok && reading->question.wanted) {
+        workload_read_wanted(reading, MAX_CALLS_FOR_ADVICE);
+        return;
+    }
+    struct advice advice = {0};
+    workload.namespace = review->namespace;
+    if (ok && workload.kind && !workload.flaw && !workload.suspended &&
+        advice_on_roles(admission->explainer, &workload, &advice) && advice.enforcement)
+        verdict_object(&review->verdict, min64(advice.enforcement, ENFORCE_WARN), advice.reason,
+                       buf_text(&advice.text));
+    buf_free(&advice.text);
+    review->done(review, cluster_now(admission->cluster));
+}
+
+static bool read_roles(struct admission *admission, struct review *review) {
+    struct tenant *tenant = tenants_find(admission->cluster, review->namespace);
+    struct workload_reading *reading =
+        tenant && is_limited(tenant) ? ARENA_NEW(&review->verdict.arena, struct workload_reading, 1) : NULL;
+    if (!reading)
+        return false;
+    *reading = (struct workload_reading){admission, review, advise_on_roles,
+                                         .question = {review->object, .old = review->old_object}};
+    advise_on_roles(reading);
+    return true;
+}
+
 bool review_workload(struct admission *admission, struct review *review) {
-    return !review_is_exempt(admission, review) && (review->scaled ? read_scaled : advise_on_change)(admission, review);
+    const struct workloads *workloads = workloads_running(admission);
+    const struct workload_kind *kind = workloads ? workloads_kind_of(workloads, review->object) : NULL;
+    return !review_is_exempt(admission, review) && (review->scaled      ? read_scaled
+                                                    : kind && kind->key ? read_roles
+                                                                        : advise_on_change)(admission, review);
 }

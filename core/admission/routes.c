@@ -51,3 +51,9 @@ void admission_review(struct admission *admission, struct review *review) {
         return;
     review->done(review, cluster_now(admission->cluster));
 }
+
+void admission_free(struct admission *admission) {
+    for (size_t i = 0; admission && i < KEPT_OBJECTS; i++)
+        arena_free(&admission->kept[i].arena);
+    free(admission);
+}

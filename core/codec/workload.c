@@ -5,7 +5,7 @@
 
 enum { MAX_GROUPS = 256, MAX_COMPARED_KEYS = 256 /* Finding a key takes a search. */ };
 
-static void note_flaw(struct workload *workload, const char *flaw) {
+void workload_note_flaw(struct workload *workload, const char *flaw) {
     workload->flaw = str_or(workload->flaw, flaw);
 }
 
@@ -21,31 +21,34 @@ static int64_t read_share(struct workload *workload, const cJSON *object, const 
     int64_t number = digits && (percent || !text[digits]) ? strtoll(text, NULL, 10) : json_integer(object, path, -1);
     if (number >= 0 && number <= INT32_MAX)
         return percent ? min64(INT32_MAX, (number * whole + (rounding == ROUND_UP ? 99 : 0)) / 100) : number;
-    note_flaw(workload, arena_printf(arena, "%s is not a whole number from 0 to %d", path, INT32_MAX));
+    workload_note_flaw(workload, arena_printf(arena, "%s is not a whole number from 0 to %d", path, INT32_MAX));
     return fallback;
 }
 
-static int64_t read_count(struct workload *workload, const cJSON *object, const char *path, int64_t fallback,
-                          struct arena *arena) {
+int64_t workload_read_count(struct workload *workload, const cJSON *object, const char *path, int64_t fallback,
+                            struct arena *arena) {
     return read_share(workload, object, path, fallback, -1, ROUND_UP, arena);
 }
 
-static void add_group(struct workload *workload, const char *role, int64_t count, const cJSON *pod,
-                      struct arena *arena) {
+struct pod_group *workload_add_group(struct workload *workload, const char *role, int64_t count, const cJSON *pod,
+                                     struct arena *arena) {
     if (!json_map(pod, "spec") || workload->group_count == MAX_GROUPS) {
-        note_flaw(workload, json_map(pod, "spec") ? "it has more than 256 kinds of pod" : "a pod template has no spec");
-        return;
+        workload_note_flaw(workload,
+                           json_map(pod, "spec") ? "it has more than 256 kinds of pod" : "a pod template has no spec");
+        return NULL;
     }
     struct pod_group *groups = ARENA_GROW(arena, workload->groups, workload->group_count);
     if (!groups)
-        return;
-    groups[workload->group_count++] = (struct pod_group){str_or(role, ""), min64(count, INT32_MAX), .pod = pod};
+        return NULL;
     workload->groups = groups;
+    groups[workload->group_count] =
+        (struct pod_group){str_or(role, ""), count, .pod = pod, .minimum = count, .maximum = count};
+    return &groups[workload->group_count++];
 }
 
 static void read_replicas(struct workload *workload, const cJSON *object, struct arena *arena) {
-    add_group(workload, "", read_count(workload, object, "spec.replicas", 1, arena), json_map(object, "spec.template"),
-              arena);
+    workload_add_group(workload, "", workload_read_count(workload, object, "spec.replicas", 1, arena),
+                       json_map(object, "spec.template"), arena);
 }
 
 static void read_deployment(struct workload *workload, const cJSON *object, struct arena *arena) {
@@ -64,10 +67,10 @@ static void read_deployment(struct workload *workload, const cJSON *object, stru
 
 static void read_daemon_set(struct workload *workload, const cJSON *object, struct arena *arena) {
     workload->per_node = true;
-    add_group(workload, "", 1, json_map(object, "spec.template"), arena);
+    workload_add_group(workload, "", 1, json_map(object, "spec.template"), arena);
 }
 
-static bool has_ended(const cJSON *object) {
+bool workload_has_ended(const cJSON *object) {
     static const char *const endings[] = {"Complete", "Completed", "Succeeded", "Failed"};
     for (size_t i = 0; i < ARRAY_LEN(endings); i++)
         if (str_eq(json_text(decode_condition(json_get(object, "status"), endings[i]), "status"), "True"))
@@ -75,79 +78,20 @@ static bool has_ended(const cJSON *object) {
     return false;
 }
 
-static void add_jobs(struct workload *workload, const char *role, int64_t jobs, const cJSON *job, struct arena *arena) {
-    int64_t left = read_count(workload, job, "spec.completions", INT32_MAX, arena) -
-                   read_count(workload, job, "status.succeeded", 0, arena);
-    int64_t at_once = min64(read_count(workload, job, "spec.parallelism", 1, arena), max64(0, left));
-    size_t index = workload->group_count;
-    add_group(workload, role, jobs * at_once, json_map(job, "spec.template"), arena);
-    if (index == workload->group_count)
+static void read_job(struct workload *workload, const cJSON *job, struct arena *arena) {
+    int64_t left = workload_read_count(workload, job, "spec.completions", INT32_MAX, arena) -
+                   workload_read_count(workload, job, "status.succeeded", 0, arena);
+    int64_t at_once = min64(workload_read_count(workload, job, "spec.parallelism", 1, arena), max64(0, left));
+    struct pod_group *group = workload_add_group(workload, "", at_once, json_map(job, "spec.template"), arena);
+    if (!group)
         return;
-    struct pod_group *group = &workload->groups[index];
-    /* A JobSet makes its Jobs indexed, unless they say otherwise. */
-    group->indexed = str_eq(str_or(json_text(job, "spec.completionMode"), *group->role ? "Indexed" : ""), "Indexed");
+    group->indexed = str_eq(json_text(job, "spec.completionMode"), "Indexed");
     group->shared_claims = json_list(job, "spec.scheduling.resourceClaims");
-}
-
-static void read_job(struct workload *workload, const cJSON *object, struct arena *arena) {
-    add_jobs(workload, "", 1, object, arena);
 }
 
 static void read_cron_job(struct workload *workload, const cJSON *object, struct arena *arena) {
     workload->suspended |= json_true(object, "spec.jobTemplate.spec.suspend");
-    add_jobs(workload, "", 1, json_at(object, "spec.jobTemplate"), arena);
-}
-
-static void read_job_set(struct workload *workload, const cJSON *object, struct arena *arena) {
-    const cJSON *job, *earlier;
-    cJSON_ArrayForEach (job, json_list(object, "spec.replicatedJobs")) {
-        size_t index = workload->group_count;
-        add_jobs(workload, json_text(job, "name"), read_count(workload, job, "replicas", 1, arena),
-                 json_get(job, "template"), arena);
-        cJSON_ArrayForEach (earlier, json_list(job, "dependsOn"))
-            for (size_t i = 0; index < workload->group_count && i < index; i++)
-                if (!workload->groups[i].ends_before && str_eq(json_text(earlier, "status"), "Complete") &&
-                    str_eq(json_text(earlier, "name"), workload->groups[i].role))
-                    workload->groups[i].ends_before = index;
-    }
-}
-
-/* Each of Kubeflow's training jobs has one map such as pytorchReplicaSpecs, from a role to its pods. */
-static void read_training_job(struct workload *workload, const cJSON *object, struct arena *arena) {
-    workload->suspended |= json_true(object, "spec.runPolicy.suspend");
-    const cJSON *field, *role;
-    cJSON_ArrayForEach (field, json_map(object, "spec")) {
-        const cJSON *roles = str_ends(field->string, "ReplicaSpecs") && cJSON_IsObject(field) ? field : NULL;
-        cJSON_ArrayForEach (role, roles) {
-            bool none = str_eq(field->string, "mpiReplicaSpecs") && str_eq(role->string, "Worker");
-            add_group(workload, role->string, read_count(workload, role, "replicas", !none, arena),
-                      json_map(role, "template"), arena);
-        }
-    }
-}
-
-static void read_notebook(struct workload *workload, const cJSON *object, struct arena *arena) {
-    workload->suspended |= json_get(json_map(object, "metadata.annotations"), "kubeflow-resource-stopped") != NULL;
-    add_group(workload, "", 1, json_map(object, "spec.template"), arena);
-}
-
-static void read_ray(struct workload *workload, const cJSON *object, struct arena *arena) {
-    const cJSON *spec = json_get(object, "spec"), *group;
-    const cJSON *inner = json_map(spec, str_eq(workload->kind->name, "RayJob") ? "rayClusterSpec" : "rayClusterConfig");
-    if (!inner && json_map(spec, "clusterSelector")) { /* A RayJob on a cluster that exists. */
-        workload->suspended = true;
-        return;
-    }
-    spec = inner ? inner : spec;
-    add_group(workload, "head", 1, json_map(spec, "headGroupSpec.template"), arena);
-    cJSON_ArrayForEach (group, json_list(spec, "workerGroupSpecs")) {
-        int64_t least = read_count(workload, group, "minReplicas", 0, arena);
-        int64_t replicas = min64(max64(least, read_count(workload, group, "replicas", 0, arena)),
-                                 read_count(workload, group, "maxReplicas", INT32_MAX, arena));
-        add_group(workload, json_text(group, "groupName"),
-                  json_true(group, "suspend") ? 0 : replicas * read_count(workload, group, "numOfHosts", 1, arena),
-                  json_map(group, "template"), arena);
-    }
+    read_job(workload, json_at(object, "spec.jobTemplate"), arena);
 }
 
 /* A container for each device leaves the sum to pod_decode. A GPU that a reference brought is the reference's. */
@@ -166,7 +110,7 @@ static void add_launcher(struct workload *workload, const cJSON *vmi, struct are
     workload->vmi = vmi;
     const cJSON *spec = json_map(vmi, "spec");
     if (!spec) {
-        note_flaw(workload, "it has no spec for its instance");
+        workload_note_flaw(workload, "it has no spec for its instance");
         return;
     }
     if (str_eq(decode_label(vmi, REFERENCE_LABEL), "true"))
@@ -185,7 +129,7 @@ static void add_launcher(struct workload *workload, const cJSON *vmi, struct are
     put_devices(&text, json_list(spec, "domain.devices.hostDevices"));
     buf_puts(&text, "]}}");
     arena->failed |= text.failed;
-    add_group(workload, "", 1, json_parse_pruned(arena, buf_text(&text), text.length, NULL), arena);
+    workload_add_group(workload, "", 1, json_parse_pruned(arena, buf_text(&text), text.length, NULL), arena);
     buf_free(&text);
 }
 
@@ -204,31 +148,23 @@ static void read_vm(struct workload *workload, const cJSON *object, struct arena
 }
 
 static const struct workload_kind kinds[] = {
-    {"Deployment", "deployments", "apps/v1", read_deployment, 2},
-    {"ReplicaSet", "replicasets", "apps/v1", read_replicas, 1},
-    {"StatefulSet", "statefulsets", "apps/v1", read_replicas, 1},
-    {"DaemonSet", "daemonsets", "apps/v1", read_daemon_set, 1},
-    {"ReplicationController", "replicationcontrollers", "v1", read_replicas, 1},
-    {"Job", "jobs", "batch/v1", read_job, 1},
-    {"CronJob", "cronjobs", "batch/v1", read_cron_job, 2},
-    {"VirtualMachine", "virtualmachines", KUBEVIRT_API, read_vm, 0},
-    {"VirtualMachineInstance", "virtualmachineinstances", KUBEVIRT_API, read_vmi, 0},
-    {"PyTorchJob", "pytorchjobs", "kubeflow.org/v1", read_training_job, 1},
-    {"TFJob", "tfjobs", "kubeflow.org/v1", read_training_job, 1},
-    {"MPIJob", "mpijobs", "kubeflow.org/v2beta1", read_training_job, 1},
-    {"XGBoostJob", "xgboostjobs", "kubeflow.org/v1", read_training_job, 1},
-    {"PaddleJob", "paddlejobs", "kubeflow.org/v1", read_training_job, 1},
-    {"JAXJob", "jaxjobs", "kubeflow.org/v1", read_training_job, 1},
-    {"MXJob", "mxjobs", "kubeflow.org/v1", read_training_job, 1},
-    {"Notebook", "notebooks", "kubeflow.org/v1", read_notebook, 1},
-    {"JobSet", "jobsets", "jobset.x-k8s.io/v1alpha2", read_job_set, 2},
-    {"RayCluster", "rayclusters", "ray.io/v1", read_ray, 2},
-    {"RayJob", "rayjobs", "ray.io/v1", read_ray, 2},
-    {"RayService", "rayservices", "ray.io/v1", read_ray, 2},
+    {"Deployment", "deployments", {"apps/v1"}, read_deployment, .name_parts = 2},
+    {"ReplicaSet", "replicasets", {"apps/v1"}, read_replicas, .name_parts = 1},
+    {"StatefulSet", "statefulsets", {"apps/v1"}, read_replicas, .name_parts = 1},
+    {"DaemonSet", "daemonsets", {"apps/v1"}, read_daemon_set, .name_parts = 1},
+    {"ReplicationController", "replicationcontrollers", {"v1"}, read_replicas, .name_parts = 1},
+    {"Job", "jobs", {"batch/v1"}, read_job, .name_parts = 1},
+    {"CronJob", "cronjobs", {"batch/v1"}, read_cron_job, .name_parts = 2},
+    {"VirtualMachine", "virtualmachines", {KUBEVIRT_API}, read_vm, .name_parts = 0},
+    {"VirtualMachineInstance", "virtualmachineinstances", {KUBEVIRT_API}, read_vmi, .name_parts = 0},
 };
 
+size_t workload_kind_count(void) {
+    return ARRAY_LEN(kinds);
+}
+
 const struct workload_kind *workload_kind_at(size_t index) {
-    return index < ARRAY_LEN(kinds) ? &kinds[index] : NULL;
+    return &kinds[index];
 }
 
 const struct workload_kind *workload_kind_named(const char *name) {
@@ -238,23 +174,26 @@ const struct workload_kind *workload_kind_named(const char *name) {
     return NULL;
 }
 
-const struct workload_kind *workload_kind_of(const cJSON *object) {
-    const char *name = json_text(object, "kind"), *version = json_text(object, "apiVersion");
-    const struct workload_kind *kind = workload_kind_named(name);
-    if (!kind || !str_eq(kind->name, name))
-        return NULL;
-    return !version || strncmp(version, kind->api_version, strcspn(kind->api_version, "/") + 1) == 0 ? kind : NULL;
+bool workload_kind_is(const struct workload_kind *kind, const cJSON *object) {
+    const char *version = json_text(object, "apiVersion");
+    return str_eq(kind->name, json_text(object, "kind")) &&
+           (!version || strncmp(version, kind->versions[0], strcspn(kind->versions[0], "/") + 1) == 0);
+}
+
+void workload_begin(const struct workload_kind *kind, const cJSON *object, struct workload *workload) {
+    struct meta meta = decode_meta(object);
+    *workload = (struct workload){kind, meta.namespace, meta.name, .stored = *meta.uid};
+    workload->suspended = kind && (json_true(object, "spec.suspend") || workload_has_ended(object));
 }
 
 bool workload_decode(const cJSON *object, struct arena *arena, struct workload *workload) {
-    struct meta meta = decode_meta(object);
-    *workload = (struct workload){workload_kind_of(object), meta.namespace, meta.name, .stored = *meta.uid};
+    const struct workload_kind *kind = workload_kind_named(json_text(object, "kind"));
+    workload_begin(kind && workload_kind_is(kind, object) ? kind : NULL, object, workload);
     if (!workload->kind)
         return true;
-    workload->suspended = json_true(object, "spec.suspend") || has_ended(object);
     workload->kind->read(workload, object, arena);
     if (!workload->group_count && !workload->suspended)
-        note_flaw(workload, "it has no pod template");
+        workload_note_flaw(workload, "it has no pod template");
     return !arena->failed;
 }
 

@@ -1,22 +1,35 @@
-/* workload.h: the pods that a workload runs at once. One table knows the kinds.
+/* workload.h: the pods that a workload runs at once. One table here knows Kubernetes' and KubeVirt's kinds, and
+ * lua/workloads.h adds those of other projects.
  * Ownership: results borrow from the JSON and from the arena. */
 #pragma once
 
 #include "codec/claim.h"
+#include "codec/kinds.h"
 
 struct workload;
 
 struct workload_kind {
     const char *name, *resource;
-    const char *api_version; /* The preferred one. Any version of its group is understood. */
-    void (*read)(struct workload *workload, const cJSON *object, struct arena *arena);
-    int name_parts; /* How many dashed parts its pods add to its name and their role, without a Job's index. */
+    const char *versions[KIND_MAX_VERSIONS]; /* apiVersions to ask for. Any version of the group is understood. */
+    void (*read)(struct workload *workload, const cJSON *object, struct arena *arena); /* NULL if it makes no pods. */
+    int name_parts; /* How many dashed parts its pods add to its name, without a Job's index. */
+
+    /* Only those of workloads.lua have these. */
+    const char *key; /* KIND.GROUP */
+    const char *short_name;
+    bool gang, cluster_scoped;
 };
 
-/* NULL for any other. */
-const struct workload_kind *workload_kind_of(const cJSON *object); /* By `kind`, and the group of any `apiVersion`. */
-const struct workload_kind *workload_kind_named(const char *name); /* A kind or a resource, in any case. */
+/* Of the table here. */
+const struct workload_kind *workload_kind_named(const char *name); /* A kind or a resource, in any case; or NULL. */
 const struct workload_kind *workload_kind_at(size_t index);
+size_t workload_kind_count(void);
+
+/* By `kind`, and the group of any `apiVersion`. It may be an owner reference. */
+bool workload_kind_is(const struct workload_kind *kind, const cJSON *object);
+
+/* From an entry of workloads.lua, in which functions are true. Everything is copied. The caller checks the arena. */
+bool workload_kind_decode(const cJSON *entry, struct arena *arena, struct workload_kind *kind, struct error *err);
 
 struct pod_group {
     const char *role;           /* Such as "Worker"; "" if the kind has only one. */
@@ -25,6 +38,7 @@ struct pod_group {
     size_t ends_before;         /* The later group that waits until this one is complete; 0 for none. */
     bool indexed;               /* They are those of an indexed Job. */
     const cJSON *shared_claims; /* What a Job gives the PodGroup that it makes; NULL for none. */
+    int64_t minimum, maximum;   /* How many start together in a gang; and how many an autoscaler may ask for. */
 };
 
 struct workload {
@@ -44,11 +58,31 @@ struct workload {
     const cJSON *vmi; /* With `metadata` and `spec`. */
     struct references references;
 
+    /* From workloads.lua: lua/types/workloads.lua explains them. `gang_of` is that object's metadata. */
+    struct strings children;
+    bool beside_old, alone;
+    const char *warning, *unknown, *part;
+    const cJSON *gang_of, *resources;
+    int64_t size;
+
     const char *flaw; /* A field that cannot be read, such as a count that is no number. */
 };
 
 /* `kind` is NULL afterwards if the object is no workload. False only when out of memory. */
 bool workload_decode(const cJSON *object, struct arena *arena, struct workload *workload);
+
+/* The steps of that for a kind of workloads.lua: what any object says, and then the two results of `roles`. */
+void workload_begin(const struct workload_kind *kind, const cJSON *object, struct workload *workload);
+void workload_read_roles(struct workload *workload, const cJSON *roles, const cJSON *about, struct arena *arena);
+
+/* For readers. Each notes what is wrong as the flaw, and only the first is kept. A count is a number or its digits. */
+void workload_note_flaw(struct workload *workload, const char *flaw);
+int64_t workload_read_count(struct workload *workload, const cJSON *object, const char *path, int64_t fallback,
+                            struct arena *arena);
+struct pod_group *workload_add_group(struct workload *workload, const char *role, int64_t count, const cJSON *pod,
+                                     struct arena *arena); /* NULL if it was not added. */
+
+bool workload_has_ended(const cJSON *object); /* By its conditions. */
 
 /* Whether the pods of `old`, as it is stored, already are what `now` asks for. A field that `now` leaves out is taken
  * to be a default that the API server filled in, unless it is stored too. */

@@ -1,5 +1,7 @@
-/* workload_makers.c: traces a pod, or a ResourceClaim that was made from a template, to what made it. */
-#include <strings.h>
+/* workload_makers.c: traces a pod, or a ResourceClaim that was made from a template, to what made it.
+ * In a pattern for a name, * is one part between dashes and # is one that is a number. */
+#include <ctype.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "codec/workload.h"
@@ -8,8 +10,10 @@
 /* Kubernetes keeps so much of a generateName, and adds five characters. */
 enum { GENERATED_KEPT = 58, GENERATED_MAX = 63 };
 
+#define DIGITS "0123456789"
+
 static uint64_t mark(const char *kind, const char *name, size_t length) {
-    return text_digest(kind, strlen(kind)) * 31 + text_digest(name, length);
+    return text_digest(kind, strcspn(kind, "/")) * 31 + text_digest(name, length);
 }
 
 /* The length of a name without its last dashed part. */
@@ -18,28 +22,18 @@ static size_t stem(const char *name, size_t length) {
     return dash ? (size_t)(dash - name) : 0;
 }
 
+/* What controls the pod's controller, where Kubernetes' or KubeVirt's names tell. Otherwise, the pattern NAME-* or
+ * NAME-# that the controller's name has. */
 static uint64_t mark_above(const cJSON *pod, const char *kind, const char *name) {
     size_t length = strlen(name), cut = stem(name, length);
-    const char *job_set = decode_label(pod, "jobset.sigs.k8s.io/jobset-name");
-    const char *training = decode_label(pod, "training.kubeflow.org/job-name");
+    bool numbered = cut && cut + 1 + strspn(name + cut + 1, DIGITS) == length;
     if (str_eq(kind, "ReplicaSet") && cut && str_eq(name + cut + 1, decode_label(pod, "pod-template-hash")))
         return mark("Deployment", name, cut);
-    if (str_eq(kind, "StatefulSet") && str_eq(name, decode_label(pod, "notebook-name")))
-        return mark("Notebook", name, length);
     if (str_eq(kind, "VirtualMachineInstance"))
         return mark("VirtualMachine", name, length);
-    if (str_eq(kind, "RayCluster")) { /* NAME-xxxxx, or from older releases NAME-raycluster-xxxxx. */
-        size_t shorter = stem(name, cut);
-        return mark("Ray", name, str_starts(name + shorter, "-raycluster-") ? shorter : cut);
-    }
-    if (!str_eq(kind, "Job"))
-        return 0;
-    if (job_set || training)
-        return mark(job_set ? "JobSet" : "MPIJob", str_or(job_set, training), strlen(str_or(job_set, training)));
-    /* A CronJob's Job is named after the minute of its run. */
-    return cut && length - cut > 8 && cut + 1 + strspn(name + cut + 1, "0123456789") == length
-               ? mark("CronJob", name, cut)
-               : 0;
+    if (str_eq(kind, "Job") && numbered && length - cut > 8) /* It is named after the minute of its run. */
+        return mark("CronJob", name, cut);
+    return cut ? mark(kind, name, cut) + (numbered ? '#' : '*') : 0;
 }
 
 struct makers workload_makers(const cJSON *object) {
@@ -60,66 +54,61 @@ struct makers makers_of_shared_claim(const char *pod_group, const char *entry) {
         .marks = {mark("PodGroup", pod_group, strlen(pod_group)), mark("entry", entry, strlen(entry))}};
 }
 
-/* What is left of a pod's name to compare. Where it was `shortened`, any of what is expected may be missing. */
-struct rest {
-    const char *text, *end;
-    bool shortened;
-};
-
-static bool take(struct rest *rest, const char *expected) {
-    size_t length = strlen(expected), left = (size_t)(rest->end - rest->text);
-    size_t common = length < left ? length : left;
-    if ((common < length && !rest->shortened) || strncasecmp(rest->text, expected, common) != 0)
-        return false;
-    rest->text += common;
-    return true;
-}
-
-static bool take_part(struct rest *rest) {
-    if (!take(rest, "-"))
-        return false;
-    while (rest->text != rest->end && *rest->text != '-')
-        rest->text++;
-    return true;
-}
-
-static bool is_above_ray(const struct workload_kind *kind) {
-    return str_eq(kind->name, "RayJob") || str_eq(kind->name, "RayService");
-}
-
-/* NAME[-ROLE], and then the kind's further parts. An indexed Job shortens what comes before the index. */
-static bool names_pod(const struct workload *workload, const struct pod_group *group, const char *pod) {
-    size_t length = strlen(pod);
-    struct rest rest = {pod, pod + length, length == GENERATED_MAX};
-    int parts = workload->kind->name_parts;
-    if (group->indexed) {
-        rest.end = pod + stem(pod, stem(pod, length));
-        parts--;
-    } else if (rest.shortened) {
-        rest.end = pod + GENERATED_KEPT;
+/* Where a name was `shortened`, any of the pattern's end may be missing. */
+static bool fits(const char *pattern, size_t pattern_length, const char *name, size_t length, bool shortened) {
+    const char *end = name + length, *pattern_end = pattern + pattern_length;
+    for (; pattern != pattern_end && name != end; pattern++) {
+        if (*pattern != '*' && *pattern != '#') {
+            if (tolower((unsigned char)*pattern) != *name++)
+                return false;
+            continue;
+        }
+        for (; name != end && *name != '-'; name++)
+            if (*pattern == '#' && !isdigit((unsigned char)*name))
+                return false;
     }
-    bool ok = rest.end != pod && take(&rest, workload->name);
-    if (ok && is_above_ray(workload->kind)) {
-        take(&rest, "-raycluster");
-        ok = take_part(&rest);
+    return length && name == end && (shortened || pattern == pattern_end);
+}
+
+/* An indexed Job shortens what comes before the index. */
+static bool names_pod(const char *pattern, const char *pod) {
+    size_t length = strlen(pod), pattern_length = strlen(pattern);
+    if (length != GENERATED_MAX)
+        return fits(pattern, pattern_length, pod, length, false);
+    return str_ends(pattern, "-#-*")
+               ? fits(pattern, pattern_length - strlen("-#-*"), pod, stem(pod, stem(pod, length)), true)
+               : fits(pattern, pattern_length, pod, GENERATED_KEPT, true);
+}
+
+/* `child` is KIND/NAME. Only a Pod's name may have a pattern before its last part. */
+static bool is_through(const char *child, struct makers makers) {
+    const char *slash = strchr(child, '/');
+    if (!slash || (makers.pod != NULL) != str_starts(child, "Pod/"))
+        return false;
+    const char *name = slash + 1;
+    size_t length = strlen(name);
+    if (makers.pod)
+        return names_pod(name, makers.pod);
+    if (str_ends(name, "-#") || str_ends(name, "-*")) {
+        uint64_t above = mark(child, name, length - 2);
+        return makers.marks[1] == above + '#' || makers.marks[1] == above + (unsigned char)name[length - 1];
     }
-    ok = ok && (!*group->role || (take(&rest, "-") && take(&rest, group->role)));
-    parts -= str_starts(workload->kind->name, "Ray") && group == workload->groups; /* A head has no "-worker". */
-    while (ok && parts-- > 0)
-        ok = take_part(&rest);
-    return ok && rest.text == rest.end;
+    return makers.marks[0] == mark(child, name, length) || makers.marks[1] == mark(child, name, length);
 }
 
 bool workload_made(const struct workload *workload, struct makers makers) {
     const struct workload_kind *kind = workload->kind;
+    for (size_t i = 0; i < workload->children.count; i++)
+        if (is_through(workload->children.items[i], makers))
+            return true;
     if (!makers.pod) {
-        uint64_t own = mark(is_above_ray(kind) ? "Ray" : kind->name, workload->name, strlen(workload->name));
+        uint64_t own = mark(kind->name, workload->name, strlen(workload->name));
         return makers.marks[0] == own || makers.marks[1] == own;
     }
     if (!kind->name_parts)
         return false;
-    for (size_t i = 0; i < workload->group_count; i++)
-        if (names_pod(workload, &workload->groups[i], makers.pod))
-            return true;
-    return !workload->group_count && names_pod(workload, &(struct pod_group){.role = ""}, makers.pod);
+    char pattern[SUBDOMAIN_MAX + sizeof "-*-#-*"];
+    snprintf(pattern, sizeof pattern, "%.*s%s%s-*", SUBDOMAIN_MAX, workload->name, kind->name_parts > 1 ? "-*" : "",
+             workload->group_count && workload->groups->indexed ? "-#" : "");
+    return names_pod(pattern, makers.pod);
 }

@@ -110,7 +110,7 @@ void engine_free(struct engine *engine) {
     ledger_free(engine->ledger);
     free(engine->binder);
     free(engine->releases);
-    free(engine->admission);
+    admission_free(engine->admission);
     free(engine->explainer);
     pools_free(engine->pools);
     meters_free(engine->meters);

@@ -1,5 +1,7 @@
 #include "explain/advice.h"
 
+#include <stdlib.h>
+
 #include "cluster/claims.h"
 #include "cluster/nodes.h"
 #include "cluster/pods.h"
@@ -235,6 +237,41 @@ bool advice_on(struct explainer *explainer, struct demand *demand, struct advice
     tally_free(&shared);
     tally_free(&demand->unit);
     tally_free(&demand->present.charge);
+    return ok;
+}
+
+bool advice_on_roles(struct explainer *explainer, const struct workload *workload, struct advice *advice) {
+    *advice = (struct advice){0};
+    struct tenant *tenant = tenants_find(explainer->cluster, workload->namespace);
+    struct workload_use present = {0};
+    struct tally *prices = calloc(workload->group_count + 1, sizeof *prices);
+    bool ok = prices && explain_knows_use(explainer, tenant) &&
+              (workload->beside_old || advice_present_use(tenant, workload, &present));
+    int64_t total = 0, fit = 0;
+    for (size_t i = 0; ok && i < workload->group_count; i++) {
+        struct demand role = {&(struct workload){.groups = &workload->groups[i]}, .renews = true};
+        ok = price(explainer, tenant, &role, &prices[workload->group_count]);
+        prices[i] = role.unit;
+        total = min64(INT32_MAX, total + (prices[i].count ? workload->groups[i].count : 0));
+    }
+    /* Each role meets the budgets with what the workload has taken out, and the roles before it put in. */
+    struct tally *remove = &present.charge;
+    for (size_t i = 0; ok && !advice->enforcement && i < workload->group_count; i++) {
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (workload->groups[earlier].ends_before == i)
+                ok &= tally_merge(remove, &prices[earlier], (int)workload->groups[earlier].count);
+        int64_t count = prices[i].count ? workload->groups[i].count : 0;
+        advice->fit = fit;
+        ok = ok &&
+             try_more(explainer, &tenant->branch, &(struct demand){workload, total, .unit = prices[i]}, count, remove,
+                      advice) &&
+             tally_merge(remove, &prices[i], -(int)count);
+        fit += count;
+    }
+    for (size_t i = 0; prices && i <= workload->group_count; i++)
+        tally_free(&prices[i]);
+    free(prices);
+    tally_free(remove);
     return ok;
 }
 

@@ -47,6 +47,9 @@ bool advice_fits(const struct explainer *explainer, struct branch *branch, const
  * and is left with no memory to free. False also if the use is not known just now. */
 bool advice_on(struct explainer *explainer, struct demand *demand, struct advice *advice);
 
+/* The same for all the groups that run at once, of which the first that does not fit is told. */
+bool advice_on_roles(struct explainer *explainer, const struct workload *workload, struct advice *advice);
+
 /* After advice_on: appends why no node would take a pod that it has yet to make, if so and if that is not moot. Returns
  * whether that stalls a rolling update. */
 bool advice_on_nodes(struct explainer *explainer, const struct demand *demand, const struct advice *advice,

@@ -1,15 +1,37 @@
 #include "explain/figures.h"
 
+#include "base/strings.h"
 #include "cluster/accounts.h"
 #include "explain/private.h"
 
 /* One key of one tenant, as a branch with a counter of its own. All are chained into one lineage: a price is 0 for the
  * counters of tenants that a request is not under. */
+enum { MAX_CHILDREN = 32 }; /* Each is compared with all of a tenant's pods. */
+
 struct figure {
     struct branch branch;
     struct bound bound;
     struct figure *next;
 };
+
+const char *figures_subject(const struct workload *workload, struct arena *arena) {
+    struct buf text = {0};
+    buf_printf(&text, "%s/%s%s", workload->kind->name, workload->name, workload->kind->key ? " " : "");
+    for (size_t i = 0; i < workload->children.count && i < MAX_CHILDREN; i++)
+        buf_printf(&text, "%s ", workload->children.items[i]);
+    arena->failed |= text.failed;
+    const char *subject = arena_strdup(arena, buf_text(&text));
+    buf_free(&text);
+    return subject;
+}
+
+static void read_children(const char *text, struct arena *arena, struct workload *workload) {
+    for (size_t length; *text == ' ' && workload->children.count < MAX_CHILDREN; text += length) {
+        length = strcspn(++text, " ");
+        if (length && !strings_add(&workload->children, arena_strndup(arena, text, length), arena))
+            return;
+    }
+}
 
 bool figures_tell(const struct asked *asked, const struct tally *price, struct verdict *verdict) {
     const cJSON *annotations = json_map(asked->object, "metadata.annotations");
@@ -18,8 +40,12 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
         return false;
     const char *slash = strchrnul(about, '/');
     const char *kind = arena_strndup(&verdict->arena, about, (size_t)(slash - about));
-    struct workload workload = {workload_kind_named(kind), asked->namespace, .name = slash + (*slash != 0)};
-    if (workload.kind && str_eq(workload.kind->api_version, KUBEVIRT_API))
+    const char *name = slash + (*slash != 0), *children = strchrnul(name, ' ');
+    const struct workload_kind scripted = {.name = str_or(kind, ""), .versions = {""}};
+    struct workload workload = {*children ? &scripted : workload_kind_named(kind), asked->namespace,
+                                .name = str_or(arena_strndup(&verdict->arena, name, (size_t)(children - name)), "")};
+    read_children(children, &verdict->arena, &workload);
+    if (workload.kind && str_eq(workload.kind->versions[0], KUBEVIRT_API))
         workload.vmi = asked->object;
     bool over = verdict->outcome == OUTCOME_REFUSED && str_eq(verdict->reason, REASON_OVER_BUDGET);
     struct workload_use has = {0};

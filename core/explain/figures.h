@@ -32,3 +32,7 @@ bool figures_share(struct figures *figures, struct explainer *explainer, struct 
 /* Advises on the demand, counts the pods that would be admitted as in use, and frees the demand's tallies. */
 bool figures_settle(struct figures *figures, struct explainer *explainer, struct demand *demand, struct advice *advice);
 void figures_free(struct figures *figures);
+
+/* The value of CHECK_ANNOTATION: KIND/NAME, and for a kind of workloads.lua a space and its children. NULL when out of
+ * memory. */
+const char *figures_subject(const struct workload *workload, struct arena *arena);

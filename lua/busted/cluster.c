@@ -4,6 +4,8 @@
 
 #include "base/json.h"
 #include "engine/offline.h"
+#include "lua/workloads.h"
+#include "policy/policies.h"
 
 #define CLUSTER "bursar.cluster"
 
@@ -125,6 +127,49 @@ static int cluster_free_devices(lua_State *L) {
     return finish(L, cluster, ok);
 }
 
+static void put_workload(struct buf *out, const struct workload *workload, const char *gang) {
+    buf_printf(out, "{\"suspended\":%s", workload->suspended ? "true" : "false");
+    json_put_member(out, "gang", gang);
+    json_put_member(out, "warning", str_or(workload->unknown, workload->warning));
+    json_put_integer(out, "size", workload->size);
+    json_put_copy(out, "resources", workload->resources);
+    buf_puts(out, ",\"roles\":[");
+    for (size_t i = 0; i < workload->group_count; i++) {
+        buf_puts(out, i ? ",{" : "{");
+        json_put_member(out, "name", workload->groups[i].role);
+        json_put_integer(out, "count", workload->groups[i].count);
+        json_put_integer(out, "minimum", workload->groups[i].minimum);
+        json_put_integer(out, "maximum", workload->groups[i].maximum);
+        json_put_copy(out, "template", workload->groups[i].pod);
+        buf_putc(out, '}');
+    }
+    buf_puts(out, "]}");
+}
+
+/* The argument has an `object` or a `pod`, and the `others` that the script may read. */
+static int cluster_workload(lua_State *L) {
+    struct handle *cluster = begin(L);
+    const cJSON *request = check_json(L, 2, &cluster->scratch), *other;
+    struct workloads *workloads = policy_workloads(policies_running(engine_policies(offline_engine(cluster->offline))));
+    struct workload_question question = {json_get(request, "object"), .pod = json_get(request, "pod")};
+    struct gang_source found = {0};
+    do {
+        if (!(question.pod ? workloads_gang(workloads, &question, &cluster->scratch, &found)
+                           : workloads_decode(workloads, &question, &cluster->scratch, &found.owner)))
+            return finish(L, cluster, error_no_memory(&cluster->err));
+        struct related *wanted = question.wanted ? &question.related[question.related_count - 1] : NULL;
+        cJSON_ArrayForEach (other, json_list(request, "others"))
+            if (wanted && workload_kind_is(question.wanted, other) && str_eq(decode_meta(other).name, wanted->name))
+                wanted->object = other;
+    } while (question.wanted);
+    if (found.owner.flaw || !(question.pod || found.owner.kind))
+        return finish(
+            L, cluster,
+            error_set(&cluster->err, "%s", str_or(found.owner.flaw, "no kind of that name and group runs pods")));
+    put_workload(&cluster->answer, &found.owner, found.name);
+    return finish(L, cluster, true);
+}
+
 static int cluster_close(lua_State *L) {
     struct handle *cluster = luaL_checkudata(L, 1, CLUSTER);
     offline_free(cluster->offline);
@@ -199,6 +244,7 @@ int cluster_open(lua_State *L) {
         {"status", cluster_status},
         {"pool_status", cluster_pool_status},
         {"free_devices", cluster_free_devices},
+        {"workload", cluster_workload},
         {"__gc", cluster_close},
         {0},
     };

@@ -1,5 +1,6 @@
 #include "codec/workload.h"
 #include "engine/engine.h"
+#include "lua/workloads.h"
 #include "tests/support/cluster.h"
 
 #define POD(more) "{'spec':{'containers':[{'resources':{'limits':{'" GPU "':'1'}}}]" more "}}"
@@ -7,6 +8,15 @@
 
 static const cJSON *a_workload(const char *kind, const char *spec) {
     return json_of("{'kind':'%s','metadata':{'namespace':'vision','name':'web','uid':'u'},'spec':{%s}}", kind, spec);
+}
+
+static struct policy *shipped;
+
+static struct workload decoded(const char *kind, const char *spec, struct arena *arena) {
+    struct workload workload;
+    assert_true(workloads_decode(policy_workloads(shipped),
+                                 &(struct workload_question){.object = a_workload(kind, spec)}, arena, &workload));
+    return workload;
 }
 
 static void each_kind_gives_the_pods_that_it_runs_at_once(void **state) {
@@ -27,17 +37,6 @@ static void each_kind_gives_the_pods_that_it_runs_at_once(void **state) {
         {"CronJob", "'jobTemplate':{'spec':{'parallelism':2," TEMPLATE "}}", "=2 "},
         {"VirtualMachine", "'running':true,'template':{'spec':{}}", "=1 "},
         {"VirtualMachine", "'runStrategy':'Manual','template':{'spec':{}}", "=1 suspended"},
-        {"TFJob", "'tfReplicaSpecs':{'PS':{" TEMPLATE "},'Worker':{'replicas':3," TEMPLATE "}}", "PS=1 Worker=3 "},
-        {"MPIJob", "'runPolicy':{'suspend':true},'mpiReplicaSpecs':{'Worker':{" TEMPLATE "}}", "Worker=0 suspended"},
-        {"Notebook", TEMPLATE, "=1 "},
-        {"JobSet", "'replicatedJobs':[{'name':'a','replicas':2,'template':{'spec':{'parallelism':3," TEMPLATE "}}}]",
-         "a=6 "},
-        {"RayCluster",
-         "'headGroupSpec':{" TEMPLATE "},'workerGroupSpecs':[{'groupName':'a','minReplicas':2,'numOfHosts':4," TEMPLATE
-         "},{'groupName':'b','replicas':9,'maxReplicas':5," TEMPLATE "}]",
-         "head=1 a=8 b=5 "},
-        {"RayJob", "'rayClusterSpec':{'headGroupSpec':{" TEMPLATE "}}", "head=1 "},
-        {"RayService", "'rayClusterConfig':{'headGroupSpec':{" TEMPLATE "}}", "head=1 "},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct workload workload;
@@ -66,12 +65,16 @@ static void a_pod_or_its_claim_is_traced_to_its_workload(void **state) {
         {"CronJob", "Job", "web-29123456", "", true},
         {"CronJob", "Job", "web-2", "", false},
         {"JobSet", "Job", "web-a-0", "'jobset.sigs.k8s.io/jobset-name':'web'", true},
+        {"JobSet", "Job", "web-a-big", "", false},
+        {"LeaderWorkerSet", "StatefulSet", "web-3", "", true},
+        {"LeaderWorkerSet", "StatefulSet", "web-db", "", false},
+        {"SparkApplication", "Pod", "web-driver", "", true},
         {"Notebook", "StatefulSet", "web", "'notebook-name':'web'", true},
         {"VirtualMachine", "VirtualMachineInstance", "web", "", true},
         {"RayJob", "RayCluster", "web-raycluster-abcde", "", true},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct workload workload = {workload_kind_named(cases[i].kind), .name = "web"};
+        struct workload workload = decoded(cases[i].kind, TEMPLATE ",'replicatedJobs':[{'name':'a'}]", test_arena());
         const cJSON *pod =
             json_of("{'metadata':{'labels':{%s},'ownerReferences':[{'controller':true,'kind':'%s','name':'%s'}]}}",
                     cases[i].labels, cases[i].owner_kind, cases[i].owner);
@@ -107,8 +110,7 @@ static void a_claim_is_traced_by_the_name_that_its_pod_was_given(void **state) {
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct arena arena = {0};
-        struct workload workload;
-        assert_true(workload_decode(a_workload(cases[i].kind, cases[i].spec), &arena, &workload));
+        struct workload workload = decoded(cases[i].kind, cases[i].spec, &arena);
         workload.name = cases[i].name;
         expect_number(cases[i].pod, workload_made(&workload, (struct makers){.pod = cases[i].pod}), cases[i].made);
         arena_free(&arena);
@@ -168,5 +170,8 @@ int main(void) {
         CLUSTER_TEST(a_claim_is_traced_by_the_name_that_its_pod_was_given),
         CLUSTER_TEST(advice_warns_of_what_will_not_fit_and_leaves_the_use_alone),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    shipped = policy_load(&(struct policy_source){0}, NULL);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    policy_free(shipped);
+    return failed;
 }

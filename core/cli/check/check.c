@@ -82,6 +82,11 @@ static void wrap_as_workload(struct check *check, struct item *item) {
         item->workload.flaw = "it has no spec";
 }
 
+static bool refuse_flaw(const struct check *check, const struct item *item, struct error *err) {
+    return !item->workload.flaw || !check_find_gpu_fields(check, item->manifest->object, true).request.value ||
+           error_set(err, "%s %s: %s", item->manifest->kind, item->workload.name, item->workload.flaw);
+}
+
 /* As with kubectl apply, the last manifest of a name stands. */
 static bool read_item(void *context, const struct manifest *read, struct error *err) {
     struct reading *reading = context;
@@ -89,7 +94,8 @@ static bool read_item(void *context, const struct manifest *read, struct error *
     reading->count++;
     if (strings_have(reading->skipped, read->kind))
         return true;
-    enum kind kind = workload_kind_of(read->object) ? KIND_COUNT : source_kind_of(check->source, read);
+    const struct workload_kind *runs = workloads_kind_of(check->workloads, read->object);
+    enum kind kind = runs ? KIND_COUNT : source_kind_of(check->source, read);
     if (kind == KIND_RELEASE && !check->source->settings.cozystack)
         kind = KIND_COUNT;
     bool cluster_scoped = kind != KIND_COUNT && kind_info[kind].cluster_scoped;
@@ -97,6 +103,7 @@ static bool read_item(void *context, const struct manifest *read, struct error *
     struct workload workload;
     if (!manifest || !workload_decode(manifest->object, check->arena, &workload))
         return error_no_memory(err);
+    workload.kind = runs; /* One of workloads.lua is decoded later, as it may name the manifests that follow. */
     const char *generated = json_text(manifest->object, "metadata.generateName");
     if (!*workload.name && generated)
         workload.name = str_or(arena_printf(check->arena, "%.200s%zu", generated, reading->count), "");
@@ -109,12 +116,15 @@ static bool read_item(void *context, const struct manifest *read, struct error *
     item = item ? item : add_item(check, key_of(check->arena, kind_key, workload.namespace, workload.name));
     if (!item)
         return error_no_memory(err);
-    *item = (struct item){item->hh, manifest, .kind = kind, workload, reading->count};
+    *item = (struct item){item->hh, manifest, .kind = kind, workload, .place = reading->count};
     if (kind != KIND_COUNT && kind_info[kind].role == ROLE_CHARGED)
         wrap_as_workload(check, item);
-    if (item->workload.flaw && check_find_gpu_fields(check, manifest->object, true).request.value)
-        return error_set(err, "%s %s: %s", read->kind, workload.name, item->workload.flaw);
-    return true;
+    for (size_t i = 0; !runs && workloads_kind_at(check->workloads, i); i++) {
+        const struct workload_kind *named = workloads_kind_at(check->workloads, i);
+        if (workload_kind_is(named, manifest->object) && !source_offer(check->source, named, manifest->object, err))
+            return false;
+    }
+    return refuse_flaw(check, item, err);
 }
 
 /* Keeps what the manifests will replace, and the templates that their pods may name. */
@@ -132,9 +142,9 @@ static bool see(void *context, const struct manifest *manifest, struct error *er
 static bool get_old(struct check *check, struct item *item, struct error *err) {
     const struct workload_kind *kind = item->workload.kind;
     const char *version = item->manifest->api_version;
-    struct resource resource =
-        kind->read ? (struct resource){kind->name, kind->resource, {*version ? version : kind->api_version}}
-                   : resource_of(item->kind);
+    struct resource resource = kind->read ? resource_of_workload(kind) : resource_of(item->kind);
+    if (kind->read && *version)
+        resource = (struct resource){kind->name, kind->resource, {version}};
     return remote_get(check->source->remote, &resource, item->workload.namespace, item->workload.name, check->arena,
                       &item->old, err) ||
            remote_forbade(check->source->remote, err);
@@ -144,13 +154,11 @@ static bool get_old(struct check *check, struct item *item, struct error *err) {
 static bool load(struct check *check, bool *dry, struct error *err) {
     struct source *source = check->source;
     size_t count = 0;
-    while (workload_kind_at(count))
+    while (workloads_kind_at(check->workloads, count))
         count++;
     struct resource *extra = ARENA_NEW(check->arena, struct resource, count + 1);
-    for (size_t i = 0; extra && !source->remote && i < count; i++) {
-        const struct workload_kind *kind = workload_kind_at(i);
-        extra[i] = (struct resource){kind->name, kind->resource, {kind->api_version}};
-    }
+    for (size_t i = 0; extra && !source->remote && i < count; i++)
+        extra[i] = resource_of_workload(workloads_kind_at(check->workloads, i));
     struct source_query query = {KIND_BIT(KIND_POOL_REQUEST) | KIND_BIT(KIND_SLICE) | KIND_BIT(KIND_TAINT_RULE), extra,
                                  see, check};
     check->cluster = *dry ? NULL : source_load(source, &query, err);
@@ -177,7 +185,50 @@ static void inherit_replicas(struct check *check, struct item *item) {
     *copy = *replicas;
     copy->next = spec->child;
     spec->child = copy;
-    workload_decode(item->manifest->object, check->arena, &item->workload);
+}
+
+/* The target of a HorizontalPodAutoscaler is judged at its maximum. If only the cluster has it, it joins the items. */
+static bool apply_autoscaler(struct check *check, const struct item *autoscaler, struct error *err) {
+    const cJSON *object = autoscaler->manifest->object, *stored = NULL;
+    const struct workload_kind *kind = autoscaler_target(check->workloads, object);
+    const char *namespace = autoscaler->workload.namespace, *name = json_text(object, "spec.scaleTargetRef.name");
+    if (!kind || !name || !name_is_subdomain(name))
+        return true;
+    struct item *target = check_find(check, kind->name, namespace, name);
+    struct resource resource = resource_of_workload(kind);
+    if (!target && !source_get(check->source, &resource, namespace, name, check->arena, &stored, err))
+        return check->source->remote && remote_forbade(check->source->remote, err);
+    if (!target && !stored)
+        return true;
+    struct manifest *scaled = ARENA_NEW(check->arena, struct manifest, 1);
+    target = target ? target : add_item(check, key_of(check->arena, kind->name, namespace, name));
+    if (!scaled || !target)
+        return error_no_memory(err);
+    if (stored) {
+        *scaled = (struct manifest){stored, kind->name, "", autoscaler->manifest->file, autoscaler->manifest->line};
+        *target = (struct item){
+            target->hh, scaled, stored, KIND_COUNT, {kind, namespace, .name = name}, .place = autoscaler->place};
+    }
+    *scaled = *target->manifest;
+    scaled->object = autoscaler_at_maximum(object, scaled->object, check->arena);
+    target->manifest = scaled;
+    target->autoscaler = autoscaler->workload.name;
+    return scaled->object || error_no_memory(err);
+}
+
+/* Now that it is known what the manifest replaces. What may be scaled up is judged at its most. */
+static bool decode_again(struct check *check, struct item *item, struct error *err) {
+    struct workload *workload = &item->workload;
+    const char *name = workload->name;
+    inherit_replicas(check, item);
+    if (!source_decode_workload(check->source, item->manifest->object, item->old, check->arena, workload, err))
+        return false;
+    workload->name = name;
+    for (size_t i = 0; i < workload->group_count; i++)
+        workload->groups[i].count = workload->groups[i].maximum;
+    if (workload->flaw && workload->kind->key)
+        check_grade(check, item, GRADE_WARNED, "UnknownKind", workload->flaw);
+    return refuse_flaw(check, item, err);
 }
 
 enum turn { TURN_NEVER, TURN_NAMESPACES, TURN_CLASSES, TURN_CONFIG, TURN_SHRINKING, TURN_REST, TURN_END };
@@ -203,9 +254,10 @@ static bool compare_with_old(struct check *check, struct item *item) {
         item->message = item->renews ? NULL : "it exists already";
         return !item->renews;
     }
-    inherit_replicas(check, item);
-    bool runs = workload_decode(item->old, check->arena, &old) && old.kind && !old.suspended;
-    item->renews = !runs || !workload_keeps_pods(workload, &old);
+    bool runs = source_decode_workload(check->source, item->old, NULL, check->arena, &old, &(struct error){""}) &&
+                old.kind && !old.flaw && !old.suspended;
+    workload->beside_old &= runs;
+    item->renews = !runs || workload->beside_old || !workload_keeps_pods(workload, &old);
     workload->rolls &= runs;
     if (workload->suspended)
         item->message = "it is suspended or stopped, which is free";
@@ -239,7 +291,7 @@ static bool assume_namespace(struct check *check, const char *name, struct error
     if (!name_is_label(name))
         return error_set(err, "\"%.64s\" is not a namespace's name", name);
     if (check->source->remote || !tenant_exists(tenant))
-        output_print(stderr, COLOUR_YELLOW, "Namespace %s does not exist; host_access it to be new, with no labels.\n",
+        output_print(stderr, COLOUR_YELLOW, "Namespace %s does not exist; taking it to be new, with no labels.\n",
                      name);
     return source_put_namespace(check->cluster, name, err);
 }
@@ -247,6 +299,12 @@ static bool assume_namespace(struct check *check, const char *name, struct error
 static bool judge(struct check *check, bool dry, struct error *err) {
     for (struct item *item = check->items; item; item = item->hh.next)
         if (item->manifest && !pod_defaults_put(check->source, item->manifest, err))
+            return error_wrap(err, "%s:%zu", item->manifest->file, item->manifest->line);
+    for (struct item *item = check->items; item; item = item->hh.next)
+        if (item->manifest && !apply_autoscaler(check, item, err))
+            return error_wrap(err, "%s:%zu", item->manifest->file, item->manifest->line);
+    for (struct item *item = check->items; item; item = item->hh.next)
+        if (item->workload.kind && item->workload.kind->read && !decode_again(check, item, err))
             return error_wrap(err, "%s:%zu", item->manifest->file, item->manifest->line);
     for (struct item *item = check->items; item; item = item->hh.next)
         if (item->manifest && !item->workload.flaw && !prepare(check, item, dry, err))
@@ -303,7 +361,7 @@ int command_check(struct invocation *call, struct error *err) {
         return call->status;
     bool ok = files.count || error_set(err, "name the manifests with -f FILE, -f DIR or -f -");
     bool dry = ok && !source_open(check.source, err);
-    ok = ok && (!dry || check.source->forbidden);
+    ok = ok && (!dry || check.source->forbidden) && (check.workloads = source_workloads(check.source, err));
     reading.namespace = str_or(reading.namespace, check.source->namespace);
     for (size_t i = 0; ok && i < files.count; i++)
         ok = manifests_read(files.items[i], read_item, &reading, err);

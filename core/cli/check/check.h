@@ -5,7 +5,7 @@
 
 #include "base/table.h"
 #include "cli/shared/output.h"
-#include "cli/shared/source.h"
+#include "cli/shared/workloads.h"
 #include "explain/figures.h"
 
 /* From the best to the worst. */
@@ -17,10 +17,11 @@ struct item {
     const cJSON *old;                /* What the cluster has under its name. */
     enum kind kind;                  /* KIND_COUNT for a workload, and for what the engine does not know. */
     struct workload workload;        /* A pod or a claim is one of a single group too, of a kind with no `read`. */
-    size_t place;                    /* Among the manifests, from 1. */
-    int turn;                        /* When it is judged. */
-    bool *gains; /* For each group, whether a dry run showed its pod gaining devices. May be NULL. */
-    bool renews; /* What it has now will be replaced. */
+    const char *autoscaler; /* The name of the HorizontalPodAutoscaler at whose maximum it is judged; or NULL. */
+    size_t place;           /* Among the manifests, from 1. */
+    int turn;               /* When it is judged. */
+    bool *gains;            /* For each group, whether a dry run showed its pod gaining devices. May be NULL. */
+    bool renews;            /* What it has now will be replaced. */
 
     enum grade grade; /* GRADE_NONE if it has no part in GPUs. */
     int64_t count, fit;
@@ -31,6 +32,7 @@ struct item {
 struct check {
     struct source *source;
     struct arena *arena;
+    struct workloads *workloads;
     struct item *items;
     const cJSON *user_info;
     struct offline *cluster; /* With dry runs it is empty, and only words the advice. */

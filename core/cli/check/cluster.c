@@ -63,7 +63,12 @@ static const cJSON *user_for(const struct check *check, const struct item *item,
     const char *kind = json_text(part, "kind");
     if (str_eq(kind, item->manifest->kind))
         return check->user_info;
-    return simulate_user(simulate_controller(str_eq(kind, "ResourceClaim") ? "Pod" : item->manifest->kind), arena);
+    const struct workload *workload = &item->workload;
+    const char *maker = workload->kind->key ? "" : item->manifest->kind;
+    const char *child = workload->children.count ? workload->children.items[0] : "Pod/";
+    if (!str_starts(child, "Pod/"))
+        maker = arena_strndup(arena, child, strcspn(child, "/"));
+    return simulate_user(simulate_controller(str_eq(kind, "ResourceClaim") ? "Pod" : maker), arena);
 }
 
 /* Creates the pod of this index, or with no `attempt` deletes it. */
@@ -123,14 +128,12 @@ static bool note_returned(void *context, const struct manifest *set, struct erro
 
 /* Sets *set to the ReplicaSet that has the manifest's template already, if it undoes an update. */
 static bool find_undo(struct check *check, const struct item *item, const char **set, struct error *err) {
-    const struct workload_kind *sets = workload_kind_named("ReplicaSet");
+    struct resource sets = resource_of_workload(workload_kind_named("ReplicaSet"));
     struct undo undo = {.set = set, check->arena};
     struct listing listing = {item->workload.namespace, .each = note_returned, .context = &undo};
     if (!workload_decode(item->manifest->object, check->arena, &undo.written))
         return error_no_memory(err);
-    return source_list(check->source, &(struct resource){sets->name, sets->resource, {sets->api_version}}, listing,
-                       err) ||
-           check->source->forbidden;
+    return source_list(check->source, &sets, listing, err) || check->source->forbidden;
 }
 
 /* Takes out what the workload has and will not keep, having looked at the way there. Sets how many pods stay. */
@@ -165,7 +168,7 @@ static bool run_workload(struct check *check, struct item *item, struct error *e
         count = advice_count_nodes(engine_explainer(offline_engine(check->cluster)), workload->groups->pod);
     if (workload->per_node && item->grade && !has_nodes(check))
         check_grade(check, item, GRADE_UNKNOWN, "NoNodes", "it runs a pod on each node, and no node is known");
-    if (!remove_replaced_pods(check, item, count, &kept, err))
+    if (!workload->beside_old && !remove_replaced_pods(check, item, count, &kept, err))
         return false;
     for (size_t i = 0; !workload->suspended && i < workload->group_count; i++) {
         const struct pod_group *group = &workload->groups[i];

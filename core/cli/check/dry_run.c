@@ -145,7 +145,7 @@ static bool try_group(struct check *check, struct item *item, const struct pod_g
     struct demand demand = {workload, workload->suspended ? 0 : group->count,
                             .renews = item->renews || workload->group_count > 1};
     /* What the workload has is given back once, with its first group. */
-    const char *about = first ? arena_printf(check->arena, "%s/%s", workload->kind->name, workload->name) : "";
+    const char *about = first && !workload->beside_old ? figures_subject(workload, check->arena) : "";
     const char *refusal = NULL;
     struct parts parts;
     struct tally shared = {0};

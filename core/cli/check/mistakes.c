@@ -49,8 +49,7 @@ static void check_references(struct check *check, struct item *item, const struc
 /* These operators choose the GPUs for a model themselves. */
 static bool implies_gpus(const struct manifest *manifest) {
     return manifest_is(manifest, "Workspace", "kaito.sh/") || manifest_is(manifest, "InferenceSet", "kaito.sh/") ||
-           manifest_is(manifest, "InferenceService", "ome.io/") ||
-           manifest_is(manifest, "NIMService", "apps.nvidia.com/");
+           manifest_is(manifest, "InferenceService", "ome.io/");
 }
 
 void check_unknown_kind(struct check *check, struct item *item) {
@@ -149,6 +148,10 @@ void check_mistakes(struct check *check, struct item *item) {
         GRADE_PRINTF(check, item, GRADE_UNKNOWN, "StrayRequest",
                      "it has %s, but no container's limits or requests have a guarded resource",
                      quote(check, fields.request));
+    if (workload->unknown && !workload->suspended)
+        check_grade(check, item, GRADE_UNKNOWN, "UnknownKind", workload->unknown);
+    if (workload->warning && !workload->suspended)
+        check_warn(check, item, "UnknownKind", workload->warning);
     const char *type =
         workload->vmi && !workload->suspended ? json_text(item->manifest->object, "spec.instancetype.name") : NULL;
     if (type)

@@ -13,6 +13,8 @@ static void print_line(const struct item *item) {
                  *workload->namespace ? "/" : "", workload->name);
     if (workload->kind && workload->kind->read && !workload->vmi && item->count && item->grade != GRADE_UNKNOWN)
         output_print(stdout, COLOUR_NONE, ": %lld of %lld pods fit", (long long)item->fit, (long long)item->count);
+    if (item->autoscaler)
+        output_print(stdout, COLOUR_NONE, " at the maximum of HorizontalPodAutoscaler %s", item->autoscaler);
     if (item->message)
         output_print(stdout, COLOUR_NONE, ": %s", item->message);
     for (size_t i = 0; i < item->warnings.count; i++)

@@ -13,6 +13,7 @@ EMBED_FILE(scaffold_spec, "policies/scaffold/spec.in");
 EMBED_FILE(scaffold_busted, "policies/scaffold/busted.in");
 EMBED_FILE(scaffold_luarc, "policies/scaffold/luarc.json");
 EMBED_FILE(scaffold_policy_types, "lua/types/policy.lua");
+EMBED_FILE(scaffold_workload_types, "lua/types/workloads.lua");
 EMBED_FILE(scaffold_message_types, "lua/types/messages.lua");
 
 #define PLACEHOLDER "@MODULE_DIR@"
@@ -85,7 +86,8 @@ int command_policy_new(struct invocation *call, struct error *err) {
                                   {".busted", buf_text(&busted)},
                                   {".luarc.json", scaffold_luarc},
                                   {"types/policy.lua", scaffold_policy_types},
-                                  {"types/messages.lua", scaffold_message_types}};
+                                  {"types/messages.lua", scaffold_message_types},
+                                  {"types/workloads.lua", scaffold_workload_types}};
     struct labels starter = policy_starter_files();
     bool ok = (*dir || error_set(err, "DIR is empty")) && (!busted.failed || error_no_memory(err));
     for (size_t i = 0; ok && i < starter.count + ARRAY_LEN(tools); i++)

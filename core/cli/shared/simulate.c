@@ -76,12 +76,10 @@ const char *simulate_controller(const char *kind) {
         {"ReplicaSet", CONTROLLER("replicaset")},
         {"Deployment", CONTROLLER("replicaset")},
         {"StatefulSet", CONTROLLER("statefulset")},
-        {"Notebook", CONTROLLER("statefulset")},
         {"DaemonSet", CONTROLLER("daemon-set")},
         {"ReplicationController", CONTROLLER("replication")},
         {"Job", CONTROLLER("job")},
         {"CronJob", CONTROLLER("job")},
-        {"JobSet", CONTROLLER("job")},
         {"Pod", CONTROLLER("resource-claim")},
     };
     for (size_t i = 0; i < ARRAY_LEN(creators); i++)

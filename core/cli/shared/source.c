@@ -168,7 +168,9 @@ bool source_open(struct source *source, struct error *err) {
 }
 
 void source_close(struct source *source) {
+    offline_free(source->first == source->cluster ? NULL : source->first);
     offline_free(source->cluster);
+    index_free(&source->related);
     remote_close(source->remote);
     index_free(&source->pod_defaults.lists);
     arena_free(&source->arena);

@@ -31,6 +31,8 @@ struct source {
     bool forbidden;
 
     struct offline *cluster; /* From source_load. */
+    struct offline *first;   /* From source_workloads: it becomes `cluster`, if source_load succeeds. */
+    struct index related;
     struct pod_defaults pod_defaults;
     struct arena arena;
     struct flag flags[SOURCE_MAX_FLAGS];

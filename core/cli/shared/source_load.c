@@ -142,9 +142,9 @@ bool source_fill(struct source *source, const struct source_query *query, struct
 }
 
 struct offline *source_load(struct source *source, const struct source_query *query, struct error *err) {
-    struct offline *cluster = source_new_cluster(source, source->policy_dir, err);
+    struct offline *cluster = source->first ? source->first : source_new_cluster(source, source->policy_dir, err);
     if (cluster && source_fill(source, query, &cluster, 1, err))
         return source->cluster = cluster;
-    offline_free(cluster);
+    offline_free(source->first ? NULL : cluster);
     return NULL;
 }

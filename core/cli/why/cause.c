@@ -236,6 +236,9 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
     }
     offline_set_planning(why->cluster, false);
     attempt->admitted = (int64_t)count;
+    while (count && attempt->kept && !verdict->message &&
+           LIST_APPEND(why->arena, attempt->kept->items, attempt->kept->count, stored[count - 1]))
+        count--;
     while (count)
         why->failed |= !offline_remove(why->cluster, stored[--count], why->err);
 }

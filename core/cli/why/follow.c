@@ -2,6 +2,7 @@
  * Each follower adds its object to the chain, and returns whether it found a cause there or below. */
 #include <stdlib.h>
 
+#include "cli/shared/workloads.h"
 #include "cli/why/why.h"
 #include "codec/launcher.h"
 #include "codec/workload.h"
@@ -82,8 +83,7 @@ static struct children children_of(struct why *why, const cJSON *parent, const c
     return children_that(why, parent, kind, is_live);
 }
 
-/* One that is well leaves no trace in the chain. */
-static bool follow_if_stuck(struct why *why, const cJSON *object) {
+bool why_follow_if_stuck(struct why *why, const cJSON *object) {
     size_t length = why->link_count;
     if (follow(why, object))
         return true;
@@ -93,7 +93,7 @@ static bool follow_if_stuck(struct why *why, const cJSON *object) {
 
 static bool follow_any(struct why *why, struct children children) {
     for (size_t i = 0; i < children.count; i++)
-        if (follow_if_stuck(why, children.items[i]))
+        if (why_follow_if_stuck(why, children.items[i]))
             return true;
     return false;
 }
@@ -113,10 +113,6 @@ static bool refused_anew(struct why *why, const cJSON *object) {
         return true;
     why->failed |= !offline_put(why->cluster, object, why->err);
     return false;
-}
-
-static bool is_manifest(const cJSON *object) {
-    return !*decode_meta(object).uid && !json_get(object, "status");
 }
 
 static bool missing(struct why *why, const char *kind, const char *name, const char *help) {
@@ -147,7 +143,7 @@ static bool follow_references(struct why *why, const char *vmi, struct reference
         const char *name = held ? held : WHY_TEXT(why, "%s", template_claim_name(vmi, i).text);
         const cJSON *claim = why_find(why, "GPUClaim", name);
         claim = claim ? claim : why_find(why, "GPUDevice", name);
-        if (claim ? follow_if_stuck(why, claim)
+        if (claim ? why_follow_if_stuck(why, claim)
                   : held && missing(why, "GPUClaim", name, "Create the claim, or correct the VM's annotation."))
             return true;
     }
@@ -231,8 +227,8 @@ static bool follow_resource_claims(struct why *why, const cJSON *pod) {
 }
 
 static bool follow_unplaced(struct why *why, const cJSON *pod) {
-    link_to(why, pod, is_manifest(pod) ? "not created yet" : "Pending, on no node");
-    if ((is_manifest(pod) && refused_anew(why, pod)) || follow_resource_claims(why, pod))
+    link_to(why, pod, why_is_manifest(pod) ? "not created yet" : "Pending, on no node");
+    if ((why_is_manifest(pod) && refused_anew(why, pod)) || follow_resource_claims(why, pod))
         return true;
     const char *scheduler = json_text(why_condition(pod, "PodScheduled", "False"), "message");
     struct buf text = {0};
@@ -247,7 +243,7 @@ static bool follow_unplaced(struct why *why, const cJSON *pod) {
                   json_list(pod, "spec.resourceClaims")
                       ? "No budget is in the way. For the devices that are free, see `bursar pools`."
                       : "No budget is in the way: ask for less, or free or add what the scheduler lacks.");
-    else if (!is_manifest(pod))
+    else if (!why_is_manifest(pod))
         why_cause(why, "NotScheduledYet",
                   WHY_TEXT(why, "It was admitted, and the scheduler %s has not looked at it yet.",
                            str_or(json_text(pod, "spec.schedulerName"), "default-scheduler")),
@@ -285,11 +281,11 @@ static bool uses_claim(const cJSON *pod, const char *name) {
 static bool follow_resource_claim(struct why *why, const cJSON *claim) {
     bool allocated = json_map(claim, "status.allocation") != NULL;
     link_to(why, claim, allocated ? "allocated" : "not allocated, as no pod that uses it has a node");
-    if (is_manifest(claim) && refused_anew(why, claim))
+    if (why_is_manifest(claim) && refused_anew(why, claim))
         return true;
     for (size_t i = 0; i < why->object_count; i++)
         if (str_eq(kind_of(why->objects[i]), "Pod") && !is_over(why->objects[i]) &&
-            uses_claim(why->objects[i], name_of(claim)) && follow_if_stuck(why, why->objects[i]))
+            uses_claim(why->objects[i], name_of(claim)) && why_follow_if_stuck(why, why->objects[i]))
             return true;
     return false;
 }
@@ -329,7 +325,7 @@ static bool follow_pods(struct why *why, const cJSON *maker, const struct worklo
     if ((have < wanted && try_pods(why, maker, workload, have, wanted)) || follow_any(why, pods) ||
         (have < wanted && follow_terminating_pods(why, maker)))
         return true;
-    return have < wanted && !is_manifest(maker) &&
+    return have < wanted && !why_is_manifest(maker) &&
            why_cause(why, "NotCreatedYet", "No refusal is known, and its controller has not made the other pods yet.",
                      in_order ? "Wait: a StatefulSet makes each pod once the one before it is Ready."
                               : "Wait, or see its Events.");
@@ -423,7 +419,7 @@ static bool follow_vmi(struct why *why, const cJSON *vmi, const struct workload 
                why_node_lost(why, json_text(vmi, "status.nodeName"));
     const char *recorded = json_text(why_condition(vmi, "Synchronized", "False"), "message");
     return try_launcher(why, vmi, workload, recorded ? recorded : last_warning(why, vmi, "FailedCreate")) ||
-           (!is_manifest(vmi) &&
+           (!why_is_manifest(vmi) &&
             why_cause(why, "NotCreatedYet", "No refusal is known, and KubeVirt has not made its pod yet.",
                       "See its Events."));
 }
@@ -445,9 +441,18 @@ static bool follow_vm(struct why *why, const cJSON *vm, const struct workload *w
                               .engine_only = true};
     return why_refused(why, &attempt) ||
            try_launcher(why, simulate_object(workload->vmi, attempt.overrides, why->arena), workload, NULL) ||
-           (!is_manifest(vm) &&
+           (!why_is_manifest(vm) &&
             why_cause(why, "NotCreatedYet", "No refusal is known, and KubeVirt has not made its VMI yet.",
                       "See its Events."));
+}
+
+bool why_decode(struct why *why, const cJSON *object, struct workload *workload) {
+    bool ok = object && source_decode_workload(why->source, object, NULL, why->arena, workload, why->err);
+    if (ok && (workload->flaw || !workload->kind))
+        ok = error_set(why->err, "%s %s: %s", kind_of(object), name_of(object),
+                       str_or(workload->flaw, "bursar does not know the kind that it runs"));
+    why->failed |= !ok;
+    return ok;
 }
 
 static bool follow(struct why *why, const cJSON *object) {
@@ -464,14 +469,15 @@ static bool follow(struct why *why, const cJSON *object) {
         return follow_resource_claim(why, object);
     if (kind_is_claim(kind_named(kind)))
         return follow_gpu_claim(why, object);
+    struct workloads *workloads = source_workloads(why->source, why->err);
+    const struct workload_kind *scaled = workloads ? autoscaler_target(workloads, object) : NULL;
+    if (scaled)
+        return why_follow_autoscaler(why, object, scaled);
     struct workload workload;
-    if (!workload_decode(object, why->arena, &workload))
+    if (!why_decode(why, object, &workload))
         return false;
-    if (workload.flaw || !workload.group_count) {
-        error_set(why->err, "%s %s: %s", kind, name_of(object), str_or(workload.flaw, "it has no pod template"));
-        why->failed = true;
-        return false;
-    }
+    if (workload.kind->key)
+        return why_follow_roles(why, object, &workload);
     return (str_eq(kind, "Deployment")               ? follow_deployment
             : str_eq(kind, "Job")                    ? follow_job
             : str_eq(kind, "CronJob")                ? follow_cron_job

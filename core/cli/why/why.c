@@ -5,10 +5,11 @@
 #include "base/text.h"
 #include "cli/shared/command.h"
 #include "cli/shared/lists.h"
+#include "cli/shared/workloads.h"
 #include "codec/fields.h"
 
 static const struct command_help HELP = {
-    "Follows a Deployment, ReplicaSet, StatefulSet, Job, CronJob, VirtualMachine, VMI, pod, GPUClaim or ResourceClaim\n"
+    "Follows a workload, such as a Deployment, a VM or a PyTorchJob, or a pod, a GPUClaim or a ResourceClaim,\n"
     "down to what stops it, and says what would help. Exits with 0 if nothing is wrong, and with 1 otherwise.\n"
     "Rights in the one namespace are enough: the API server is then asked in a dry run.",
     "KIND/NAME",
@@ -64,9 +65,28 @@ static const char *kind_spelled(const char *word, struct error *err) {
     }
     error_set(
         err,
-        "cannot follow \"%s\": give a deployment, replicaset, statefulset, job, cronjob, vm, vmi, pod, gpuclaim or "
-        "resourceclaim; for another kind, give one of its pods",
+        "cannot follow \"%s\": give a deployment, replicaset, statefulset, job, cronjob, hpa, vm, vmi, pod, gpuclaim, "
+        "resourceclaim or a kind of workloads.lua; for another kind, give one of its pods",
         bare);
+    return NULL;
+}
+
+/* The same for the kinds that are not listed, but read by name. A group tells Volcano's Job from Kubernetes'. */
+static const struct workload_kind *other_kind_spelled(const struct workloads *workloads, const char *word,
+                                                      bool is_listed) {
+    static const struct workload_kind autoscaler = {
+        "HorizontalPodAutoscaler", "horizontalpodautoscalers", {"autoscaling/v2"}, .short_name = "hpa"};
+    char bare[64], group[SUBDOMAIN_MAX + 2] = "";
+    size_t length = strcspn(word, "./");
+    snprintf(bare, sizeof bare, "%.*s", (int)length, word);
+    if (word[length] == '.')
+        snprintf(group, sizeof group, "%.*s/", (int)strcspn(word + length + 1, "/"), word + length + 1);
+    const struct workload_kind *kind = &autoscaler;
+    for (size_t i = workload_kind_count(); kind && (*group || !is_listed); kind = workloads_kind_at(workloads, i++))
+        if ((kind->read || kind == &autoscaler) && str_starts(kind->versions[0], group) &&
+            (strcasecmp(bare, kind->name) == 0 || strcasecmp(bare, kind->resource) == 0 ||
+             (kind->short_name && strcasecmp(bare, kind->short_name) == 0)))
+            return kind;
     return NULL;
 }
 
@@ -117,6 +137,8 @@ static bool gather(struct why *why, const char *kind, struct error *err) {
         source->namespace = why->namespace;
     struct source_query query = {KIND_BIT(KIND_POOL_REQUEST), source->remote ? NULL : FURTHER, .see = keep,
                                  .context = why};
+    if (!source_workloads(source, err))
+        return false;
     why->cluster = opened ? source_load(source, &query, err) : NULL;
     if (!why->cluster && (!source->forbidden || source->policy_dir || source->at))
         return source->forbidden && error_wrap(err, "--policy and --at need the right to read the whole cluster");
@@ -245,14 +267,24 @@ static bool answer(struct why *why, struct strings operands, enum format format,
     const char *name = operands.count == 2 ? operands.items[1] : slash ? slash + 1 : "";
     if (!*name || (slash && operands.count == 2))
         return error_set(err, "give one object, as KIND/NAME or KIND NAME: deploy/train");
-    const char *kind = kind_spelled(operands.items[0], err);
-    if (!kind || !gather(why, kind, err))
+    struct error unknown;
+    const char *kind = kind_spelled(operands.items[0], &unknown);
+    if (!gather(why, kind, err))
         return false;
-    const cJSON *object = why_find(why, kind, name);
-    if (object)
+    const struct workload_kind *other =
+        other_kind_spelled(source_workloads(why->source, err), operands.items[0], kind != NULL);
+    if (!kind && !other)
+        return error_set(err, "%s", unknown.text);
+    const cJSON *object = other ? NULL : why_find(why, kind, name);
+    struct resource resource = other ? resource_of_workload(other) : (struct resource){0};
+    if (other && !source_get(why->source, &resource, why->namespace, name, why->arena, &object, err))
+        return false;
+    if (!object && !explain_absence(why, other ? other->name : kind, name, err))
+        return false;
+    if (object) {
         why_follow(why, object);
-    else if (!explain_absence(why, kind, name, err))
-        return false;
+        why_find_deadlock(why, object);
+    }
     if (why->failed || why->arena->failed)
         return why->arena->failed && error_no_memory(err);
     if (!format_is_for_people(format))

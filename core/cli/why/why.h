@@ -1,12 +1,13 @@
 /* why.h: what the files of `bursar why` share. why.c reads and prints, follow.c walks from an object down to where
- * it is stuck, cause.c asks whether something would be admitted and words what would help, and health.c looks
- * at what was admitted.
- * Ownership: all texts and objects live in the inquiry's arena.
- * Errors:    `failed`, with *err, or arena->failed. The walk goes on harmlessly after either. */
+ * it is stuck, roles.c does that for the kinds of workloads.lua, deadlock.c looks at other gangs, cause.c asks whether
+ * something would be admitted and words what would help, and health.c looks at what was admitted. Ownership: all texts
+ * and objects live in the inquiry's arena. Errors:    `failed`, with *err, or arena->failed. The walk goes on
+ * harmlessly after either. */
 #pragma once
 
 #include "cli/shared/simulate.h"
 #include "cli/shared/source.h"
+#include "codec/workload.h"
 #include "explain/why.h"
 
 enum { WHY_MAX_LINKS = 12, WHY_MAX_HELP = 12, WHY_MAX_BUDGETS = 4, WHY_MAX_HOLDERS = 5 };
@@ -54,9 +55,37 @@ static inline bool why_is_terminating(const cJSON *object) {
     return json_text(object, "metadata.deletionTimestamp") != NULL;
 }
 
+static inline bool why_is_manifest(const cJSON *object) {
+    return !*decode_meta(object).uid && !json_get(object, "status");
+}
+
+struct pods {
+    const cJSON **items;
+    size_t count;
+};
+
 const cJSON *why_condition(const cJSON *object, const char *type, const char *status); /* NULL unless it has that. */
 const cJSON *why_find(const struct why *why, const char *kind, const char *name);      /* NULL if there is none. */
 void why_follow(struct why *why, const cJSON *object);
+bool why_follow_if_stuck(struct why *why, const cJSON *object); /* One that is well leaves no trace in the chain. */
+bool why_decode(struct why *why, const cJSON *object,
+                struct workload *workload); /* False if it is no sound workload. */
+bool why_follow_roles(struct why *why, const cJSON *object, const struct workload *workload);
+bool why_follow_autoscaler(struct why *why, const cJSON *autoscaler, const struct workload_kind *kind);
+void why_find_deadlock(struct why *why, const cJSON *object); /* After why_follow. */
+
+struct amounts why_devices_of(struct why *why, const cJSON *object); /* Of a pod or a template. */
+bool why_has_place(const cJSON *pod);                                /* It is not about to be replaced. */
+struct pods why_pods_of(struct why *why, const struct workload *workload);
+
+/* The pods that a workload has yet to make: all that are due, or those that its gang needs to start. */
+struct lack {
+    const struct workload *workload;
+    int64_t *missing; /* For each group. Of groups with the same devices, the first has them all. */
+    int64_t total, wanted;
+};
+struct lack why_lack(struct why *why, const struct workload *workload, struct pods pods, bool of_gang);
+bool why_lack_refused(struct why *why, const struct lack *lack, const cJSON *controller); /* Which may be NULL. */
 
 /* The functions below return whether they found a cause, so that a walk can end with `return why_cause(...)`. */
 
@@ -80,6 +109,8 @@ struct attempt {
     const char *recorded; /* How the last real attempt failed; NULL if that is not known. */
     bool engine_only;     /* The model is too sketchy for an API server, or exists there. */
     int64_t admitted;     /* Out: how many would be admitted before the refusal. */
+    struct pods *kept; /* If given and all are admitted, they stay in the cluster and are added here, for the caller to
+                          remove. */
 };
 
 /* Asks the engine, then the API server in a dry run, then goes by what is recorded. Adds the last link. */

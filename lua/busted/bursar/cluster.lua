@@ -265,6 +265,31 @@ function Cluster:submit(object, options)
   return objects.decode(must(self.engine:submit(request)))
 end
 
+---@class bursar.Workload
+---@field roles { name: string, count: integer, minimum: integer, maximum: integer, template: table }[]
+---@field suspended boolean
+---@field warning string? what cannot be counted
+---@field gang string? the name of the pod's gang
+---@field size integer of a PodGroup; otherwise 0
+---@field resources table<string, string|number>? likewise
+
+-- What workloads.lua says that an object runs.
+---@param object table
+---@param ... table the objects that it may read, such as a runtime
+---@return bursar.Workload
+function Cluster:workload(object, ...)
+  return objects.decode(must(self.engine:workload(objects.encode({ object = object, others = { ... } }))))
+end
+
+-- The same for the gang of a pod, or nil if it goes alone.
+---@param pod table
+---@param ... table its owner, and whatever else may be read
+---@return bursar.Workload?
+function Cluster:gang(pod, ...)
+  local workload = objects.decode(must(self.engine:workload(objects.encode({ pod = pod, others = { ... } }))))
+  return workload.gang and workload or nil
+end
+
 -- The status that the operator would write. Every tenant has one here, with or without a GPUBudget.
 ---@param kind "GPUBudget"|"GPUClass"|"GPUClaim"|"GPUDevice"
 ---@param name string NAMESPACE/NAME for the last two
