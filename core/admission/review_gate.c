@@ -1,5 +1,6 @@
 /* Puts a new pod behind our gate, and marks the ResourceClaims that wait with it. Both webhooks fail open: what is not
  * gated or marked is judged at once. */
+#include "admission/gang_sources.h"
 #include "admission/private.h"
 #include "cluster/device_classes.h"
 #include "cluster/pods.h"
@@ -25,7 +26,7 @@ struct gate_review {
 /* These schedulers lift their own gate only when it is the last. */
 static bool has_last_gate(const cJSON *pod) {
     return gate_index(pod, "scheduling.volcano.sh/queue-allocation-gate") >= 0 ||
-           gate_index(pod, "kai.scheduler/queue-allocation-gate") >= 0;
+           gate_index(pod, "kai.scheduler/queue-admission") >= 0;
 }
 
 /* A pod that names its node can have no gate. KubeVirt abandons a migration's target that stays pending, and a launcher
@@ -74,14 +75,17 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
     return queued_wait(cause, "earlier pods of its controller have not been seen yet");
 }
 
-static void patch_pod(struct admission *admission, struct review *review, bool gates) {
+/* `gang` is NULL for a pod that is not to be gated. */
+static void patch_pod(struct admission *admission, struct review *review, const struct gang_declaration *gang) {
     const cJSON *pod = review->object;
     int index = gate_index(pod, BUDGET_GATE);
     struct buf patch = {0};
     buf_putc(&patch, '[');
     if (decode_annotation(pod, ROOM_ANNOTATION)) /* It is a copy of a pod that was released. */
         patch_annotation(&patch, &(bool){true}, ROOM_ANNOTATION, NULL);
-    if (gates && index < 0)
+    if (gang)
+        gang_declaration_patch(gang, pod, &patch);
+    if (gang && index < 0)
         gate_patch_add(&patch, pod);
     if (index >= 0 && has_last_gate(pod)) { /* Their webhook came after ours, and this is our second call. */
         json_put_comma(&patch);
@@ -115,11 +119,14 @@ static void answer(void *caller, struct queued *queued, enum answer answer, cons
     struct review *review = gate->review;
     struct tenant *tenant = tenants_find(admission->cluster, review->namespace);
     bool waits = tenant_waits(admission->cluster, tenant);
-    if (review->route->kind == KIND_POD)
-        patch_pod(admission, review,
-                  (waits || gate->unsettled) && can_wait(review->object) && has_gpus(admission, tenant, review));
-    else
+    if (review->route->kind != KIND_POD)
         patch_claim(admission, review, waits);
+    else if (!(waits || gate->unsettled) || !can_wait(review->object) || !has_gpus(admission, tenant, review))
+        patch_pod(admission, review, NULL);
+    else if (waits)
+        gang_sources_find(admission, review, patch_pod);
+    else
+        patch_pod(admission, review, &(struct gang_declaration){0});
 }
 
 static bool submit(struct admission *admission, struct review *review, const char *generate_name) {

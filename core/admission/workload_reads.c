@@ -101,7 +101,7 @@ void workload_read_wanted(struct workload_reading *reading, size_t most_in_fligh
                                   .about = key};
     if (arena->failed)
         fail(reading, NULL);
-    else if (!client_are_possible(admission->cluster))
+    else if (!client_is_connected(admission->cluster)) /* The cluster is only in memory. */
         answer(reading, NULL);
     else if (client_in_flight(admission->cluster) >= most_in_flight)
         fail(reading, "too many reads are under way");

@@ -81,6 +81,12 @@
 ---@field request string The name of one of a ResourceClaim's requests.
 ---@field count integer In `counts_as_most`.
 
+---@class bursar.GangUnknown: bursar.Message
+---@field owner_kind string? Of the object that has the gang's size; nil if workloads.lua failed to name one.
+---@field owner string
+---@field forbidden boolean Whether bursar may not read it.
+---@field cause string
+
 ---@class bursar.SchedulersClaim: bursar.Message
 ---@field claim string
 

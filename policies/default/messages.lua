@@ -617,6 +617,19 @@ function messages.job_waits(r)
   return job .. " waits for its turn."
 end
 
+---@param r bursar.GangUnknown
+---@return string
+function messages.gang_unknown(r)
+  local alone = "the pod waits by itself rather than with its gang: "
+  if not r.owner_kind then
+    return alone .. r.cause
+  elseif r.forbidden then
+    local remedy = "That takes a ClusterRole with the label bursar.dev/aggregate-to-workload-reader."
+    return ("%sbursar may not read %s %s. %s"):format(alone, r.owner_kind, r.owner, remedy)
+  end
+  return ("%sits size comes from %s %s, and %s"):format(alone, r.owner_kind, r.owner, r.cause)
+end
+
 ---@param r bursar.AboutKey
 ---@return string
 function messages.queue_forbidden(r)

@@ -91,6 +91,8 @@ static void add_shortfall(void *context, const struct shortfall *lack) {
     struct why_budget *budget = &why->budgets[why->budget_count++];
     *budget = (struct why_budget){.shortfall = *lack};
     explain_each_holder(engine_explainer(offline_engine(why->cluster)), lack->tenant, lack->key, add_holder, budget);
+    for (size_t i = 0; i < budget->holder_count && i < WHY_MAX_HOLDERS; i++) /* Later trials may take them out. */
+        budget->holders[i].name = WHY_TEXT(why, "%s", budget->holders[i].name);
     int64_t needed = quantity_add(lack->used, lack->requested);
     const char *release = lack->requested > lack->limit
                               ? ""

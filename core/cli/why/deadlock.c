@@ -4,6 +4,7 @@
 #include "cli/shared/lists.h"
 #include "cli/shared/workloads.h"
 #include "cli/why/why.h"
+#include "codec/gate.h"
 #include "codec/pod.h"
 
 struct gang {
@@ -26,9 +27,9 @@ struct search {
 
 static struct gang *add_member(struct search *search, const cJSON *pod) {
     struct why *why = search->why;
-    struct gang_source source = {.name = decode_annotation(pod, "bursar.dev/gang")};
+    struct gang_source source = {.name = decode_annotation(pod, GANG_ANNOTATION)};
     source.owner.name = source.name;
-    source.owner.size = min64(strtoll(str_or(decode_annotation(pod, "bursar.dev/gang-size"), ""), NULL, 10), INT32_MAX);
+    source.owner.size = min64(strtoll(str_or(decode_annotation(pod, GANG_SIZE_ANNOTATION), ""), NULL, 10), INT32_MAX);
     if (pod_is_gated(pod) || why->failed)
         return NULL;
     why->failed |= !source.name && !source_find_gang(why->source, pod, why->arena, &source, why->err);
