@@ -77,6 +77,7 @@ static bool is_stuck(struct why *why, struct gang *gang) {
     if (!owner->group_count)
         workload_add_group(owner, "", max64(0, owner->size), gang->holder, why->arena);
     gang->lack = why_lack(why, owner, gang->members, true);
+    gang->lack.engine_only = why->cluster != NULL; /* The API server cannot be asked what if. */
     struct why trial = *why;
     trial.namespace = gang->namespace;
     trial.reason = NULL;

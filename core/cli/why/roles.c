@@ -64,6 +64,7 @@ bool why_lack_refused(struct why *why, const struct lack *lack, const cJSON *con
             lack->workload->groups[i].pod,
             {"Pod", "v1", .name = WHY_TEXT(why, "%.200s-next%zu", lack->workload->name, i), .controller = controller},
             lack->missing[i],
+            .engine_only = lack->engine_only,
             .kept = &admitted};
         if (attempt.count)
             why_refused(why, &attempt);

@@ -83,6 +83,7 @@ struct lack {
     const struct workload *workload;
     int64_t *missing; /* For each group. Of groups with the same devices, the first has them all. */
     int64_t total, wanted;
+    bool engine_only; /* As in an attempt. */
 };
 struct lack why_lack(struct why *why, const struct workload *workload, struct pods pods, bool of_gang);
 bool why_lack_refused(struct why *why, const struct lack *lack, const cJSON *controller); /* Which may be NULL. */

@@ -306,7 +306,7 @@ describe("the gang of a new pod", function()
 
   it("has its pods found by `check` with rights in one namespace, through the Jobs of a JobSet", function()
     namespace = cluster.tenant("speech", { h100 = 4 })
-    local job = { suspend = true, template = template(0) }
+    local job = { managedBy = "example.com/nobody", template = template(0) }
     job.template.spec.restartPolicy = "Never"
     local held = api.add(api.object("Job", namespace, "set-a-0", { apiVersion = "batch/v1", spec = job }))
     for i = 1, 3 do
