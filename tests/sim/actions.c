@@ -15,8 +15,7 @@ static struct slot *draw_slot(enum kind kind, enum team team) {
     return slot_get(kind, team, name);
 }
 
-/* NULL if there is none. */
-static struct object *draw_object(enum kind kind) {
+struct object *draw_object(enum kind kind) {
     struct object *chosen = NULL;
     int seen = 0;
     for (const struct slot *slot = sim.slots[kind]; slot; slot = slot->next)
@@ -37,6 +36,8 @@ static void set_budget(enum team team) {
         budget.limits[key] = team == SPARE ? (key == KEY_SUM ? 3 : 1) * sim.process_count
                              : one_in(3)   ? NO_LIMIT
                                            : draw(2, 5) + (key == KEY_SUM) + 2 * (team < VISION);
+    if (sim.has_queue && !budget.rv && team != SPARE)
+        budget.when_full = one_in(6) ? WHEN_FULL_REFUSE : one_in(4) ? WHEN_FULL_UNSET : WHEN_FULL_WAIT;
     store_change(budget);
 }
 
@@ -85,6 +86,8 @@ void actions_furnish(void) {
         if (team == SPARE || !one_in(3))
             set_budget(team);
     }
+    if (sim.has_queue)
+        jobs_furnish();
     sim.ledger = slot_get(KIND_LEDGER, NOBODY, "cluster");
     if (one_in(8))
         return;
@@ -119,7 +122,8 @@ static void work_on_pod(void) {
         store_delete(old);
     } else { /* It is scheduled, or it ends, or only its labels change. */
         pod.finished |= pod.node && one_in(2);
-        pod.node = pod.node || pod.gated ? pod.node : draw(1, NODES);
+        pod.node = pod.node || !is_running(old) || pod.job.templated ? pod.node : draw(1, NODES);
+        sim.gangs[pod.slot->team][pod.job.record.gang].succeeded |= pod.finished;
         store_put(pod);
     }
 }
@@ -197,19 +201,27 @@ static void work_on_vm(enum team team) {
     }
 }
 
+/* A finalizer keeps one that a pod has. */
+static void delete_claim(const struct object *claim) {
+    if (claim && !claim->made.reserved_for)
+        store_delete(claim);
+}
+
 static void work(void) {
     enum team team = draw_namespace();
     int choice = draw(0, 9);
     if (!exists(team))
         return;
-    if (choice < 2 && sim.has_claims)
+    if (sim.has_queue && !one_in(3))
+        jobs_act(team);
+    else if (choice < 2 && sim.has_claims)
         work_on_claim(team);
     else if (choice < 4 && sim.has_vms)
         work_on_vm(team);
     else if (choice == 4 && sim.settings.dra)
         create(KIND_RESOURCE_CLAIM, team);
     else if (choice == 5 && sim.settings.dra && one_in(2))
-        store_delete(draw_object(KIND_RESOURCE_CLAIM));
+        delete_claim(draw_object(KIND_RESOURCE_CLAIM));
     else if (one_in(2))
         create(KIND_POD, team);
     else
@@ -247,11 +259,19 @@ static void cut_watches(void) {
             network_cut(call);
 }
 
+static bool has_late_release(void) {
+    for (const struct call *call = sim.calls; call; call = call->next)
+        if (call->bind && call->bind->releases && call->stage == CALL_SENT &&
+            call->due_ms > sim.now.ms + 40 * SECOND_MS)
+            return true;
+    return false;
+}
+
 static void harm_ledger(void) {
     const struct object *ledger = object_now(sim.ledger);
     if (!ledger)
         return;
-    if (strikes(EVENT_LEDGER_DELETED, 25)) {
+    if (strikes(EVENT_LEDGER_DELETED, has_late_release() ? 1 : 25)) {
         store_delete(ledger);
     } else if (is_sealed(ledger) && strikes(EVENT_LEDGER_EDITED, 25)) { /* Someone takes its holds out. */
         put_ledger(*ledger, arena_printf(&sim.arena, "%.*sF\n", (int)strcspn(ledger->data, "F"), ledger->data));

@@ -14,15 +14,20 @@ static struct promise *find_promise(const char *id, size_t length) {
 /* L10: these are all that the model's objects can say, and none is a tenant, a price or a time. */
 static void read_facts(struct promise *hold, char *rest) {
     static const char *const amounts[] = {GPU "=", "amd.com/nic=", "@claim:h100=", "@request0:" DEVICE_CLASS "="};
+    bool of_pod = hold->slot && hold->slot->kind == KIND_POD;
     for (const char *fact; (fact = strsep(&rest, " "));) {
         const char *value = str_or(strchr(fact, '='), "=") + 1;
         bool amount = false;
         for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
             amount |= str_starts(fact, amounts[i]);
-        if (amount)
+        if (!*fact || (of_pod && record_read_fact(&hold->record, fact)))
+            continue;
+        if (of_pod && str_eq(fact, "@fence=1"))
+            hold->releases = true;
+        else if (amount)
             hold->units = (int)strtol(value, NULL, 10);
         else if (str_starts(fact, "@node="))
-            hold->node = number_of(value);
+            hold->node = of_pod ? 0 : number_of(value); /* A pod takes units of a node only once it is stored. */
         else if (str_starts(fact, "@vmi="))
             hold->vmi = number_of(value);
         else if (!str_starts(fact, "@vmi") && !str_starts(fact, "@select:") && !str_eq(fact, "@*"))
@@ -35,7 +40,7 @@ static void find_review(struct promise *hold) {
     struct request *request = NULL;
     for (struct request *each = sim.requests; each; each = each->next)
         if (each->stage == REQUEST_IN_REVIEW && each->process == hold->process && !each->promise && !each->dry_run &&
-            each->object.uid == hold->uid && (each->base ? each->base->rv : 0) == hold->base &&
+            !each->mutating && each->object.uid == hold->uid && (each->base ? each->base->rv : 0) == hold->base &&
             (!request || each->number < request->number))
             request = each;
     if (!request) {
@@ -66,7 +71,9 @@ static struct promise *read_hold(const char *line, size_t length, struct process
     hold->uid = number_of(strsep(&rest, " "));
     hold->base = strtoll(strsep(&rest, " "), NULL, 10);
     read_facts(hold, rest);
-    if (!kind_is_claim(kind))
+    if (hold->releases)
+        check_release_proposed(hold);
+    else if (!kind_is_claim(kind))
         find_review(hold);
     HASH_ADD_KEYPTR(hh, sim.promises, hold->id, strlen(hold->id), hold);
     return hold;
@@ -182,7 +189,8 @@ static void check_release(const struct promise *hold, const struct page *page) {
     const struct object *object = object_now(hold->slot);
     if (can_commit(hold))
         fail("L6", "hold %s is dropped while its write can still commit", hold->id);
-    if (object && object->uid == hold->uid && page->floors[hold->slot->kind] < hold->committed_at)
+    bool priced = hold->units || hold->record.claim_units || hold->record.gang; /* Not if its claim pays for itself. */
+    if (priced && object && object->uid == hold->uid && page->floors[hold->slot->kind] < hold->committed_at)
         fail("L6", "hold %s is dropped, and the floor stays below its object", hold->id);
 }
 
@@ -301,17 +309,30 @@ void check_claim_stored(const struct call *call, const struct object *old, const
     }
 }
 
+/* A claim's pod pays for it from its release on. */
+static bool raises_a_price(const struct request *request) {
+    const struct object *object = &request->object, *pod = object->made.pod ? object->made.pod->latest : NULL;
+    while (pod && !is_paid_for(object, &pod->job.record))
+        pod = pod->previous;
+    return !pod && units_of(object) > units_of(request->base);
+}
+
 void check_answer(const struct request *request) {
     const struct process *process = request->process;
     enum outcome outcome = request->review.verdict.outcome;
-    bool yes = outcome == OUTCOME_ADMITTED, needs_hold = !request->object.gated;
+    bool yes = outcome == OUTCOME_ADMITTED, needs_hold = raises_a_price(request);
     if (yes && needs_hold && !request->dry_run && !(request->promise && request->promise->stored))
         fail(request->promise ? "L3" : "L2", "%s says yes to u%d with no hold stored", process->name,
              request->object.uid);
-    if (needs_hold && outcome != OUTCOME_BUSY && (!yes || request->dry_run))
+    bool guarded = str_eq(request->review.verdict.reason, "Forbidden");
+    if (needs_hold && !guarded && outcome != OUTCOME_BUSY && (!yes || request->dry_run))
         check_judge(process, NULL);
     if (outcome == OUTCOME_MALFORMED)
         fail("api", "%s", request->review.verdict.message);
+    if (request->must_fail && yes)
+        fail("Q4", "%s admits u%d into room that is kept for a job", process->name, request->object.uid);
+    if (request->must_fail && str_eq(request->review.verdict.reason, "RoomKept"))
+        note(EVENT_ROOM_KEPT);
     if (request->must_pass && !yes)
         fail("recovery", "%s does not admit what fits: %s", process->name, request->review.verdict.message);
 }
@@ -340,7 +361,7 @@ static void check_cache(const struct process *process, enum kind kind, int64_t p
     size_t count = 0;
     for (const struct slot *slot = sim.slots[kind]; slot; slot = slot->next) {
         const struct object *object = object_at(slot, position);
-        if (!object)
+        if (!object || (!object->units && !object->job.gated && !object->job.annotation)) /* Only its claim has GPUs. */
             continue;
         const struct account *account =
             accounts_find(tenants_find(engine_cluster(engine), team_names[slot->team]), kind, slot->name);
@@ -372,6 +393,12 @@ static void recount_node(const struct process *process, const struct view *view,
              units);
 }
 
+/* Whether a deleted budget's place is remembered depends on what named it since, which no view shows. */
+bool sees_lab_stay(const struct process *process) {
+    const struct tenant *lab = tenants_find(engine_cluster(engine_of(process)), team_names[LAB]);
+    return lab && lab->branch.parent;
+}
+
 /* L8, and the running sums. */
 static void recount(const struct process *process, const struct view *view) {
     static struct promise *holds[ROOM_FOR_HOLDS];
@@ -380,10 +407,8 @@ static void recount(const struct process *process, const struct view *view) {
     for (const struct hold *hold = ledger_holds(engine_ledger(engine)); hold; hold = hold->hh.next)
         if (!hold->released)
             holds[count++] = find_promise(hold->id, strlen(hold->id));
-    /* Whether a deleted budget's place is remembered depends on what named it since, which no view shows. */
-    const struct tenant *lab = tenants_find(engine_cluster(engine), team_names[LAB]);
     struct view tree = *view;
-    tree.lab_stays = lab && lab->branch.parent;
+    tree.lab_stays = sees_lab_stay(process);
     struct use use = use_seen(&tree, holds, count);
     uint32_t counters[KEYS];
     for (enum key key = 0; key < KEYS; key++)

@@ -2,38 +2,42 @@
  * has not tested what it claims to. */
 #pragma once
 
-#define FAULTS(X)                                                 \
-    X(WATCH_DELAYED, "a watch is delayed")                        \
-    X(WATCH_CUT, "a watch is cut in mid-line")                    \
-    X(WATCH_DEAD, "a watch is silently dead")                     \
-    X(COMPACTION, "etcd is compacted")                            \
-    X(NO_BOOKMARK, "a bookmark does not come")                    \
-    X(TOKEN_EXPIRED, "a continue token has expired")              \
-    X(STATUS_401, "a call gets 401")                              \
-    X(STATUS_429, "a call gets 429")                              \
-    X(STATUS_5XX, "a call gets 5xx")                              \
-    X(CALL_SLOW, "a call is slow")                                \
-    X(WRITE_LOST, "a ledger write is lost")                       \
-    X(REPLY_LOST, "a ledger write is applied and its reply lost") \
-    X(WRITE_LATE, "a ledger write is applied late")               \
-    X(BIND_LATE, "a bind is applied late")                        \
-    X(YES_UNUSED, "a yes is never stored")                        \
-    X(YES_SLOW, "a yes is stored late")                           \
-    X(YES_AT_34_S, "a yes is stored at 34 s")                     \
-    X(ETCD_PAUSE, "etcd pauses")                                  \
-    X(REVIEW_REPEATED, "a review is repeated")                    \
-    X(CRASH, "a replica crashes")                                 \
-    X(PAUSE, "a replica pauses")                                  \
-    X(TWO_BINDERS, "two binders run at once")                     \
-    X(CONFIG_CHANGE, "the config changes")                        \
-    X(NODE_LOST, "a node goes or returns")                        \
-    X(FLOOD, "long holds flood the ledger")                       \
-    X(LEDGER_DELETED, "the ledger is deleted")                    \
-    X(LEDGER_EDITED, "the ledger is edited")                      \
-    X(LEDGER_COPIED, "the ledger is copied")                      \
-    X(LEDGER_FOREIGN, "the ledger gets another cluster's floor")  \
-    X(RESTORE, "etcd is restored")                                \
-    X(RESTORE_BUMPED, "etcd is restored with its revision bumped")
+#define FAULTS(X)                                                   \
+    X(WATCH_DELAYED, "a watch is delayed")                          \
+    X(WATCH_CUT, "a watch is cut in mid-line")                      \
+    X(WATCH_DEAD, "a watch is silently dead")                       \
+    X(COMPACTION, "etcd is compacted")                              \
+    X(NO_BOOKMARK, "a bookmark does not come")                      \
+    X(TOKEN_EXPIRED, "a continue token has expired")                \
+    X(STATUS_401, "a call gets 401")                                \
+    X(STATUS_429, "a call gets 429")                                \
+    X(STATUS_5XX, "a call gets 5xx")                                \
+    X(CALL_SLOW, "a call is slow")                                  \
+    X(WRITE_LOST, "a ledger write is lost")                         \
+    X(REPLY_LOST, "a ledger write is applied and its reply lost")   \
+    X(WRITE_LATE, "a ledger write is applied late")                 \
+    X(BIND_LATE, "a bind or a release is applied late")             \
+    X(YES_UNUSED, "a yes is never stored")                          \
+    X(YES_SLOW, "a yes is stored late")                             \
+    X(YES_AT_34_S, "a yes is stored at 34 s")                       \
+    X(ETCD_PAUSE, "etcd pauses")                                    \
+    X(REVIEW_REPEATED, "a review is repeated")                      \
+    X(CRASH, "a replica crashes")                                   \
+    X(PAUSE, "a replica pauses")                                    \
+    X(TWO_BINDERS, "two leaders run at once")                       \
+    X(CONFIG_CHANGE, "the config changes")                          \
+    X(NODE_LOST, "a node goes or returns")                          \
+    X(FLOOD, "long holds flood the ledger")                         \
+    X(LEDGER_DELETED, "the ledger is deleted")                      \
+    X(LEDGER_EDITED, "the ledger is edited")                        \
+    X(LEDGER_COPIED, "the ledger is copied")                        \
+    X(LEDGER_FOREIGN, "the ledger gets another cluster's floor")    \
+    X(RESTORE, "etcd is restored")                                  \
+    X(RESTORE_BUMPED, "etcd is restored with its revision bumped")  \
+    X(MUTATION_SKIPPED, "a mutating webhook fails open")            \
+    X(TAMPERING, "a tenant tampers with what waits")                \
+    X(STALE_LEADER, "a replica leads that has missed a gang's end") \
+    X(WHEN_FULL_CHANGE, "a budget switches between Wait and Refuse")
 
 #define OUTCOMES(X)                                                \
     X(POD_ADMITTED, "a pod is admitted")                           \
@@ -51,9 +55,20 @@
     X(PAST_34_S, "a paused etcd commits after 34 s")               \
     X(CLAIM_BOUND, "a claim is bound")                             \
     X(CLAIM_MOVED, "a claim is moved")                             \
-    X(BIND_DEFEATED, "a bind loses its race")                      \
+    X(BIND_DEFEATED, "a bind or a release loses its race")         \
     X(FENCED, "a claim is fenced")                                 \
     X(SHARED, "a VM's claims and launchers share a charge")        \
+    X(POD_GATED, "a pod is gated")                                 \
+    X(POD_RELEASED, "a pod is released")                           \
+    X(POD_FENCED, "a pod is fenced")                               \
+    X(POD_FAILED, "a gated pod is set to Failed")                  \
+    X(MEMBER_RELEASED, "a gang's member is released")              \
+    X(MEMBER_REPLACED, "a replacement takes a member's room")      \
+    X(ROOM_GIVEN_UP, "a gang's room is given up")                  \
+    X(CLAIM_PAID, "a claim that waited with its pod is allocated") \
+    X(TURN_TAKEN, "one of several tenants has its turn")           \
+    X(ROOM_KEPT, "a pod is refused kept room")                     \
+    X(QUEUE_REBUILT, "new replicas rebuild a queue")               \
     X(BATCH, "one write stores several holds")                     \
     X(CONFLICT, "a ledger write meets a conflict")                 \
     X(TIDY, "a write only drops holds")                            \
@@ -71,6 +86,6 @@
 
 #define EVENT_NAME(name, text) EVENT_##name,
 enum event { FAULTS(EVENT_NAME) OUTCOMES(EVENT_NAME) EVENT_COUNT };
-enum { FAULT_COUNT = EVENT_POD_ADMITTED };
+enum { FIRST_QUEUE_FAULT = EVENT_MUTATION_SKIPPED, FAULT_COUNT = EVENT_POD_ADMITTED };
 
 extern const char *const event_texts[EVENT_COUNT];

@@ -38,7 +38,7 @@ int64_t __wrap_policy_spent_us(const struct policy *policy) {
     return 0;
 }
 
-enum { MAX_JOBS = 256, REPEAT_EVERY = 100 };
+enum { MAX_JOBS = 256, REPEAT_EVERY = 99 };
 
 static struct { uint64_t first, count, jobs, seconds; } options = {1, 1000, 1, UINT64_MAX};
 

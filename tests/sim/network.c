@@ -99,6 +99,8 @@ static struct api_call *send_call(struct api *api, const struct api_request *req
         check_ledger_sent(call);
     if (kind_is_claim(call->kind) && call->of_status)
         check_status_sent(call);
+    if (call->kind == KIND_POD && cJSON_IsObject(call->body) && str_eq(request->method, "PATCH"))
+        check_patch_sent(call);
     if (is_write(call) && call->kind != KIND_LEDGER && call->name)
         check_pace(call);
     meet_faults(call);

@@ -1,4 +1,4 @@
-/* A write of a pod or a ResourceClaim: its review by one replica, and its way into etcd. */
+/* A write of a pod or a ResourceClaim: its reviews, each by one replica, and its way into etcd. */
 #include "tests/sim/sim.h"
 
 static struct process *choose_process(void) {
@@ -30,6 +30,8 @@ static struct request *add_request(enum kind kind, enum team team, const char *n
 struct request *request_start(struct object object, struct object *base) {
     struct request *request = add_request(object.slot->kind, object.slot->team, object.slot->name, object);
     request->base = base;
+    request->mutating = sim.has_queue && !base && (object.slot->kind == KIND_POD || object.made.pod) &&
+                        !strikes(EVENT_MUTATION_SKIPPED, 8);
     return request;
 }
 
@@ -84,12 +86,42 @@ static void admit(struct request *request) {
         request->due_ms = fault_ends_in(min64(draw_delay(), last_ms - sim.now.ms));
 }
 
+static const cJSON *parsed(const char *json) {
+    return json_parse(&sim.arena, json, strlen(json), NULL);
+}
+
+static void mutate(struct request *request, const char *patch) {
+    struct object *object = &request->object;
+    const cJSON *operation;
+    cJSON_ArrayForEach (operation, parsed(str_or(patch, "[]"))) {
+        const char *change =
+            arena_printf(&sim.arena, "%s %s", json_text(operation, "op"), json_text(operation, "path"));
+        if (str_eq(change, object->gated ? "add /spec/schedulingGates/-" : "add /spec/schedulingGates")) {
+            object->job.gated = true;
+        } else if (str_eq(change, "add /metadata/annotations/bursar.dev~1waits-with")) {
+            object->made.marked = true;
+        } else if (str_eq(change, "remove /metadata/annotations/bursar.dev~1room")) {
+            object->job.annotation = NULL;
+        } else if (!str_eq(change, "add /metadata/annotations")) {
+            fail("api", "the model does not apply %s", change);
+        }
+    }
+    request->mutating = false;
+    ask(request);
+}
+
 static void on_verdict(struct review *review, struct instant now) {
     struct request *request = CONTAINER_OF(review, struct request, review);
     const struct verdict *verdict = &review->verdict;
     (void)now;
     if (request->process->dying) {
         end(request, 500, "{}");
+    } else if (request->mutating) {
+        TRACE("%s patches u%d with %s", request->process->name, request->object.uid, str_or(verdict->patch, "nothing"));
+        if (verdict->outcome == OUTCOME_ADMITTED && is_awaited(request))
+            mutate(request, verdict->patch);
+        else
+            end(request, 500, "{}");
     } else {
         TRACE("%s answers %d for u%d %s", request->process->name, verdict_code(verdict), request->object.uid,
               str_or(verdict->message, ""));
@@ -104,10 +136,6 @@ static void on_verdict(struct review *review, struct instant now) {
             end(request, verdict->outcome == OUTCOME_ADMITTED ? 500 : verdict_code(verdict), "{}");
     }
     verdict_free(&review->verdict);
-}
-
-static const cJSON *parsed(const char *json) {
-    return json_parse(&sim.arena, json, strlen(json), NULL);
 }
 
 static const cJSON *user_of(const struct request *request) {
@@ -137,7 +165,10 @@ static void review(struct request *request) {
                                       .deadline_ms = sim.now.ms + WEBHOOK_TIMEOUT_MS - SECOND_MS,
                                       .done = on_verdict};
     process->woken = true;
-    request->review.route = route_of(request->kind);
+    request->review.of_status = request->base && request->object.made.reserved_for != request->base->made.reserved_for;
+    request->review.route = !request->mutating
+                                ? route_of(request->kind)
+                                : route_at(request->kind == KIND_POD ? "/gate-pod" : "/mark-resourceclaim");
     engine_review(engine_of(process), &request->review, sim.now);
 }
 
@@ -167,6 +198,7 @@ static void commit(struct request *request) {
         end(request, 409, "{}");
     } else {
         struct object *stored = store_put(request->object);
+        check_tenants_write(request->base, stored);
         if (request->promise)
             request->promise->committed_at = stored->rv;
         if (request->in_etcd && sim.now.ms > request->started_ms + REQUEST_TIMEOUT_MS)

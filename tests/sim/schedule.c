@@ -4,7 +4,7 @@
 
 #include "tests/sim/sim.h"
 
-enum { RECOVERY_MS = 120 * SECOND_MS, MOST_TURNS_AT_ONCE = 10000 };
+enum { RECOVERY_MS = 120 * SECOND_MS, MOST_TURNS_AT_ONCE = 10000, QUEUE_EVERY = 4 };
 
 #define START_UNIX_MS INT64_C(1803902400000) /* 2027-03-01T12:00:00Z */
 #define EVENT_TEXT(name, text) text,
@@ -128,20 +128,32 @@ static void run_until(int64_t end_ms) {
     }
 }
 
+void schedule_pass(int64_t ms) {
+    run_until(sim.now.ms + ms);
+}
+
 /* Faults hide each other, so a schedule has only some of them. Those that stop the clock for long are rarer still. */
-static void draw_setting(void) {
+static void draw_setting(uint64_t seed) {
     sim.process_count = one_in(8) ? 1 : draw(2, MAX_PROCESSES);
     sim.settings = settings_default();
     sim.settings.lost_grace_ms = 5 * SECOND_MS;
+    sim.settings.gang_timeout_ms = 15 * SECOND_MS;
+    sim.has_queue = seed % QUEUE_EVERY == 0;
+    sim.settings.queue_starve_after_ms = sim.has_queue && one_in(2) ? 2 * SECOND_MS : 60 * MINUTE_MS;
     sim.settings.dra = one_in(3);
     sim.dra_version = one_in(4) ? "v1beta2" : "v1";
-    sim.has_claims = one_in(2);
-    sim.has_leader = sim.has_claims || one_in(4);
-    sim.has_vms = sim.has_claims && one_in(2);
+    sim.has_claims = one_in(sim.has_queue ? 8 : 2);
+    sim.has_leader = sim.has_claims || sim.has_queue || one_in(4);
+    sim.has_vms = sim.has_claims && !sim.has_queue && one_in(2);
     sim.lacks_kubevirt = !sim.has_vms && one_in(10);
     int odds = draw(2, 8);
-    for (enum event fault = 0; (int)fault < FAULT_COUNT; fault++)
+    for (enum event fault = 0; (int)fault < FIRST_QUEUE_FAULT; fault++)
         sim.enabled[fault] = one_in(fault == EVENT_WATCH_DELAYED ? 2 : fault >= EVENT_FLOOD ? 4 * odds : odds);
+    for (int fault = FIRST_QUEUE_FAULT; sim.has_queue && fault < FAULT_COUNT; fault++)
+        sim.enabled[fault] = one_in(2);
+    sim.enabled[EVENT_TWO_BINDERS] |= sim.has_queue && one_in(3);
+    sim.enabled[EVENT_BIND_LATE] |= sim.has_queue && one_in(8);
+    sim.enabled[EVENT_LEDGER_DELETED] |= sim.has_queue && sim.enabled[EVENT_BIND_LATE] && one_in(3);
     for (int i = 0; i < sim.process_count; i++) {
         sim.processes[i] = (struct process){.name = {'r', (char)('1' + i)}, .leader = i == 0};
         network_attach(&sim.processes[i]);
@@ -211,6 +223,12 @@ static void await_recovery(int64_t deadline_ms) {
         fail("recovery", "%s 120 s after the last fault", unrecovered());
 }
 
+void schedule_restart(void) {
+    for (int i = 0; i < sim.process_count; i++)
+        process_stop(&sim.processes[i]);
+    await_recovery(sim.now.ms + RECOVERY_MS);
+}
+
 static void recover(void) {
     while (sim.now.ms < sim.calm_at_ms && !*sim.failure.text)
         run_until(sim.calm_at_ms);
@@ -244,13 +262,15 @@ void schedule_run(uint64_t seed) {
     sim.random = random_next(&sim.random);
     sim.now = (struct instant){1, START_UNIX_MS + draw(0, MINUTE_MS)};
     sim.calls_end = &sim.calls;
-    draw_setting();
+    draw_setting(seed);
     actions_furnish();
     if (sim.process_count > 1 && one_in(50))
         run_contest();
     else
         run_faults();
     recover();
+    if (sim.has_queue)
+        drain();
     sim.digest ^= sim.random;
     for (int i = 0; i < sim.process_count; i++)
         process_stop(&sim.processes[i]);

@@ -157,6 +157,26 @@ static void release_launcher(struct call *call, struct object *old) {
     request_start(pod, old)->call = call;
 }
 
+/* A release, a fence, the giving up of room, or a status. The webhook leaves out these writes of the operator's. */
+static struct object *patch_pod(const struct call *call, const struct object *old) {
+    const cJSON *annotations = json_map(call->body, "metadata.annotations"),
+                *room = json_get(annotations, "bursar.dev/room");
+    struct object pod = *old;
+    if (json_get(annotations, "bursar.dev/fence"))
+        note(EVENT_POD_FENCED);
+    if (room) {
+        pod.job.annotation = cJSON_GetStringValue(room);
+        pod.job.record = record_read(pod.job.annotation);
+    }
+    if (json_at(call->body, "spec.schedulingGates"))
+        pod.gated = pod.job.gated = false;
+    if (call->of_status && str_eq(json_text(call->body, "status.phase"), "Failed"))
+        pod.finished = pod.job.failed = true;
+    struct object *new = store_put(pod);
+    check_patch_stored(call, old, new);
+    return new;
+}
+
 static bool meets_preconditions(const struct call *call, const struct object *object) {
     int uid = number_of(str_or(json_text(call->body, "metadata.uid"), json_text(call->body, "preconditions.uid")));
     int64_t rv = max64(call->precondition, number_in(json_text(call->body, "preconditions.resourceVersion")));
@@ -189,8 +209,10 @@ static void serve_object(struct call *call) {
     } else if (str_eq(method, "DELETE") && (call->kind == KIND_POD || call->kind == KIND_VMI)) {
         actions_stop_vm(call->team);
         call_answer(call, 200, "{}");
-    } else if (str_eq(method, "PATCH") && call->kind == KIND_POD) {
+    } else if (str_eq(method, "PATCH") && cJSON_IsArray(call->body)) {
         release_launcher(call, object);
+    } else if (str_eq(method, "PATCH") && call->kind == KIND_POD) {
+        call_answer(call, 200, object_json(patch_pod(call, object)));
     } else if (str_eq(method, "PATCH")) {
         call_answer(call, 200, object_json(patch_metadata(call, object)));
     } else if (call->of_status || call->kind == KIND_LEDGER) {

@@ -4,8 +4,11 @@
  *   server.c    what the API server does with a call
  *   requests.c  writes that pass through admission
  *   actions.c   what users, KubeVirt, administrators and accidents do
+ *   jobs.c      what tenants that wait do, and Kubernetes for them
  *   use.c       use, counted from nothing, with none of the product's code
- *   checks.c    the invariants
+ *   checks.c    the invariants of the ledger
+ *   releases.c  those of the queue that each write must keep
+ *   drain.c     those that show once the faults are over, as running work ends
  *   schedule.c  the replicas' processes, and one schedule from start to recovery
  * Ownership: all of a schedule but the replicas lives in sim.arena. Errors: `fail` ends the schedule after the turn. */
 #pragma once
@@ -17,6 +20,7 @@
 
 #define GPU "nvidia.com/gpu"
 #define DEVICE_CLASS "gpu.nvidia.com"
+#define TEMPLATE "gpus"
 #define OWN_NAMESPACE "bursar-system"
 #define KIND_LEDGER KIND_COUNT
 
@@ -44,6 +48,32 @@ struct slot {
     struct slot *next;
 };
 
+/* GPUs of both classes. The weighted sum follows from them. */
+struct price {
+    int of[KEY_SUM];
+};
+
+/* What a release records, in its hold and then in its pod's annotation. */
+struct recorded {
+    const char *claims; /* The hashes of those that the pod pays for; NULL for none. */
+    int claim_units, gang;
+    struct price room;
+};
+
+/* Gangs are numbered from 1, and have the same shape in every namespace. */
+enum { GANGS = 2 };
+struct shape {
+    int size, units;
+    bool templated;
+    enum start { START_TOGETHER, START_IN_TURNS, START_IN_ORDER } start;
+};
+
+struct gang_history {
+    int64_t first_hold_ms;
+    bool succeeded, gave_up;
+    bool unmarked; /* A member's claim did not wait, and so is no part of the room. */
+};
+
 enum { VM_CLAIMS = 2, VM_LAUNCHERS = 2 };
 
 /* One version. Objects are numbered by their uid, and nodes from 1. */
@@ -61,12 +91,25 @@ struct object {
     int vmi;                         /* That owns a pod, or has a claim. */
     int padding;                     /* Of a filler: how many node selectors lengthen its hold. */
     struct {
+        bool gated, failed;
+        int gang, priority;
+        bool templated, names_claim; /* It has a claim from TEMPLATE; and its status says which. */
+        const char *annotation;
+        struct recorded record;
+    } job; /* A pod's. Here `gated` is our gate, and above another's. */
+    struct {
+        const struct slot *pod;
+        int owner, reserved_for;
+        bool marked;
+    } made; /* Of a ResourceClaim from the template. It is allocated once it is reserved. */
+    struct {
         const struct object *claims[VM_CLAIMS];
         struct slot *launchers[VM_LAUNCHERS];
         int listed[VM_LAUNCHERS];
     } vm;
     enum team parent;
     int limits[KEYS];
+    enum when_full when_full;
     const char *status, *data, *json;
     struct page *page; /* A ledger's data. */
 };
@@ -78,9 +121,11 @@ struct promise {
     struct slot *slot; /* NULL for a filler. */
     enum team team;
     int uid, units, node, vmi;
+    bool releases;
+    struct recorded record;
     int64_t base, committed_at;
     struct process *process;
-    struct request *request; /* NULL for a bind. */
+    struct request *request; /* NULL for a bind or a release. */
     bool stored;
 };
 
@@ -127,7 +172,7 @@ struct call {
     int64_t position, ends_at_ms; /* A watch's. */
     struct page *page;            /* A ledger write's, with what its sender knew. */
     struct view view;
-    struct promise *bind; /* That a claim's status carries out. */
+    struct promise *bind; /* The bind or the release that it carries out. */
 };
 
 /* A create, or an update of `base`. A filler asks for a device that no budget limits, and is never stored. */
@@ -140,7 +185,8 @@ struct request {
     enum { REQUEST_SENT, REQUEST_IN_REVIEW, REQUEST_ADMITTED, REQUEST_OVER } stage;
     int64_t started_ms, asked_ms, due_ms;
     int number; /* Of its review, among all. */
-    bool dry_run, must_pass, in_etcd;
+    bool dry_run, must_pass, must_fail, in_etcd;
+    bool mutating; /* It is at the mutating webhook, which comes first. */
     struct process *process;
     struct review review;
     struct promise *promise;
@@ -160,6 +206,12 @@ extern struct sim {
     int64_t climax_ms;  /* When a long fault ends, or a lost ledger opens. */
     bool has_leader, has_claims, has_vms, lacks_kubevirt, contest;
     const char *dra_version;
+
+    bool has_queue;
+    int template_units;
+    struct shape shapes[GANGS + 1];
+    struct gang_history gangs[TEAMS][GANGS + 1];
+    unsigned may_go_next; /* A bit for each namespace; 0 if the order is not being checked. */
 
     struct process processes[MAX_PROCESSES];
     int process_count;
@@ -184,6 +236,8 @@ extern struct sim {
 
 /* schedule.c */
 void schedule_run(uint64_t seed);
+void schedule_pass(int64_t ms);
+void schedule_restart(void); /* Of every replica. Returns once they are ready. */
 void fail(const char *check, const char *format, ...) PRINTF_LIKE(2);
 void trace_line(const char *format, ...) PRINTF_LIKE(1);
 #define TRACE(...) (sim.tracing ? trace_line(__VA_ARGS__) : (void)0)
@@ -243,15 +297,35 @@ int64_t requests_due(void);
 void actions_furnish(void);
 void actions_act(void);
 void actions_stop_vm(enum team team);
+struct object *draw_object(enum kind kind); /* NULL if there is none. */
+
+/* jobs.c */
+void jobs_furnish(void);
+void jobs_act(enum team team);
+struct object jobs_member(struct slot *slot, int gang);
+struct slot *jobs_claim_of(const struct object *pod); /* NULL if none was ever made. */
+void jobs_advance(struct object *pod);                /* By one step on its way to a node. */
+void jobs_collect_claims(void);                       /* Those of pods that have ended. */
 
 /* use.c */
 struct use {
     int of[TEAMS][KEYS];
     int claimed[NODES + 1];
+    struct gang_use {
+        bool started;
+        int room[KEYS], members[KEYS];
+    } gangs[TEAMS][GANGS + 1];
 };
 struct view view_now(void);
 struct view view_of(const struct process *process);
+const struct object *budget_in(const struct view *view, enum team team); /* NULL for none. */
 int limit_in(const struct view *view, enum team team, enum key key);
+enum team parent_in(const struct view *view, enum team team);
+int price_in(const struct view *view, struct price price, enum key key);
+int unfilled_room(const struct use *use, enum team team, enum key key);
+int units_of(const struct object *object); /* What it is charged by itself. Accepts NULL. */
+bool is_running(const struct object *pod); /* Or free to. Accepts NULL. */
+bool is_paid_for(const struct object *claim, const struct recorded *record);
 /* As a replica with these caches and holds must count it. */
 struct use use_seen(const struct view *view, struct promise *const *holds, size_t count);
 /* What is stored, with every yes that can still commit and these binds, under the config of the view. */
@@ -268,3 +342,15 @@ void check_claim_stored(const struct call *call, const struct object *old, const
 void check_answer(const struct request *request);
 void check_use(void);
 void check_process(struct process *process);
+bool sees_lab_stay(const struct process *process);
+
+/* releases.c */
+bool record_read_fact(struct recorded *record, const char *fact); /* False if it is none of a record's. */
+struct recorded record_read(const char *annotation);              /* Accepts NULL. */
+void check_release_proposed(const struct promise *hold);
+void check_patch_sent(struct call *call);
+void check_patch_stored(const struct call *call, const struct object *old, const struct object *new);
+void check_tenants_write(const struct object *old, const struct object *new);
+
+/* drain.c */
+void drain(void);

@@ -24,7 +24,7 @@ int number_of(const char *name) {
 
 static bool is_namespaced(enum kind kind) {
     return kind == KIND_POD || kind_is_claim(kind) || kind == KIND_VMI || kind == KIND_RESOURCE_CLAIM ||
-           kind == KIND_CONFIGMAP;
+           kind == KIND_CLAIM_TEMPLATE || kind == KIND_CONFIGMAP;
 }
 
 struct slot *slot_find(enum kind kind, enum team team, const char *name) {
@@ -109,6 +109,36 @@ void store_restore(int64_t rv) {
 
 /* Each of these closes the metadata, and writes what follows it. */
 
+static void put_annotations(struct buf *out, const struct object *pod) {
+    if (!pod->job.gang && !pod->job.annotation)
+        return;
+    buf_puts(out, ",'annotations':{");
+    if (pod->job.gang)
+        buf_printf(out, "'bursar.dev/gang':'g%d','bursar.dev/gang-size':'%d'", pod->job.gang,
+                   sim.shapes[pod->job.gang].size);
+    json_put_member(out, "bursar.dev/room", pod->job.annotation);
+    buf_putc(out, '}');
+}
+
+static void put_gates(struct buf *out, const struct object *pod) {
+    if (!pod->gated && !pod->job.gated)
+        return;
+    buf_puts(out, ",'schedulingGates':[");
+    if (pod->gated)
+        buf_printf(out, "{'name':'%s'}%s", pod->referring ? CLAIMS_GATE : "example.com/queue",
+                   pod->job.gated ? "," : "");
+    buf_puts(out, pod->job.gated ? "{'name':'bursar.dev/budget'}]" : "]");
+}
+
+static void put_pod_status(struct buf *out, const struct object *pod) {
+    if (!pod->finished && !pod->job.names_claim)
+        return;
+    buf_printf(out, ",'status':{'phase':'%s'", pod->job.failed ? "Failed" : pod->finished ? "Succeeded" : "Pending");
+    if (pod->job.names_claim)
+        buf_printf(out, ",'resourceClaimStatuses':[{'name':'gpu','resourceClaimName':'c%d'}]", pod->uid);
+    buf_putc(out, '}');
+}
+
 static void put_pod(struct buf *out, const struct object *pod) {
     if (pod->vmi)
         buf_printf(out,
@@ -116,15 +146,40 @@ static void put_pod(struct buf *out, const struct object *pod) {
                    "'kind':'VirtualMachineInstance','name':'vm','uid':'u%d','controller':true}]",
                    pod->referring ? ",'" REFERENCE_LABEL "':'true'" : "",
                    pod->migrating ? ",'kubevirt.io/migrationJobUID':'m'" : "", pod->vmi);
-    buf_printf(out, "},'spec':{'containers':[{'resources':{'limits':{'%s':'%d'}}}]", pod->slot ? GPU : "amd.com/nic",
-               pod->units);
-    if (pod->gated)
-        buf_printf(out, ",'schedulingGates':[{'name':'%s'}]", pod->referring ? CLAIMS_GATE : "example.com/queue");
+    put_annotations(out, pod);
+    buf_puts(out, "},'spec':{'containers':[{'resources':{'limits':{");
+    if (pod->units)
+        buf_printf(out, "'%s':'%d'", pod->slot ? GPU : "amd.com/nic", pod->units);
+    buf_puts(out, "}}}]");
+    put_gates(out, pod);
+    if (pod->job.priority)
+        json_put_integer(out, "priority", pod->job.priority);
+    if (pod->job.templated)
+        buf_puts(out, ",'resourceClaims':[{'name':'gpu','resourceClaimTemplateName':'" TEMPLATE "'}]");
     if (pod->node)
         buf_printf(out, ",'nodeName':'n%d'", pod->node);
     for (int i = 0; i < pod->padding; i++)
         buf_printf(out, "%s'key%d':'%060d'%s", i ? "," : ",'nodeSelector':{", i, 0, i + 1 < pod->padding ? "" : "}");
-    buf_puts(out, pod->finished ? "},'status':{'phase':'Succeeded'}" : "}");
+    buf_putc(out, '}');
+    put_pod_status(out, pod);
+}
+
+#define DEVICES                                                                         \
+    "{'devices':{'requests':[{'name':'gpu','exactly':{'deviceClassName':'" DEVICE_CLASS \
+    "','allocationMode':'ExactCount','count':%d}}]}}"
+
+static void put_resource_claim(struct buf *out, const struct object *claim) {
+    const struct slot *pod = claim->made.pod;
+    if (pod)
+        buf_printf(out,
+                   ",'ownerReferences':[{'apiVersion':'v1','kind':'Pod','name':'%s','uid':'u%d','controller':true}]",
+                   pod->name, claim->made.owner);
+    if (pod && claim->made.marked)
+        buf_printf(out, ",'annotations':{'bursar.dev/waits-with':'%s/u%d'}", pod->name, claim->made.owner);
+    buf_printf(out, "},'spec':" DEVICES, claim->units);
+    if (pod && claim->made.reserved_for)
+        buf_printf(out, ",'status':{'allocation':{},'reservedFor':[{'resource':'pods','name':'%s','uid':'u%d'}]}",
+                   pod->name, claim->made.reserved_for);
 }
 
 static void put_vmi(struct buf *out, const struct object *vmi) {
@@ -159,6 +214,8 @@ static void put_budget(struct buf *out, const struct object *budget) {
             json_put_integer(out, key_names[key], budget->limits[key]);
     buf_putc(out, '}');
     json_put_member(out, "parent", budget->parent ? team_names[budget->parent] : NULL);
+    if (budget->when_full)
+        json_put_member(out, "whenFull", budget->when_full == WHEN_FULL_WAIT ? "Wait" : "Refuse");
     buf_putc(out, '}');
 }
 
@@ -172,10 +229,9 @@ static void put_rest(struct buf *out, enum kind kind, const char *name, const st
     else if (kind_is_claim(kind))
         buf_printf(out, "},'spec':{'className':'h100','count':%d}", object->units);
     else if (kind == KIND_RESOURCE_CLAIM)
-        buf_printf(out,
-                   "},'spec':{'devices':{'requests':[{'name':'gpu','exactly':{'deviceClassName':'" DEVICE_CLASS "',"
-                   "'allocationMode':'ExactCount','count':%d}}]}}",
-                   object->units);
+        put_resource_claim(out, object);
+    else if (kind == KIND_CLAIM_TEMPLATE)
+        buf_printf(out, "},'spec':{'spec':" DEVICES "}", object->units);
     else if (kind == KIND_CLASS)
         buf_printf(out, "},'spec':{'weight':%d,'source':{%s}}", object->units,
                    str_eq(name, key_names[KEY_H100]) ? "'devicePlugin':{'resourceName':'" GPU "'}"
@@ -198,7 +254,7 @@ static const char *render(enum kind kind, enum team team, const char *name, cons
     json_put_member(&out, "name", name);
     buf_printf(&out, ",'uid':'u%d','generation':%d", object->uid, (int)object->generation);
     json_put_member(&out, "resourceVersion", object->rv ? rv_format((rv_t)object->rv).text : NULL);
-    if (object->vmi || kind_is_claim(kind))
+    if (object->vmi || object->job.gated || kind_is_claim(kind))
         json_put_member(&out, "creationTimestamp", timestamp_format(object->created_ms).text);
     json_put_member(&out, "deletionTimestamp", object->deleting ? "2027-03-01T12:00:00Z" : NULL);
     if (object->finalizer)

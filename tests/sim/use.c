@@ -1,4 +1,8 @@
 /* The naive count: from the model's objects, all over again each time. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cluster/vmis.h"
 #include "tests/sim/sim.h"
 
 static const enum kind charged_kinds[] = {KIND_POD, KIND_RESOURCE_CLAIM, KIND_CLAIM, KIND_DEVICE};
@@ -26,19 +30,57 @@ static const struct object *of_team(const struct view *view, enum kind kind, enu
     return object_at(slot, view->at[kind]);
 }
 
+const struct object *budget_in(const struct view *view, enum team team) {
+    return of_team(view, KIND_BUDGET, team);
+}
+
 int limit_in(const struct view *view, enum team team, enum key key) {
-    const struct object *budget = of_team(view, KIND_BUDGET, team);
+    const struct object *budget = budget_in(view, team);
     return budget ? budget->limits[key] : NO_LIMIT;
 }
 
-static enum team parent_in(const struct view *view, enum team team) {
+enum team parent_in(const struct view *view, enum team team) {
     const struct object *object = of_team(view, team >= VISION ? KIND_NAMESPACE : KIND_BUDGET, team);
     return object ? object->parent : team == LAB && view->lab_stays ? ORG : NOBODY;
 }
 
-static int units_of(const struct object *object) {
-    bool free = !object || object->gated || object->finished || (kind_is_claim(object->slot->kind) && !object->charged);
+int price_in(const struct view *view, struct price price, enum key key) {
+    if (key != KEY_SUM)
+        return price.of[key];
+    const struct object *h100 = object_at(sim.slots[KIND_CLASS], view->at[KIND_CLASS]);
+    return price.of[KEY_H100] * (h100 ? h100->units : 0) + price.of[KEY_L4];
+}
+
+bool is_running(const struct object *pod) {
+    return pod && !pod->gated && !pod->job.gated && !pod->finished;
+}
+
+int units_of(const struct object *object) {
+    bool free = !is_running(object) || (object->made.marked && !object->made.reserved_for) ||
+                (object->slot && kind_is_claim(object->slot->kind) && !object->charged);
     return free ? 0 : object->units;
+}
+
+bool is_paid_for(const struct object *claim, const struct recorded *record) {
+    if (!record->claims || !claim->made.marked)
+        return false;
+    char text[16];
+    snprintf(text, sizeof text, "u%d", claim->uid);
+    snprintf(text, sizeof text, "%012" PRIx64, uid_hash(text) >> 16);
+    return str_eq(record->claims, text);
+}
+
+/* A claim that waited is free while its pod pays for it. In truth no other pod can use it, so it is free after that
+ * too. */
+static int units_beside_pod(const struct view *view, const struct object *object, struct promise *const *holds,
+                            size_t count, bool truly) {
+    if (!object || !object->made.marked)
+        return units_of(object);
+    const struct object *pod = object_at(object->made.pod, view->at[KIND_POD]);
+    bool free = is_running(pod) && is_paid_for(object, &pod->job.record);
+    for (size_t i = 0; i < count; i++)
+        free |= is_paid_for(object, &holds[i]->record);
+    return free || (truly && (!is_running(pod) || pod->uid != object->made.owner)) ? 0 : units_of(object);
 }
 
 static bool has_claim_of(const struct view *view, int vmi) {
@@ -70,7 +112,8 @@ struct vm_charge {
 };
 
 struct count {
-    int own[TEAMS][KEYS];
+    struct price own[TEAMS];
+    int pods[TEAMS][KEYS];
     struct vm_charge vms[256];
     size_t vm_count;
 };
@@ -78,7 +121,7 @@ struct count {
 /* A VM costs the largest of its claims together and of its launchers, of which the model makes at most two. */
 static void add(struct count *count, const struct slot *slot, int units, int vmi) {
     if (!vmi || !units) {
-        count->own[slot->team][slot->kind == KIND_RESOURCE_CLAIM ? KEY_L4 : KEY_H100] += units;
+        count->own[slot->team].of[slot->kind == KIND_RESOURCE_CLAIM ? KEY_L4 : KEY_H100] += units;
         return;
     }
     struct vm_charge *vm = count->vms;
@@ -92,15 +135,64 @@ static void add(struct count *count, const struct slot *slot, int units, int vmi
         vm->claims += units;
 }
 
+static void raise_to(const struct view *view, int units[KEYS], struct price price) {
+    for (enum key key = 0; key < KEYS; key++)
+        units[key] = (int)max64(units[key], price_in(view, price, key));
+}
+
+/* A pod that is no launcher, with the claim that it pays for and its part in a gang. Only releases of its newest
+ * version can still be written. A create of its name may be for a pod that is no member. */
+static void add_pod(const struct view *view, struct count *count, struct use *use, const struct slot *slot,
+                    struct promise *const *holds, size_t hold_count) {
+    const struct object *pod = object_at(slot, view->at[KIND_POD]);
+    const struct recorded *record = is_running(pod) ? &pod->job.record : &(struct recorded){0};
+    int units[KEYS] = {0};
+    int64_t base = 0;
+    bool fills = true;
+    raise_to(view, units, (struct price){{units_of(pod), record->claim_units}});
+    for (struct promise *const *hold = holds; hold != holds + hold_count; hold++) {
+        if ((*hold)->slot != slot)
+            continue;
+        raise_to(view, units, (struct price){{(*hold)->units, (*hold)->record.claim_units}});
+        fills &= (*hold)->releases;
+        if ((*hold)->releases && (*hold)->base > base) {
+            record = &(*hold)->record;
+            base = (*hold)->base;
+        }
+    }
+    struct gang_use *gang = record->gang ? &use->gangs[slot->team][record->gang] : NULL;
+    for (enum key key = 0; key < KEYS; key++)
+        count->pods[slot->team][key] += units[key];
+    if (!gang)
+        return;
+    gang->started = true;
+    raise_to(view, gang->room, record->room);
+    for (struct promise *const *hold = holds; hold != holds + hold_count; hold++)
+        if ((*hold)->slot == slot && (*hold)->base == base)
+            raise_to(view, gang->room, (*hold)->record.room);
+    for (enum key key = 0; fills && key < KEYS; key++)
+        gang->members[key] += units[key];
+}
+
+/* For each key, a gang costs the larger of its room and its members. */
+int unfilled_room(const struct use *use, enum team team, enum key key) {
+    int units = 0;
+    for (const struct gang_use *gang = use->gangs[team]; gang <= use->gangs[team] + GANGS; gang++)
+        units += (int)max64(0, gang->room[key] - gang->members[key]);
+    return units;
+}
+
 static struct use count_use(const struct view *view, struct promise *const *holds, size_t hold_count, bool truly) {
     struct use use = {0};
     struct count count;
     memset(count.own, 0, sizeof count.own);
+    memset(count.pods, 0, sizeof count.pods);
     count.vm_count = 0;
     for (const enum kind *kind = charged_kinds; kind < charged_kinds + ARRAY_LEN(charged_kinds); kind++) {
         for (const struct slot *slot = sim.slots[*kind]; slot; slot = slot->next) {
             const struct object *object = object_at(slot, view->at[*kind]);
-            int units = units_of(object), vmi = object ? object->vmi : 0, claimed[NODES + 1] = {0};
+            int units = units_beside_pod(view, object, holds, hold_count, truly), vmi = object ? object->vmi : 0,
+                claimed[NODES + 1] = {0};
             if (object && object->placed)
                 claimed[object->node] = object->units;
             for (size_t i = 0; i < hold_count; i++) {
@@ -118,17 +210,20 @@ static struct use count_use(const struct view *view, struct promise *const *hold
             } else if (*kind == KIND_POD && vmi && !is_vouched_for(view, slot->team, object, vmi)) {
                 vmi = 0;
             }
-            add(&count, slot, units, vmi);
+            if (*kind == KIND_POD && sim.has_queue)
+                add_pod(view, &count, &use, slot, holds, hold_count);
+            else
+                add(&count, slot, units, vmi);
         }
     }
     for (const struct vm_charge *vm = count.vms; vm < count.vms + count.vm_count; vm++) {
-        count.own[vm->team][KEY_H100] += (int)max64(vm->claims, vm->launcher);
+        count.own[vm->team].of[KEY_H100] += (int)max64(vm->claims, vm->launcher);
         sim.counts[EVENT_SHARED] += vm->claims && vm->launcher && !truly;
     }
-    const struct object *h100 = object_at(sim.slots[KIND_CLASS], view->at[KIND_CLASS]);
     for (enum team team = VISION; team < TEAMS; team++) {
-        int *own = count.own[team];
-        own[KEY_SUM] = own[KEY_H100] * (h100 ? h100->units : 0) + own[KEY_L4];
+        int own[KEYS];
+        for (enum key key = 0; key < KEYS; key++)
+            own[key] = price_in(view, count.own[team], key) + count.pods[team][key] + unfilled_room(&use, team, key);
         for (enum team at = team; at != NOBODY && own[KEY_SUM]; at = parent_in(view, at))
             for (enum key key = 0; key < KEYS; key++)
                 use.of[at][key] += own[key];
@@ -147,12 +242,14 @@ static bool can_bind(const struct promise *bind) {
 /* A yes is counted from its request, so that one without a hold counts too. */
 struct use use_promised(const struct view *config, struct promise *const *binds, size_t count) {
     static struct promise of_requests[ROOM_FOR_HOLDS], *all[3 * ROOM_FOR_HOLDS];
+    struct view view = view_now();
     size_t total = 0;
     for (const struct request *request = sim.requests; request; request = request->next) {
-        if (!request_can_commit(request))
-            continue;
         const struct object *object = &request->object;
-        of_requests[total] = (struct promise){.slot = object->slot, .units = units_of(object), .vmi = object->vmi};
+        int units = request_can_commit(request) ? units_beside_pod(&view, object, NULL, 0, true) : 0;
+        if (!units)
+            continue;
+        of_requests[total] = (struct promise){.slot = object->slot, .units = units, .vmi = object->vmi};
         all[total] = &of_requests[total];
         total++;
     }
@@ -162,7 +259,6 @@ struct use use_promised(const struct view *config, struct promise *const *binds,
     for (size_t i = 0; i < count; i++)
         if (can_bind(binds[i]))
             all[total++] = binds[i];
-    struct view view = view_now();
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (kind_info[kind].role == ROLE_CONFIG)
             view.at[kind] = config->at[kind];

@@ -1,0 +1,329 @@
+/* Once the faults are over, running work ends bit by bit. Whenever all is at rest, the jobs that still wait are worked
+ * out from the model's objects, with none of the product's code, and each must have a reason to. */
+#include "cluster/waiting.h"
+#include "tests/sim/sim.h"
+
+enum { MOST_JOBS = 64, SINGLE_STEPS = 4 };
+
+/* A round outlasts the second after which kept room is worked out anew. */
+enum { ROUND_MS = 1100, LONGEST_BACK_OFF_MS = 30 * SECOND_MS, REST_WITHIN_MS = 5 * MINUTE_MS };
+
+struct waiter {
+    const struct object *pod; /* Of a gang, any one. */
+    enum team team;
+    struct price price;
+    bool exact; /* Otherwise its members differ, and the price is that of so many of the dearest. */
+};
+
+struct scene {
+    struct view view;
+    struct use use;
+    struct waiter jobs[MOST_JOBS], *end;
+    bool exact;
+};
+
+#define EACH_JOB(job, scene) for (const struct waiter *(job) = (scene)->jobs; (job) != (scene)->end; (job)++)
+#define EACH_UP(at, scene, from) for (enum team(at) = (from); (at) != NOBODY; (at) = parent_in(&(scene)->view, at))
+
+static const struct process *leader(void) {
+    const struct process *process = sim.processes;
+    while (!process->leader)
+        process++;
+    return process;
+}
+
+static bool keeps_room(void) {
+    return sim.settings.queue_starve_after_ms < MINUTE_MS;
+}
+
+static void add_pod(struct scene *scene, const struct object *pod) {
+    const struct object *claim = pod->job.names_claim ? object_now(jobs_claim_of(pod)) : NULL;
+    if (!pod->job.gated || pod->gated || pod->finished || (pod->job.templated && !claim))
+        return;
+    enum team team = pod->slot->team;
+    bool whole = pod->job.gang && !scene->use.gangs[team][pod->job.gang].started;
+    int size = whole ? sim.shapes[pod->job.gang].size : 1;
+    struct price price = {{size * pod->units, claim && claim->made.marked ? size * claim->units : 0}};
+    struct waiter *job = scene->jobs;
+    while (job != scene->end && !(whole && job->team == team && job->pod->job.gang == pod->job.gang))
+        job++;
+    if (job == scene->end)
+        *scene->end++ = (struct waiter){pod, team, price, true};
+    job->exact &= job->price.of[KEY_L4] == price.of[KEY_L4];
+    job->price.of[KEY_L4] = (int)max64(job->price.of[KEY_L4], price.of[KEY_L4]);
+    scene->exact &= job->exact;
+}
+
+static void look(struct scene *scene) {
+    scene->view = view_now();
+    scene->view.lab_stays = sees_lab_stay(leader());
+    scene->use = use_seen(&scene->view, NULL, 0);
+    scene->end = scene->jobs;
+    scene->exact = true;
+    for (const struct slot *slot = sim.slots[KIND_POD]; slot; slot = slot->next)
+        if (object_now(slot))
+            add_pod(scene, slot->latest);
+}
+
+static bool exceeds(const struct scene *scene, const struct waiter *job, enum team at, enum key key, int beside) {
+    int limit = limit_in(&scene->view, at, key), more = price_in(&scene->view, job->price, key);
+    return limit != NO_LIMIT && more && beside + more > limit;
+}
+
+/* The nearest tenant whose limit is in its way, now or with nothing running; NOBODY for none. */
+static enum team stopped_at(const struct scene *scene, const struct waiter *job, bool ever) {
+    EACH_UP (at, scene, job->team)
+        for (enum key key = 0; key < KEYS; key++)
+            if (exceeds(scene, job, at, key, ever ? 0 : scene->use.of[at][key]))
+                return at;
+    return NOBODY;
+}
+
+static bool fits(const struct scene *scene, const struct waiter *job) {
+    return !stopped_at(scene, job, false);
+}
+
+static bool is_too_large(const struct scene *scene, const struct waiter *job) {
+    return job->exact && stopped_at(scene, job, true);
+}
+
+static bool is_under(const struct scene *scene, enum team team, enum team ancestor) {
+    EACH_UP (at, scene, team)
+        if (at == ancestor)
+            return true;
+    return false;
+}
+
+static bool waits_when_full(const struct scene *scene, enum team team) {
+    EACH_UP (at, scene, team) {
+        const struct object *budget = budget_in(&scene->view, at);
+        if (budget && budget->when_full)
+            return budget->when_full == WHEN_FULL_WAIT;
+    }
+    return false;
+}
+
+/* Some job lacks room, and this one could not start beside another under a limit that both are under. */
+static bool may_be_kept_out(const struct scene *scene, const struct waiter *job) {
+    bool starving = false, rivalled = false;
+    EACH_JOB (other, scene) {
+        if (other == job || is_too_large(scene, other))
+            continue;
+        starving |= !fits(scene, other);
+        EACH_UP (at, scene, job->team)
+            for (enum key key = 0; key < KEYS && is_under(scene, other->team, at); key++)
+                rivalled |=
+                    exceeds(scene, job, at, key, scene->use.of[at][key] + price_in(&scene->view, other->price, key));
+    }
+    return keeps_room() && starving && rivalled;
+}
+
+static void check_reasons(const struct scene *scene, const char *check) {
+    EACH_JOB (job, scene) {
+        if (fits(scene, job) && !may_be_kept_out(scene, job))
+            fail(check, "u%d waits, though it fits", job->pod->uid);
+        if (is_too_large(scene, job) && !waits_when_full(scene, job->team))
+            fail(check, "u%d can never fit, and stays at the gate of a tenant that does not wait", job->pod->uid);
+    }
+}
+
+static bool has_unfilled_room(const struct scene *scene) {
+    for (enum team team = VISION; team < TEAMS; team++)
+        if (unfilled_room(&scene->use, team, KEY_H100) || unfilled_room(&scene->use, team, KEY_L4))
+            return true;
+    return false;
+}
+
+/* Kubernetes does all that it can, and so do the replicas. Returns whether anything changed. */
+static bool run_round(void) {
+    const struct object *pod = sim.last[KIND_POD], *claim = sim.last[KIND_RESOURCE_CLAIM];
+    jobs_collect_claims();
+    for (const struct slot *slot = sim.slots[KIND_POD]; slot; slot = slot->next)
+        jobs_advance(object_now(slot));
+    schedule_pass(ROUND_MS);
+    return sim.requests || pod != sim.last[KIND_POD] || claim != sim.last[KIND_RESOURCE_CLAIM];
+}
+
+/* A member that the scheduler cannot place keeps other gangs waiting, so its tenant gives up on it. */
+static bool delete_stuck_pods(void) {
+    const struct object *last = sim.last[KIND_POD];
+    for (const struct slot *slot = sim.slots[KIND_POD]; slot; slot = slot->next)
+        if (is_running(object_now(slot)) && !slot->latest->node)
+            store_delete(slot->latest);
+    return last != sim.last[KIND_POD];
+}
+
+static void come_to_rest(struct scene *scene, const char *check) {
+    int64_t deadline_ms = sim.now.ms + REST_WITHIN_MS;
+    for (bool moving = true; moving && !*sim.failure.text && sim.now.ms < deadline_ms;) {
+        moving = run_round() || delete_stuck_pods();
+        if (*sim.failure.text)
+            return;
+        look(scene);
+        moving |= has_unfilled_room(scene);
+    }
+    if (sim.now.ms >= deadline_ms)
+        fail(check, "the queue does not come to rest, or keeps room that no member comes for");
+    check_reasons(scene, check);
+}
+
+/* Where the ways of two namespaces part, the first has no more use than the second. */
+static bool may_precede(const struct scene *scene, enum team first, enum team second) {
+    enum team ours = NOBODY, theirs = NOBODY;
+    EACH_UP (at, scene, first)
+        ours = is_under(scene, second, at) ? ours : at;
+    EACH_UP (at, scene, second)
+        theirs = is_under(scene, first, at) ? theirs : at;
+    return scene->use.of[ours][KEY_SUM] <= scene->use.of[theirs][KEY_SUM];
+}
+
+/* The next release is checked against this. */
+static void foresee_turn(struct scene *scene) {
+    unsigned fitting = 0, outranked = 0;
+    look(scene);
+    EACH_JOB (job, scene) {
+        fitting |= (unsigned)fits(scene, job) << job->team;
+        EACH_JOB (other, scene)
+            outranked |=
+                (unsigned)(fits(scene, job) && fits(scene, other) && !may_precede(scene, job->team, other->team))
+                << job->team;
+    }
+    sim.may_go_next =
+        outranked && scene->exact && !keeps_room() && !has_unfilled_room(scene) ? fitting & ~outranked : 0;
+    if (sim.may_go_next)
+        note(EVENT_TURN_TAKEN);
+}
+
+/* If one job alone has starved, a pod that cannot wait gets none of what it lacks. */
+static void try_kept_room(struct scene *scene) {
+    const struct waiter *job = NULL;
+    int count = 0;
+    EACH_JOB (each, scene) {
+        count += !is_too_large(scene, each);
+        job = is_too_large(scene, each) ? job : each;
+    }
+    enum team at = count == 1 && scene->exact && keeps_room() ? stopped_at(scene, job, false) : NOBODY;
+    if (!at || !(exceeds(scene, job, at, KEY_H100, scene->use.of[at][KEY_H100]) ||
+                 exceeds(scene, job, at, KEY_SUM, scene->use.of[at][KEY_SUM])))
+        return;
+    schedule_pass(sim.settings.queue_starve_after_ms + ROUND_MS);
+    struct object pod = object_new(slot_get(KIND_POD, job->team, "latecomer"));
+    pod.units = pod.node = 1;
+    struct request *request = request_start(pod, NULL);
+    request->dry_run = request->must_fail = true;
+    schedule_pass(ROUND_MS);
+}
+
+/* Whether the room that other members record has a place for one like this once it is gone, and no member waits for
+ * that place. */
+static bool leaves_room(const struct scene *scene, const struct object *pod) {
+    const struct gang_use *gang = &scene->use.gangs[pod->slot->team][pod->job.record.gang];
+    EACH_JOB (job, scene)
+        if (job->team == pod->slot->team && job->pod->job.gang == pod->job.record.gang)
+            return false;
+    return pod->job.record.gang && !pod->job.templated && gang->room[KEY_H100] >= gang->members[KEY_H100] + pod->units;
+}
+
+/* Whoever else waits, and whatever the limits have become. */
+static void replace_member(const struct object *old) {
+    struct object pod = jobs_member(old->slot, old->job.record.gang);
+    pod.job.gated = true;
+    schedule_pass(ROUND_MS);
+    store_put(pod);
+    schedule_pass(2 * ROUND_MS);
+    if (!is_running(object_now(pod.slot)))
+        fail("Q2", "u%d does not get the room of the member that it replaces", pod.uid);
+    note(EVENT_MEMBER_REPLACED);
+}
+
+static const struct object *draw_running_pod(void) {
+    const struct object *chosen = NULL;
+    int seen = 0;
+    for (const struct slot *slot = sim.slots[KIND_POD]; slot; slot = slot->next)
+        if (is_running(object_now(slot)) && slot->team != SPARE && one_in(++seen))
+            chosen = slot->latest;
+    return chosen;
+}
+
+static void end_one_pod(struct scene *scene, const struct object *pod) {
+    store_delete(pod);
+    look(scene);
+    if (leaves_room(scene, pod))
+        replace_member(pod);
+    else if (!pod->job.templated) /* Otherwise its room comes free in two steps. */
+        foresee_turn(scene);
+}
+
+/* A pod for each namespace, in the same moment. */
+static void arrive_together(struct scene *scene) {
+    for (enum team team = VISION; team <= ROBOTS; team++) {
+        struct object pod = object_new(slot_get(KIND_POD, team, "rival"));
+        pod.units = 1;
+        pod.job.gated = true;
+        pod.job.priority = draw(0, 9);
+        if (object_now(slot_find(KIND_NAMESPACE, team, team_names[team])))
+            store_put(pod);
+    }
+    foresee_turn(scene);
+}
+
+static void end_all_work(void) {
+    for (const struct object *pod; (pod = draw_running_pod());)
+        store_delete(pod);
+    for (const struct slot *slot = sim.slots[KIND_RESOURCE_CLAIM]; slot; slot = slot->next)
+        if (object_now(slot) && !slot->latest->made.pod)
+            store_delete(slot->latest);
+}
+
+/* Held GPUs keep pods off nodes, which is no part of the queue. */
+static void delete_held_gpus(void) {
+    for (const struct slot *slot = sim.slots[KIND_CLAIM]; slot; slot = slot->next)
+        store_delete(object_now(slot));
+    for (const struct slot *slot = sim.slots[KIND_DEVICE]; slot; slot = slot->next)
+        store_delete(object_now(slot));
+}
+
+static void check_queue_lengths(const struct scene *scene) {
+    for (const struct process *process = sim.processes; process < sim.processes + sim.process_count; process++) {
+        size_t length = queue_length(cluster_queue(engine_cluster(engine_of(process))));
+        if (length != (size_t)(scene->end - scene->jobs))
+            fail("Q7", "%s has %zu jobs in its queue, and the objects make %td", process->name, length,
+                 scene->end - scene->jobs);
+    }
+}
+
+void drain(void) {
+    static struct scene scene;
+    if (*sim.failure.text)
+        return;
+    TRACE("the queue drains");
+    for (struct process *process = sim.processes; process < sim.processes + sim.process_count; process++)
+        process->leader = process == leader();
+    delete_held_gpus();
+    look(&scene);
+    bool restarts = scene.end != scene.jobs && one_in(3);
+    const char *check = restarts ? "Q7" : "Q4";
+    if (restarts) {
+        note(EVENT_QUEUE_REBUILT);
+        schedule_restart();
+    } else if (scene.end != scene.jobs) {
+        schedule_pass(LONGEST_BACK_OFF_MS);
+    }
+    for (int step = 0; !*sim.failure.text; step++) {
+        come_to_rest(&scene, check);
+        sim.may_go_next = 0;
+        if (*sim.failure.text)
+            return;
+        check_queue_lengths(&scene);
+        try_kept_room(&scene);
+        const struct object *pod = draw_running_pod();
+        if (*sim.failure.text || (step && scene.end == scene.jobs) || (!pod && step > SINGLE_STEPS))
+            return;
+        if (!step && !keeps_room())
+            arrive_together(&scene);
+        else if (pod && step < SINGLE_STEPS)
+            end_one_pod(&scene, pod);
+        else
+            end_all_work();
+    }
+}
