@@ -42,6 +42,7 @@ struct cluster {
     struct queue *queue;
     struct waiting_pod *waiting[WAITING_LISTS];
     int64_t next_resume_ms, keep_at_ms;
+    uint64_t kept_revision; /* The revision for which room was last kept. */
     struct gang *gangs;
     struct tally unplaced; /* The sum of the gangs'. */
     uint64_t cover_rounds;

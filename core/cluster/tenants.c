@@ -126,6 +126,7 @@ void tenants_mark_all(struct cluster *cluster, enum due due) {
 
 void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent) {
     struct tenant *old = tenant_of(tenant->branch.parent);
+    cluster->revision += old != parent;
     cluster->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL);
     if (old)
         tenant_mark_status(cluster, old);

@@ -61,6 +61,12 @@ struct waiting_pod *waiting_new(const struct arrival *arrival) {
     return waiting;
 }
 
+/* Room stays kept while a job is only taken out to be priced again, or smaller ones would get it in between. */
+static void stop_keeping_if_out(const struct waiting_pod *waiting) {
+    if (waiting && waiting->job.first_ms && !waiting->job.batch)
+        budget_stop_keeping(&waiting->account->tenant->branch, waiting->job.id);
+}
+
 /* A pod joins the queue when it loses its last other gate, so one that was kept back gains nothing by its age. A
  * replica that did not see that happen goes by the pod's creation. */
 void waiting_replace(struct cluster *cluster, struct account *account, struct stored *old, struct stored *new) {
@@ -70,6 +76,8 @@ void waiting_replace(struct cluster *cluster, struct account *account, struct st
         put_on(cluster, before, ON_NO_LIST);
         cluster->changes++;
     }
+    if (before && !(after && after->pod.ready && str_eq(old->uid, new->uid)))
+        stop_keeping_if_out(before);
     if (!after)
         return;
     after->account = account;
@@ -194,6 +202,7 @@ static bool put_pod(struct cluster *cluster, struct waiting_pod *waiting, bool i
         ok = tally_add(&price, item.counter, SHARE_ALL, -both) && tally_add(covered, item.counter, SHARE_ALL, -both);
     }
     ok = ok && (!ready || !in_queue || put_job(cluster, waiting, &price, 1, false));
+    stop_keeping_if_out(waiting);
     tally_free(&price);
     arena_free(&arena);
     return ok;
@@ -236,6 +245,8 @@ static bool put_gang(struct cluster *cluster, const struct gang *gang) {
         if (first->pod.at_most && doubted_ms > cluster->now.ms)
             cluster->next_resume_ms = min64(cluster->next_resume_ms, doubted_ms);
     }
+    for (const struct account *account = gang->accounts; account; account = account->group_next)
+        stop_keeping_if_out(waiting_of(account));
     ok &= !arena.failed;
     tally_free(&price);
     arena_free(&arena);
@@ -256,7 +267,8 @@ void waiting_begin(struct cluster *cluster) {
                                                       counters_find(&cluster->pricing.counters, KEY_TOTAL_NAME)});
 }
 
-/* Kept room is worked out anew at most once a second, since that looks at every namespace that waits. */
+/* Kept room is worked out anew only once a second, since that looks at every namespace that waits; and when a limit
+ * changes, since a new one has none kept. */
 int64_t waiting_step(struct cluster *cluster) {
     struct instant now = cluster->now;
     if (now.ms >= cluster->next_resume_ms)
@@ -280,7 +292,8 @@ int64_t waiting_step(struct cluster *cluster) {
     waiting_begin(cluster);
     if (!queue_length(cluster->queue))
         return cluster->next_resume_ms;
-    if (now.ms >= cluster->keep_at_ms || !cluster->may_lag) {
+    if (now.ms >= cluster->keep_at_ms || cluster->kept_revision != cluster->revision || !cluster->may_lag) {
+        cluster->kept_revision = cluster->revision;
         queue_keep_room(cluster->queue);
         cluster->keep_at_ms = now.ms + KEEP_EVERY_MS;
         cluster->changes++;

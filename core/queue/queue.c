@@ -120,8 +120,6 @@ void queue_remove(struct queue *queue, struct job *job) {
     struct batch *batch = job->batch;
     if (!batch)
         return;
-    if (job->first_ms)
-        budget_stop_keeping(batch->line->tenant, job->id);
     queue->length--;
     queue->unpriced -= !batch->price.count;
     DL_DELETE(batch->jobs, job);

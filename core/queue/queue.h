@@ -34,7 +34,7 @@ size_t queue_length(const struct queue *queue);
 
 /* A job with no price has its room already, and goes before all others. */
 bool queue_put(struct queue *queue, struct job *job, struct branch *tenant, const struct tally *price);
-void queue_remove(struct queue *queue, struct job *job); /* Accepts one that is in no queue. */
+void queue_remove(struct queue *queue, struct job *job); /* Accepts one that is in no queue. Its room stays kept. */
 struct branch *job_tenant(const struct job *job);
 const struct tally *job_price(const struct job *job);
 
