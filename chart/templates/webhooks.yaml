@@ -346,7 +346,7 @@ webhooks:
         - key: kubevirt.io/migrationJobUID
           operator: DoesNotExist
 
-  # These two fail open, since what is not gated or marked is judged at once.
+  # These two fail open, since a pod that misses its gate is turned away later, and an unmarked claim is judged at once.
   - name: queue.bursar.dev
     {{- include "bursar.webhook" . | nindent 4 }}
         path: /gate-pod

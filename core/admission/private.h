@@ -19,6 +19,9 @@ struct admission {
 route_judge review_pod, review_launcher, review_pod_claims, review_resource_claim, review_workload, review_claim,
     review_vmi, review_budget, review_class, review_policy, review_gate, review_claim_mark;
 
+/* Answers that bursar is busy if a new pod should wait and has no gate. It would pass the queue, and its own gang. */
+bool gate_turns_away(const struct admission *admission, struct review *review);
+
 struct asked asked_in(const struct admission *admission, enum kind kind, const struct review *review,
                       const struct facts *facts);
 

@@ -1,5 +1,5 @@
-/* Puts a new pod behind our gate, and marks the ResourceClaims that wait with it. Both webhooks fail open: what is not
- * gated or marked is judged at once. */
+/* Puts a new pod behind our gate, and marks the ResourceClaims that wait with it. Both webhooks fail open, so that
+ * an outage costs no pod more than the validating ones do. A claim that is not marked is judged at once. */
 #include "admission/gang_sources.h"
 #include "admission/private.h"
 #include "cluster/device_classes.h"
@@ -48,6 +48,16 @@ static bool has_gpus(const struct admission *admission, const struct tenant *ten
     }
     return pod_decode(review->object, &review->verdict.arena, &pod) &&
            pods_have_accelerators(admission->cluster, pod.facts.amounts);
+}
+
+bool gate_turns_away(const struct admission *admission, struct review *review) {
+    struct tenant *tenant = tenants_find(admission->cluster, review->namespace);
+    bool missed = !review->old_object && cluster_may_lag(admission->cluster) && !admission->settings->fail_open &&
+                  tenant_waits(admission->cluster, tenant) && gate_index(review->object, BUDGET_GATE) < 0 &&
+                  can_wait(review->object) && has_gpus(admission, tenant, review);
+    if (missed)
+        review_deny_busy(review, "the webhook queue.bursar.dev did not give the pod its scheduling gate");
+    return missed;
 }
 
 static enum judgement judge(void *caller, struct queued *queued, const char **cause) {

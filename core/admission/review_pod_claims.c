@@ -115,7 +115,8 @@ bool review_pod_claims(struct admission *admission, struct review *review) {
     struct asked asked = asked_in(admission, KIND_POD, review, NULL);
     check_visible_devices(admission, &asked, review);
     const cJSON *entries = json_list(review->object, "spec.resourceClaims"), *entry;
-    if (!entries || review->old_object || review->verdict.outcome != OUTCOME_ADMITTED)
+    if (!entries || review->old_object || review->verdict.outcome != OUTCOME_ADMITTED ||
+        gate_turns_away(admission, review))
         return false;
     cJSON_ArrayForEach (entry, entries) {
         const char *name = json_text(entry, "resourceClaimName");
