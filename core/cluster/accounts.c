@@ -4,6 +4,7 @@
 #include "cluster/nodes.h"
 #include "cluster/private.h"
 #include "cluster/resource_claims.h"
+#include "cluster/unsettled.h"
 #include "cluster/vmis.h"
 
 struct account_key {
@@ -279,6 +280,7 @@ bool accounts_add_hold(void *cluster, struct hold *hold) {
 
 void accounts_remove_hold(void *cluster, struct hold *hold) {
     struct account *account = hold->account;
+    unsettled_note_removal(cluster, hold);
     LL_DELETE2(account->holds, hold, sibling);
     hold->account = NULL;
     touch_node(cluster, account, hold);

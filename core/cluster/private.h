@@ -115,6 +115,7 @@ enum { MAX_UNSETTLED = 16 };
 struct unsettled {
     uint64_t prefix;
     int64_t until_ms;
+    bool came_again; /* So it is a controller's, and no pod that someone made by hand. */
 };
 
 /* Adds a claim that waits with its pod to the pod's facts. False if it has yet to be made or seen. */

@@ -14,6 +14,8 @@ struct unsettled_holds {
 struct unsettled_holds unsettled_find(const struct cluster *cluster, const char *namespace, const char *generate_name);
 
 void unsettled_note(struct cluster *cluster, const char *namespace, const char *generate_name);
+/* A Job tries again only once a minute, and by then the hold of its last try has expired. */
+void unsettled_note_removal(struct cluster *cluster, const struct hold *hold);
 void unsettled_forget(struct cluster *cluster, const char *namespace, const char *pod); /* It was stored. */
 
 /* Whether any controller of the namespace has been noted lately. If this one has, it is remembered for longer. */
