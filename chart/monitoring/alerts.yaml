@@ -85,6 +85,13 @@ rules:
     annotations:
       summary: Tenant {{ $labels.tenant }} has spent its hours of {{ $labels.key }}.
       description: New work is over budget until the period ends or spec.hours is raised. What runs goes on.
+  - alert: BursarJobWaitsLong
+    expr: time() - min by (tenant) (bursar_queue_oldest_job_timestamp_seconds) > 86400
+    for: 15m
+    labels: {severity: info}
+    annotations:
+      summary: A job of tenant {{ $labels.tenant }} has waited for {{ $value | humanizeDuration }}.
+      description: It may be larger than a limit. Run `bursar queue -n {{ $labels.tenant }} -o wide`.
   - alert: BursarSeriesDropped
     expr: max(bursar_series_dropped) > 0 or max(bursar_pool_series_dropped) > 0
     for: 15m

@@ -9,6 +9,8 @@ struct admission *admission_new(struct cluster *cluster, struct policies *polici
                                 struct explainer *explainer);
 void admission_free(struct admission *admission); /* Accepts NULL. */
 
+struct workload;
+
 /* The caller fills in all but the verdict, and keeps it and what it points to until `done`. It frees the verdict. */
 struct review {
     const char *namespace, *name; /* "" if it has none. */
@@ -20,9 +22,11 @@ struct review {
     void (*done)(struct review *review, struct instant now); /* Runs once, perhaps before admission_review returns. */
     const struct route *route;
     struct verdict verdict;
-    bool of_status;     /* It is a write to /status. */
-    bool by_force;      /* It deletes the pod `object` with a grace period of 0. For an eviction, `object` is NULL. */
-    const char *scaled; /* For a write to /scale, the resource, such as "deployments". */
+    bool of_status; /* It is a write to /status. */
+    bool by_force;  /* It deletes the pod `object` with a grace period of 0. For an eviction, `object` is NULL. */
+    const struct workload *maker; /* For a command, which can read no owner: the workload that makes the pod. */
+    bool of_command;              /* Like a dry run, it is told of any wait. */
+    const char *scaled;           /* For a write to /scale, the resource, such as "deployments". */
 };
 
 /* Returns false if the verdict, which starts as admitted, is final. Otherwise it calls review->done, now or later. */

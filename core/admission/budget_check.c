@@ -2,8 +2,10 @@
 
 #include "admission/private.h"
 #include "cluster/accounts.h"
+#include "cluster/gangs.h"
 #include "cluster/nodes.h"
 #include "cluster/vmis.h"
+#include "explain/figures.h"
 #include "explain/fit.h"
 #include "explain/policy_review.h"
 #include "explain/waiting.h"
@@ -81,20 +83,29 @@ static void tell_of_wait(struct admission *admission, struct budget_check *check
     struct gated_pod pod = {0};
     if (asked->kind == KIND_POD)
         gated_pod_decode(asked->object, &verdict->arena, &pod);
-    struct gang_room room = room_parse(pod.roles, &verdict->arena);
+    const struct gang *gang = pod.gang ? gangs_find(asked->tenant, pod.gang) : NULL;
+    bool joins = gang && gang->started;
+    if (joins && gang->unfilled.count)
+        return;
+    struct gang_room room = room_parse(joins ? NULL : pod.roles, &verdict->arena);
     if (!room.pods)
-        room_add(&room, asked->facts, pod.at_most ? 1 : max64(1, pod.size), &verdict->arena);
+        room_add(&room, asked->facts, pod.at_most || joins ? 1 : max64(1, pod.size), &verdict->arena);
     struct tally price = {0};
     room_price(admission->pricing, &room, &price);
     struct decision decision =
         tenant_decide(admission->cluster, &asked->tenant->branch, (struct charges){.add = price});
     struct objection cause = explain_wait_cause_of(&asked->tenant->branch, &price, decision_refusal(&decision));
     check->request.seeks_node &= !cause.tenant;
-    if (str_eq(cause.reason, REASON_TOO_LARGE) || (cause.tenant && asked->dry_run)) {
+    bool adds_up = str_eq(cause.reason, REASON_OVER_BUDGET) && decode_annotation(asked->object, CHECK_ANNOTATION);
+    if (str_eq(cause.reason, REASON_TOO_LARGE) ||
+        (cause.tenant && !adds_up && (asked->dry_run || check->review->of_command))) {
         struct buf text = {0};
         explain_wait(admission->explainer, asked, &cause, room.pods > 1 ? pod.gang : NULL, room.pods, &text);
-        verdict_object(verdict, ENFORCE_WARN, str_eq(cause.reason, REASON_TOO_LARGE) ? cause.reason : "Waiting",
+        verdict_object(verdict, ENFORCE_WARN, str_eq(cause.reason, REASON_TOO_LARGE) ? cause.reason : REASON_WAITING,
                        buf_text(&text));
+        verdict->wait_reason = cause.reason;
+        verdict->wait_room = room.pods > 1 ? room_format(&room, &verdict->arena) : NULL;
+        verdict->wait_text = str_or(arena_strdup(&verdict->arena, buf_text(&text)), "");
         buf_free(&text);
     }
     tally_free(&price);

@@ -120,7 +120,9 @@ static void ask(struct workload_reading *reading) {
     struct gang_declaration gang = {0};
     bool answered =
         !reading->failure && workloads_gang(workloads_running(admission), &reading->question, arena, &source);
-    if (answered && reading->question.wanted) {
+    if (answered && review->maker && workload_is_gang(review->maker)) {
+        source = (struct gang_source){.name = review->maker->name, .owner = *review->maker};
+    } else if (answered && reading->question.wanted && cluster_may_lag(admission->cluster)) {
         workload_read_wanted(reading, MAX_CALLS_FOR_GANGS);
         return;
     }

@@ -98,11 +98,15 @@ struct objection budget_too_small(struct branch *tenant, const struct tally *pri
     return (struct objection){0};
 }
 
-bool budget_waits(const struct budgets *budgets, struct branch *tenant) {
+enum when_full when_full_of(struct branch *tenant) {
     TREE_EACH_UP (at, tenant)
         if (at->when_full)
-            return at->when_full == WHEN_FULL_WAIT && budget_firmest(budgets, tenant).enforcement == ENFORCE_DENY;
-    return false;
+            return at->when_full;
+    return WHEN_FULL_UNSET;
+}
+
+bool budget_waits(const struct budgets *budgets, struct branch *tenant) {
+    return when_full_of(tenant) == WHEN_FULL_WAIT && budget_firmest(budgets, tenant).enforcement == ENFORCE_DENY;
 }
 
 /* The nearest limit that would be passed, among the firmest that would. */

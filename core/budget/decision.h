@@ -60,8 +60,8 @@ bool budget_lacks_room(const struct budgets *budgets, const struct branch *tenan
 /* The nearest limit that denies and is smaller than the price. Its tenant is NULL if there is none. */
 struct objection budget_too_small(struct branch *tenant, const struct tally *price);
 
-/* Whether what does not fit waits: the nearest budget that says so decides, and only a budget that denies makes wait.
- */
+/* The nearest budget that says decides. What does not fit waits only under a budget that denies. */
+enum when_full when_full_of(struct branch *tenant);
 bool budget_waits(const struct budgets *budgets, struct branch *tenant);
 
 /* The only two that change anything. The first does nothing if room under that limit is kept already. */

@@ -8,6 +8,7 @@ const struct command commands[] = {
     {"usage", "Who uses what, against which limits", command_usage},
     {"capacity", "What is free, and why a node does not count", command_capacity},
     {"pools", "The pools of DRA devices", command_pools},
+    {"queue", "The jobs that wait for their budget, in order", command_queue},
     {"why", "Why something is refused, pending or waiting, and what would help", command_why},
     {"diff", "What a change of budgets or policy would do to today's cluster", command_diff},
     {"serve", "Run the operator", command_serve},

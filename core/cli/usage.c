@@ -35,6 +35,7 @@ static const struct column TREE[] = {
     {"ON NODES", "onNodes", COLUMN_RIGHT | COLUMN_WIDE},
     {"MODE", "enforcement", 0},
     {"", "problem", 0},
+    {"", "waiting", 0},
     {0},
 };
 
@@ -156,6 +157,10 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
     add_amount(table, use->placed, false);
     table_cell(table, (struct cell){enforcement_name(use->enforcement), .shown = limited ? NULL : ""});
     table_note(table, problem, COLOUR_RED);
+    struct quantity_text waiting = quantity_format(use->waiting);
+    table_cell(table, (struct cell){use->own == NO_AMOUNT ? NULL : waiting.text,
+                                    use->waiting ? arena_printf(usage->arena, "%s waiting", waiting.text) : "",
+                                    .literal = true, COLOUR_YELLOW});
 }
 
 /* `lead` is drawn before its name, and `indent` before all that is under it. */

@@ -21,8 +21,7 @@ int gate_index(const cJSON *pod, const char *gate) {
     return -1;
 }
 
-/* 0 if it is no whole number in range. */
-static int64_t gang_size(const cJSON *pod) {
+int64_t gang_size(const cJSON *pod) {
     char *end;
     int64_t size = strtoll(str_or(decode_annotation(pod, GANG_SIZE_ANNOTATION), ""), &end, 10);
     return end[strspn(end, " \t\r\n")] || size < 1 || size > ROOM_MAX_PODS ? 0 : size;
@@ -78,8 +77,9 @@ void gated_pod_decode(const cJSON *object, struct arena *arena, struct gated_pod
     decode_claims(object, arena, pod);
     if (!pod->gated)
         return;
-    pod->ready = json_count(json_list(object, "spec.schedulingGates")) == 1 && !pod_is_finished(object) &&
-                 !json_text(object, "metadata.deletionTimestamp");
+    bool stays = !pod_is_finished(object) && !json_text(object, "metadata.deletionTimestamp");
+    pod->other_gate = stays && json_count(json_list(object, "spec.schedulingGates")) > 1;
+    pod->ready = stays && !pod->other_gate;
     pod->tolerations = decode_tolerations(json_list(object, "spec.tolerations"), arena);
     pod->owner.api_version = decode_text(owner, "apiVersion", NULL, arena);
     pod->owner.kind = decode_text(owner, "kind", NULL, arena);

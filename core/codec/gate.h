@@ -16,8 +16,9 @@ int gate_index(const cJSON *pod, const char *gate); /* -1 if the pod lacks it. `
 
 /* What the queue needs of a pod that has our gate, or had it. It lives in the arena. */
 struct gated_pod {
-    bool gated; /* It has our gate still. */
-    bool ready; /* And no other, and has neither finished nor been deleted. */
+    bool gated;      /* It has our gate still. */
+    bool ready;      /* And no other, and has neither finished nor been deleted. */
+    bool other_gate; /* Only that keeps it from being ready. */
     bool succeeded, unschedulable;
     int64_t priority;
     const char *gang, *roles; /* As it declares them; NULL for none. */
@@ -36,6 +37,7 @@ struct gated_pod {
 void gated_pod_decode(const cJSON *object, struct arena *arena,
                       struct gated_pod *pod); /* The caller checks the arena. */
 
+int64_t gang_size(const cJSON *pod);     /* As it declares it; 0 if that is no whole number in range. */
 const char *gang_flaw(const cJSON *pod); /* Why its annotations declare no gang, though they mean to; or NULL. */
 
 void gate_add_recorded(const cJSON *pod, struct arena *arena, struct facts *facts); /* Those of ROOM_ANNOTATION. */

@@ -68,6 +68,10 @@ struct workload {
     const char *flaw; /* A field that cannot be read, such as a count that is no number. */
 };
 
+static inline bool workload_is_gang(const struct workload *workload) {
+    return workload->kind && workload->kind->gang && !workload->alone;
+}
+
 /* `kind` is NULL afterwards if the object is no workload. False only when out of memory. */
 bool workload_decode(const cJSON *object, struct arena *arena, struct workload *workload);
 

@@ -52,7 +52,7 @@ static bool raises_nothing(const struct tally *raise) {
 /* A deletion raises no floor, so the members whose room it takes may be gone, and that room given away. */
 static bool awaits_cover(struct cluster *cluster, const struct account *pod) {
     struct gang *gang = pod->gang;
-    return gang && budget_is_over(&pod->tenant->branch, &gang->room) &&
+    return gang && cluster_may_lag(cluster) && budget_is_over(&pod->tenant->branch, &gang->room) &&
            !cover_is_confirmed(cluster, &gang->cover, gang->accounts, gang_records_room);
 }
 

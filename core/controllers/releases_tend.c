@@ -31,7 +31,8 @@ static int64_t tell_waiting(struct releases *releases) {
         struct buf text = {0};
         const char *reason = explain_job(releases->explainer, &waiting->job, &text);
         if (!str_eq(reason, REASON_ITS_TURN))
-            releases_tell(releases, waiting, str_eq(reason, REASON_TOO_LARGE) ? reason : "Waiting", buf_text(&text));
+            releases_tell(releases, waiting, str_eq(reason, REASON_TOO_LARGE) ? reason : REASON_WAITING,
+                          buf_text(&text));
         buf_free(&text);
         if (++told == TOLD_PER_TURN)
             return cluster_now(releases->cluster).ms;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cluster/waiting.h"
 #include "daemon/exposition.h"
 #include "dra/dra.h"
 #include "explain/report.h"
@@ -67,6 +68,31 @@ static void each_use(void *page, const struct limit_use *use) {
     AMOUNT(page, use->used, "tenant", use->tenant, "key", use->key);
 }
 
+static void each_waiting(void *page, const struct limit_use *use) {
+    if (use->waiting)
+        AMOUNT(page, use->waiting, "tenant", use->tenant, "key", use->key);
+}
+
+static void each_length(void *page, const struct branch *tenant, size_t jobs, int64_t since_ms) {
+    (void)since_ms;
+    COUNT(page, jobs, "tenant", tenant->name);
+}
+
+static void each_oldest(void *page, const struct branch *tenant, size_t jobs, int64_t since_ms) {
+    (void)jobs;
+    COUNT(page, (uint64_t)max64(0, since_ms) / SECOND_MS, "tenant", tenant->name);
+}
+
+static void write_queue(struct page *page, struct engine *engine) {
+    page_family(page, "budget_waiting", "gauge",
+                "What the pods in the queue ask of a limit, over the tenant's subtree.");
+    explain_each_limit(engine_explainer(engine), each_waiting, page);
+    page_family(page, "queue_jobs", "gauge", "Jobs in the queue, in the tenant's own namespace.");
+    queue_each_line(cluster_queue(engine_cluster(engine)), each_length, page);
+    page_family(page, "queue_oldest_job_timestamp_seconds", "gauge", "When the oldest of those jobs joined the queue.");
+    queue_each_line(cluster_queue(engine_cluster(engine)), each_oldest, page);
+}
+
 static void each_hours_limit(void *page, const struct hours_use *use) {
     AMOUNT(page, use->limit, "tenant", use->tenant, "key", use->key, "period", period_name(use->period));
 }
@@ -97,6 +123,7 @@ static void write_cluster(struct page *page, struct engine *engine) {
     explain_each_limit(engine_explainer(engine), each_limit, page);
     page_family(page, "budget_used", "gauge", "Use of a limit over the tenant's subtree, holds included.");
     explain_each_limit(engine_explainer(engine), each_use, page);
+    write_queue(page, engine);
     page_family(page, "budget_hours_limit", "gauge", "A limit of GPU-hours in force, after Lua.");
     explain_each_hours(engine_explainer(engine), each_hours_limit, page);
     page_family(page, "budget_hours_used", "gauge", "GPU-hours of the tenant's subtree in the present period.");
@@ -132,6 +159,8 @@ void metrics_write(const struct metrics_sources *sources, struct buf *out) {
     single(page, "policy_errors_total", "counter", "Calls of the policy that failed.", stats.policy_errors);
     single(page, "binder_tasks_total", "counter", "Times that the binder looked at a claim or a VMI.",
            stats.binder_tasks);
+    single(page, "queue_releases_total", "counter", "Pods that this replica has released from the queue.",
+           stats.releases);
     write_reviews(page, sources->decisions);
     write_ledger(page, ledger_state(engine_ledger(engine)));
     write_caches(page, sources->replica, &stats);

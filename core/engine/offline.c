@@ -1,6 +1,8 @@
 #include "engine/offline.h"
 
+#include "base/json_patch.h"
 #include "cluster/claims.h"
+#include "engine/offline_leader.h"
 #include "engine/private.h"
 #include "explain/advice.h"
 #include "explain/statuses.h"
@@ -9,6 +11,7 @@ enum { MOST_SLOW_FAILURES = 10 };
 
 struct offline {
     struct engine *engine;
+    struct offline_leader *leader; /* NULL unless it leads. */
     struct instant now;
     uint64_t version;
     bool planning;
@@ -33,9 +36,15 @@ struct offline *offline_new(const struct settings *settings, struct labels files
 }
 
 void offline_free(struct offline *offline) {
-    if (offline)
-        engine_free(offline->engine);
+    if (!offline)
+        return;
+    offline_leader_free(offline->leader);
+    engine_free(offline->engine);
     free(offline);
+}
+
+bool offline_lead(struct offline *offline, struct error *err) {
+    return (offline->leader = offline_leader_new(offline)) || error_no_memory(err);
 }
 
 struct engine *offline_engine(struct offline *offline) {
@@ -43,7 +52,8 @@ struct engine *offline_engine(struct offline *offline) {
 }
 
 bool offline_step(struct offline *offline) {
-    return engine_step(offline->engine, offline->now) <= offline->now.ms;
+    return engine_step(offline->engine, offline->now) <= offline->now.ms ||
+           (offline->leader && offline_leader_step(offline->leader));
 }
 
 static void settle(struct offline *offline) {
@@ -128,13 +138,21 @@ static bool take(struct offline *offline, const cJSON *object, bool removed, str
                               .event = removed ? EVENT_REMOVE : EVENT_PUT,
                               .planned = offline->planning};
     const struct class *class = classes_find(cluster_pricing(offline->engine->cluster)->classes, arrival.meta.name);
-    arrival.meta.rv = ++offline->version;
+    offline->version++;
+    /* The version orders the pods that joined the queue in one second. */
+    if (!arrival.meta.rv || offline->leader || gate_index(object, BUDGET_GATE) < 0)
+        arrival.meta.rv = offline->version;
     arrival.meta.generation = (int64_t)offline->version;
     if (!arrival.meta.created_ms && kind == KIND_POD)
         arrival.meta.created_ms = offline->now.unix_ms;
     if (!arrival.meta.created_ms)
         arrival.meta.created_ms = kind == KIND_CLASS && class ? class->created_ms : (int64_t)offline->version;
-    return engine_take(offline->engine, &arrival) || error_no_memory(err);
+    struct rv_text uid = rv_format(offline->version);
+    if (kind == KIND_POD && !*arrival.meta.uid && gate_index(object, BUDGET_GATE) >= 0) /* The queue goes by it. */
+        arrival.meta.uid = uid.text;
+    return (engine_take(offline->engine, &arrival) &&
+            (kind != KIND_POD || !offline->leader || offline_leader_see(offline->leader, object, removed))) ||
+           error_no_memory(err);
 }
 
 void offline_set_planning(struct offline *offline, bool planning) {
@@ -192,6 +210,80 @@ static bool place(struct offline *offline, enum kind kind, const struct meta *me
     return ok;
 }
 
+static struct review review_of(const struct submission *submission, const struct route *route) {
+    struct meta meta = decode_meta(submission->object);
+    return (struct review){meta.namespace,
+                           meta.name,
+                           submission->object,
+                           submission->old_object,
+                           submission->user_info,
+                           submission->dry_run,
+                           NEVER,
+                           ignore,
+                           route,
+                           .verdict.outcome = OUTCOME_ADMITTED};
+}
+
+#define WAITS_WITH_PATCH(value) "{\"metadata\":{\"annotations\":{\"" WAITS_WITH_ANNOTATION "\":" value "}}}"
+
+/* A new object as the queue's mutating webhooks leave it. A command's pod does not stay gated, so its claim goes by the
+ * tenant alone. NULL when out of memory. */
+static const cJSON *mutate(struct offline *offline, enum kind kind, const struct submission *submission,
+                           struct arena *arena) {
+    const cJSON *object = submission->object;
+    struct cluster *cluster = offline->engine->cluster;
+    if (kind == KIND_RESOURCE_CLAIM && !offline->leader &&
+        (submission->of_pod || str_eq(json_text(decode_owner(object), "kind"), "Pod"))) {
+        bool waits = tenant_waits(cluster, tenants_find(cluster, decode_meta(object).namespace));
+        return json_apply_merge(object, waits ? WAITS_WITH_PATCH("\"/\"") : WAITS_WITH_PATCH("null"), arena);
+    }
+    if (kind != KIND_POD)
+        return object;
+    struct review review = review_of(submission, route_at("/gate-pod"));
+    review.maker = submission->maker;
+    engine_review(offline->engine, &review, offline->now);
+    object = json_apply_patch(object, review.verdict.patch, arena);
+    verdict_free(&review.verdict);
+    return object;
+}
+
+/* With no leader, what need not wait is stored as if it had been released. NULL when out of memory. */
+static const cJSON *as_released(const cJSON *object, struct arena *arena) {
+    if (decode_annotation(object, WAITS_WITH_ANNOTATION))
+        return json_apply_merge(object, WAITS_WITH_PATCH("null"), arena);
+    if (gate_index(object, BUDGET_GATE) < 0)
+        return object;
+    struct gated_pod pod;
+    struct buf patch = {0};
+    gated_pod_decode(object, arena, &pod);
+    gate_put_patch(&patch, 0, &(struct facts){.gang = pod.gang}, true);
+    if (!pod.other_gate)
+        object = patch.failed || arena->failed ? NULL : json_apply_merge(object, buf_text(&patch), arena);
+    buf_free(&patch);
+    return object;
+}
+
+static bool judge_and_store(struct offline *offline, enum kind kind, struct submission submission, struct arena *arena,
+                            struct verdict *verdict, struct error *err) {
+    bool creates = !submission.old_object && !submission.mutating;
+    if (creates && !(submission.object = mutate(offline, kind, &submission, arena)))
+        return error_no_memory(err);
+    struct review review = review_of(
+        &submission, kind == KIND_POD && submission.mutating ? route_at("/gpu/gate-virt-launcher") : route_of(kind));
+    review.of_command = !offline->leader;
+    if (review.route)
+        engine_review(offline->engine, &review, offline->now);
+    if (kind == KIND_POD && !submission.mutating && review.verdict.outcome == OUTCOME_ADMITTED)
+        route_at("/advise-pod-claims")->judge(offline->engine->admission, &review);
+    *verdict = review.verdict;
+    if (verdict->outcome != OUTCOME_ADMITTED || submission.dry_run || submission.mutating ||
+        (verdict->wait_reason && !offline->leader))
+        return true;
+    const cJSON *object = creates && !offline->leader ? as_released(submission.object, arena) : submission.object;
+    struct meta meta = decode_meta(object);
+    return object ? offline_put(offline, object, err) && place(offline, kind, &meta, err) : error_no_memory(err);
+}
+
 bool offline_submit(struct offline *offline, const struct submission *submission, struct verdict *verdict,
                     struct error *err) {
     *verdict = (struct verdict){0};
@@ -201,32 +293,16 @@ bool offline_submit(struct offline *offline, const struct submission *submission
     settle(offline);
     if (kind_is_claim(kind))
         publish_classes(offline->engine);
-    struct meta meta = decode_meta(submission->object);
-    const struct tenant *tenant = tenants_find(offline->engine->cluster, meta.namespace);
+    const char *namespace = decode_meta(submission->object).namespace;
+    const struct tenant *tenant = tenants_find(offline->engine->cluster, namespace);
     if (is_judged_in_namespace(kind) && (!tenant || !tenant->namespace))
-        return error_set(err, "namespace %s does not exist", meta.namespace);
-    struct review review = {meta.namespace,
-                            meta.name,
-                            submission->object,
-                            submission->old_object,
-                            submission->user_info,
-                            submission->dry_run,
-                            NEVER,
-                            ignore,
-                            kind == KIND_POD && submission->mutating ? route_at("/gpu/gate-virt-launcher")
-                                                                     : route_of(kind),
-                            .verdict.outcome = OUTCOME_ADMITTED};
-    if (review.route)
-        engine_review(offline->engine, &review, offline->now);
-    if (kind == KIND_POD && !submission->mutating && review.verdict.outcome == OUTCOME_ADMITTED)
-        route_at("/advise-pod-claims")->judge(offline->engine->admission, &review);
-    bool stored = review.verdict.outcome == OUTCOME_ADMITTED && !submission->dry_run && !submission->mutating;
-    if (stored && !(offline_put(offline, submission->object, err) && place(offline, kind, &meta, err))) {
-        verdict_free(&review.verdict);
-        return false;
-    }
-    *verdict = review.verdict;
-    return true;
+        return error_set(err, "namespace %s does not exist", namespace);
+    struct arena arena = {0};
+    bool ok = judge_and_store(offline, kind, *submission, &arena, verdict, err);
+    arena_free(&arena);
+    if (!ok)
+        verdict_free(verdict);
+    return ok;
 }
 
 bool offline_status(struct offline *offline, const char *kind, const char *name, struct buf *out, struct error *err) {

@@ -8,10 +8,14 @@
 
 struct demand;
 struct offline;
+struct workload;
 
 /* `files` is the policy, as in the ConfigMap. Fails, with file and line, if it does not load. */
 struct offline *offline_new(const struct settings *settings, struct labels files, int64_t unix_ms, struct error *err);
 void offline_free(struct offline *offline); /* Accepts NULL. */
+
+/* From now on it releases pods from the queue, as the leader does. Otherwise those that wait stay as they are. */
+bool offline_lead(struct offline *offline, struct error *err);
 
 /* Takes the operator's policy ConfigMap and its last good one, and chooses as the operator does. Either may be NULL. */
 bool offline_adopt_policy(struct offline *offline, const cJSON *wanted, const cJSON *last_good, struct error *err);
@@ -40,13 +44,16 @@ struct submission {
     const cJSON *old_object; /* For an update; NULL for a create. */
     const cJSON *user_info;  /* As in an AdmissionReview: {"username":, "groups":}. May be NULL. */
     bool dry_run;
+    const struct workload *maker; /* Of a pod, in place of its owner. May be NULL. */
+    bool of_pod;                  /* A ResourceClaim that is made for one pod, though it names no owner. */
     bool mutating; /* For a pod: ask the launcher's webhook in place of the pod check, and store nothing. */
 };
 
-/* Judges the object as its webhook would, and stores it, unpatched, if it is admitted. A GPUClaim is then bound if a
- * node fits; nothing else of the binder runs. With no nodes at all, free units are unknown and refuse no claim. The
- * caller frees the verdict. False is a mistake in the question, such as a pod whose namespace does not exist, and never
- * a refusal. */
+/* Judges the object as its webhook would, and stores it, with no patch but the queue's, if it is admitted. Unless the
+ * cluster leads, a job that fits is stored as released, and one that has a wait_reason is not stored. A GPUClaim is
+ * then bound if a node fits; nothing else of the binder runs. With no nodes at all, free units are unknown and refuse
+ * no claim. The caller frees the verdict. False is a mistake in the question, such as a pod whose namespace does not
+ * exist, and never a refusal. */
 bool offline_submit(struct offline *offline, const struct submission *submission, struct verdict *verdict,
                     struct error *err);
 

@@ -6,6 +6,7 @@
 #include "cluster/nodes.h"
 #include "cluster/pods.h"
 #include "cluster/vmis.h"
+#include "codec/gate.h"
 #include "codec/pod.h"
 #include "explain/fit.h"
 #include "explain/private.h"
@@ -44,6 +45,13 @@ int64_t demand_met(const struct demand *demand) {
     return min64(demand->count, demand->renews ? demand->returned : whole_pods(demand));
 }
 
+static int64_t pods_at_once(const struct demand *demand) {
+    const struct workload *workload = demand->workload;
+    if (demand->gang_pods)
+        return demand->gang_pods;
+    return workload->group_count ? max64(1, gang_size(workload->groups->pod)) : 1;
+}
+
 /* Finds the firmest limit that `wanted` more pods would pass with `remove` gone, and words it. */
 static bool try_more(struct explainer *explainer, struct branch *branch, const struct demand *demand, int64_t wanted,
                      const struct tally *remove, struct advice *advice) {
@@ -63,8 +71,13 @@ static bool try_more(struct explainer *explainer, struct branch *branch, const s
     advice->reason = advice->of_rollout ? "SurgeOverBudget" : "WorkloadOverBudget";
     advice->enforcement = excess->enforcement;
     advice->stalls |= advice->of_rollout && !workload->unavailable && wanted - room >= min64(workload->surge, wanted);
+    int64_t each = tally_get(&demand->unit, excess->bound->counter, SHARE_ALL), gang = pods_at_once(demand);
+    advice->waits = excess->enforcement == ENFORCE_DENY && budget_waits(cluster_budgets(explainer->cluster), branch);
+    advice->too_large =
+        advice->waits && (demand->gang_pods ? budget_too_small(branch, &demand->gang_price).tenant != NULL
+                                            : excess->bound->milli / gang < each);
     if (!advice->of_rollout)
-        advice->fit += room;
+        advice->fit = advice->waits && advice->fit + room < gang ? demand_met(demand) : advice->fit + room;
     EXPLAIN(explainer, &((struct asked){KIND_POD, workload->namespace, .name = workload->name}),
             advice->of_rollout ? "surge_over_budget" : "workload_over_budget", &advice->text,
             VALUE_TEXT("workload_kind", workload->kind->name),
@@ -74,7 +87,8 @@ static bool try_more(struct explainer *explainer, struct branch *branch, const s
             VALUE_TEXT("enforcement", enforcement_name(advice->enforcement)),
             VALUE_AMOUNT("limit", excess->bound->milli), VALUE_AMOUNT("used", excess->used),
             VALUE_AMOUNT("planned", budget_use(&excess->tenant->used, remove, excess->bound->counter, SHARE_PLANNED)),
-            VALUE_AMOUNT("each", tally_get(&demand->unit, excess->bound->counter, SHARE_ALL)));
+            VALUE_AMOUNT("each", each), VALUE_FLAG("waits", advice->waits), VALUE_FLAG("too_large", advice->too_large),
+            VALUE_INTEGER("gang_size", gang));
     return ok;
 }
 
@@ -194,7 +208,10 @@ static void advise_on_start(struct explainer *explainer, struct tenant *tenant, 
         EXPLAIN(explainer, &asked, "workload_hours_spent", &advice->text,
                 VALUE_TEXT("workload_kind", demand->workload->kind->name),
                 VALUE_TEXT("enforcement", enforcement_name(gravest->enforcement)),
-                VALUE_TEXT("cause", buf_text(&cause)));
+                VALUE_FLAG("waits", budget_waits(cluster_budgets(explainer->cluster), &tenant->branch)),
+                VALUE_TEXT("renews",
+                           day_format(cluster_period(explainer->cluster, gravest->tenant->hours.period).next).text),
+                VALUE_TEXT("tenant", gravest->tenant->name), VALUE_TEXT("cause", buf_text(&cause)));
     buf_free(&cause);
 }
 
@@ -247,12 +264,16 @@ bool advice_on_roles(struct explainer *explainer, const struct workload *workloa
     struct tally *prices = calloc(workload->group_count + 1, sizeof *prices);
     bool ok = prices && explain_knows_use(explainer, tenant) &&
               (workload->beside_old || advice_present_use(tenant, workload, &present));
-    int64_t total = 0, fit = 0;
+    int64_t total = 0, fit = 0, gang_pods = 0;
+    struct tally gang_price = {0};
     for (size_t i = 0; ok && i < workload->group_count; i++) {
         struct demand role = {&(struct workload){.groups = &workload->groups[i]}, .renews = true};
         ok = price(explainer, tenant, &role, &prices[workload->group_count]);
         prices[i] = role.unit;
         total = min64(INT32_MAX, total + (prices[i].count ? workload->groups[i].count : 0));
+        int64_t together = prices[i].count && workload_is_gang(workload) ? workload->groups[i].minimum : 0;
+        gang_pods += together;
+        ok = ok && tally_merge(&gang_price, &prices[i], (int)together);
     }
     /* Each role meets the budgets with what the workload has taken out, and the roles before it put in. */
     struct tally *remove = &present.charge;
@@ -263,7 +284,8 @@ bool advice_on_roles(struct explainer *explainer, const struct workload *workloa
         int64_t count = prices[i].count ? workload->groups[i].count : 0;
         advice->fit = fit;
         ok = ok &&
-             try_more(explainer, &tenant->branch, &(struct demand){workload, total, .unit = prices[i]}, count, remove,
+             try_more(explainer, &tenant->branch,
+                      &(struct demand){workload, total, prices[i], .gang_pods = gang_pods, gang_price}, count, remove,
                       advice) &&
              tally_merge(remove, &prices[i], -(int)count);
         fit += count;
@@ -271,6 +293,7 @@ bool advice_on_roles(struct explainer *explainer, const struct workload *workloa
     for (size_t i = 0; prices && i <= workload->group_count; i++)
         tally_free(&prices[i]);
     free(prices);
+    tally_free(&gang_price);
     tally_free(remove);
     return ok;
 }

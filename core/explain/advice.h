@@ -20,6 +20,8 @@ struct demand {
     const struct workload *workload;
     int64_t count;
     struct tally unit; /* One pod with its claims. */
+    int64_t gang_pods; /* Of a kind whose roles start together: their minimum, and its price, which is borrowed. */
+    struct tally gang_price;
     bool pod_priced;
     int64_t claims; /* How many priced ResourceClaims each pod has. */
     bool renews;    /* The pods that it has will be replaced. */
@@ -34,6 +36,7 @@ struct advice {
     int64_t fit;                  /* Out of the demand's count. */
     enum enforcement enforcement; /* Of the limit that `text` is about; ENFORCE_UNSET if there is nothing to say. */
     bool of_rollout, stalls;      /* The pods fit but not their surge; and without that the update cannot move. */
+    bool waits, too_large;        /* What does not fit waits in the queue; and would not fit even an empty budget. */
     const char *reason;
     struct buf text;
 };

@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "cluster/accounts.h"
+#include "codec/gate.h"
 #include "explain/private.h"
 
 /* One key of one tenant, as a branch with a counter of its own. All are chained into one lineage: a price is 0 for the
@@ -48,6 +49,8 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
     if (workload.kind && str_eq(workload.kind->versions[0], KUBEVIRT_API))
         workload.vmi = asked->object;
     bool over = verdict->outcome == OUTCOME_REFUSED && str_eq(verdict->reason, REASON_OVER_BUDGET);
+    bool queues = asked->kind == KIND_RESOURCE_CLAIM ? kind_named(kind) != KIND_RESOURCE_CLAIM
+                                                     : gate_index(asked->object, BUDGET_GATE) >= 0;
     struct workload_use has = {0};
     const struct account *single = accounts_find(asked->tenant, kind_named(kind), workload.name);
     bool ok = workload.kind ? advice_present_use(asked->tenant, &workload, &has)
@@ -69,6 +72,7 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
             json_put_integer(&text, "held", present);
             json_put_integer(&text, "pods", has.pods);
             json_put_integer(&text, "claims", has.claims);
+            json_put_member(&text, "whenFull", queues ? when_full_name(when_full_of(&asked->tenant->branch)) : NULL);
             buf_puts(&text, over ? ",\"over\":true}" : "}");
             verdict_inform(verdict, buf_text(&text));
             buf_free(&text);
@@ -111,6 +115,8 @@ bool figures_read(struct figures *figures, const char *text, struct demand *dema
     const struct figure *figure = find_figure(figures, told, enforcement);
     if (!figure)
         return error_no_memory(err);
+    figures->all->branch.when_full = WHEN_FULL_UNSET;
+    when_full_parse(json_text(told, "whenFull"), &figures->all->branch.when_full);
     uint32_t counter = figure->bound.counter;
     struct workload_use *has = &demand->present;
     has->pods = json_integer(told, "pods", 0);

@@ -5,7 +5,7 @@
  *                         "price":1000,"held":1000,"pods":1,"claims":0}
  *
  * Amounts are milli-units. The last three are of the workload that the annotation names, as KIND/NAME. Each also has
- * "over":true if a limit is why the request was refused. */
+ * "over":true if a limit is why the request was refused, and "whenFull" if a budget says and the request can wait. */
 #pragma once
 
 #include "explain/advice.h"

@@ -10,8 +10,8 @@ void explain_each_limit(struct explainer *explainer, void (*each)(void *context,
     for (const struct tenant *tenant = cluster_tenants(explainer->cluster); tenant; tenant = tenant->hh.next) {
         for (size_t i = 0; i < tenant->branch.bound_count; i++) {
             const struct bound *bound = &tenant->branch.bounds[i];
-            each(context,
-                 &(struct limit_use){tenant->name, bound->key, bound->milli, bound_use(&tenant->branch, bound)});
+            each(context, &(struct limit_use){tenant->name, bound->key, bound->milli, bound_use(&tenant->branch, bound),
+                                              tally_get(&tenant->branch.used, bound->counter, SHARE_WAITING)});
         }
     }
 }

@@ -39,7 +39,7 @@ void explain_each_finding(struct explainer *explainer, struct finder *finder);
 
 struct limit_use {
     const char *tenant, *key;
-    int64_t limit, used;
+    int64_t limit, used, waiting;
 };
 void explain_each_limit(struct explainer *explainer, void (*each)(void *context, const struct limit_use *use),
                         void *context);

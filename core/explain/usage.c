@@ -20,7 +20,8 @@ static bool is_implied(const struct explainer *explainer, const struct tally *ta
     const char *name = counters_name(&pricing->counters, counter);
     for (size_t i = 0; !is_class(explainer, counter) && i < pricing->classes.count; i++) {
         const struct class *class = pricing->classes.items[i];
-        if (tally_get(tally, counters_find(&pricing->counters, class->name), SHARE_ALL) &&
+        uint32_t of_class = counters_find(&pricing->counters, class->name);
+        if ((tally_get(tally, of_class, SHARE_ALL) || tally_get(tally, of_class, SHARE_WAITING)) &&
             (str_eq(name, KEY_TOTAL_NAME) ||
              str_eq(name, class->resource ? class->resource : key_of_device_class(class->device_class).name)))
             return true;
@@ -44,6 +45,7 @@ static struct key_use use_of(const struct explainer *explainer, const struct bra
         tally_get(&branch->used, counter, SHARE_PLACED),
         .enforcement = bound ? branch->enforcement : ENFORCE_UNSET,
         .implied = !bound && is_implied(explainer, &branch->used, counter),
+        .waiting = tally_get(&branch->used, counter, SHARE_WAITING),
     };
 }
 
@@ -52,6 +54,7 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
     arena->failed |= tenant_exists(tenant) && !rules_prepare(explainer->policies, tenant);
     use->fault = arena_strdup(arena, budget_own_fault(branch));
     use->in_cycle = branch->in_cycle;
+    use->when_full = when_full_of(&tenant->branch);
     use->keys =
         ARENA_NEW(arena, struct key_use, branch->bound_count + branch->used.count + tenant->branch.hours.limits.count);
     if (!use->keys)
@@ -60,7 +63,9 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
         use->keys[use->key_count++] = use_of(explainer, branch, branch->bounds[i].counter, &branch->bounds[i]);
     for (uint32_t i = 0; i < branch->used.count; i++) {
         const struct tally_item *item = &branch->used.items[i];
-        bool listed = !is_use_of_key(explainer, item);
+        struct tally_item as_use = {.counter = item->counter, .share = SHARE_ALL};
+        bool only_waits = item->share == SHARE_WAITING && !tally_get(&branch->used, item->counter, SHARE_ALL);
+        bool listed = !is_use_of_key(explainer, only_waits ? &as_use : item);
         for (size_t j = 0; !listed && j < branch->bound_count; j++)
             listed = branch->bounds[j].counter == item->counter;
         if (!listed)

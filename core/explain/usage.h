@@ -14,14 +14,16 @@ struct key_use {
     int64_t own, placed;       /* In the tenant's own namespace; on nodes. NO_AMOUNT for hours. */
     const char *period;        /* NULL unless these are hours. */
     enum enforcement enforcement;
-    bool implied; /* It has no limit, and counts again what a class does. */
+    bool implied;    /* It has no limit, and counts again what a class does. */
+    int64_t waiting; /* What the subtree's pods in the queue ask for. */
 };
 
 struct tenant_use {
     const char *name, *fault;
     struct tenant_use *parent, *children, *next; /* By name. A cycle is cut, so each of its members is a root. */
     bool in_cycle;
-    struct key_use *keys; /* Those with a limit or in use, by name; then the hours. */
+    enum when_full when_full; /* Its own, or else the nearest above. */
+    struct key_use *keys;     /* Those with a limit or in use, by name; then the hours. */
     size_t key_count;
 };
 

@@ -23,10 +23,12 @@ struct verdict {
     const char *warning_reasons[VERDICT_MAX_WARNINGS];
     size_t warning_count;
     /* For the decision log, metrics and events: the first thing that was wrong, even if the request was admitted. */
-    const char *reason; /* A word such as OverBudget; NULL if nothing was. Static. */
-    const char *detail; /* Its text, which under Audit is in neither the message nor the warnings. */
-    bool audited;       /* It was only recorded. */
-    const char *charge; /* What was asked, such as "h100=2 total=2". */
+    const char *reason;                  /* A word such as OverBudget; NULL if nothing was. Static. */
+    const char *detail;                  /* Its text, which under Audit is in neither the message nor the warnings. */
+    bool audited;                        /* It was only recorded. */
+    const char *charge;                  /* What was asked, such as "h100=2 total=2". */
+    const char *wait_reason, *wait_text; /* What a new job will wait for, if a warning says so. The first is static. */
+    const char *wait_room;               /* If that job is a gang, as in model/room.h. */
     struct arena arena;
 };
 

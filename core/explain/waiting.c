@@ -26,6 +26,8 @@ void explain_wait(struct explainer *explainer, const struct asked *asked, const 
     EXPLAIN(explainer, asked, "job_waits", text, VALUE_TEXT("reason", cause->reason), VALUE_TEXT("gang", gang),
             VALUE_INTEGER("pods", pods), VALUE_TEXT("tenant", tenant ? tenant->name : NULL),
             VALUE_TEXT("key", bound ? bound->key : NULL), VALUE_AMOUNT("limit", bound ? bound->milli : 0),
+            VALUE_FLAG("new", asked->object != NULL),
+            VALUE_AMOUNT("planned", bound ? tally_get(&tenant->used, bound->counter, SHARE_PLANNED) : 0),
             VALUE_AMOUNT("used", cause->used), VALUE_AMOUNT("requested", cause->requested),
             VALUE_TEXT("renews", cause->of_hours ? day_format(period.next).text : NULL),
             VALUE_TEXT("cause", tenant && !bound ? budget_own_fault(tenant) : NULL));

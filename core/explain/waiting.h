@@ -4,6 +4,7 @@
 #include "cluster/waiting.h"
 #include "explain/explain.h"
 
+#define REASON_WAITING "Waiting"         /* Of an Event or a warning, for any cause but the next. */
 #define REASON_TOO_LARGE "TooLarge"      /* It would not fit even an empty budget. */
 #define REASON_NODES "WaitingForNodes"   /* Another gang is short of the same nodes. */
 #define REASON_ITS_TURN "WaitingForTurn" /* It fits, and is about to start unless others go first. */

@@ -29,25 +29,28 @@ static bool price_object(const struct explainer *explainer, const cJSON *object,
     return ok;
 }
 
-bool explain_each_shortfall(struct explainer *explainer, const cJSON *object, int64_t count,
-                            void (*each)(void *context, const struct shortfall *shortfall), void *context) {
-    struct tenant *tenant = tenants_find(explainer->cluster, decode_meta(object).namespace);
-    if (!tenant)
-        return true;
-    struct arena arena = {0};
-    struct tally price = {0};
-    struct charges all = {0};
-    bool ok =
-        price_object(explainer, object, &arena, &price) && tally_merge(&all.add, &price, (int)min64(count, INT32_MAX));
-    TREE_EACH_UP (at, &tenant->branch) {
-        for (size_t i = 0; ok && at->enforcement == ENFORCE_DENY && i < at->bound_count; i++) {
+void explain_price_shortfalls(struct explainer *explainer, const char *namespace, const struct tally *price,
+                              void (*each)(void *context, const struct shortfall *shortfall), void *context) {
+    struct tenant *tenant = tenants_find(explainer->cluster, namespace);
+    TREE_EACH_UP (at, tenant ? &tenant->branch : NULL) {
+        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++) {
             const struct bound *bound = &at->bounds[i];
-            if (budget_exceeds(at, bound, &all))
+            if (budget_exceeds(at, bound, &(struct charges){.add = *price}))
                 each(context, &(struct shortfall){at->name, bound->key, bound->milli, bound_use(at, bound),
-                                                  tally_get(&all.add, bound->counter, SHARE_ALL)});
+                                                  tally_get(price, bound->counter, SHARE_ALL)});
         }
     }
-    tally_free(&all.add);
+}
+
+bool explain_each_shortfall(struct explainer *explainer, const cJSON *object, int64_t count,
+                            void (*each)(void *context, const struct shortfall *shortfall), void *context) {
+    struct arena arena = {0};
+    struct tally price = {0}, all = {0};
+    bool ok =
+        price_object(explainer, object, &arena, &price) && tally_merge(&all, &price, (int)min64(count, INT32_MAX));
+    if (ok)
+        explain_price_shortfalls(explainer, decode_meta(object).namespace, &all, each, context);
+    tally_free(&all);
     tally_free(&price);
     arena_free(&arena);
     return ok;

@@ -15,6 +15,8 @@ struct shortfall {
  * is a pod, a ResourceClaim or a GPUClaim. */
 bool explain_each_shortfall(struct explainer *explainer, const cJSON *object, int64_t count,
                             void (*each)(void *context, const struct shortfall *shortfall), void *context);
+void explain_price_shortfalls(struct explainer *explainer, const char *namespace, const struct tally *price,
+                              void (*each)(void *context, const struct shortfall *shortfall), void *context);
 
 struct holder {
     enum kind kind;

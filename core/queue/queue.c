@@ -135,6 +135,19 @@ void queue_each_first(struct queue *queue, void (*each)(void *context, struct jo
             each(context, batch_first(batch));
 }
 
+void queue_each_line(const struct queue *queue,
+                     void (*each)(void *context, const struct branch *tenant, size_t jobs, int64_t since_ms),
+                     void *context) {
+    for (const struct line *line = queue->lines; line; line = line->hh.next) {
+        size_t jobs = 0;
+        int64_t since_ms = INT64_MAX;
+        for (const struct batch *batch = line->batches; batch; batch = batch->next)
+            for (const struct job *job = batch->jobs; job; job = job->next, jobs++)
+                since_ms = min64(since_ms, job->since_ms);
+        each(context, line->tenant, jobs, since_ms);
+    }
+}
+
 void queue_begin(struct queue *queue, struct queue_moment moment) {
     queue->moment = moment;
     HASH_FREE_ALL(queue->plans, free_plan);

@@ -59,5 +59,10 @@ struct decision job_decide(const struct queue *queue, const struct job *job); /*
 /* The first of each set of jobs that differ only in their place. It may be removed in the call. */
 void queue_each_first(struct queue *queue, void (*each)(void *context, struct job *job), void *context);
 
+/* For each namespace that has jobs: how many, and when (Unix ms) the oldest joined. */
+void queue_each_line(const struct queue *queue,
+                     void (*each)(void *context, const struct branch *tenant, size_t jobs, int64_t since_ms),
+                     void *context);
+
 /* Every job, in the order in which they would start if there were room for all. */
 bool queue_each_in_order(const struct queue *queue, void (*each)(void *context, const struct job *job), void *context);

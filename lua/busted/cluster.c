@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "engine/offline.h"
+#include "explain/queue.h"
 #include "lua/workloads.h"
 #include "policy/policies.h"
 
@@ -71,7 +72,52 @@ static int cluster_remove(lua_State *L) {
     return finish(L, cluster, offline_remove(cluster->offline, check_json(L, 2, &cluster->scratch), &cluster->err));
 }
 
-static void put_verdict(struct buf *out, const struct verdict *verdict) {
+static void put_job(struct handle *cluster, const struct waiting_job *job) {
+    struct buf *out = &cluster->answer;
+    buf_printf(out, "{\"requested\":%s", quantity_format(job->requested).text);
+    json_put_member(out, "namespace", job->namespace);
+    json_put_member(out, "name", job->name);
+    json_put_integer(out, "pods", job->pods);
+    json_put_member(out, "key", job->key);
+    if (job->position)
+        json_put_integer(out, "position", job->position);
+    json_put_integer(out, "waitedSeconds", job->waited_s);
+    json_put_member(out, "reason", job->reason);
+    json_put_member(out, "message",
+                    waiting_job_message(engine_explainer(offline_engine(cluster->offline)), job, &cluster->scratch));
+    buf_putc(out, '}');
+}
+
+static int cluster_jobs(lua_State *L) {
+    struct handle *cluster = begin(L);
+    const char *namespace = luaL_optstring(L, 2, NULL);
+    if (!offline_settle(cluster->offline, &cluster->err))
+        return finish(L, cluster, false);
+    size_t count;
+    const struct waiting_job *jobs =
+        waiting_jobs(engine_explainer(offline_engine(cluster->offline)), namespace, &cluster->scratch, &count);
+    buf_putc(&cluster->answer, '[');
+    for (size_t i = 0; i < count; i++) {
+        json_put_comma(&cluster->answer);
+        put_job(cluster, &jobs[i]);
+    }
+    buf_putc(&cluster->answer, ']');
+    return finish(L, cluster, !cluster->scratch.failed || error_no_memory(&cluster->err));
+}
+
+/* The job of a pod that was stored, if the queue does not release it at once. */
+static const struct waiting_job *job_after(struct handle *cluster, const struct submission *submission) {
+    struct meta meta = decode_meta(submission->object);
+    if (!str_eq(json_text(submission->object, "kind"), "Pod") || submission->dry_run || submission->mutating)
+        return NULL;
+    while (offline_step(cluster->offline)) {
+    }
+    return waiting_job_of(engine_explainer(offline_engine(cluster->offline)), meta.namespace, meta.name,
+                          &cluster->scratch);
+}
+
+static void put_verdict(struct handle *cluster, const struct verdict *verdict, const struct waiting_job *job) {
+    struct buf *out = &cluster->answer;
     buf_printf(out, "{\"admitted\":%s", verdict->outcome == OUTCOME_ADMITTED ? "true" : "false");
     json_put_integer(out, "code", verdict_code(verdict));
     json_put_member(out, "message", verdict->message);
@@ -80,6 +126,10 @@ static void put_verdict(struct buf *out, const struct verdict *verdict) {
     json_put_member(out, "charge", verdict->charge);
     if (verdict->patch)
         buf_printf(out, ",\"patch\":%s", verdict->patch);
+    if (job) {
+        json_put_key(out, "waiting");
+        put_job(cluster, job);
+    }
     json_put_key(out, "warnings");
     json_put_texts(out, (struct strings){(const char **)verdict->warnings, verdict->warning_count});
     buf_putc(out, '}');
@@ -99,7 +149,7 @@ static int cluster_submit(lua_State *L) {
     struct verdict verdict = {0};
     bool ok = offline_submit(cluster->offline, &submission, &verdict, &cluster->err);
     if (ok)
-        put_verdict(&cluster->answer, &verdict);
+        put_verdict(cluster, &verdict, verdict.outcome == OUTCOME_ADMITTED ? job_after(cluster, &submission) : NULL);
     verdict_free(&verdict);
     return finish(L, cluster, ok);
 }
@@ -242,6 +292,7 @@ int cluster_open(lua_State *L) {
         {"remove", cluster_remove},
         {"submit", cluster_submit},
         {"status", cluster_status},
+        {"queue", cluster_jobs},
         {"pool_status", cluster_pool_status},
         {"free_devices", cluster_free_devices},
         {"workload", cluster_workload},
@@ -264,5 +315,5 @@ int cluster_open(lua_State *L) {
     if (read_settings(cluster, options) && read_time(json_text(options, "at"), &unix_ms, &cluster->err) &&
         read_files(L, 2, cluster, &files))
         cluster->offline = offline_new(&cluster->settings, files, unix_ms, &cluster->err);
-    return cluster->offline ? 1 : finish(L, cluster, false);
+    return cluster->offline && offline_lead(cluster->offline, &cluster->err) ? 1 : finish(L, cluster, false);
 }

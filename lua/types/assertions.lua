@@ -5,3 +5,4 @@
 ---@field admitted fun(verdict: bursar.Verdict)
 ---@field refused fun(verdict: bursar.Verdict, text?: string) with a message that has this text
 ---@field warned fun(verdict: bursar.Verdict, text?: string) admitted, with a warning that has this text
+---@field waiting fun(verdict: bursar.Verdict, text?: string) admitted, and left in the queue for a cause with this text

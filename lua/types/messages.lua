@@ -102,6 +102,9 @@
 ---@field used number Without the pods that will be replaced, unless this is about a surge.
 ---@field planned number The part of `used` that `bursar check` or `bursar why` only tries out. Elsewhere it is 0.
 ---@field each number What one pod, with its claims, adds.
+---@field waits boolean What does not fit will wait in the queue.
+---@field too_large boolean It waits, and would not fit even an empty budget.
+---@field gang_size integer How many of its pods start together.
 
 ---@class bursar.WorkloadFitsNoNode: bursar.Message
 ---@field workload_kind string
@@ -110,6 +113,9 @@
 ---@field cause string What the pod would be told.
 
 ---@class bursar.WorkloadHoursSpent: bursar.Message
+---@field waits boolean Its pods will wait in the queue.
+---@field tenant string Whose hours are spent.
+---@field renews string The first day of the next period.
 ---@field workload_kind string
 ---@field enforcement "Deny"|"Warn"|"Audit"
 ---@field cause string What a pod would be told.
@@ -164,7 +170,9 @@
 ---@field requested number
 
 ---@class bursar.JobWaits: bursar.Message
----@field reason "TooLarge"|"OverBudget"|"RoomKept"|"HoursSpent"|"BudgetsUnavailable"|"WaitingForNodes"|"WaitingForTurn"
+---@field reason string One of the reasons that `bursar queue` shows.
+---@field new boolean The job is only being created, or tried out.
+---@field planned number The part of `used` that `bursar check` or `bursar why` only tries out.
 ---@field gang string? Its name, if the job is a whole gang.
 ---@field pods integer
 ---@field tenant string? Whose budget is in the way.

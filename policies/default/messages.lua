@@ -30,7 +30,7 @@ local function selector(labels)
 end
 
 ---What is in use, apart from what `bursar check` or `bursar why` only tries out.
----@param r bursar.OverBudget|bursar.WorkloadOverBudget
+---@param r bursar.OverBudget|bursar.WorkloadOverBudget|bursar.JobWaits
 ---@return string
 local function in_use(r)
   if (r.planned or 0) == 0 then
@@ -263,7 +263,13 @@ end
 ---@return string
 function messages.workload_over_budget(r)
   local subject, denies = r.workload_kind .. " " .. r.name, r.enforcement == "Deny"
-  if r.count == 1 then
+  if r.waits then
+    local they = r.count == 1 and "It" or r.fits > 0 and "The rest" or "They"
+    local head = r.count == 1 and subject .. " does not fit" or ("%d of %d pods of %s fit"):format(r.fits, r.count, subject)
+    local gang = r.gang_size > 1 and (", and %d must start together"):format(r.gang_size) or ""
+    local outcome = r.too_large and "will wait until that limit is raised." or "will wait until there is room."
+    return ("%s: %s%s. %s %s"):format(head, shortage(r), gang, they, outcome)
+  elseif r.count == 1 then
     local outcome = denies and "It will not start until there is room." or "It will run over budget."
     return subject .. " does not fit: " .. shortage(r) .. ". " .. outcome
   end
@@ -296,6 +302,10 @@ end
 ---@param r bursar.WorkloadHoursSpent
 ---@return string
 function messages.workload_hours_spent(r)
+  if r.waits then
+    local text = "new pods of %s %s will wait until %s: the hours of tenant %s are spent."
+    return text:format(r.workload_kind, r.name, r.renews, r.tenant)
+  end
   local outcome = r.enforcement == "Deny" and " will not start: " or " will run over budget: "
   return "new pods of " .. r.workload_kind .. " " .. r.name .. outcome .. r.cause
 end
@@ -600,21 +610,28 @@ end
 ---@param r bursar.JobWaits
 ---@return string
 function messages.job_waits(r)
-  local job = r.gang and ("gang %s, of %d pods,"):format(r.gang, r.pods) or (r.kind == "Pod" and "the pod" or "the claim")
+  local single = r.kind == "Pod" and "the pod" or "the claim"
+  local job = r.gang and ("gang %s, of %d pods,"):format(r.gang, r.pods) or single
+  local waits = job .. (r.new and " will wait" or " waits")
   local budget = ("budget %s of tenant %s is %s"):format(r.key, r.tenant, r.limit)
   if r.reason == "TooLarge" then
-    return ("%s needs %s of %s, but %s. It cannot start unless that limit is raised."):format(job, r.requested, r.key, budget)
+    local needs = ("%s needs %s of %s, but %s."):format(job, r.requested, r.key, budget)
+    return needs .. " It cannot start unless that limit is raised."
   elseif r.reason == "OverBudget" or r.reason == "RoomKept" then
     local kept = r.reason == "RoomKept" and " The rest is kept for a job that has waited longer." or ""
-    return ("%s waits for %s of %s: %s and %s is in use.%s"):format(job, r.requested, r.key, budget, r.used, kept)
+    return ("%s for %s of %s: %s and %s.%s"):format(waits, r.requested, r.key, budget, in_use(r), kept)
   elseif r.reason == "HoursSpent" then
-    return ("%s waits until %s: the %s hours of %s of tenant %s are spent."):format(job, r.renews, r.limit, r.key, r.tenant)
+    return ("%s until %s: the %s hours of %s of tenant %s are spent."):format(waits, r.renews, r.limit, r.key, r.tenant)
   elseif r.reason == "BudgetsUnavailable" then
-    return ("%s waits until the limits of tenant %s can be read: %s"):format(job, r.tenant, r.cause)
+    return ("%s until the limits of tenant %s can be read: %s"):format(waits, r.tenant, r.cause)
   elseif r.reason == "WaitingForNodes" then
     return job .. " fits its budget but not the free nodes, and waits until an earlier gang has all its nodes."
+  elseif r.reason == "SchedulingGate" then
+    return job .. " joins the queue once its other scheduling gates are lifted."
+  elseif r.reason == "WaitingForClaims" then
+    return job .. " joins the queue once its ResourceClaims have been made from their templates."
   end
-  return job .. " waits for its turn."
+  return waits .. " for its turn."
 end
 
 ---@param r bursar.GangUnknown

@@ -62,12 +62,12 @@ web        h100      1      -
   it("shows a subtree for TENANT, and the lineage for -n, as CSV, JSON and YAML", function()
     local file = university()
     assert.equal(
-      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem\n"
-        .. "research,,h100,,8,10,0,7,Deny,\nvision,research,h100,,5,8,5,4,Deny,\n",
+      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem,waiting\n"
+        .. "research,,h100,,8,10,0,7,Deny,,0\nvision,research,h100,,5,8,5,4,Deny,,0\n",
       cli.ok({ "usage", "-n", "vision", "--key", "h100", "--from", file, "-o", "csv" })
     )
     assert.same(
-      { { tenant = "web", key = "total", used = 1, own = 1, onNodes = 1 } },
+      { { tenant = "web", key = "total", used = 1, own = 1, onNodes = 1, waiting = 0 } },
       cli.json({ "usage", "web", "--key", "total", "--from", file }).items
     )
     assert.matches(

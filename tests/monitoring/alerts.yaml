@@ -254,3 +254,18 @@ tests:
         expr: *firing
         exp_samples:
           - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BursarSeriesDropped", severity="warning"}'}
+  - name: a job may wait for a day
+    interval: 1m
+    input_series:
+      - {series: 'bursar_ready{pod="a"}', values: 1x1500}
+      - {series: 'bursar_queue_oldest_job_timestamp_seconds{pod="a", tenant="stuck"}', values: 0x1500}
+      - {series: 'bursar_queue_oldest_job_timestamp_seconds{pod="a", tenant="moving"}', values: 0+60x1500}
+    promql_expr_test:
+      - eval_time: 24h15m
+        expr: *firing
+        exp_samples: []
+      - eval_time: 24h16m
+        expr: *firing
+        exp_samples:
+          - value: 1
+            labels: 'ALERTS{alertstate="firing", alertname="BursarJobWaitsLong", severity="info", tenant="stuck"}'

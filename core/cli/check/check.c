@@ -7,7 +7,7 @@
 static const struct command_help HELP = {
     "Says whether manifests would be admitted, taken together, and how many of each workload's pods fit.\n"
     "It changes nothing. Without the right to read the whole cluster, it asks the API server for dry runs.\n"
-    "It exits with 1 if something would be refused, or asks for a GPU and cannot be judged.",
+    "It exits with 1 if something would be refused, would wait for ever, or asks for a GPU and cannot be judged.",
     .examples = "bursar check -f train.yaml\n"
                 "helm template ./app | bursar check -n vision -f -\n"
                 "bursar check -f manifests/ --from snapshot.json -o json\n",
@@ -60,7 +60,9 @@ void check_warn(struct check *check, struct item *item, const char *reason, cons
 void check_advise(struct check *check, struct item *item, const struct advice *advice) {
     bool stops = advice->enforcement == ENFORCE_DENY && (!advice->of_rollout || advice->stalls);
     enum grade grade = stops ? GRADE_REFUSED : advice->enforcement == ENFORCE_AUDIT ? GRADE_AUDITED : GRADE_WARNED;
-    const char *reason = advice->of_rollout ? "SurgeOverBudget" : "OverBudget";
+    const char *reason = advice->of_rollout ? "SurgeOverBudget" : advice->too_large ? "TooLarge" : "OverBudget";
+    if (stops && advice->waits)
+        grade = advice->stalls || advice->too_large ? GRADE_WAITS_FOR_EVER : GRADE_WAITS;
     if (grade == GRADE_WARNED)
         check_warn(check, item, reason, buf_text(&advice->text));
     else

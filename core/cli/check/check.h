@@ -9,7 +9,16 @@
 #include "explain/figures.h"
 
 /* From the best to the worst. */
-enum grade { GRADE_NONE, GRADE_ADMITTED, GRADE_AUDITED, GRADE_WARNED, GRADE_UNKNOWN, GRADE_REFUSED };
+enum grade {
+    GRADE_NONE,
+    GRADE_ADMITTED,
+    GRADE_AUDITED,
+    GRADE_WARNED,
+    GRADE_WAITS,
+    GRADE_WAITS_FOR_EVER,
+    GRADE_UNKNOWN,
+    GRADE_REFUSED
+};
 
 struct item {
     UT_hash_handle hh;

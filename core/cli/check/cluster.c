@@ -2,12 +2,14 @@
 #include "cli/check/check.h"
 #include "cli/shared/simulate.h"
 #include "explain/report.h"
+#include "explain/waiting.h"
 
 enum { MAX_PODS = 10000 }; /* Of one group. */
 
 /* What became of the objects of one pod. */
 struct attempt {
-    bool refused, over, spoke;
+    bool stopped; /* It was refused, or will wait. */
+    bool over, spoke;
 };
 
 static bool has_nodes(const struct check *check) {
@@ -43,15 +45,19 @@ static bool submit(struct check *check, struct item *item, struct submission sub
     bool is_news = !attempt->spoke || (over && !attempt->over); /* Each pod would repeat what the first was told. */
     if (!admitted)
         check_grade(check, item, GRADE_REFUSED, verdict.reason, verdict.message);
+    else if (verdict.wait_reason)
+        check_grade(check, item, str_eq(verdict.wait_reason, REASON_TOO_LARGE) ? GRADE_WAITS_FOR_EVER : GRADE_WAITS,
+                    verdict.wait_reason, verdict.wait_text);
     else if (verdict.audited && is_news)
         check_grade(check, item, GRADE_AUDITED, verdict.reason, verdict.detail);
     for (size_t i = 0; admitted && is_news && i < verdict.warning_count; i++) {
         const char *reason = verdict.warning_reasons[i];
-        if (str_eq(reason, "TemplateOverBudget") || (str_eq(reason, "NoNodeFits") && !has_nodes(check)))
+        if (str_eq(reason, "TemplateOverBudget") || str_eq(reason, REASON_WAITING) ||
+            str_eq(reason, REASON_TOO_LARGE) || (str_eq(reason, "NoNodeFits") && !has_nodes(check)))
             continue;
         check_warn(check, item, reason, verdict.warnings[i]);
     }
-    attempt->refused |= !admitted;
+    attempt->stopped |= !admitted || verdict.wait_reason;
     attempt->over |= over;
     verdict_free(&verdict);
     bool unbound = admitted && kind_is_claim(kind_named(json_text(submission.object, "kind"))) && !has_nodes(check);
@@ -79,8 +85,10 @@ static bool run_pod(struct check *check, struct item *item, const struct pod_gro
     bool ok = check_parts(check, item, group, index, NULL, &arena, &parts, err);
     if (ok && item->kind != KIND_COUNT && *decode_meta(group->pod).name) /* As it was written, with its owners. */
         parts.items[0] = group->pod;
-    for (size_t i = 0; ok && i < parts.count && !(attempt && attempt->refused); i++) {
-        struct submission submission = {parts.items[i], .user_info = user_for(check, item, parts.items[i], &arena)};
+    for (size_t i = 0; ok && i < parts.count && !(attempt && attempt->stopped); i++) {
+        struct submission submission = {parts.items[i], .user_info = user_for(check, item, parts.items[i], &arena),
+                                        .maker = &item->workload,
+                                        .of_pod = i && !check_part_is_shared(check, item, parts.items[i])};
         ok = attempt ? submit(check, item, submission, attempt, err)
                      : offline_remove(check->cluster, parts.items[i], err);
     }
@@ -93,13 +101,13 @@ static bool run_group(struct check *check, struct item *item, const struct pod_g
     struct attempt attempt = {0};
     item->count += count;
     item->fit += kept;
-    for (int64_t i = kept; i < min64(count, kept + MAX_PODS) && !attempt.refused; i++) {
+    for (int64_t i = kept; i < min64(count, kept + MAX_PODS) && !attempt.stopped; i++) {
         if (!run_pod(check, item, group, i, &attempt, err))
             return false;
         attempt.spoke = true;
-        item->fit += !attempt.refused && !attempt.over;
+        item->fit += !attempt.stopped && !attempt.over;
     }
-    if (count > kept + MAX_PODS && !attempt.refused)
+    if (count > kept + MAX_PODS && !attempt.stopped)
         check_grade(check, item, GRADE_UNKNOWN, "TooManyPods", "no more than 10,000 new pods of a kind are tried");
     return true;
 }

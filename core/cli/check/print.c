@@ -2,10 +2,11 @@
 #include "cli/check/check.h"
 #include "cli/shared/command.h"
 
-static const char *const GRADES[] = {NULL, "admitted", "audited", "warned", "unknown", "refused"};
+static const char *const GRADES[] = {NULL, "admitted", "audited", "warned", "waiting", "waiting", "unknown", "refused"};
 
 static void print_line(const struct item *item) {
-    static const enum colour colours[] = {0, COLOUR_GREEN, COLOUR_GREEN, COLOUR_YELLOW, COLOUR_YELLOW, COLOUR_RED};
+    static const enum colour colours[] = {0,          COLOUR_GREEN,  COLOUR_GREEN, COLOUR_YELLOW, COLOUR_YELLOW,
+                                          COLOUR_RED, COLOUR_YELLOW, COLOUR_RED};
     const struct workload *workload = &item->workload;
     output_print(stdout, COLOUR_NONE, "%s:%zu: ", item->manifest->file, item->manifest->line);
     output_print(stdout, colours[item->grade], "%s", GRADES[item->grade]);
@@ -59,5 +60,5 @@ int check_print(const struct check *check, size_t read, enum format format, stru
     bool ok = format_is_for_people(format) || table_print(&table, format, err);
     table_free(&table);
     *err->text = ok ? 0 : *err->text;
-    return !ok ? EXIT_USAGE : worst >= GRADE_UNKNOWN ? EXIT_NO : EXIT_YES;
+    return !ok ? EXIT_USAGE : worst >= GRADE_WAITS_FOR_EVER ? EXIT_NO : EXIT_YES;
 }

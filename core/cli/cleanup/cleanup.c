@@ -1,10 +1,10 @@
-/* cleanup.c: removes what only a running operator would: its finalizers and its scheduling gate. One request at a time.
- */
+/* cleanup.c: removes what only a running operator would: its finalizers and its scheduling gates. */
 #include "cli/cleanup/purge.h"
 #include "cli/shared/command.h"
 #include "cli/shared/crds.h"
 #include "cli/shared/install.h"
 #include "cli/shared/lists.h"
+#include "codec/gate.h"
 #include "model/claim.h"
 #include "model/names.h"
 
@@ -23,7 +23,7 @@ struct target {
     enum kind kind;
     const struct place *place;
     const char *entry;
-    enum kind owner; /* The entry is ours unless this kind's CRD is someone else's. */
+    enum kind owner; /* The entry is ours unless this kind's CRD is someone else's. KIND_COUNT for none. */
 };
 
 struct found {
@@ -75,7 +75,8 @@ static bool find(struct cleanup *cleanup, const struct target *target, struct er
     bool foreign = false;
     cleanup->target = target;
     if (!remote_list(cleanup->remote, &resource, (struct listing){.each = remember, .context = cleanup}, err) ||
-        (cleanup->found_count > before && !crd_check_owner(cleanup->remote, target->owner, &foreign, err)))
+        (cleanup->found_count > before && target->owner != KIND_COUNT &&
+         !crd_check_owner(cleanup->remote, target->owner, &foreign, err)))
         return false;
     if (foreign) {
         printf("Every %s keeps its %s %s, since another controller has the kind %s.\n", resource.kind,
@@ -138,6 +139,7 @@ static bool clean(struct cleanup *cleanup, struct error *err) {
         finalizer_of(KIND_DEVICE),
         finalizer_of(KIND_CLASS),
         {KIND_POD, &GATES, CLAIMS_GATE, KIND_CLAIM},
+        {KIND_POD, &GATES, BUDGET_GATE, KIND_COUNT},
     };
     for (size_t i = 0; i < ARRAY_LEN(targets); i++)
         if (!find(cleanup, &targets[i], err))
@@ -176,7 +178,7 @@ static bool run(struct cleanup *cleanup, struct error *err) {
 }
 
 static const struct command_help HELP = {
-    "Removes bursar's finalizers from every GPUClass, GPUClaim and GPUDevice, and its scheduling gate from every\n"
+    "Removes bursar's finalizers from every GPUClass, GPUClaim and GPUDevice, and its scheduling gates from every\n"
     "pod. Run it after `helm uninstall`: a running operator puts the finalizers back.\n"
     "It exits with 1 if anything may be left, and is safe to run again.",
     .examples = "bursar cleanup --dry-run\n"

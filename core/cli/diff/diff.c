@@ -158,11 +158,11 @@ static void print_workloads(const struct table *table, const char *effect, enum 
             output_print(stdout, COLOUR_BOLD, "%s\n", title);
         title = NULL;
         output_print(stdout, colour, "  %s %s/%s", row[W_KIND].text, row[W_NAMESPACE].text, row[W_NAME].text);
-        if (row[W_REASON].text)
+        if (row[W_REASON].text && !str_eq(effect, "Waiting"))
             output_print(stdout, COLOUR_NONE, ": %s of %s refused (%s)", row[W_REFUSED].text, row[W_OBJECTS].text,
                          row[W_REASON].text);
         putchar('\n');
-        const char *message = str_eq(effect, "Refused") ? row[W_MESSAGE].text : NULL;
+        const char *message = str_eq(effect, "Refused") || str_eq(effect, "Waiting") ? row[W_MESSAGE].text : NULL;
         if (message)
             output_print(stdout, COLOUR_NONE, "    %.*s\n", (int)strcspn(message, "\n"), message);
     }
@@ -186,6 +186,7 @@ static bool print_text(const struct comparison *all, struct error *err) {
             putchar('\n');
     }
     print_workloads(workloads, "Refused", COLOUR_RED, "Refused at their next restart");
+    print_workloads(workloads, "Waiting", COLOUR_YELLOW, "Would wait at their next restart");
     print_workloads(workloads, "Admitted", COLOUR_GREEN, "No longer refused at their next restart");
     print_workloads(workloads, "StillRefused", COLOUR_YELLOW,
                     "Refused at their next restart, with or without the change");

@@ -113,7 +113,7 @@ struct member {
 };
 
 struct outcome_of_restart {
-    int64_t refused;
+    int64_t refused, waiting;
     const char *reason, *message; /* The first. */
 };
 
@@ -126,6 +126,10 @@ static bool submit(struct diff *diff, enum side side, const struct member *membe
     if (verdict.message && !(member->bound && str_starts(verdict.reason, "Policy")) && !outcome->refused++) {
         outcome->reason = verdict.reason;
         outcome->message = arena_strdup(scratch, verdict.message);
+    }
+    if (verdict.wait_reason && !outcome->waiting++ && !outcome->refused) {
+        outcome->reason = verdict.wait_reason;
+        outcome->message = arena_strdup(scratch, verdict.wait_text);
     }
     verdict_free(&verdict);
     return true;
@@ -169,12 +173,15 @@ static bool compare(struct diff *diff, const struct running *first, size_t count
     }
     ok = ok && restart(diff, BEFORE, members, count, &before, &scratch, err) &&
          restart(diff, AFTER, members, count, &after, &scratch, err);
-    if (ok && (before.refused || after.refused)) {
-        *worse += after.refused > before.refused;
+    if (ok && (before.refused || after.refused || after.waiting > before.waiting)) {
+        *worse += after.refused > before.refused || after.refused + after.waiting > before.refused + before.waiting;
         table_text(table, first->namespace);
         table_text(table, first->top.kind);
         table_text(table, first->top.name);
-        table_text(table, after.refused > before.refused ? "Refused" : after.refused ? "StillRefused" : "Admitted");
+        table_text(table, after.refused > before.refused ? "Refused"
+                          : after.refused                ? "StillRefused"
+                          : after.waiting                ? "Waiting"
+                                                         : "Admitted");
         table_integer(table, (int64_t)count);
         table_integer(table, before.refused);
         table_integer(table, after.refused);

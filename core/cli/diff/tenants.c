@@ -47,6 +47,11 @@ static void add_fact(struct both_sides *all, struct fact fact) {
     LIST_APPEND(all->diff->arena, all->facts, all->fact_count, fact);
 }
 
+static bool tenant_is_on_both_sides(const struct both_sides *all, const char *name) {
+    return tenants_find(engine_cluster(offline_engine(all->diff->clusters[BEFORE])), name) &&
+           tenants_find(engine_cluster(offline_engine(all->diff->clusters[AFTER])), name);
+}
+
 static void add_tenant(struct both_sides *all, const struct tenant_use *tenant) {
     enum enforcement mode = ENFORCE_UNSET;
     if (tenant->parent)
@@ -59,6 +64,9 @@ static void add_tenant(struct both_sides *all, const struct tenant_use *tenant) 
                  (struct fact){tenant->name, use->period ? "hours" : "limit", str_or(use->counter, use->key),
                                use->period, .limit = use->limit, .used = use->used, .enforcement = use->enforcement});
     }
+    if (tenant->when_full == WHEN_FULL_WAIT || tenant_is_on_both_sides(all, tenant->name))
+        add_fact(all, (struct fact){tenant->name, "whenFull", "",
+                                    .text = when_full_name(tenant->when_full ? tenant->when_full : WHEN_FULL_REFUSE)});
     if (mode)
         add_fact(all, (struct fact){tenant->name, "enforcement", "", .text = enforcement_name(mode)});
 }
@@ -72,8 +80,6 @@ static void add_finding(struct finder *finder, const struct finding *finding) {
 
 static void gather_facts(struct both_sides *all, enum side side) {
     struct engine *engine = offline_engine(all->diff->clusters[side]);
-    while (offline_step(all->diff->clusters[side])) {
-    }
     all->side = side;
     all->finder = (struct finder){add_finding, .suggestions = 0};
     explain_each_finding(engine_explainer(engine), &all->finder);
@@ -165,6 +171,8 @@ bool diff_compare_tenants(struct diff *diff, struct table tables[PARTS], size_t 
     tables[PART_CHANGES].columns = CHANGE_COLUMNS;
     tables[PART_TENANTS].columns = TENANT_COLUMNS;
     tables[PART_FINDINGS].columns = FINDING_COLUMNS;
+    while (offline_step(diff->clusters[BEFORE]) || offline_step(diff->clusters[AFTER])) {
+    }
     gather_facts(all, BEFORE);
     gather_facts(all, AFTER);
     if (all->diff->arena->failed)

@@ -30,3 +30,7 @@ const char *doctor_extend(struct doctor *doctor, const char *value, struct strin
 
 /* The CRDs, webhooks, certificate, replicas, Lease and ledger. From files, only what is in them. */
 void doctor_check_install(struct doctor *doctor);
+
+/* These need a cluster. The first is for when no replica leads. */
+void doctor_check_gated_pods(struct doctor *doctor);
+void doctor_check_queue_rights(struct doctor *doctor);

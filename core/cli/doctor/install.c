@@ -93,22 +93,30 @@ static const char *check_certificate(struct doctor *doctor) {
     return certificate;
 }
 
+static const cJSON *need_webhook(struct doctor *doctor, const struct resource *resource, const cJSON *configuration,
+                                 const char *name) {
+    const cJSON *webhook;
+    cJSON_ArrayForEach (webhook, json_list(configuration, "webhooks"))
+        if (str_eq(json_text(webhook, "name"), name))
+            return webhook;
+    doctor_tell(doctor, RESULT_PROBLEM, doctor_upgrade(doctor, NULL), "%s bursar lacks the webhook %s", resource->kind,
+                name);
+    return NULL;
+}
+
 static void check_configuration(struct doctor *doctor, const struct resource *resource, const char *needed,
                                 const char *certificate) {
     const char *remedy =
         "a running replica repairs it, or cert-manager's CA injector; have GitOps tools ignore caBundle";
-    const cJSON *object, *webhook;
+    const cJSON *object;
     if (!fetch(doctor, resource, false, "bursar", doctor_upgrade(doctor, NULL), &object))
         return;
     size_t before = doctor->problems;
-    const cJSON *found = NULL;
-    cJSON_ArrayForEach (webhook, json_list(object, "webhooks"))
-        if (str_eq(json_text(webhook, "name"), needed))
-            found = webhook;
-    if (!found)
-        doctor_tell(doctor, RESULT_PROBLEM, doctor_upgrade(doctor, NULL), "%s bursar lacks the webhook %s",
-                    resource->kind, needed);
-    else if (str_eq(json_text(found, "failurePolicy"), "Ignore") && !doctor->source->settings.fail_open)
+    const cJSON *found = need_webhook(doctor, resource, object, needed);
+    if (found && resource == &MUTATING_WEBHOOKS && need_webhook(doctor, resource, object, "queue.bursar.dev") &&
+        doctor->source->settings.dra)
+        need_webhook(doctor, resource, object, "queued-resourceclaims.bursar.dev");
+    if (str_eq(json_text(found, "failurePolicy"), "Ignore") && !doctor->source->settings.fail_open)
         doctor_tell(doctor, RESULT_PROBLEM, doctor_upgrade(doctor, NULL),
                     "%s has failurePolicy Ignore, which the chart's values do not say", needed);
     struct ca_bundles bundles;
@@ -181,16 +189,19 @@ static void check_replicas(struct doctor *doctor) {
 
 static void check_lease(struct doctor *doctor) {
     const cJSON *lease;
-    if (!fetch(doctor, &LEASES, true, "bursar", "start a replica", &lease))
-        return;
-    const char *holder = str_or(json_text(lease, "spec.holderIdentity"), "");
-    int64_t renewed_ms;
-    if (*holder && timestamp_parse(json_text(lease, "spec.renewTime"), &renewed_ms) &&
-        renewed_ms >= clock_now().unix_ms - PRESENCE_STALE_MS)
-        doctor_tell(doctor, RESULT_OK, NULL, "held by %s", holder);
-    else
-        doctor_tell(doctor, RESULT_PROBLEM, read_logs(doctor),
-                    "no replica leads, so no status is written and no claim is bound");
+    size_t before = doctor->problems;
+    if (fetch(doctor, &LEASES, true, "bursar", "start a replica", &lease)) {
+        const char *holder = str_or(json_text(lease, "spec.holderIdentity"), "");
+        int64_t renewed_ms;
+        if (*holder && timestamp_parse(json_text(lease, "spec.renewTime"), &renewed_ms) &&
+            renewed_ms >= clock_now().unix_ms - PRESENCE_STALE_MS)
+            doctor_tell(doctor, RESULT_OK, NULL, "held by %s", holder);
+        else
+            doctor_tell(doctor, RESULT_PROBLEM, read_logs(doctor),
+                        "no replica leads, so no status is written and no claim is bound");
+    }
+    if (doctor->problems > before)
+        doctor_check_gated_pods(doctor);
 }
 
 static void check_ledger(struct doctor *doctor) {
@@ -217,11 +228,8 @@ void doctor_check_install(struct doctor *doctor) {
     static const struct {
         const char *name;
         void (*run)(struct doctor *doctor);
-    } live[] = {{"Webhooks", check_answer},
-                {"CRDs", check_crds},
-                {"Replicas", check_replicas},
-                {"Lease", check_lease},
-                {"Ledger", check_ledger}};
+    } live[] = {{"Webhooks", check_answer}, {"CRDs", check_crds},     {"Replicas", check_replicas},
+                {"Lease", check_lease},     {"Ledger", check_ledger}, {"Queue", doctor_check_queue_rights}};
     doctor->check = "Certificate";
     const char *certificate = check_certificate(doctor);
     doctor->check = "Webhooks";

@@ -41,6 +41,7 @@ bool command_parse(struct invocation *call, const struct command_help *help, con
 int command_usage(struct invocation *call, struct error *err);
 int command_capacity(struct invocation *call, struct error *err);
 int command_pools(struct invocation *call, struct error *err);
+int command_queue(struct invocation *call, struct error *err);
 int command_why(struct invocation *call, struct error *err);
 int command_diff(struct invocation *call, struct error *err);
 int command_completion(struct invocation *call, struct error *err);

@@ -106,7 +106,10 @@ static void add_shortfall(void *context, const struct shortfall *lack) {
 /* A tenant knows what is asked for, but not how it is priced. */
 static void help_with_budget(struct why *why, const cJSON *object, int64_t count) {
     struct pod pod = {0};
-    if (why->cluster && object)
+    if (why->price)
+        explain_price_shortfalls(engine_explainer(offline_engine(why->cluster)), why->namespace, why->price,
+                                 add_shortfall, why);
+    else if (why->cluster && object)
         why->arena->failed |=
             !explain_each_shortfall(engine_explainer(offline_engine(why->cluster)), object, count, add_shortfall, why);
     if (why->budget_count)
@@ -230,9 +233,10 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
     while (charged && !why->failed && (int64_t)count < min64(attempt->count, MAX_SIMULATED)) {
         const cJSON *object = nth_object(why, attempt, (int64_t)count);
         verdict_free(verdict);
-        why->failed = !simulate_create(why->cluster, &why->source->settings, (struct submission){.object = object},
-                                       verdict, why->err);
-        if (verdict->outcome != OUTCOME_ADMITTED || !LIST_APPEND(why->arena, stored, count, object))
+        why->failed = !simulate_create(why->cluster, &why->source->settings,
+                                       (struct submission){object, .maker = attempt->maker}, verdict, why->err);
+        if (verdict->outcome != OUTCOME_ADMITTED || verdict->wait_reason ||
+            !LIST_APPEND(why->arena, stored, count, object))
             break;
         charged = verdict->charge != NULL;
     }
@@ -282,6 +286,11 @@ bool why_refused(struct why *why, struct attempt *attempt) {
         why_link(why, kind, NULL,
                  at_once ? "refused" : WHY_TEXT(why, "refused after %lld more", (long long)attempt->admitted));
         why_ours(why, verdict.reason, verdict.message, object, attempt->count);
+    } else if (verdict.wait_reason) {
+        why_link(why, kind, NULL,
+                 attempt->admitted ? WHY_TEXT(why, "would wait after %lld more", (long long)attempt->admitted)
+                                   : "would wait");
+        why_would_wait(why, &verdict, object, attempt->count);
     } else if (attempt->recorded) {
         why_link(why, kind, NULL, "would be admitted now");
         why_cause(

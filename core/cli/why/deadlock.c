@@ -131,7 +131,7 @@ static void find_other(struct search *search, struct gang *ours) {
 
 void why_find_deadlock(struct why *why, const cJSON *object) {
     struct workload workload;
-    if (!str_eq(why->reason, "OverBudget") || why->failed ||
+    if (!str_eq(why->reason, "OverBudget") || why->waits || why->failed ||
         !source_decode_workload(why->source, object, NULL, why->arena, &workload, why->err) || !workload.kind)
         return;
     struct search search = {.why = why};

@@ -4,6 +4,7 @@
 
 #include "cli/shared/workloads.h"
 #include "cli/why/why.h"
+#include "codec/gate.h"
 #include "codec/launcher.h"
 #include "codec/workload.h"
 
@@ -167,12 +168,15 @@ static bool follow_gates(struct why *why, const cJSON *pod) {
     link_to(why, pod, "Pending, behind a scheduling gate");
     if (pod_gate_index(pod) >= 0)
         return follow_our_gate(why, pod);
-    const char *gate = str_or(json_text(json_list(pod, "spec.schedulingGates")->child, "name"), "");
+    const cJSON *gates = json_list(pod, "spec.schedulingGates");
+    const char *gate = str_or(json_text(cJSON_GetArrayItem(gates, gate_index(pod, BUDGET_GATE) == 0), "name"), "");
     const char *waits = WHY_TEXT(why, "It waits behind the scheduling gate %s, which is not bursar's.", gate);
     why_help(why, str_starts(gate, "kueue.x-k8s.io/")
                       ? WHY_TEXT(why, "Kueue lifts it: see `kubectl get workloads -n %s`.", why->namespace)
                       : "Whoever set the gate has to lift it.");
-    if (refused_anew(why, pod))
+    if (gate_index(pod, BUDGET_GATE) >= 0)
+        waits = WHY_TEXT(why, "%s\nIt then joins the queue for its budget.", waits);
+    else if (refused_anew(why, pod))
         waits = WHY_TEXT(why, "%s\nLifting the gate would be refused now: %s", waits, why->message);
     return why_cause(why, "SchedulingGate", waits, NULL);
 }
@@ -206,7 +210,7 @@ static bool follow_template(struct why *why, const cJSON *pod, const char *name)
     return false;
 }
 
-static bool follow_resource_claims(struct why *why, const cJSON *pod) {
+bool why_follow_resource_claims(struct why *why, const cJSON *pod) {
     const cJSON *entry;
     cJSON_ArrayForEach (entry, json_list(pod, "spec.resourceClaims")) {
         const char *template = json_text(entry, "resourceClaimTemplateName");
@@ -228,7 +232,7 @@ static bool follow_resource_claims(struct why *why, const cJSON *pod) {
 
 static bool follow_unplaced(struct why *why, const cJSON *pod) {
     link_to(why, pod, why_is_manifest(pod) ? "not created yet" : "Pending, on no node");
-    if ((why_is_manifest(pod) && refused_anew(why, pod)) || follow_resource_claims(why, pod))
+    if ((why_is_manifest(pod) && refused_anew(why, pod)) || why_follow_resource_claims(why, pod))
         return true;
     const char *scheduler = json_text(why_condition(pod, "PodScheduled", "False"), "message");
     struct buf text = {0};
@@ -263,11 +267,11 @@ static bool follow_pod(struct why *why, const cJSON *pod) {
                          "No budget is in the way: see its logs and Events.");
     }
     if (json_count(json_list(pod, "spec.schedulingGates")))
-        return follow_gates(why, pod);
+        return why_waits(why, pod) || follow_gates(why, pod);
     if (!node || !*node)
         return follow_unplaced(why, pod);
     link_to(why, pod, WHY_TEXT(why, "%s on node %s", str_eq(phase, "Pending") ? "starting" : phase, node));
-    return why_pod_node_lost(why, pod) || follow_resource_claims(why, pod) || why_pod_fails(why, pod);
+    return why_pod_node_lost(why, pod) || why_follow_resource_claims(why, pod) || why_pod_fails(why, pod);
 }
 
 static bool uses_claim(const cJSON *pod, const char *name) {
@@ -320,7 +324,7 @@ static bool follow_pods(struct why *why, const cJSON *maker, const struct worklo
     link_to(why, maker, WHY_TEXT(why, "%zu of %lld pods exist", pods.count, (long long)wanted));
     bool in_order =
         str_eq(kind_of(maker), "StatefulSet") && !str_eq(json_text(maker, "spec.podManagementPolicy"), "Parallel");
-    if (in_order && follow_any(why, pods))
+    if ((in_order || (pods.count && gate_index(pods.items[0], BUDGET_GATE) >= 0)) && follow_any(why, pods))
         return true;
     if ((have < wanted && try_pods(why, maker, workload, have, wanted)) || follow_any(why, pods) ||
         (have < wanted && follow_terminating_pods(why, maker)))
@@ -358,7 +362,7 @@ static bool follow_deployment(struct why *why, const cJSON *deployment, const st
                      active > 1 ? ", in a rolling update" : ""));
     if (!follow_any(why, sets))
         return have < wanted && follow_idle_deployment(why, deployment, sets);
-    if (active > 1 && str_eq(why->reason, "OverBudget")) {
+    if (active > 1 && (str_eq(why->reason, "OverBudget") || str_eq(why->reason, "RoomKept"))) {
         why->help_count -= why->suggests_fewer;
         why_help(why, "Or have old pods end first: set maxSurge to 0 and maxUnavailable to 1.");
     }

@@ -65,6 +65,7 @@ bool why_lack_refused(struct why *why, const struct lack *lack, const cJSON *con
             {"Pod", "v1", .name = WHY_TEXT(why, "%.200s-next%zu", lack->workload->name, i), .controller = controller},
             lack->missing[i],
             .engine_only = lack->engine_only,
+            .maker = lack->workload,
             .kept = &admitted};
         if (attempt.count)
             why_refused(why, &attempt);
@@ -106,6 +107,9 @@ bool why_follow_roles(struct why *why, const cJSON *object, const struct workloa
     struct lack lack = why_lack(why, workload, pods, false);
     why_link(why, workload->kind->name, workload->name,
              WHY_TEXT(why, "%lld of %lld pods exist", (long long)(lack.wanted - lack.total), (long long)lack.wanted));
+    for (size_t i = 0; i < pods.count; i++)
+        if (why_waits(why, pods.items[i]))
+            return true;
     if (why_lack_refused(why, &lack, object))
         return true;
     for (size_t i = 0; i < pods.count; i++)

@@ -35,7 +35,9 @@ struct why {
     const char *reason, *message; /* NULL while nothing is wrong. */
     const char *help[WHY_MAX_HELP];
     size_t help_count;
-    bool suggests_fewer; /* The last help is to run fewer pods. */
+    bool waits;                /* The cause makes it wait in the queue, and refuses nothing. */
+    const struct tally *price; /* While a cause is worded: of a whole job, in place of so many like one object. */
+    bool suggests_fewer;       /* The last help is to run fewer pods. */
     struct why_budget budgets[WHY_MAX_BUDGETS];
     size_t budget_count;
 
@@ -107,15 +109,20 @@ struct attempt {
     const cJSON *model;
     struct overrides overrides; /* With a name; if count is above 1, the stem of one. */
     int64_t count;
-    const char *recorded; /* How the last real attempt failed; NULL if that is not known. */
-    bool engine_only;     /* The model is too sketchy for an API server, or exists there. */
-    int64_t admitted;     /* Out: how many would be admitted before the refusal. */
+    const char *recorded;         /* How the last real attempt failed; NULL if that is not known. */
+    bool engine_only;             /* The model is too sketchy for an API server, or exists there. */
+    int64_t admitted;             /* Out: how many would be admitted before the refusal. */
+    const struct workload *maker; /* May be NULL. */
     struct pods *kept; /* If given and all are admitted, they stay in the cluster and are added here, for the caller to
                           remove. */
 };
 
 /* Asks the engine, then the API server in a dry run, then goes by what is recorded. Adds the last link. */
 bool why_refused(struct why *why, struct attempt *attempt);
+
+bool why_waits(struct why *why, const cJSON *pod); /* One that has the gate of the queue and no other. Adds its link. */
+bool why_would_wait(struct why *why, const struct verdict *verdict, const cJSON *object, int64_t count);
+bool why_follow_resource_claims(struct why *why, const cJSON *pod);
 
 /* A refusal in an API server's words. */
 bool why_recorded(struct why *why, const char *text);

@@ -1,4 +1,4 @@
--- assert.admitted, assert.refused and assert.warned. Texts are matched as plain substrings, never as patterns.
+-- assert.admitted, assert.refused, assert.warned and assert.waiting. Texts are plain substrings, never patterns.
 local luassert = require("luassert")
 
 local FORBIDDEN = 403
@@ -10,6 +10,7 @@ local function describe(verdict)
   for _, warning in ipairs(verdict.warnings) do
     lines[#lines + 1] = "warning: " .. warning
   end
+  lines[#lines + 1] = verdict.waiting and "in the queue: " .. verdict.waiting.message
   return table.concat(lines, "\n")
 end
 
@@ -45,4 +46,8 @@ register("warned", function(verdict, text)
     end
   end
   return false
+end)
+
+register("waiting", function(verdict, text)
+  return verdict.waiting ~= nil and verdict.waiting.message:find(text, 1, true) ~= nil
 end)

@@ -41,6 +41,7 @@ local TENANT_OPTIONS = {
   hours = "table",
   parent = "string",
   enforcement = "string",
+  when_full = "string",
 }
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
 local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table", mutating = "boolean" }
@@ -54,6 +55,18 @@ local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean",
 ---@field detail string? its text, which under Audit is nowhere else
 ---@field charge string? what was asked, such as "h100=2 total=2"
 ---@field patch { op: string, path: string, value: any }[]? the JSON Patch for a VMI or a launcher
+---@field waiting bursar.WaitingJob? the pod's job, if the queue did not release it at once
+
+---@class bursar.WaitingJob
+---@field namespace string
+---@field name string a gang's, or else the pod's
+---@field pods integer
+---@field key string? of the limit in its way, or else of what it asks for
+---@field requested number
+---@field position integer? nil until it has joined the queue
+---@field waitedSeconds integer
+---@field reason string such as OverBudget
+---@field message string
 
 ---@class bursar.Cluster
 ---@field private engine table
@@ -196,8 +209,13 @@ end
 ---@return bursar.Cluster
 function Cluster:tenant(name, options)
   options = check(options, TENANT_OPTIONS)
-  local spec =
-    { limits = options.limits, hours = options.hours, parent = options.parent, enforcement = options.enforcement }
+  local spec = {
+    limits = options.limits,
+    hours = options.hours,
+    parent = options.parent,
+    enforcement = options.enforcement,
+    when_full = options.when_full,
+  }
   if next(spec) then
     self:put(objects.budget(name, spec))
   end
@@ -248,8 +266,9 @@ function Cluster:at(time)
   return self
 end
 
--- Judges the object as its webhook would, and stores it, unpatched, if it is admitted. A GPUClaim is then bound if a
--- node fits. With `old` it is an update. With `mutating` a pod goes to the launchers' webhook, and is not stored.
+-- Judges the object as its webhook would, and stores it if it is admitted. A pod then goes through the queue, and a
+-- GPUClaim is bound if a node fits.
+-- With `old` it is an update. With `mutating` a pod goes to the launchers' webhook, and is not stored.
 ---@param object table
 ---@param options? { user: string?, groups: string[]?, dry_run: boolean?, old: table?, mutating: boolean? }
 ---@return bursar.Verdict
@@ -296,6 +315,13 @@ end
 ---@return table
 function Cluster:status(kind, name)
   return objects.decode(must(self.engine:status(kind, name)))
+end
+
+-- The jobs that wait, as `bursar queue` lists them, once all that can start have been released.
+---@param namespace? string
+---@return bursar.WaitingJob[]
+function Cluster:queue(namespace)
+  return objects.decode(must(self.engine:queue(namespace)))
 end
 
 ---@param quantities table<string, string>?

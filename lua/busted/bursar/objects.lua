@@ -63,6 +63,8 @@ end
 ---@field tolerations? table[]
 ---@field claims? string[] the names of ResourceClaims
 ---@field templates? string[] the names of ResourceClaimTemplates
+---@field priority? integer spec.priority
+---@field gang? { name: string, size: integer } the gang that it is a member of
 
 local POD_OPTIONS = {
   name = "string",
@@ -73,6 +75,8 @@ local POD_OPTIONS = {
   tolerations = "table",
   claims = "table",
   templates = "table",
+  priority = "number",
+  gang = "table",
 }
 local pods_made = 0
 
@@ -87,6 +91,20 @@ local function resource_claims(options)
     entries[#entries + 1] = { name = ("entry-%d"):format(#entries + 1), resourceClaimTemplateName = name }
   end
   return unless_empty(entries)
+end
+
+---@param options bursar.PodOptions
+---@return table<string, string>?
+local function pod_annotations(options)
+  if not options.gang then
+    return options.annotations
+  end
+  local gang = check(options.gang, { name = "string", size = "number" })
+  local annotations = { ["bursar.dev/gang"] = gang.name, ["bursar.dev/gang-size"] = gang.size and tostring(gang.size) }
+  for key, value in pairs(options.annotations or {}) do
+    annotations[key] = value
+  end
+  return annotations
 end
 
 -- A pod with one container. It is a plain table, which a spec may change further.
@@ -105,9 +123,10 @@ function objects.pod(namespace, resources, options)
       namespace = namespace,
       name = options.name or ("pod-%d"):format(pods_made),
       labels = options.labels,
-      annotations = options.annotations,
+      annotations = pod_annotations(options),
     },
     spec = {
+      priority = options.priority,
       containers = { { name = "main", image = "busybox", resources = amounts } },
       nodeName = options.node,
       nodeSelector = options.node_selector,
@@ -184,6 +203,7 @@ end
 ---@field hours? bursar.HoursBudget
 ---@field parent? string
 ---@field enforcement? bursar.Enforcement
+---@field when_full? "Wait"|"Refuse"
 
 ---@param name string
 ---@param options bursar.TenantOptions
@@ -207,6 +227,7 @@ function objects.budget(name, options)
     spec = {
       parent = options.parent,
       enforcement = options.enforcement,
+      whenFull = options.when_full,
       limits = options.limits and objects.quantities(options.limits),
       hours = options.hours,
     },

@@ -42,6 +42,7 @@ local READERS = {
   "capacity",
   "capacity --nodes",
   "pools",
+  "queue",
   "report",
   "report --daily --resources --price h100=2.5 --currency EUR",
   "check -f @fits.yaml",

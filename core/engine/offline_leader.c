@@ -1,0 +1,102 @@
+#include "engine/offline_leader.h"
+
+#include <stdio.h>
+
+#include "base/json_patch.h"
+#include "engine/private.h"
+
+struct kept_pod {
+    UT_hash_handle hh;
+    struct buf text;
+    char path[];
+};
+
+struct api_call {
+    struct api_request request;
+    struct api_call *prev, *next;
+};
+
+struct offline_leader {
+    struct api api;
+    struct offline *offline;
+    struct kept_pod *pods;
+    struct api_call *calls;
+    struct arena arena; /* Of the step under way. */
+};
+
+static struct api_call *take_request(struct api *api, const struct api_request *request) {
+    struct offline_leader *leader = CONTAINER_OF(api, struct offline_leader, api);
+    struct api_call *call = ARENA_NEW(&leader->arena, struct api_call, 1);
+    if (!call)
+        return NULL;
+    call->request = *request;
+    call->request.path = arena_strdup(&leader->arena, request->path);
+    call->request.body = arena_strdup(&leader->arena, request->body);
+    if (leader->arena.failed)
+        return NULL;
+    DL_APPEND(leader->calls, call);
+    return call;
+}
+
+struct offline_leader *offline_leader_new(struct offline *offline) {
+    struct offline_leader *leader = calloc(1, sizeof *leader);
+    if (leader)
+        *leader = (struct offline_leader){{.send = take_request}, .offline = offline};
+    return leader;
+}
+
+static void free_pod(struct kept_pod *pod) {
+    buf_free(&pod->text);
+    free(pod);
+}
+
+void offline_leader_free(struct offline_leader *leader) {
+    if (leader)
+        HASH_FREE_ALL(leader->pods, free_pod);
+    free(leader);
+}
+
+bool offline_leader_see(struct offline_leader *leader, const cJSON *pod, bool removed) {
+    char path[sizeof "/api/v1/namespaces//pods/" + 2 * 253];
+    snprintf(path, sizeof path, "/api/v1/namespaces/%.253s/pods/%s", decode_meta(pod).namespace, decode_meta(pod).name);
+    struct kept_pod *kept = NULL;
+    HASH_FIND_STR(leader->pods, path, kept);
+    if (kept) {
+        HASH_DEL(leader->pods, kept);
+        free_pod(kept);
+    }
+    if (removed || (gate_index(pod, BUDGET_GATE) < 0 && !decode_annotation(pod, ROOM_ANNOTATION)))
+        return true;
+    HASH_ADD_NEW(leader->pods, path, path, kept);
+    if (kept)
+        json_put_tree(&kept->text, pod);
+    return kept && !kept->text.failed;
+}
+
+static bool patch_pod(struct offline_leader *leader, const struct api_request *request) {
+    const char *name = strstr(request->path + strlen("/api/v1/namespaces/"), "/pods/");
+    struct kept_pod *kept = NULL;
+    if (name && request->body)
+        HASH_FIND(hh, leader->pods, request->path, (size_t)(strchrnul(name + strlen("/pods/"), '/') - request->path),
+                  kept);
+    const cJSON *pod = kept ? json_parse_pruned(&leader->arena, buf_text(&kept->text), kept->text.length, NULL) : NULL;
+    pod = pod ? json_apply_merge(pod, request->body, &leader->arena) : NULL;
+    return pod && offline_put(leader->offline, pod, &(struct error){""});
+}
+
+bool offline_leader_step(struct offline_leader *leader) {
+    struct engine *engine = offline_engine(leader->offline);
+    bool changed = false;
+    client_connect(engine->cluster, &(struct client){.api = &leader->api});
+    releases_step(engine->releases, &(bool){false});
+    for (const struct api_call *call = leader->calls; call; call = call->next) {
+        bool patched = patch_pod(leader, &call->request);
+        changed |= patched;
+        call->request.done(call->request.context, &(struct api_response){patched ? 200 : 404, .body = ""},
+                           cluster_now(engine->cluster));
+    }
+    client_connect(engine->cluster, &(struct client){0});
+    leader->calls = NULL;
+    arena_free(&leader->arena);
+    return changed;
+}

@@ -1,0 +1,33 @@
+/* queue.h: the jobs that wait, for commands and specs. Each is as of the last step.
+ * Ownership: arrays and messages live in the arena. Other texts are the engine's, good until it next changes.
+ * Errors:    running out of memory sets arena->failed. */
+#pragma once
+
+#include "explain/waiting.h"
+
+/* Of a pod that has our gate and is not in the queue yet. */
+#define REASON_OTHER_GATE "SchedulingGate"
+#define REASON_CLAIMS "WaitingForClaims"
+
+struct waiting_job {
+    const char *namespace, *name; /* A gang's name, or else the pod's. */
+    const char *root;             /* The top of its tenant's tree. */
+    const struct account *pod;    /* For a gang, the oldest. */
+    const struct job *job;        /* NULL while it is not in the queue. */
+    int64_t pods;
+    const char *key;   /* Of the limit in its way, or else of what it asks for. NULL if it needs no more room. */
+    int64_t requested; /* Milli-units of that. */
+    int64_t position;  /* From 1, among the jobs under its root, since no other competes with it; or 0. */
+    int64_t waited_s;
+    const char *reason;
+};
+
+/* By root and position, and last those that have none. `namespace` is NULL for all. */
+struct waiting_job *waiting_jobs(struct explainer *explainer, const char *namespace, struct arena *arena,
+                                 size_t *count);
+
+/* The one that a pod belongs to; NULL unless it waits at our gate. */
+const struct waiting_job *waiting_job_of(struct explainer *explainer, const char *namespace, const char *pod,
+                                         struct arena *arena);
+
+const char *waiting_job_message(struct explainer *explainer, const struct waiting_job *job, struct arena *arena);
