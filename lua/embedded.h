@@ -14,6 +14,6 @@
             ".popsection");                       \
     extern const char(symbol)[] __attribute__((visibility("hidden")))
 
-/* The files of policies/default. Static. These four names are the files that bursar calls. */
+/* The files of policies/default that return functions, which bursar calls. Static. */
 struct labels embedded_shipped_files(void);
 const char *embedded_shipped_workloads(void); /* workloads.lua, which is loaded apart from those. */

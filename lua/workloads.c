@@ -88,17 +88,21 @@ static bool add_kinds(struct workloads *workloads, const cJSON *kinds, struct er
 struct workloads *workloads_load(const struct policy_source *source, bool own, struct error *err) {
     struct workloads *workloads = calloc(1, sizeof *workloads);
     struct load load = {source, .own = own};
-    bool ok = (workloads && (workloads->sandbox = sandbox_new())) || error_no_memory(err);
-    ok = ok && sandbox_run_untimed(workloads->sandbox, load_shipped, &load, err) &&
-         (!own || sandbox_run(workloads->sandbox, load_own, &load, err)) &&
-         (sandbox_seal(workloads->sandbox) || error_no_memory(err));
+    if (!workloads || !(workloads->sandbox = sandbox_new())) {
+        free(workloads);
+        error_no_memory(err);
+        return NULL;
+    }
+    bool ok = sandbox_run_untimed(workloads->sandbox, load_shipped, &load, err) &&
+              (!own || sandbox_run(workloads->sandbox, load_own, &load, err)) &&
+              (sandbox_seal(workloads->sandbox) || error_no_memory(err));
     ok = ok && sandbox_run_untimed(workloads->sandbox, read_kinds, &load, err) &&
          (add_kinds(workloads, load.kinds, err) || error_wrap(err, WORKLOADS_FILE ":1"));
     if (ok && !workloads->arena.failed) {
         sandbox_reset(workloads->sandbox);
         return workloads;
     }
-    if (workloads && workloads->arena.failed)
+    if (workloads->arena.failed)
         error_no_memory(err);
     workloads_free(workloads);
     return NULL;

@@ -99,7 +99,7 @@ void workload_read_wanted(struct workload_reading *reading, size_t most_in_fligh
                                   .caller = admission,
                                   .context = reading,
                                   .about = key};
-    if (arena->failed)
+    if (arena->failed || !reading->requests)
         fail(reading, NULL);
     else if (!client_is_connected(admission->cluster)) /* The cluster is only in memory. */
         answer(reading, NULL);

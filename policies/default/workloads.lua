@@ -1,6 +1,7 @@
 -- The kinds of other projects that run pods: what they run, and which of their pods start together.
 local NVIDIA = "nvidia.com/gpu"
 local MOST = 2147483647
+local LONGEST_LIST = 256 -- A tenant writes these objects, and must not make their reading slow.
 
 ---@type table<string, bursar.Kind>
 local kinds = {}
@@ -26,7 +27,8 @@ end
 ---@return table
 local function list(value, ...)
   value = at(value, ...)
-  return type(value) == "table" and value or {}
+  value = type(value) == "table" and value or {}
+  return #value <= LONGEST_LIST and value or error(("it has a list of more than %d items"):format(LONGEST_LIST))
 end
 
 -- A count, written as a number or as digits.

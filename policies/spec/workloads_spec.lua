@@ -107,6 +107,16 @@ describe("workloads.lua: a JobSet", function()
     })
   end
 
+  it("is not read if it has too many jobs", function()
+    local jobs = {}
+    for i = 1, 257 do
+      jobs[i] = job("a" .. i)
+    end
+    assert.error_matches(function()
+      cluster:workload(object("jobset.x-k8s.io/v1alpha2", "JobSet", { replicatedJobs = jobs }))
+    end, "more than 256 items")
+  end)
+
   it("has a gang for the jobs that run together, in each attempt", function()
     assert.equal("a=6x1 b=6x1 c=0x1", gang(member("a"), set))
     assert.equal("a=0x1 b=0x1 c=6x1", gang(member("c"), set))

@@ -306,7 +306,7 @@ static bool judge(struct check *check, bool dry, struct error *err) {
         if (item->manifest && !apply_autoscaler(check, item, err))
             return error_wrap(err, "%s:%zu", item->manifest->file, item->manifest->line);
     for (struct item *item = check->items; item; item = item->hh.next)
-        if (item->workload.kind && item->workload.kind->read && !decode_again(check, item, err))
+        if (item->manifest && item->workload.kind && item->workload.kind->read && !decode_again(check, item, err))
             return error_wrap(err, "%s:%zu", item->manifest->file, item->manifest->line);
     for (struct item *item = check->items; item; item = item->hh.next)
         if (item->manifest && !item->workload.flaw && !prepare(check, item, dry, err))
