@@ -31,7 +31,7 @@ local function list(value, ...)
   return #value <= LONGEST_LIST and value or error(("it has a list of more than %d items"):format(LONGEST_LIST))
 end
 
--- A count, written as a number or as digits.
+-- A count, written as a number or as digits. With no default, an absent one is nil.
 ---@param object table?
 ---@param field string
 ---@param default integer?
@@ -39,7 +39,7 @@ end
 local function whole(object, field, default)
   local value = at(object, field)
   if value == nil then
-    return default
+    return default --[[@as integer]]
   end
   local number = math.tointeger(tonumber(value))
   return number and number >= 0 and number <= MOST and number
@@ -60,14 +60,14 @@ local function annotation(object, key)
   return at(object, "metadata", "annotations", key)
 end
 
----@param object table
+---@param object table?
 ---@return string
 local function name_of(object)
   return at(object, "metadata", "name") or ""
 end
 
 ---@param items table[]
----@param name string
+---@param name string?
 ---@return table? item
 ---@return integer? index
 local function named(items, name)
@@ -750,7 +750,7 @@ kinds["Job.batch.volcano.sh"] = {
   roles = function(job)
     local roles, children = {}, {}
     for i, task in ipairs(list(job, "spec", "tasks")) do
-      local name = at(task, "name") or "default" .. i - 1
+      local name = at(task, "name") or "default" .. (i - 1)
       roles[i] = { name = name, count = whole(task, "replicas", 0), template = at(task, "template") }
       add_children(children, name_of(job) .. "-" .. name, "Pod/%s-#")
     end

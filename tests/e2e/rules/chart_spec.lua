@@ -80,7 +80,7 @@ describe("the rendered chart", function()
         and not entry.name:find("^forced%-")
         and not entry.name:find("^other%-device")
     end)
-    assert.same({ 15, 8 }, { #webhooks, #judging })
+    assert.same({ 16, 8 }, { #webhooks, #judging })
     local of_dra = { ["/validate-resourceclaim"] = true, ["/advise-pod-claims"] = true }
     judging = require("pl.tablex").filter(judging, function(entry)
       return dra.SERVED or not of_dra[entry.clientConfig.service.path]
