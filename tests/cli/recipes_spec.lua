@@ -42,6 +42,11 @@ local CASES = {
     { "refused", pod("laser", 5, "a100"), BUSY_OPTICS, namespace("laser", { ["bursar.dev/parent"] = "physics" }) },
     { "refused", pod("plasma", 5, "a100"), BUSY_OPTICS },
   },
+  ["A queue for a department"] = {
+    { "admitted", pod("plasma", 4, "a100"), BUSY_OPTICS },
+    { "refused", pod("demos", 5, "a100"), BUSY_OPTICS },
+    { "waiting", pod("plasma", 5, "a100"), BUSY_OPTICS },
+  },
   ["40 hours for each student"] = {
     { "admitted", pod("ada", 1), ADA, used("ada", 31) },
     { "warned", pod("ada", 1), ADA, used("ada", 32) },
