@@ -32,9 +32,9 @@ static void the_gravest_objection_follows_from_the_charges_and_nothing_changes(v
                              ENFORCE_DENY,
                              {.enforcement = ENFORCE_DENY, .limits.count = 1},
                              &(struct bound){"gpu", GPUS, .milli = cases[i].hours},
-                             cases[i].fault};
+                             .fault = cases[i].fault};
         struct branch team = {"team", &lab, .depth = 2};
-        struct charges charges = {UNITS(cases[i].add), UNITS(cases[i].remove), UNITS(cases[i].start)};
+        struct charges charges = {UNITS(cases[i].add), UNITS(cases[i].remove), .start = UNITS(cases[i].start)};
         struct decision decision = budget_decide(budgets, &team, charges, 0);
         const struct objection *refusal = decision_refusal(&decision);
         expect_text(cases[i].name, refusal ? refusal->reason : NULL, cases[i].want);

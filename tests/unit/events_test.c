@@ -46,14 +46,15 @@ static bool offer(int namespace, int job, const char *reason) {
                           arena_printf(&fake.arena, "job-%d", job),
                           NULL,
                           reason,
-                          "refused"};
+                          .message = "refused"};
     return events_record(events, &event, fake.now);
 }
 
 static void an_event_is_a_warning_beside_its_object(void **state) {
     (void)state;
-    const cJSON *sent = record((struct event){"batch/v1", "Job", "vision", "train", "u1", "OverBudget", "a \"b\"\n"},
-                               "/api/v1/namespaces/vision/events");
+    const cJSON *sent =
+        record((struct event){"batch/v1", "Job", "vision", "train", "u1", "OverBudget", .message = "a \"b\"\n"},
+               "/api/v1/namespaces/vision/events");
     struct buf involved = {0};
     json_put_tree(&involved, json_get(sent, "involvedObject"));
     assert_string_equal(involved.data, "{\"apiVersion\":\"batch/v1\",\"kind\":\"Job\",\"namespace\":\"vision\","
@@ -69,9 +70,9 @@ static void an_event_is_a_warning_beside_its_object(void **state) {
 static void cluster_scoped_objects_go_to_default(void **state) {
     (void)state;
     static const struct event cases[] = {
-        {"bursar.dev/v1alpha1", "GPUBudget", NULL, "a", NULL, "R", "m"},
-        {"bursar.dev/v1alpha1", "GPUClass", "", "a", NULL, "R", "m"},
-        {"v1", "Namespace", "vision", "vision", NULL, "R", "m"},
+        {"bursar.dev/v1alpha1", "GPUBudget", NULL, "a", NULL, "R", .message = "m"},
+        {"bursar.dev/v1alpha1", "GPUClass", "", "a", NULL, "R", .message = "m"},
+        {"v1", "Namespace", "vision", "vision", NULL, "R", .message = "m"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
         assert_null(json_at(record(cases[i], "/api/v1/namespaces/default/events"), "involvedObject.namespace"));
@@ -88,12 +89,12 @@ static void any_name_and_message_make_a_valid_event(void **state) {
     } cases[] = {{"", 0}, {"train-", 6}, {"System:Node/..", 14}, {"-.-", 3}, {letters, 1024}, {malformed, 1023}};
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         fake_advance(&fake, MINUTE_MS);
-        const cJSON *sent = record((struct event){"v1", "Pod", "a", cases[i].text, NULL, "R", cases[i].text},
+        const cJSON *sent = record((struct event){"v1", "Pod", "a", cases[i].text, NULL, "R", .message = cases[i].text},
                                    "/api/v1/namespaces/a/events");
         assert_true(name_is_subdomain(json_text(sent, "metadata.name")));
         assert_int_equal(strlen(json_text(sent, "message")), cases[i].message_length);
     }
-    assert_false(events_record(events, &(struct event){"v1", "Pod", "../x", "p", NULL, "R", "m"}, fake.now));
+    assert_false(events_record(events, &(struct event){"v1", "Pod", "../x", "p", NULL, "R", .message = "m"}, fake.now));
 }
 
 static void an_object_repeats_a_reason_once_a_minute(void **state) {

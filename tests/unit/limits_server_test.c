@@ -16,6 +16,7 @@
 #include "lua/loader.h"
 #include "lua/watchdog.h"
 #include "model/claim.h"
+#include "model/room.h"
 #include "policy/gaps.h"
 #include "sync/split.h"
 #include "tests/support/capped.h"
@@ -314,6 +315,7 @@ static void the_docs_have_the_codes_limits(void) {
         {"one hold: names and devices", size(HOLD_MAX_LINE)},
         {"a pod's node selector, required node affinity and tolerations",
          text_of("%s rules, %s values", number(POD_MAX_NODE_RULES), number(POD_MAX_NODE_VALUES))},
+        {"the size of a gang", text_of("%s pods", number(ROOM_MAX_PODS))},
         {"claim templates of a pod", number(POD_MAX_TEMPLATES)},
         {"a VM's claims", text_of("%d entries, %d units", MAX_REFERENCES, MAX_VMI_UNITS)},
         {"a policy's source", text_of("%d KiB a file, %d KiB in all", LOADER_FILE_KIB, LOADER_TOTAL_KIB)},
