@@ -127,3 +127,7 @@ metadata: {namespace: bursar-system, name: bursar-policy}
 data:
   admission.lua: |
     return { review = function(r) if r.name == "banned" then return "refuse", "not this one" end end }
+---
+{kind: Namespace, metadata: {name: batch}}
+---
+{kind: GPUBudget, metadata: {name: batch}, spec: {limits: {total: "1"}, whenFull: Wait}}

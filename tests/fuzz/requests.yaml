@@ -320,3 +320,36 @@ object:
     template:
       metadata: {annotations: {gpu.cozystack.io/claims: '[{"claimTemplate":{"className":"h100","count":7}}]'}}
       spec: {domain: {devices: {gpus: [{deviceName: nvidia.com/gpu}]}}}
+---
+path: /gate-pod
+object:
+  kind: Pod
+  metadata:
+    namespace: batch
+    generateName: copy-
+    annotations: {bursar.dev/room: "@gang=g @room=2%20nvidia.com/gpu=1"}
+    ownerReferences: [{apiVersion: batch/v1, kind: Job, name: copy, uid: uid-copy, controller: true}]
+  spec: {schedulingGates: [{name: example.com/first}], containers: [{resources: {limits: {nvidia.com/gpu: "1"}}}]}
+---
+path: /validate-pod
+object:
+  kind: Pod
+  metadata:
+    namespace: batch
+    name: member
+    uid: uid-member
+    annotations:
+      bursar.dev/gang: g
+      bursar.dev/gang-size: "3"
+      bursar.dev/gang-roles: "1 nvidia.com/gpu=1 | 2 nvidia.com/gpu=2 @select:pool=a"
+  spec: {schedulingGates: [{name: bursar.dev/budget}], containers: [{resources: {limits: {nvidia.com/gpu: "1"}}}]}
+---
+path: /mark-resourceclaim
+object:
+  apiVersion: resource.k8s.io/v1
+  kind: ResourceClaim
+  metadata:
+    namespace: batch
+    generateName: member-gpu-
+    ownerReferences: [{apiVersion: v1, kind: Pod, name: member, uid: uid-member, controller: true}]
+  spec: {devices: {requests: [{name: a, exactly: {deviceClassName: gpu.nvidia.com}}]}}
