@@ -750,7 +750,7 @@ kinds["Job.batch.volcano.sh"] = {
   roles = function(job)
     local roles, children = {}, {}
     for i, task in ipairs(list(job, "spec", "tasks")) do
-      local name = at(task, "name") or "default" .. (i - 1)
+      local name = at(task, "name") or ("default%d"):format(i - 1)
       roles[i] = { name = name, count = whole(task, "replicas", 0), template = at(task, "template") }
       add_children(children, name_of(job) .. "-" .. name, "Pod/%s-#")
     end
