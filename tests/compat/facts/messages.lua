@@ -145,6 +145,27 @@ local function about_launchers(hear)
   hear(cluster:put(vmi), launcher, tablex.union(BY_KUBEVIRT, { old = gated }))
 end
 
+local function about_the_queue(hear)
+  local function waiting(spec)
+    spec.whenFull = "Wait"
+    local budget = { apiVersion = "bursar.dev/v1alpha1", kind = "GPUBudget", metadata = { name = "a" }, spec = spec }
+    return new_cluster():put(budget):put(bursar.pod("a", ONE, { node = "n1" }))
+  end
+  local function gated(gpus)
+    return edited(bursar.pod("a", { [GPU] = gpus }), "spec.schedulingGates", { { name = "bursar.dev/budget" } })
+  end
+  local cluster, pod = waiting({ limits = { h100 = 2 } }), gated(2)
+  hear(cluster, pod, { dry_run = true })
+  hear(cluster, edited(pod, "metadata.annotations", { ["bursar.dev/gang"] = "g", ["bursar.dev/gang-size"] = "2" }))
+  hear(cluster, edited(pod, "spec.schedulingGates", bursar.array()), { old = pod })
+  hear(waiting({ hours = { limits = { h100 = 0 } } }), gated(1), { dry_run = true })
+  cluster:put(edited(pod, "metadata.creationTimestamp", "2027-03-01T11:00:00Z"))
+  hear(cluster:at("2027-03-01T13:00:00Z"), bursar.pod("a", ONE, { node = "n1" }))
+  local claim = bursar.resource_claim("a", { class = DRIVER }, { name = "made" })
+  cluster:put(edited(claim, "metadata.annotations", { ["bursar.dev/waits-with"] = "other/uid" }))
+  hear(cluster, edited(bursar.pod("a", {}), "spec.resourceClaims", { { name = "gpu", resourceClaimName = "made" } }))
+end
+
 return function(facts)
   local function hear(cluster, object, options)
     local verdict = cluster:submit(object, options)
@@ -160,6 +181,7 @@ return function(facts)
     about_orders,
     about_vmis,
     about_launchers,
+    about_the_queue,
   }) do
     provoke(hear)
   end

@@ -26,6 +26,7 @@ local function furnished(files, settings)
     annotations = { owner = "alice" },
     parent = "research",
     enforcement = "Deny",
+    when_full = "Refuse",
     limits = { h100 = 8 },
     hours = { period = "Week", limits = { h100 = 100 }, enforcement = "Warn" },
   })
@@ -109,6 +110,33 @@ local function add_tolerates(facts)
   end
 end
 
+-- An error of queue.lua is only logged, so a job or tenant goes first if the function got the field.
+local function add_queue(facts)
+  local script = [[
+local function has(arguments)
+  for _, line in ipairs(shape.lines(arguments)) do if line == settings.line then return true end end
+end
+return {
+  priority = function(job) return job.name == "new" and has({ job = job }) and 1 or 0 end,
+  share = function(tenant, now) return tenant.name == "a" and has({ tenant = tenant, now = now }) and 0 or 1 end,
+}]]
+  local function probe(name, namespace, lines)
+    for _, line in ipairs(lines) do
+      local cluster = bursar.cluster({ files = recorder.policy("queue.lua", script), settings = { line = line } })
+      cluster:class("h100", GPU):budget("lab", { limits = { h100 = 0 }, when_full = "Wait" })
+      cluster:tenant("a", { parent = "lab" }):tenant("b", { parent = "lab" })
+      cluster:submit(bursar.pod("a", { [GPU] = 1 }, { name = "old" }))
+      cluster:submit(bursar.pod(namespace, { [GPU] = 1 }, { name = "new" }))
+      if cluster:queue()[1].name == "new" then
+        facts:add("queue.lua %s gets %s", name, line)
+      end
+    end
+  end
+  probe("priority", "a", { "job.namespace string", "job.name string", "job.charge.h100 integer" })
+  probe("priority", "a", { "job.priority integer", "job.pods integer", "job.since integer" })
+  probe("share", "b", { "tenant.name string", "tenant.labels table", "now.hour integer" })
+end
+
 -- The names that an expression lists in the sandbox, each with its type.
 local function names_in(expression)
   local script = ([[
@@ -128,7 +156,7 @@ local function add_sandbox(facts)
       end
     end
   end
-  for _, file in ipairs({ "admission", "budgets", "messages", "taints" }) do
+  for _, file in ipairs({ "admission", "budgets", "messages", "queue", "taints" }) do
     for member in names_in(('require("default.%s")'):format(file)) do
       local name = member:match("%S+")
       facts:add('require("default.%s").%s', file, member)
@@ -144,6 +172,7 @@ function policy.rules(facts)
   add_tenant_rules(facts)
   add_review(facts)
   add_tolerates(facts)
+  add_queue(facts)
 end
 
 return policy

@@ -43,6 +43,10 @@ local function about_reviews(hear)
   hear("workload_hours_spent", function()
     return api.dry_run(objects.deployment(spent, 1, 1)).warnings
   end)
+  local waits = cluster.tenant("waits", { h100 = 1 }, { whenFull = "Wait" })
+  hear("gang_unknown", function()
+    return cluster.ask(waits, 1, { labels = { ["leaderworkerset.sigs.k8s.io/name"] = "gone" } }).warnings
+  end)
   local full = cluster.tenant("full", { h100 = 1 })
   local train = api.add(objects.deployment(full, 1, 1))
   cluster.await_used(full, { h100 = "1" })
