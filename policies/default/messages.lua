@@ -265,7 +265,8 @@ function messages.workload_over_budget(r)
   local subject, denies = r.workload_kind .. " " .. r.name, r.enforcement == "Deny"
   if r.waits then
     local they = r.count == 1 and "It" or r.fits > 0 and "The rest" or "They"
-    local head = r.count == 1 and subject .. " does not fit" or ("%d of %d pods of %s fit"):format(r.fits, r.count, subject)
+    local head = r.count == 1 and subject .. " does not fit"
+      or ("%d of %d pods of %s fit"):format(r.fits, r.count, subject)
     local gang = r.gang_size > 1 and (", and %d must start together"):format(r.gang_size) or ""
     local outcome = r.too_large and "will wait until that limit is raised." or "will wait until there is room."
     return ("%s: %s%s. %s %s"):format(head, shortage(r), gang, they, outcome)
@@ -603,8 +604,14 @@ end
 ---@param r bursar.RoomKept
 ---@return string
 function messages.room_kept(r)
-  return ("%s of %s refused: budget %s of tenant %s is %s and %s is in use. "):format(r.requested, r.key, r.key, r.tenant, r.limit, r.used)
-    .. "The rest is kept for a job that has waited longer."
+  return ("%s of %s refused: budget %s of tenant %s is %s and %s is in use. "):format(
+    r.requested,
+    r.key,
+    r.key,
+    r.tenant,
+    r.limit,
+    r.used
+  ) .. "The rest is kept for a job that has waited longer."
 end
 
 ---@param r bursar.JobWaits
@@ -651,7 +658,8 @@ end
 ---@return string
 function messages.queue_forbidden(r)
   if r.key == "bursar.dev/budget" then
-    return "only bursar may lift the scheduling gate bursar.dev/budget. It does so when it is the pod's turn; `bursar queue` shows its place."
+    return "only bursar may lift the scheduling gate bursar.dev/budget. "
+      .. "It does so when it is the pod's turn; `bursar queue` shows its place."
   end
   return "only bursar may set, change or remove the annotation " .. r.key
 end

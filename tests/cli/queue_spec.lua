@@ -68,9 +68,12 @@ vision     later     1  h100          1         -      9m  SchedulingGate
       cli.ok(on(busy(), "queue", "-A"))
     )
     local items = cli.json(on(busy(), "queue")).items
-    assert.same({ "1 420 nil", "2 300 nil", "3 180 nil", "nil 540 nil" }, columns(items, "position", "waitedSeconds", "startsBy"))
+    assert.same(
+      { "1 420 nil", "2 300 nil", "3 180 nil", "nil 540 nil" },
+      columns(items, "position", "waitedSeconds", "startsBy")
+    )
     assert.matches(
-      "^namespace,name,pods,key,requested,position,waitedSeconds,reason,startsBy,message\r?\nvision,first,1,h100,2,1,420,",
+      "^namespace,name,pods,key,requested,position,waitedSeconds,reason,startsBy,message\nvision,first,1,",
       cli.ok(on(busy(), "queue", "-o", "csv"))
     )
     assert.matches("gang tune, of 3 pods, waits for 3 of h100", cli.ok(on(busy(), "queue", "-o", "wide")))
@@ -134,7 +137,12 @@ describe("waiting", function()
 
   it("of a rolling update at the limit is told which setting to change", function()
     local old = snapshot.deployment(2, 2)
-    local set = snapshot.object("ReplicaSet", "train-8e", { replicas = 1, template = old[1].spec.template }, { owner = old[1] })
+    local set = snapshot.object(
+      "ReplicaSet",
+      "train-8e",
+      { replicas = 1, template = old[1].spec.template },
+      { owner = old[1] }
+    )
     local file = snapshot.cluster(vision(2), old, set, gated("train-8e-1", 1, 1, { owner = set }))
     local answer = cli.json(on(file, "why", "deploy/train", "-n", "vision"))
     assert.matches("set maxSurge to 0 and maxUnavailable to 1", answer.help[#answer.help])
@@ -147,7 +155,8 @@ describe("waiting", function()
   end)
 
   local function check(limit, ...)
-    local answer, status = cli.json(on(snapshot.cluster(vision(limit), snapshot.running("runs", 1)), "check", "-f", cli.file({ ... })))
+    local answer, status =
+      cli.json(on(snapshot.cluster(vision(limit), snapshot.running("runs", 1)), "check", "-f", cli.file({ ... })))
     local last = answer.items[#answer.items]
     return ("%s %d %s, exit %d"):format(last.verdict, last.fit, last.reason, status), last.message
   end

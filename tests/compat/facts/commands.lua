@@ -42,7 +42,7 @@ local READERS = {
   "capacity",
   "capacity --nodes",
   "pools",
-  "queue",
+  "queue --from @waiting.yaml",
   "report",
   "report --daily --resources --price h100=2.5 --currency EUR",
   "check -f @fits.yaml",

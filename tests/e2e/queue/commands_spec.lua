@@ -1,15 +1,13 @@
 local api = require("support.api")
 local cluster = require("support.cluster")
+local eventually = require("support.eventually")
 local json = require("dkjson")
 local objects = require("support.objects")
 local queue = require("support.queue")
+local replicas = require("support.replicas")
 local shell = require("support.shell")
 
-local function bursar(...)
-  local words = { os.getenv("E2E_BINARY"), ... }
-  table.move({ "--kubeconfig", shell.sandbox .. "/kubeconfig" }, 1, 2, #words + 1, words)
-  return shell.try(words)
-end
+local bursar = shell.bursar
 
 describe("the commands, while pods wait", function()
   before_each(function()
@@ -33,19 +31,29 @@ describe("the commands, while pods wait", function()
     assert.contains(answer, "Pod a-second: waits in the queue, at position 2")
     assert.contains(answer, "the pod waits for 2 of h100")
     assert.contains((bursar("doctor")), "bursar may release pods")
+    replicas.await_metric("bursar_queue_jobs", { tenant = vision }, 2)
+    replicas.await_metric("bursar_budget_waiting", { tenant = vision, key = "h100" }, 3)
   end)
 
-  it("warn at apply that a workload's pods will wait", function()
+  it("tell a tenant with rights in one namespace that its workload's pods will wait, and do", function()
     local vision = cluster.tenant("vision", { h100 = 2 }, queue.WAIT)
-    local labels = { app = "train" }
-    local deployment = api.object("Deployment", vision, "train")
-    deployment.spec = {
-      replicas = 3,
-      selector = { matchLabels = labels },
-      template = { metadata = { labels = labels }, spec = objects.pod(vision, 1).spec },
-    }
-    deployment.spec.template.spec.restartPolicy = nil
+    local deployment = objects.deployment(vision, 3, 1)
+    local file, editor = shell.scratch(json.encode(deployment)), cluster.member(vision, "edit")
+    local output, status = bursar("check", "-f", file, editor)
+    assert.contains(output, "waiting: Deployment " .. vision .. "/train: 2 of 3 pods fit")
+    assert.equal(0, status)
     assert.warned(api.create(deployment), "The rest will wait until there is room.")
+    eventually(function()
+      assert.contains((bursar("why", "deploy/train", "-n", vision, editor)), "the pod waits for 1 of h100")
+    end)
+  end)
+
+  it("say that nothing releases a pod while no replica leads", function()
+    local vision = cluster.tenant("vision", { h100 = 2 }, queue.WAIT)
+    cluster.pod(vision, 3)
+    replicas.stop()
+    finally(replicas.start)
+    assert.contains((bursar("doctor")), "nothing releases the 1 pod behind the gate")
   end)
 
   -- The webhooks never see kube-system, and its other gate keeps the leader from this pod.

@@ -2,6 +2,7 @@
 -- Namespaces are slow to delete, so they stay, and each has a name of its own.
 local api = require("support.api")
 local assert = require("luassert")
+local dkjson = require("dkjson")
 local eventually = require("support.eventually")
 local objects = require("support.objects")
 local replicas = require("support.replicas")
@@ -36,6 +37,21 @@ function cluster.user(namespace, role)
     assert.admitted(alice.get(api.object("Pod", namespace)))
   end)
   return alice
+end
+
+-- The kubeconfig of a user who has one of Kubernetes' own roles in the namespace, and nothing else.
+function cluster.member(namespace, role)
+  local user = objects.unique(role)
+  api.add(api.object("RoleBinding", namespace, user, {
+    roleRef = { kind = "ClusterRole", name = role },
+    subjects = { { kind = "User", name = user } },
+  }))
+  eventually(function()
+    assert.admitted(api.as(user).get(api.object("Pod", namespace)))
+  end)
+  local config = dkjson.decode((shell.kubectl("config", "view", "--raw", "--flatten", "--minify", "-o", "json")))
+  config.users[1].user.as = user
+  return "--kubeconfig=" .. shell.scratch(dkjson.encode(config))
 end
 
 function cluster.label(kind, name, labels)

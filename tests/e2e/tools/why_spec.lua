@@ -15,21 +15,6 @@ local function expect(status, parts, ...)
   return output
 end
 
--- The kubeconfig of a user who has one of Kubernetes' own roles in the namespace, and nothing else.
-local function member(namespace, role)
-  local user = objects.unique(role)
-  api.add(api.object("RoleBinding", namespace, user, {
-    roleRef = { kind = "ClusterRole", name = role },
-    subjects = { { kind = "User", name = user } },
-  }))
-  eventually(function()
-    assert.admitted(api.as(user).get(api.object("Pod", namespace)))
-  end)
-  local config = dkjson.decode((shell.kubectl("config", "view", "--raw", "--flatten", "--minify", "-o", "json")))
-  config.users[1].user.as = user
-  return "--kubeconfig=" .. shell.scratch(dkjson.encode(config))
-end
-
 describe("why and diff", function()
   after_each(cluster.reset)
   after_each(policy.reset)
@@ -51,11 +36,11 @@ describe("why and diff", function()
       -- While it is paused nothing is refused, so no Event tells the reason: only the dry run does.
       deployment.spec.paused = true
       api.add(deployment)
-      local editor = member(namespace, "edit")
+      local editor = cluster.member(namespace, "edit")
       assert.contains(expect(1, story, "why", "deploy/train", "-n", namespace, editor), "refused in a dry run")
 
       api.patch(deployment, { spec = { paused = false } })
-      local viewer = member(namespace, "view")
+      local viewer = cluster.member(namespace, "view")
       eventually(function()
         assert.contains(expect(1, story, "why", "deploy/train", "-n", namespace, viewer), "when it was last tried")
       end)
@@ -81,7 +66,7 @@ describe("why and diff", function()
     assert.matches(("of tenant %s from 2 to 5"):format(own), admin, 1, true)
     assert.matches(("Pod %s/neighbour holds 2"):format(other), admin, 1, true)
     for role, asked in pairs({ edit = "refused in a dry run", view = "refused when it was last tried" }) do
-      local output = expect(1, story, "why", "deploy/train", "-n", own, member(own, role))
+      local output = expect(1, story, "why", "deploy/train", "-n", own, cluster.member(own, role))
       assert.matches(asked, output, 1, true)
       assert.matches("until it has 3 of nvidia.com/gpu free", output, 1, true)
       assert.is_nil(output:find("neighbour") or output:find(other, 1, true))
