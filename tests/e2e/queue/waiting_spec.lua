@@ -30,7 +30,10 @@ describe("a tenant that waits", function()
     queue.await_released(vision, { "a" })
     cluster.await_status("GPUBudget", vision, { used = { h100 = "2" }, waiting = { h100 = "4" } })
     local event = cluster.await_reason(second, "Waiting")
-    assert.equal(("the pod waits for 2 of h100: budget h100 of tenant %s is 2 and 2 is in use."):format(vision), event.message)
+    assert.equal(
+      ("the pod waits for 2 of h100: budget h100 of tenant %s is 2 and 2 is in use."):format(vision),
+      event.message
+    )
     api.set_status(first, { phase = "Succeeded" })
     queue.await_released(vision, { "b" })
     api.delete(second)
@@ -53,7 +56,10 @@ describe("a tenant that waits", function()
     queue.await_released(vision, { "g-0" })
     local waiting = pod(vision, "b", 1)
     assert.refused(alice.patch(waiting, { spec = { schedulingGates = json.null } }), "only bursar may lift")
-    assert.refused(alice.patch(running, { metadata = { annotations = { ["bursar.dev/room"] = json.null } } }), "only bursar may")
+    assert.refused(
+      alice.patch(running, { metadata = { annotations = { ["bursar.dev/room"] = json.null } } }),
+      "only bursar may"
+    )
     assert.refused(cluster.submit(vision, 1, { nodeName = "n1" }), "exceeded quota")
   end)
 
@@ -91,7 +97,8 @@ describe("a tenant that waits", function()
 
   it("shares a parent's limit by least use, whatever the pods' ages", function()
     local research = cluster.budget(objects.unique("research"), { h100 = 0 }, queue.WAIT).metadata.name
-    local vision, speech = cluster.tenant("vision", nil, { parent = research }), cluster.tenant("speech", nil, { parent = research })
+    local vision, speech =
+      cluster.tenant("vision", nil, { parent = research }), cluster.tenant("speech", nil, { parent = research })
     for _, namespace in ipairs({ vision, speech }) do
       for i = 1, 4 do
         pod(namespace, "p" .. i, 1)

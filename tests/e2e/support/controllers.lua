@@ -10,12 +10,14 @@ local controllers = {}
 
 local VERSIONS = { Deployment = "apps/v1", StatefulSet = "apps/v1", Job = "batch/v1" }
 
-local function workload(kind, namespace, units)
-  local object = objects.deployment(namespace, 1, units)
+-- A Job, Deployment or StatefulSet that wants one pod, or so many at once.
+function controllers.workload(kind, namespace, units, pods)
+  local object = objects.deployment(namespace, pods or 1, units)
   object.apiVersion, object.kind, object.metadata.name = VERSIONS[kind], kind, objects.unique("work")
   object.spec.selector.matchLabels.app = object.metadata.name
+  object.spec.podManagementPolicy = kind == "StatefulSet" and pods and "Parallel" or nil
   if kind == "Job" then
-    object.spec = { template = object.spec.template }
+    object.spec = { template = object.spec.template, parallelism = pods, completions = pods }
     object.spec.template.spec.restartPolicy = "Never"
   end
   return object
@@ -24,7 +26,7 @@ end
 -- Each wants one pod with one GPU. Returns the name of the first.
 function controllers.add_with_gpus(kind, namespace, count)
   local responses = api.burst(count, function()
-    return workload(kind, namespace, 1)
+    return controllers.workload(kind, namespace, 1)
   end, 8)()
   assert.same({ [201] = count }, http.tally(responses))
   return responses[1].body.metadata.name
@@ -54,7 +56,7 @@ end
 function controllers.assert_plain_pods_start(kinds)
   local plain = cluster.namespace("plain")
   for _, kind in ipairs(kinds) do
-    api.add(workload(kind, plain, { cpu = 1 }))
+    api.add(controllers.workload(kind, plain, { cpu = 1 }))
   end
   eventually(function()
     assert.equal(#kinds, #api.list("Pod", plain))
