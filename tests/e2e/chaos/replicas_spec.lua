@@ -3,6 +3,7 @@ local cluster = require("support.cluster")
 local eventually = require("support.eventually")
 local load = require("support.chaos.load")
 local network = require("support.chaos.network")
+local queue = require("support.queue")
 local replicas = require("support.replicas")
 local scene = require("support.chaos.scene")
 
@@ -17,6 +18,7 @@ local function freeze_with_reviews(i)
 end
 
 describe("under load, the budget holds and bursar heals", function()
+  setup(queue.skip_gate) -- The sandbox ends with this file.
   scene.under_load()
 
   it("through a rolling restart, which fails no request", function()

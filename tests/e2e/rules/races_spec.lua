@@ -4,6 +4,7 @@ local eventually = require("support.eventually")
 local http = require("support.http")
 local json = require("support.json")
 local objects = require("support.objects")
+local queue = require("support.queue")
 local replicas = require("support.replicas")
 
 local function start_burst(namespaces, count)
@@ -40,6 +41,8 @@ describe("under races", function()
   after_each(cluster.reset)
 
   it("exactly 50 of 400 pods fit a parent's budget of 50, over four namespaces and two replicas", function()
+    finally(queue.restore_gate)
+    queue.skip_gate()
     local parent, children = family(50)
     local before = { replicas.pod_reviews(1), replicas.pod_reviews(2) }
 
