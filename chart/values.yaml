@@ -85,6 +85,10 @@ queue:
   starveAfter: 10m
   # How long a gang that has started keeps room that no member comes for.
   gangTimeout: 5m
+  # How long a preemptible job runs before it can be evicted for another job.
+  minRuntime: 0s
+  # How long a disruption budget or a grace period can hold up an eviction. Then the pod is deleted.
+  evictionDeadline: 5m
 
 claims:
   # With false, new GPUClaims and VMs that refer to claims are refused, and no claim is bound or moved.

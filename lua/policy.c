@@ -172,7 +172,7 @@ bool policy_limits(struct policy *policy, const struct value *tenant, const stru
     struct allowance *read = &result.allowance;
     bool ok =
         begin_call(policy, &(struct call){"budgets.lua", "limits", {tenant, now}, results_limits, &result}, err) &&
-        ((limits_copy(read->limits, arena, &read->limits) &&
+        ((limits_copy(read->limits, arena, &read->limits) && limits_copy(read->guaranteed, arena, &read->guaranteed) &&
           limits_copy(read->hours.limits, arena, &read->hours.limits)) ||
          error_no_memory(err));
     end_call(policy);

@@ -52,6 +52,9 @@ struct allowance {
     enum enforcement enforcement; /* ENFORCE_UNSET unless the second result gives one. */
     struct hours hours;
     enum when_full when_full;
+    bool has_guaranteed;
+    struct limits guaranteed;
+    enum choice preemptible;
 };
 
 /* budgets.lua. `parent` is "" for none, else a valid tenant name. On failure the allowance is {0}. */
@@ -60,7 +63,7 @@ bool policy_parent(struct policy *policy, const struct value *tenant, char paren
 bool policy_limits(struct policy *policy, const struct value *tenant, const struct value *now, struct arena *arena,
                    struct allowance *allowance, struct error *err);
 
-/* queue.lua. A policy that has no such file need not be asked. A share is not negative. */
+/* queue.lua. A policy that has no such file need not be asked. A share is -1 for nil. */
 bool policy_has_queue(const struct policy *policy);
 bool policy_share(struct policy *policy, const struct value *tenant, const struct value *now, double *share,
                   struct error *err);

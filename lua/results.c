@@ -125,8 +125,14 @@ void results_limits(lua_State *L, void *out) {
     if (lua_isnil(L, OPTIONS))
         return;
     check_fields(L, OPTIONS, "the second result of limits",
-                 (struct strings){(const char *[]){"enforcement", "hours", "whenFull"}, 3},
-                 "enforcement, hours and whenFull");
+                 (struct strings){(const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible"}, 5},
+                 "enforcement, hours, whenFull, guaranteed and preemptible");
+    result->allowance.has_guaranteed = push_field(L, OPTIONS, "guaranteed");
+    if (result->allowance.has_guaranteed)
+        result->allowance.guaranteed = read_limits(L, lua_gettop(L), "guaranteed must be", result->guaranteed);
+    if (push_field(L, OPTIONS, "preemptible") && !lua_isboolean(L, -1))
+        luaL_error(L, "preemptible must be true or false, not %s", describe(L, lua_gettop(L)));
+    result->allowance.preemptible = lua_isnil(L, -1) ? CHOICE_UNSET : lua_toboolean(L, -1) ? CHOICE_YES : CHOICE_NO;
     if (push_field(L, OPTIONS, "whenFull") && !when_full_parse(plain_string(L, -1), &result->allowance.when_full))
         luaL_error(L, "whenFull must be \"Refuse\" or \"Wait\", not %s", describe(L, lua_gettop(L)));
     result->allowance.enforcement = read_enforcement(L, OPTIONS);
@@ -135,9 +141,9 @@ void results_limits(lua_State *L, void *out) {
 }
 
 void results_share(lua_State *L, void *out) {
-    if (lua_type(L, 1) != LUA_TNUMBER || !isfinite(lua_tonumber(L, 1)) || lua_tonumber(L, 1) < 0)
-        luaL_error(L, "share must return a number that is not negative, not %s", describe(L, 1));
-    *(double *)out = lua_tonumber(L, 1);
+    if (!lua_isnil(L, 1) && (lua_type(L, 1) != LUA_TNUMBER || !isfinite(lua_tonumber(L, 1)) || lua_tonumber(L, 1) < 0))
+        luaL_error(L, "share must return nil or a number that is not negative, not %s", describe(L, 1));
+    *(double *)out = lua_isnil(L, 1) ? -1 : lua_tonumber(L, 1);
 }
 
 void results_priority(lua_State *L, void *out) {

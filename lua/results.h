@@ -8,8 +8,8 @@
 #include "lua/policy.h"
 
 struct limits_result {
-    struct allowance allowance; /* Its lists are the two below. The keys are Lua's strings. */
-    struct limit units[LIMITS_MAX], hours[LIMITS_MAX];
+    struct allowance allowance; /* Its lists are those below. The keys are Lua's strings. */
+    struct limit units[LIMITS_MAX], hours[LIMITS_MAX], guaranteed[LIMITS_MAX];
 };
 
 struct text_result {

@@ -52,6 +52,8 @@
 {{- with .Values.queue }}
 - --queue-starve-after={{ .starveAfter }}
 - --gang-timeout={{ .gangTimeout }}
+- --min-runtime={{ .minRuntime }}
+- --eviction-deadline={{ .evictionDeadline }}
 {{- end }}
 {{- with .Values.defaultParent }}
 - --default-parent={{ . }}

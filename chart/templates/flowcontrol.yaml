@@ -84,8 +84,8 @@ spec:
           verbs: [get, list, watch, update, patch, delete]
           clusterScope: true
           namespaces: ["*"]
-        - apiGroups: [gpu.cozystack.io]
-          resources: [gpuclaims]
+        - apiGroups: ["", gpu.cozystack.io]
+          resources: [pods/eviction, gpuclaims]
           verbs: [create]
           namespaces: ["*"]
         - apiGroups: [""]

@@ -13,7 +13,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch, delete]
-  # To fail a gated pod that can never fit, once its tenant no longer waits.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  # To fail a gated pod that can never fit, once its tenant no longer waits, and to say why a pod is deleted.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

@@ -29,7 +29,7 @@ webhooks:
         expression: >-
           {{- include "bursar.asksForGPUsOrWaitsForClaims" $ | nindent 10 }}
       {{- end }}
-      # No other update can change a pod's charge, so an outage blocks no edit of a label or a finalizer. The operator
+      # No other update can change a pod's charge, so an outage blocks no edit of another label or of a finalizer. The operator
       # has stored a hold before it releases a pod from the queue.
       - name: may-change-the-charge
         expression: >-
@@ -37,6 +37,7 @@ webhooks:
           (request.userInfo.username != '{{ include "bursar.operatorUser" $ }}' ||
           {{ include "bursar.gates" "oldObject" }}.exists(gate, gate.name == 'gpu.cozystack.io/claims')) && (
           object.metadata.?annotations[?'bursar.dev/room'] != oldObject.metadata.?annotations[?'bursar.dev/room'] ||
+          object.metadata.?labels[?'bursar.dev/preemptible'] != oldObject.metadata.?labels[?'bursar.dev/preemptible'] ||
           ['gpu-fraction', 'gpu-memory', 'gpu-fraction-num-devices'].exists(key,
           object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
           {{ include "bursar.gates" "object" }} != {{ include "bursar.gates" "oldObject" }} ||

@@ -5,6 +5,7 @@
 #include "cluster/gangs.h"
 #include "cluster/nodes.h"
 #include "cluster/vmis.h"
+#include "codec/pod.h"
 #include "explain/figures.h"
 #include "explain/fit.h"
 #include "explain/policy_review.h"
@@ -92,6 +93,8 @@ static void tell_of_wait(struct admission *admission, struct budget_check *check
         room_add(&room, asked->facts, pod.at_most || joins ? 1 : max64(1, pod.size), &verdict->arena);
     struct tally price = {0};
     room_price(admission->pricing, &room, &price);
+    if (asked->kind == KIND_POD && pod_is_preemptible(admission->cluster, asked->tenant, asked->facts))
+        price_mark_preemptible(&price);
     struct decision decision =
         tenant_decide(admission->cluster, &asked->tenant->branch, (struct charges){.add = price});
     struct objection cause = explain_wait_cause_of(&asked->tenant->branch, &price, decision_refusal(&decision));
@@ -118,7 +121,8 @@ static enum judgement judge_rules(struct admission *admission, struct budget_che
         return JUDGED_FIT;
     }
     /* If this is ever stored, whatever had its name is gone, and it is new work. */
-    bool all_new = cluster_may_lag(admission->cluster) && !asked->facts->vmi;
+    bool all_new = cluster_may_lag(admission->cluster) && !asked->facts->vmi &&
+                   !(asked->kind == KIND_POD && check->review->old_object && !pod_is_gated(check->review->old_object));
     struct charges charges = {check->raise, .start = all_new ? check->price : check->raise};
     check->decision = tenant_decide(admission->cluster, &asked->tenant->branch, charges);
     const struct objection *refusal = decision_refusal(&check->decision);

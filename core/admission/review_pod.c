@@ -6,6 +6,13 @@
 #include "cluster/pods.h"
 #include "codec/gate.h"
 
+/* Whatever the budget's default seems to be here. */
+static bool may_turn_firm(const struct review *review, const struct pod *pod) {
+    const char *label = decode_label(review->object, PREEMPTIBLE_LABEL);
+    return review->old_object && pod->matters && pod_is_charged(pod) && !pod_is_gated(review->old_object) &&
+           !str_eq(label, "true") && !str_eq(label, decode_label(review->old_object, PREEMPTIBLE_LABEL));
+}
+
 /* L2: only a create without gates, and the update that lifts the last gate, can raise a pod's price. A hold is taken
  * even where no budget applies, since this replica may not have seen a new one yet. */
 static bool needs_hold(const struct admission *admission, const struct review *review, const struct pod *pod) {
@@ -49,10 +56,15 @@ static bool start(struct admission *admission, struct review *review) {
     bool gated = !review->old_object && gate_index(review->object, BUDGET_GATE) >= 0;
     if (gated && gang_flaw(review->object))
         verdict_deny(&review->verdict, OUTCOME_REFUSED, "Malformed", gang_flaw(review->object));
-    struct charge_request request = {KIND_POD, pod.facts, pod.flaw, .seeks_node = seeks_node, gated};
+    bool firm = may_turn_firm(review, &pod);
+    if (firm) { /* With the claims that it pays for. */
+        gate_add_recorded(review->object, &review->verdict.arena, &pod.facts);
+        pod.facts.gang = pod.facts.room = NULL;
+    }
+    struct charge_request request = {KIND_POD, pod.facts, pod.flaw, .seeks_node = seeks_node && !firm, gated};
     return review->verdict.outcome == OUTCOME_ADMITTED &&
            (gated ? pods_are_guarded(admission->cluster, pod.facts.amounts) || pod.flaw
-                  : needs_hold(admission, review, &pod)) &&
+                  : firm || needs_hold(admission, review, &pod)) &&
            budget_check_start(admission, review, &request);
 }
 

@@ -18,7 +18,7 @@ struct posting {
 
 struct budgets {
     enum enforcement cap;
-    uint64_t keeping_round;
+    uint64_t rounds[ROUND_OF_OWED + 1];
     struct span_of_days periods[PERIOD_COUNT];
     struct spender *spenders;
     struct posting *postings;
@@ -39,12 +39,12 @@ enum enforcement budgets_cap(const struct budgets *budgets) {
     return budgets->cap;
 }
 
-uint64_t budgets_keeping_round(const struct budgets *budgets) {
-    return budgets->keeping_round;
+uint64_t budgets_round(const struct budgets *budgets, enum round round) {
+    return budgets->rounds[round] + 1;
 }
 
-void budgets_keep_nothing(struct budgets *budgets) {
-    budgets->keeping_round++;
+void budgets_end_round(struct budgets *budgets, enum round round) {
+    budgets->rounds[round]++;
 }
 
 struct span_of_days budgets_period(const struct budgets *budgets, enum period period) {

@@ -12,9 +12,10 @@ struct budgets *budgets_new(enum enforcement cap); /* NULL when out of memory. *
 void budgets_free(struct budgets *budgets);        /* Accepts NULL. Every posting must have been withdrawn. */
 enum enforcement budgets_cap(const struct budgets *budgets);
 
-/* Room is kept only for the round in which that was decided. */
-uint64_t budgets_keeping_round(const struct budgets *budgets);
-void budgets_keep_nothing(struct budgets *budgets);
+/* Room is kept, or owed, only for the round in which that was decided. */
+enum round { ROUND_OF_KEPT, ROUND_OF_OWED };
+uint64_t budgets_round(const struct budgets *budgets, enum round round);
+void budgets_end_round(struct budgets *budgets, enum round round);
 
 /* A period: from one day and Unix second, up to another. */
 struct span_of_days {

@@ -1,6 +1,7 @@
 #include "budget/decision.h"
 
 #include "base/quantity.h"
+#include "budget/room.h"
 
 enum { HOURS_LOW_PERCENT = 80 };
 
@@ -39,42 +40,13 @@ bool budget_exceeds(const struct branch *tenant, const struct bound *bound, cons
            quantity_add(budget_use(&tenant->used, &charges->remove, bound->counter, SHARE_ALL), more) > bound->milli;
 }
 
-static int64_t kept_from(const struct budgets *budgets, const struct bound *bound, uint64_t job) {
-    return bound->kept.round == budgets_keeping_round(budgets) && bound->kept.job != job ? bound->kept.milli : 0;
-}
-
-void budget_keep(const struct budgets *budgets, struct bound *bound, const struct charges *charges) {
-    if (!kept_from(budgets, bound, 0))
-        bound->kept = (__typeof__(bound->kept)){tally_get(&charges->add, bound->counter, SHARE_ALL), charges->job,
-                                                budgets_keeping_round(budgets)};
-}
-
-void budget_stop_keeping(struct branch *tenant, uint64_t job) {
-    TREE_EACH_UP (at, tenant)
-        for (size_t i = 0; i < at->bound_count; i++)
-            if (at->bounds[i].kept.job == job)
-                at->bounds[i].kept.milli = 0;
-}
-
-bool budget_lacks_room(const struct budgets *budgets, const struct branch *tenant, const struct bound *bound,
-                       const struct charges *charges) {
-    struct bound left = {.counter = bound->counter, .milli = bound->milli - kept_from(budgets, bound, charges->job)};
-    return tenant->enforcement == ENFORCE_DENY && budget_exceeds(tenant, &left, charges);
-}
-
-static struct objection check_kept_room(const struct question *question) {
-    const struct charges *charges = question->charges;
+static struct objection check_room(const struct question *question) {
     TREE_EACH_UP (at, question->tenant) {
         for (size_t i = 0; i < at->bound_count; i++) {
-            const struct bound *bound = &at->bounds[i];
-            if (bound->kept.milli && budget_lacks_room(question->budgets, at, bound, charges))
-                return (struct objection){REASON_ROOM_KEPT,
-                                          "room_kept",
-                                          ENFORCE_DENY,
-                                          at,
-                                          bound,
-                                          budget_use(&at->used, &charges->remove, bound->counter, SHARE_ALL),
-                                          .requested = tally_get(&charges->add, bound->counter, SHARE_ALL)};
+            struct objection found =
+                room_object(question->budgets, question->tenant, at, &at->bounds[i], question->charges);
+            if (found.enforcement == ENFORCE_DENY && !str_eq(found.reason, REASON_OVER_BUDGET))
+                return found;
         }
     }
     return (struct objection){0};
@@ -171,7 +143,7 @@ static struct objection check_hours(const struct question *question) {
 }
 
 /* A rule that has nothing against the charges leaves the enforcement unset. */
-static struct objection (*const rules[])(const struct question *) = {check_faults, check_kept_room, check_limits,
+static struct objection (*const rules[])(const struct question *) = {check_faults, check_room, check_limits,
                                                                      check_hours};
 _Static_assert(ARRAY_LEN(rules) <= BUDGET_MAX_RULES, "a decision has room for an objection of each rule");
 
@@ -219,11 +191,17 @@ struct objection budget_firmest(const struct budgets *budgets, struct branch *te
     return firmest;
 }
 
+static bool is_past(const struct branch *tenant, const struct bound *bound) {
+    int64_t idle_firm = tally_get(&tenant->below, bound->counter, SHARE_FIRM) -
+                        tally_get(&tenant->used, bound->counter, SHARE_PREEMPTIBLE);
+    return bound_use(tenant, bound) >
+           bound->milli - max64(idle_firm, tally_get(&tenant->below, bound->counter, SHARE_PREEMPTIBLE));
+}
+
 bool budget_is_over(struct branch *tenant, const struct tally *price) {
     TREE_EACH_UP (at, tenant)
         for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++)
-            if (tally_get(price, at->bounds[i].counter, SHARE_ALL) > 0 &&
-                bound_use(at, &at->bounds[i]) > at->bounds[i].milli)
+            if (tally_get(price, at->bounds[i].counter, SHARE_ALL) > 0 && is_past(at, &at->bounds[i]))
                 return true;
     return false;
 }

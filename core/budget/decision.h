@@ -9,11 +9,14 @@ struct charges {
     struct tally remove; /* Use is taken to be this much lower. It may be negative, for what would be in use by then. */
     struct tally start;  /* New work beside `add` that is charged already, and so needs only hours. */
     uint64_t job;        /* The queue's id for it, under which room may be kept; or 0. */
+    bool reclaims;       /* It is a job that is taking room back. */
+    int64_t ends_ms;     /* Unix ms by which its time limit ends it; 0 if it has none. */
 };
 
 #define REASON_UNAVAILABLE "BudgetsUnavailable"
 #define REASON_OVER_BUDGET "OverBudget"
 #define REASON_ROOM_KEPT "RoomKept"
+#define REASON_GUARANTEED "GuaranteedToOthers"
 #define REASON_HOURS_SPENT "HoursSpent"
 #define REASON_HOURS_LOW "HoursLow"
 
@@ -54,9 +57,6 @@ bool hours_apply(const struct bound *hours, const struct tally *price);
 int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share);
 bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges);
 
-bool budget_lacks_room(const struct budgets *budgets, const struct branch *tenant, const struct bound *bound,
-                       const struct charges *charges); /* Under a limit that denies, less what is kept for another. */
-
 /* The nearest limit that denies and is smaller than the price. Its tenant is NULL if there is none. */
 struct objection budget_too_small(struct branch *tenant, const struct tally *price);
 
@@ -64,17 +64,14 @@ struct objection budget_too_small(struct branch *tenant, const struct tally *pri
 enum when_full when_full_of(struct branch *tenant);
 bool budget_waits(const struct budgets *budgets, struct branch *tenant);
 
-/* The only two that change anything. The first does nothing if room under that limit is kept already. */
-void budget_keep(const struct budgets *budgets, struct bound *bound, const struct charges *charges);
-void budget_stop_keeping(struct branch *tenant, uint64_t job);
-
 const char *budget_own_fault(const struct branch *tenant); /* Why its limits cannot be known; or NULL. */
 struct branch *budget_faulty(struct branch *tenant);       /* The nearest of the lineage that has a fault; or NULL. */
 
 /* For a rule that holds only under a budget: the nearest of the lineage among the firmest. Its tenant may be NULL. */
 struct objection budget_firmest(const struct budgets *budgets, struct branch *tenant);
 
-/* Whether use is past a limit of the lineage that denies, for a counter that `price` has. */
+/* Whether use, with the guarantees that it must leave, is past a limit of the lineage that denies, for a counter that
+ * `price` has. */
 bool budget_is_over(struct branch *tenant, const struct tally *price);
 
 /* How many whole times `unit` fits the limits of the lineage that are at least as firm as `least`, with `remove` gone.

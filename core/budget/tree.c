@@ -1,14 +1,17 @@
 #include "budget/tree.h"
 
 #include "base/table.h"
+#include "budget/guarantees.h"
 
 void tree_init(struct branch *branch, const char *name) {
-    *branch = (struct branch){.name = name, .depth = 1, .share = 1};
+    *branch = (struct branch){.name = name, .depth = 1, .share = -1};
 }
 
 void tree_clear_sums(struct branch *branch) {
     tally_free(&branch->own);
     tally_free(&branch->used);
+    tally_free(&branch->below);
+    tally_free(&branch->above);
 }
 
 /* Going down from the root, the only cycle that can be met is one through the root itself. */
@@ -32,7 +35,7 @@ static bool add_upwards(struct branch *branch, const struct tally *change, int s
     bool ok = true;
     if (change->count)
         TREE_EACH_UP (at, branch)
-            ok &= tally_merge(&at->used, change, sign);
+            ok &= tally_merge(&at->used, change, sign) && guarantees_pass_up(at);
     return ok;
 }
 
@@ -61,6 +64,7 @@ bool tree_set_parent(struct branch *branch, struct branch *parent) {
             cycle = distance_up(parent, branch);
     TREE_EACH_DOWN (at, branch)
         ok &= add_upwards(at, &at->own, -1);
+    ok &= guarantees_withdraw(branch);
     TREE_EACH_DOWN (at, branch)
         at->in_cycle = false;
     if (branch->parent)
@@ -74,5 +78,5 @@ bool tree_set_parent(struct branch *branch, struct branch *parent) {
         at->depth = at->in_cycle ? cycle : at->parent ? at->parent->depth + 1 : 1;
     TREE_EACH_DOWN (at, branch)
         ok &= add_upwards(at, &at->own, 1);
-    return ok;
+    return guarantees_refresh_below(branch) && ok;
 }

@@ -18,7 +18,12 @@ struct bound {
     struct {
         int64_t milli;
         uint64_t job, round;
-    } kept; /* See budget_keep. */
+        int64_t until_ms; /* Unix ms by which time limits will have freed the rest; 0 if not known. */
+    } kept;               /* For a job that has starved. */
+    struct {
+        int64_t milli;
+        uint64_t round;
+    } owed; /* To the jobs that are taking room back. See room.h for both. */
 };
 
 struct branch {
@@ -33,8 +38,14 @@ struct branch {
     struct hours hours;
     struct bound *hours_bounds; /* One for each of the hours' limits. */
     enum when_full when_full;
-    double share;      /* Against its siblings, in the queue. */
-    const char *fault; /* Why its limits cannot be read; NULL if they can. */
+    enum choice preemptible;
+    struct bound *guarantees;
+    size_t guarantee_count;
+    struct tally below, above; /* See guarantees.h. */
+    double share;              /* Against its siblings, in the queue. Negative if the policy gives it none. */
+    bool has_shares;           /* The policy has given one of its children a share. */
+    int32_t lowest_priority;   /* No pod of its namespace has had a lower one. */
+    const char *fault;         /* Why its limits cannot be read; NULL if they can. */
 };
 
 static inline int64_t bound_use(const struct branch *branch, const struct bound *bound) {

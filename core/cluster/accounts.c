@@ -1,5 +1,6 @@
 #include "cluster/accounts.h"
 
+#include "budget/guarantees.h"
 #include "cluster/gangs.h"
 #include "cluster/nodes.h"
 #include "cluster/private.h"
@@ -57,6 +58,7 @@ static void free_stored(struct cluster *cluster, struct stored *object) {
     claim_free(object->claim);
     launcher_free(object->launcher);
     free(object->payer);
+    free(object->eviction);
     free(object);
 }
 
@@ -87,6 +89,32 @@ bool accounts_price(const struct cluster *cluster, const char *text, struct tall
     return ok;
 }
 
+bool pod_is_preemptible(const struct cluster *cluster, struct tenant *tenant, const struct facts *facts) {
+    return (facts->preemptible ? facts->preemptible == CHOICE_YES : tenant_is_preemptible(&tenant->branch)) &&
+           !facts->vmi && !settings_exempt(cluster->settings, tenant->name);
+}
+
+bool price_mark_preemptible(struct tally *price) {
+    bool ok = true;
+    for (uint32_t i = 0, count = price->count; ok && i < count; i++)
+        ok = price->items[i].share != SHARE_ALL ||
+             tally_add(price, price->items[i].counter, SHARE_PREEMPTIBLE, price->items[i].milli);
+    return ok;
+}
+
+/* Raises `firm` to the price, unless the facts are those of a preemptible pod. Most need not be parsed to tell. */
+static bool raise_firm(const struct cluster *cluster, const struct account *account, const char *text,
+                       const struct tally *price, struct tally *firm) {
+    struct arena arena = {0};
+    struct facts facts = {0};
+    bool plain = !strstr(text, "@preemptible=") && !strstr(text, "@vmi");
+    bool ok = (plain || facts_parse(text, &arena, &facts, NULL)) &&
+              ((account_kind(account) == KIND_POD && pod_is_preemptible(cluster, account->tenant, &facts)) ||
+               tally_raise(firm, price));
+    arena_free(&arena);
+    return ok;
+}
+
 /* The claims that a pod pays for are metered by what they were given. */
 static bool price_pod(const struct cluster *cluster, const struct stored *pod, struct tally *price,
                       struct tally *given) {
@@ -113,7 +141,7 @@ static bool reckon_waiting(const struct cluster *cluster, const struct account *
 
 static bool reckon(const struct cluster *cluster, const struct account *account, struct tally *charge) {
     const struct stored *object = account->object;
-    struct tally stored = {0}, held = {0}, given = {0};
+    struct tally stored = {0}, held = {0}, given = {0}, firm = {0};
     bool dra = account_kind(account) == KIND_RESOURCE_CLAIM, queued = object && object->waiting;
     bool ok = !object || !object->charged ||
               (dra      ? resource_claims_price(cluster, account, &stored, &given)
@@ -125,10 +153,12 @@ static bool reckon(const struct cluster *cluster, const struct account *account,
              tally_add_share(charge, SHARE_PLACED, &given, SHARE_IN_DOUBT, -1);
         given.count = 0;
     }
-    ok = ok && tally_raise(charge, &stored);
+    ok = ok && tally_raise(charge, &stored) &&
+         (!stored.count || raise_firm(cluster, account, object->facts, &stored, &firm));
     for (const struct hold *hold = account->holds; ok && hold; hold = hold->sibling) {
         held.count = 0;
-        ok = accounts_price(cluster, hold->facts, &held) && tally_raise(charge, &held);
+        ok = accounts_price(cluster, hold->facts, &held) && tally_raise(charge, &held) &&
+             raise_firm(cluster, account, hold->facts, &held, &firm);
     }
     for (uint32_t i = 0, count = charge->count; ok && i < count; i++) {
         if (charge->items[i].share != SHARE_ALL)
@@ -137,13 +167,16 @@ static bool reckon(const struct cluster *cluster, const struct account *account,
         int64_t of_object = tally_get(&stored, counter, SHARE_ALL);
         const struct tally *has = dra || queued ? &given : &stored;
         int64_t placed = tally_get(has, counter, SHARE_ALL) - tally_get(has, counter, SHARE_IN_DOUBT);
-        ok = tally_add(charge, counter, SHARE_HELD, tally_get(charge, counter, SHARE_ALL) - of_object) &&
+        ok = tally_add(charge, counter, SHARE_PREEMPTIBLE,
+                       tally_exact(charge, counter, SHARE_ALL) - tally_exact(&firm, counter, SHARE_ALL)) &&
+             tally_add(charge, counter, SHARE_HELD, tally_get(charge, counter, SHARE_ALL) - of_object) &&
              tally_add(charge, counter, SHARE_PLANNED, object && object->planned ? of_object : 0) &&
              tally_add(charge, counter, SHARE_TERMINATING, object && object->overdue_ms ? of_object : 0) &&
              tally_add(charge, counter, SHARE_PLACED, object && object->placed_at ? placed : 0);
     }
     tally_free(&stored);
     tally_free(&held);
+    tally_free(&firm);
     tally_free(&given);
     return ok && reckon_waiting(cluster, account, charge);
 }
@@ -242,7 +275,9 @@ bool accounts_recount(struct cluster *cluster) {
     for (struct gang *gang = cluster->gangs; gang; gang = gang->next)
         gang_clear_sums(gang);
     tally_free(&cluster->unplaced);
+    cluster->preemptible = 0;
     for (struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next) {
+        cluster->recount |= tenant->guaranteed.count && !guarantees_refresh(&tenant->branch);
         if (tenant->meter)
             tenant_mark_placed(cluster, tenant);
         for (struct account *account = tenant->accounts; account; account = account->hh.next) {
@@ -317,6 +352,10 @@ void account_set_object(struct cluster *cluster, struct account *account, struct
     }
     if (old && object && old->placed_at && object->placed_at && str_eq(old->uid, object->uid))
         object->placed_at = old->placed_at; /* A later version may bear a later time, or none. */
+    if (old && object && str_eq(old->uid, object->uid)) {
+        object->eviction = old->eviction;
+        old->eviction = NULL;
+    }
     bool plain = old && object && !old->launcher && !object->launcher && !object->claim && !old->waiting &&
                  !object->waiting && old->waits_with_pod == object->waits_with_pod;
     bool same = plain && old->charged == object->charged && old->placed_at == object->placed_at &&
@@ -336,6 +375,13 @@ struct stored *stored_new(const struct arrival *arrival, const struct facts *fac
     struct buf text = {0};
     /* Room for all that its hold said, and for a node's name. */
     facts_format(facts, HOLD_MAX_LINE + sizeof " @node=" + SUBDOMAIN_MAX, &text);
+    size_t facts_size = text.length + 1;
+    const cJSON *owner = arrival->kind == KIND_POD ? decode_owner(arrival->object) : NULL;
+    buf_putc(&text, '\0');
+    if (owner)
+        buf_printf(&text, "%s %s %s %s", str_or(json_text(owner, "apiVersion"), ""),
+                   str_or(json_text(owner, "kind"), ""), str_or(json_text(owner, "uid"), ""),
+                   str_or(json_text(owner, "name"), ""));
     struct makers makers = workload_makers(arrival->object);
     size_t uid_size = strlen(arrival->meta.uid) + 1, pod_size = makers.pod ? strlen(makers.pod) + 1 : 0;
     struct stored *object = text.failed ? NULL : calloc(1, sizeof *object + uid_size + pod_size + text.length + 1);
@@ -347,6 +393,7 @@ struct stored *stored_new(const struct arrival *arrival, const struct facts *fac
         object->makers.pod = makers.pod ? memcpy(object->uid + uid_size, makers.pod, pod_size) : NULL;
         memcpy(object->uid, arrival->meta.uid, uid_size);
         object->facts = memcpy(object->uid + uid_size + pod_size, buf_text(&text), text.length + 1);
+        object->owner = object->facts + facts_size;
     }
     buf_free(&text);
     return object;

@@ -7,6 +7,16 @@
 #include "codec/launcher.h"
 #include "codec/workload.h"
 
+/* Times are instant.ms, and 0 for never. */
+struct eviction_state {
+    rv_t asked_rv;
+    int64_t asked_ms, checked_ms, terminating_ms;
+    bool under_way;
+    bool shielded; /* Its eviction has been refused. */
+    bool marked;   /* It has the condition DisruptionTarget, and is to be deleted. */
+    bool evicted, hurried;
+};
+
 /* What is kept of a stored object that has devices. */
 struct stored {
     rv_t rv;
@@ -18,10 +28,13 @@ struct stored {
     bool waits_with_pod; /* A ResourceClaim that is free until it is allocated, and while its pod pays for it. */
     bool accelerators;   /* A template of such devices. */
     char *payer;         /* For either kind of claim, the name of the pod that it was made for. May be NULL. */
+    int32_t priority;    /* A pod's. */
+    struct eviction_state *eviction; /* The leader's, or NULL. It passes to a pod's next version. */
     struct waiting_pod *waiting;
     struct claim_record *claim;
     struct launcher *launcher; /* For a pod that has a VMI among its owners. */
     struct makers makers;
+    const char *owner; /* A pod's, for Events: its apiVersion, kind, uid and name, with spaces between. Or "". */
     const char *facts;
     char uid[];
 };
@@ -62,6 +75,10 @@ enum sighting accounts_look(void *context, const struct hold *hold, rv_t *rv);
 
 bool accounts_price(const struct cluster *cluster, const char *facts, struct tally *price);
 bool accounts_price_facts(const struct cluster *cluster, const struct facts *facts, struct tally *price);
+
+/* Whether a pod with these facts may borrow, and be evicted. If so, the second marks all of its price as such. */
+bool pod_is_preemptible(const struct cluster *cluster, struct tenant *tenant, const struct facts *facts);
+bool price_mark_preemptible(struct tally *price);
 
 /* What a hold would add to its tenant's use, given all else that is charged. */
 bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const struct hold *hold, struct tally *raise);

@@ -50,7 +50,7 @@ bool client_send(struct cluster *cluster, const struct call_request *request) {
     struct buf path = {0}, none = {0}, *body = request->body ? request->body : &none;
     kind_path(&path, request->resource ? str_or(request->api_version, "v1") : info->versions[0],
               str_or(request->resource, info->resource), request->namespace,
-              str_eq(request->method, "POST") ? NULL : request->name);
+              str_eq(request->method, "POST") && !request->subresource ? NULL : request->name);
     if (request->subresource)
         buf_printf(&path, "/%s", request->subresource);
     if (request->labels) {
@@ -104,6 +104,18 @@ size_t client_in_flight(const struct cluster *cluster) {
 void client_announce(struct cluster *cluster, const struct notice *notice) {
     if (cluster->io.tell)
         cluster->io.tell(cluster->io.context, notice, cluster->now);
+}
+
+void client_announce_with_owner(struct cluster *cluster, struct notice notice, const char *owner) {
+    client_announce(cluster, &notice);
+    char *copy = strdup(owner), *rest = copy;
+    notice.api_version = strsep(&rest, " ");
+    notice.kind_name = strsep(&rest, " ");
+    notice.uid = strsep(&rest, " ");
+    notice.name = rest;
+    if (rest)
+        client_announce(cluster, &notice);
+    free(copy);
 }
 
 void client_tell(struct cluster *cluster, enum kind kind, const char *namespace, const char *name, const char *uid,

@@ -26,6 +26,8 @@ void client_tell(struct cluster *cluster, enum kind kind, const char *namespace,
                  const char *reason, const char *text);
 
 void client_announce(struct cluster *cluster, const struct notice *notice);
+void client_announce_with_owner(struct cluster *cluster, struct notice notice,
+                                const char *owner); /* As in struct stored. */
 
 /* How long a write of ours is waited for in the cache before it is decided on again. */
 enum { RETRY_WRITE_MS = 2 * SECOND_MS };

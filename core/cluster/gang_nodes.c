@@ -19,13 +19,8 @@ static int64_t free_of_class(const struct cluster *cluster, const struct class *
 static int64_t free_without_class(const struct cluster *cluster, const char *resource, int64_t each) {
     uint32_t counter = counters_find(&cluster->pricing.counters, resource);
     int64_t milli = 0;
-    for (const struct node_record *node = cluster->nodes; node; node = node->hh.next) {
-        int64_t free =
-            node->state.ready && !node->state.unschedulable ? amounts_get(node->state.allocatable, resource) : 0;
-        for (const struct account *account = node->accounts; account && free > 0; account = account->node_next)
-            free -= tally_get(&account->charge, counter, SHARE_ALL);
-        milli += max64(0, free) / each * each;
-    }
+    for (const struct node_record *node = cluster->nodes; node; node = node->hh.next)
+        milli += node->state.ready && !node->state.unschedulable ? node_free(node, resource, counter) / each * each : 0;
     return milli;
 }
 

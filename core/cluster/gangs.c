@@ -1,5 +1,6 @@
 #include "cluster/gangs.h"
 
+#include "budget/guarantees.h"
 #include "budget/shared.h"
 #include "cluster/private.h"
 #include "cluster/waiting.h"
@@ -42,10 +43,33 @@ static const char *gang_name(const struct account *account, struct arena *arena)
 
 /* A create of a member's name may be for a pod that is none, and then has a charge of its own. */
 static bool fills_room(const struct account *account) {
+    const struct hold *release = last_release(account);
+    const char *uid = release ? release->subject.uid : account->object ? account->object->uid : "";
     for (const struct hold *hold = account->holds; hold; hold = hold->sibling)
-        if (!hold->fenced)
+        if (!hold->fenced && !(hold->subject.base && str_eq(hold->subject.uid, uid)))
             return false;
     return *recorded(account);
+}
+
+void gang_note_eviction(struct cluster *cluster, struct gang *gang, int64_t until_ms) {
+    for (struct account *account = gang->evicted_until_ms <= cluster->now.ms ? gang->accounts : NULL; account;
+         account = account->group_next)
+        waiting_mark(cluster, account);
+    gang->evicted_until_ms = until_ms;
+}
+
+bool account_is_in_gang(const struct account *account) {
+    return *recorded(account);
+}
+
+static bool is_firm_member(const struct account *account) {
+    return account && account_is_in_gang(account) && !charge_is_preemptible(&account->charge);
+}
+
+static bool add_member(struct tally *members, const struct account *account, int times) {
+    return !account || !fills_room(account) ||
+           (tally_add_share(members, SHARE_ALL, &account->charge, SHARE_ALL, times) &&
+            tally_add_share(members, SHARE_PREEMPTIBLE, &account->charge, SHARE_PREEMPTIBLE, times));
 }
 
 bool gang_records_room(const struct account *account) {
@@ -76,12 +100,20 @@ static bool raise_room(const struct cluster *cluster, const char *facts, struct 
     return ok;
 }
 
-static bool find_unfilled(const struct tally *room, const struct tally *members, struct tally *unfilled) {
+/* Fills in `unfilled` and `lent` from the rest. */
+static bool find_unfilled(struct gang *gang) {
     struct tally shared = {0};
-    bool ok = shared_charge((struct sharer[]){{1, 0, room}, {1, 1, members}}, 2, &shared) &&
-              tally_merge(unfilled, room, 1) && tally_merge(unfilled, &shared, -1);
+    bool ok = shared_charge((struct sharer[]){{1, 0, &gang->room}, {1, 1, &gang->members}}, 2, &shared) &&
+              tally_merge(&gang->unfilled, &gang->room, 1) && tally_merge(&gang->unfilled, &shared, -1) &&
+              (gang->firm ? tally_add_share(&gang->lent, SHARE_PREEMPTIBLE, &gang->members, SHARE_PREEMPTIBLE, -1)
+                          : tally_add_share(&gang->lent, SHARE_PREEMPTIBLE, &gang->unfilled, SHARE_ALL, 1));
     tally_free(&shared);
     return ok;
+}
+
+static bool add_change(const struct gang *before, const struct gang *after, struct tally *change) {
+    return tally_merge(change, &after->unfilled, 1) && tally_merge(change, &before->unfilled, -1) &&
+           tally_merge(change, &after->lent, 1) && tally_merge(change, &before->lent, -1);
 }
 
 /* Fills in the tallies of a gang that is {0} but for its accounts and `succeeded`. Members nearly always record the
@@ -93,6 +125,7 @@ static bool reckon(const struct cluster *cluster, struct gang *gang) {
         const struct stored *pod = account->object;
         const char *facts = recorded(account), *room = strstr(facts, "@room=");
         gang->started |= *facts;
+        gang->firm += is_firm_member(account);
         gang->joined_ms = max64(gang->joined_ms, account->holds ? account->holds->seen_at_ms : 0);
         if (room && strncmp(room, priced, strcspn(room, " ") + 1) != 0) {
             ok = raise_room(cluster, facts, &gang->room);
@@ -102,11 +135,11 @@ static bool reckon(const struct cluster *cluster, struct gang *gang) {
             continue;
         bool unplaced = !pod || (!pod->placed_at && !pod->overdue_ms);
         bool untried = unplaced && !(pod && pod->waiting && pod->waiting->pod.unschedulable);
-        ok = ok && tally_add_share(&gang->members, SHARE_ALL, &account->charge, SHARE_ALL, 1) &&
+        ok = ok && add_member(&gang->members, account, 1) &&
              tally_add_share(&gang->unplaced, SHARE_ALL, &account->charge, SHARE_ALL, unplaced) &&
              tally_add_share(&gang->unplaced, SHARE_HELD, &account->charge, SHARE_ALL, untried);
     }
-    return ok && find_unfilled(&gang->room, &gang->members, &gang->unfilled) &&
+    return ok && find_unfilled(gang) &&
            tally_add_share(&gang->unplaced, SHARE_ALL, &gang->unfilled, SHARE_ALL, !gang->succeeded) &&
            tally_add_share(&gang->unplaced, SHARE_HELD, &gang->unfilled, SHARE_ALL, !gang->succeeded);
 }
@@ -115,6 +148,7 @@ void gang_clear_sums(struct gang *gang) {
     tally_free(&gang->room);
     tally_free(&gang->members);
     tally_free(&gang->unfilled);
+    tally_free(&gang->lent);
     tally_free(&gang->unplaced);
 }
 
@@ -133,9 +167,8 @@ static void free_gang(struct gang *gang) {
 static void recharge(struct cluster *cluster, struct gang *gang) {
     struct gang now = {.accounts = gang->accounts, .succeeded = gang->succeeded};
     struct tally change = {0};
-    if (!cluster->recount && reckon(cluster, &now) && tally_merge(&change, &now.unfilled, 1) &&
-        tally_merge(&change, &gang->unfilled, -1) && tally_merge(&cluster->unplaced, &now.unplaced, 1) &&
-        tally_merge(&cluster->unplaced, &gang->unplaced, -1))
+    if (!cluster->recount && reckon(cluster, &now) && add_change(gang, &now, &change) &&
+        tally_merge(&cluster->unplaced, &now.unplaced, 1) && tally_merge(&cluster->unplaced, &gang->unplaced, -1))
         tenant_charge(cluster, gang->tenant, &change);
     else
         cluster->recount = true;
@@ -147,9 +180,12 @@ static void recharge(struct cluster *cluster, struct gang *gang) {
     gang->room = now.room;
     gang->members = now.members;
     gang->unfilled = now.unfilled;
+    gang->lent = now.lent;
+    gang->firm = now.firm;
     gang->unplaced = now.unplaced;
     gang->started = now.started;
     gang->succeeded &= now.started;
+    gang->evicted_until_ms *= now.started;
     cluster->changes++;
     for (struct account *account = gang->accounts; account && !waiting_mark(cluster, account);)
         account = account->group_next;
@@ -204,14 +240,12 @@ static bool add_unfilled(const struct cluster *cluster, const struct gang *gang,
                          const struct account *with, struct tally *raise) {
     static const struct gang none;
     gang = gang ? gang : &none;
-    struct tally room = {0}, members = {0};
-    bool ok = tally_merge(&room, &gang->room, 1) && tally_merge(&members, &gang->members, 1) &&
-              (!without || tally_add_share(&members, SHARE_ALL, &without->charge, SHARE_ALL, -fills_room(without))) &&
-              (!with || (raise_room(cluster, recorded(with), &room) &&
-                         tally_add_share(&members, SHARE_ALL, &with->charge, SHARE_ALL, fills_room(with)))) &&
-              find_unfilled(&room, &members, raise) && tally_merge(raise, &gang->unfilled, -1);
-    tally_free(&room);
-    tally_free(&members);
+    struct gang then = {.firm = gang->firm - is_firm_member(without) + is_firm_member(with)};
+    bool ok = tally_merge(&then.room, &gang->room, 1) && tally_merge(&then.members, &gang->members, 1) &&
+              add_member(&then.members, without, -1) && add_member(&then.members, with, 1) &&
+              (!with || raise_room(cluster, recorded(with), &then.room)) && find_unfilled(&then) &&
+              add_change(gang, &then, raise);
+    gang_clear_sums(&then);
     return ok;
 }
 

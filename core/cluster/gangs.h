@@ -12,6 +12,10 @@ struct gang {
     struct account *accounts; /* Linked by group_next. */
     struct tally room, members;
     struct tally unfilled; /* What the room has beyond the members. The tenant is charged for it. */
+    struct tally lent; /* What it adds to its members' SHARE_PREEMPTIBLE: it is firm as a whole if any of them is. */
+    size_t firm;       /* How many are. */
+    int64_t
+        evicted_until_ms;  /* instant.ms. Until then no pod takes a member's place, or the room would never be free. */
     struct tally unplaced; /* What has no node yet. SHARE_HELD is the part that the scheduler has not turned down. */
     bool started;          /* A member is charged. */
     bool succeeded;        /* One has. */
@@ -24,6 +28,8 @@ struct gang {
 struct gang *gangs_first(const struct cluster *cluster); /* Of all, linked by `next`. */
 struct gang *gangs_find(const struct tenant *tenant, const char *name);
 
+void gang_note_eviction(struct cluster *cluster, struct gang *gang, int64_t until_ms);
+bool account_is_in_gang(const struct account *account);                   /* One that has been released. */
 bool gang_records_room(const struct account *account);                    /* In its stored object. */
 const char *gang_room_text(const struct gang *gang, struct arena *arena); /* NULL if no member records any. */
 

@@ -51,6 +51,9 @@ struct node_record *nodes_find(const struct cluster *cluster, const char *name);
 /* NULL if the name is NULL or the node is unknown. */
 const struct labels *nodes_labels(const struct cluster *cluster, const char *name);
 
+/* What is left of a resource, whether or not a class has it. */
+int64_t node_free(const struct node_record *node, const char *resource, uint32_t counter);
+
 bool nodes_advertise(const struct cluster *cluster, const char *resource); /* Whether any node does. */
 void nodes_each_resource(const struct cluster *cluster, void (*each)(void *context, const char *resource),
                          void *context);

@@ -46,10 +46,10 @@ static enum intake keep_pod(struct cluster *cluster, const struct arrival *arriv
     bool placed = pod->facts.node && !pod->finished, owned = decode_vmi_owner(arrival->object) != NULL;
     struct node_record *node = placed ? nodes_get(cluster, pod->facts.node) : NULL;
     struct launcher *launcher = owned ? launcher_decode(arrival->object, false) : NULL;
-    struct waiting_pod *waiting = pod->queued ? waiting_new(arrival) : NULL;
-    struct stored *object = (placed && !node) || (owned && !launcher) || (pod->queued && !waiting)
-                                ? NULL
-                                : stored_new(arrival, &pod->facts);
+    bool queued = pod->queued || (!pod->facts.node && !owned && pod_is_unschedulable(arrival->object));
+    struct waiting_pod *waiting = queued ? waiting_new(arrival) : NULL;
+    struct stored *object =
+        (placed && !node) || (owned && !launcher) || (queued && !waiting) ? NULL : stored_new(arrival, &pod->facts);
     struct account *account =
         object ? accounts_open(cluster, KIND_POD, arrival->meta.namespace, arrival->meta.name) : NULL;
     if (!account) {
@@ -64,6 +64,8 @@ static enum intake keep_pod(struct cluster *cluster, const struct arrival *arriv
     }
     if (account->tenant->unsettled && !account->object)
         unsettled_forget(cluster, arrival->meta.namespace, arrival->meta.name);
+    object->priority = pod->priority;
+    account->tenant->branch.lowest_priority = (int32_t)min64(account->tenant->branch.lowest_priority, pod->priority);
     object->waiting = waiting;
     object->launcher = launcher;
     object->charged = pod_is_charged(pod);

@@ -46,6 +46,8 @@ struct cluster {
     struct gang *gangs;
     struct tally unplaced; /* The sum of the gangs'. */
     uint64_t cover_rounds;
+    tally_sum preemptible;      /* Over all tenants and counters. */
+    uint64_t reclaimed_changes; /* The changes for which room was last owed. */
 
     /* What has changed. */
     uint64_t revision, changes;
@@ -101,6 +103,11 @@ int64_t accounts_step(struct cluster *cluster);
 struct waiting_pod *waiting_new(const struct arrival *arrival); /* NULL when out of memory. */
 void waiting_replace(struct cluster *cluster, struct account *account, struct stored *old, struct stored *new);
 void waiting_free(struct cluster *cluster, struct waiting_pod *waiting); /* Accepts NULL. */
+
+/* As in struct queue_owner. */
+void running_each(void *cluster, struct branch *tenant, int64_t since_ms, struct arena *arena,
+                  void (*each)(void *of_queue, const struct running_job *job), void *of_queue);
+struct job_nodes running_nodes_for(void *cluster, const struct job *job, struct arena *arena);
 
 void gangs_free(struct cluster *cluster);
 void gang_clear_sums(struct gang *gang);

@@ -99,7 +99,7 @@ bool resource_claims_add_to_pod(const struct tenant *tenant, struct pod_claim wa
                                 struct facts *facts) {
     const struct account *claim = wanted.name ? accounts_find(tenant, KIND_RESOURCE_CLAIM, wanted.name) : NULL;
     if (!claim || !claim->object)
-        return !wanted.template || !accounts_find(tenant, KIND_CLAIM_TEMPLATE, wanted.template);
+        return !wanted.template || (wanted.name && !accounts_find(tenant, KIND_CLAIM_TEMPLATE, wanted.template));
     struct facts its;
     if (!claim->object->waits_with_pod || !facts_parse(claim->object->facts, arena, &its, NULL))
         return true;

@@ -28,7 +28,7 @@ struct settings {
     const char *operator_user;
     struct strings admin_groups, launcher_creators;
     int64_t lost_grace_ms, attach_grace_ms, list_grace_ms, refusal_grace_ms, reject_for_ms, starve_after_ms;
-    int64_t gang_timeout_ms, queue_starve_after_ms;
+    int64_t gang_timeout_ms, queue_starve_after_ms, min_runtime_ms, eviction_deadline_ms;
     const char *default_parent; /* Of each namespace that has none; may be NULL. */
 };
 

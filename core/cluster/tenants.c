@@ -1,5 +1,6 @@
 #include "cluster/tenants.h"
 
+#include "budget/guarantees.h"
 #include "cluster/private.h"
 
 struct tenant *tenants_find(const struct cluster *cluster, const char *name) {
@@ -70,6 +71,10 @@ void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct 
     bool fell = false;
     for (uint32_t i = 0; i < change->count; i++) {
         fell |= change->items[i].share == SHARE_ALL && change->items[i].milli < 0;
+        if (change->items[i].share == SHARE_PREEMPTIBLE) {
+            cluster->preemptible += change->items[i].milli;
+            fell |= change->items[i].milli > tally_exact(change, change->items[i].counter, SHARE_ALL);
+        }
         if (change->items[i].share == SHARE_PLACED)
             tenant_mark_placed(cluster, tenant);
     }
@@ -105,13 +110,14 @@ void tenant_set_due(struct cluster *cluster, struct tenant *tenant, enum due due
     if (tenant->due != DUE_NOTHING)
         DL_DELETE(cluster->tenants_due[tenant->due], tenant);
     tenant->due = due;
+    tenant->urgent = false;
     if (due != DUE_NOTHING)
         DL_APPEND(cluster->tenants_due[due], tenant);
 }
 
 void tenant_put_first(struct cluster *cluster, struct tenant *tenant) {
-    DL_DELETE(cluster->tenants_due[DUE_PARENT], tenant);
-    DL_PREPEND(cluster->tenants_due[DUE_PARENT], tenant);
+    DL_DELETE(cluster->tenants_due[tenant->due], tenant);
+    DL_PREPEND(cluster->tenants_due[tenant->due], tenant);
 }
 
 void tenant_mark(struct cluster *cluster, struct tenant *tenant, enum due due) {
@@ -127,7 +133,9 @@ void tenants_mark_all(struct cluster *cluster, enum due due) {
 void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent) {
     struct tenant *old = tenant_of(tenant->branch.parent);
     cluster->revision += old != parent;
-    cluster->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL);
+    bool preemptible = tenant_is_preemptible(&tenant->branch);
+    cluster->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL) ||
+                        (tenant->branch.used.count && preemptible != tenant_is_preemptible(&tenant->branch));
     if (old)
         tenant_mark_status(cluster, old);
     if (parent)
@@ -137,6 +145,20 @@ void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct te
         mark_lineage(cluster, old ? old : tenant, true);
         mark_lineage(cluster, tenant, true);
     }
+}
+
+void tenant_set_lending(struct cluster *cluster, struct tenant *tenant, enum when_full when_full,
+                        enum choice preemptible) {
+    struct branch *branch = &tenant->branch;
+    bool was_preemptible = tenant_is_preemptible(branch),
+         inherited = branch->when_full != when_full && branch->below.count;
+    bool had_guarantee = branch->above.count;
+    branch->when_full = when_full;
+    branch->preemptible = preemptible;
+    cluster->recount |= !(inherited ? guarantees_refresh_below : guarantees_refresh)(branch) ||
+                        (branch->used.count && was_preemptible != tenant_is_preemptible(branch));
+    if (had_guarantee || branch->above.count)
+        mark_lineage(cluster, tenant, true);
 }
 
 void tenant_mark_placed(struct cluster *cluster, struct tenant *tenant) {

@@ -58,9 +58,10 @@ struct tenant {
 
     /* The policy's answers. */
     enum due due;
+    bool urgent; /* Its limits are due before any review. Such tenants come first. */
     struct tenant *prev, *next;
     struct arena limits_arena;
-    struct limits limits;
+    struct limits limits, guaranteed;
     int64_t *hours_used; /* Milli-hours for each limit on hours, when the limits were last asked for. */
     char *parent_error, *limits_error;
     int remoteness;              /* For a placeholder: the steps up to it from a tenant that exists. */
@@ -97,11 +98,15 @@ struct decision tenant_decide(const struct cluster *cluster, struct branch *tena
 /* The tenants that the policy must be asked about. Marking one for its parent also has it freed if nothing is left. */
 struct tenant *tenants_due(const struct cluster *cluster, enum due due); /* The first; NULL for none. */
 void tenant_set_due(struct cluster *cluster, struct tenant *tenant, enum due due);
-void tenant_put_first(struct cluster *cluster, struct tenant *tenant);          /* Of those whose parent is due. */
+void tenant_put_first(struct cluster *cluster, struct tenant *tenant); /* Of those for which the same is due. */
 void tenant_mark(struct cluster *cluster, struct tenant *tenant, enum due due); /* Unless more is due already. */
 void tenants_mark_all(struct cluster *cluster, enum due due);
 
 void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent); /* parent may be NULL. */
+
+/* After its guarantees were set. Its subtree inherits these two. */
+void tenant_set_lending(struct cluster *cluster, struct tenant *tenant, enum when_full when_full,
+                        enum choice preemptible);
 
 /* For the metering: each tenant whose use on nodes may have changed, and whether a tenant with use has moved. */
 void tenant_mark_placed(struct cluster *cluster, struct tenant *tenant);

@@ -1,6 +1,7 @@
 #include "cluster/waiting.h"
 
 #include "base/text.h"
+#include "budget/room.h"
 #include "cluster/gangs.h"
 #include "cluster/private.h"
 #include "cluster/resource_claims.h"
@@ -39,11 +40,9 @@ static void put_on(struct cluster *cluster, struct waiting_pod *waiting, enum wa
 
 bool waiting_mark(struct cluster *cluster, struct account *account) {
     struct waiting_pod *waiting = waiting_of(account);
-    if (!waiting || !waiting->pod.gated)
-        return false;
-    if (waiting->list != ON_DUE)
+    if (waiting && (waiting->pod.gated || waiting->pod.unschedulable) && waiting->list != ON_DUE)
         put_on(cluster, waiting, ON_DUE);
-    return true;
+    return waiting && waiting->pod.gated;
 }
 
 struct waiting_pod *waiting_new(const struct arrival *arrival) {
@@ -64,7 +63,7 @@ struct waiting_pod *waiting_new(const struct arrival *arrival) {
 /* Room stays kept while a job is only taken out to be priced again, or smaller ones would get it in between. */
 static void stop_keeping_if_out(const struct waiting_pod *waiting) {
     if (waiting && waiting->job.first_ms && !waiting->job.batch)
-        budget_stop_keeping(&waiting->account->tenant->branch, waiting->job.id);
+        room_stop_keeping(&waiting->account->tenant->branch, waiting->job.id);
 }
 
 /* A pod joins the queue when it loses its last other gate, so one that was kept back gains nothing by its age. A
@@ -81,7 +80,8 @@ void waiting_replace(struct cluster *cluster, struct account *account, struct st
     if (!after)
         return;
     after->account = account;
-    if (before && str_eq(old->uid, new->uid) && (before->pod.ready || !after->pod.ready)) {
+    if (before && str_eq(old->uid, new->uid) && before->pod.gated == after->pod.gated &&
+        (before->pod.ready || !after->pod.ready)) {
         after->job = before->job;
         after->release = before->release;
     } else if (cluster->may_lag && cluster->caches[KIND_POD].live) {
@@ -172,16 +172,36 @@ static bool take_out(struct cluster *cluster, struct waiting_pod *waiting) {
     return !waiting->release.under_way && !waiting->list;
 }
 
+static int32_t pod_priority(const struct waiting_pod *waiting) {
+    return waiting->pod.never_preempts ? INT32_MIN : waiting->account->object->priority;
+}
+
+static bool put_unschedulable(struct cluster *cluster, struct waiting_pod *waiting) {
+    struct account *account = waiting->account;
+    struct tally units = {0};
+    take_out(cluster, waiting);
+    waiting->job.id = uid_hash(account->object->uid);
+    waiting->job.pods = 1;
+    waiting->job.pod_priority = pod_priority(waiting);
+    bool ok = !account_stays(account) || account->node ||
+              (tally_add_share(&units, SHARE_ALL, &account->charge, SHARE_ALL, 1) &&
+               queue_put_unschedulable(cluster->queue, &waiting->job, &account->tenant->branch, &units));
+    tally_free(&units);
+    return ok;
+}
+
 static bool put_job(struct cluster *cluster, struct waiting_pod *waiting, const struct tally *price, int64_t pods,
-                    bool gang) {
+                    bool gang, bool preemptible) {
     const struct account *account = waiting->account;
     struct job *job = &waiting->job;
     struct tally units = {0};
     job->id = uid_hash(account->object->uid);
     job->pods = pods;
     job->gang = gang;
+    job->pod_priority = pod_priority(waiting);
     job->priority = cluster->questions.priority(cluster->questions.context, waiting, price);
     bool ok = tally_add_share(&units, SHARE_ALL, price, SHARE_ALL, 1) &&
+              (!preemptible || price_mark_preemptible(&units)) &&
               queue_put(cluster->queue, job, &account->tenant->branch, &units);
     if (ok && !waiting->release.told)
         put_on(cluster, waiting, ON_UNTOLD);
@@ -201,7 +221,10 @@ static bool put_pod(struct cluster *cluster, struct waiting_pod *waiting, bool i
         int64_t both = min64(tally_get(&price, item.counter, SHARE_ALL), tally_get(covered, item.counter, SHARE_ALL));
         ok = tally_add(&price, item.counter, SHARE_ALL, -both) && tally_add(covered, item.counter, SHARE_ALL, -both);
     }
-    ok = ok && (!ready || !in_queue || put_job(cluster, waiting, &price, 1, false));
+    const struct gang *gang = waiting->account->gang;
+    ok = ok && (!ready || !in_queue ||
+                put_job(cluster, waiting, &price, 1, false,
+                        !(gang && gang->firm) && pod_is_preemptible(cluster, waiting->account->tenant, &facts)));
     stop_keeping_if_out(waiting);
     tally_free(&price);
     arena_free(&arena);
@@ -215,8 +238,12 @@ static bool put_members(struct cluster *cluster, const struct gang *gang) {
     for (int under_way = 1; under_way >= 0; under_way--) {
         for (struct account *account = gang->accounts; ok && account; account = account->group_next) {
             struct waiting_pod *waiting = waiting_of(account);
-            if (waiting && waiting->pod.gated && waiting->release.under_way == under_way)
-                ok = put_pod(cluster, waiting, take_out(cluster, waiting), &covered);
+            if (!waiting || !waiting->pod.gated || waiting->release.under_way != under_way)
+                continue;
+            bool evicted = cluster->now.ms < gang->evicted_until_ms;
+            ok = put_pod(cluster, waiting, take_out(cluster, waiting) && !evicted, &covered);
+            if (evicted)
+                pause_until(cluster, waiting, gang->evicted_until_ms);
         }
     }
     tally_free(&covered);
@@ -226,13 +253,17 @@ static bool put_members(struct cluster *cluster, const struct gang *gang) {
 static bool put_gang(struct cluster *cluster, const struct gang *gang) {
     struct arena arena = {0};
     struct waiting_pod *first = NULL;
-    bool held_back = false;
+    bool held_back = false, preemptible = true;
     for (struct account *account = gang->accounts; account; account = account->group_next) {
         struct waiting_pod *waiting = waiting_of(account);
         if (!waiting || !waiting->pod.gated)
             continue;
         held_back |= !take_out(cluster, waiting);
-        if ((!first || waiting->job.serial < first->job.serial) && waiting_facts(account, &arena, &(struct facts){0}))
+        struct facts facts;
+        if (!waiting_facts(account, &arena, &facts))
+            continue;
+        preemptible &= pod_is_preemptible(cluster, account->tenant, &facts);
+        if (!first || waiting->job.serial < first->job.serial)
             first = waiting;
     }
     struct tally price = {0};
@@ -240,7 +271,8 @@ static bool put_gang(struct cluster *cluster, const struct gang *gang) {
     if (first && !held_back) {
         struct gang_start start = waiting_gang_start(cluster, first->account, &arena);
         struct gang_room room = room_parse(start.room, &arena);
-        ok = room_price(&cluster->pricing, &room, &price) && put_job(cluster, first, &price, start.pods, true);
+        ok = room_price(&cluster->pricing, &room, &price) &&
+             put_job(cluster, first, &price, start.pods, true, preemptible);
         int64_t doubted_ms = size_is_doubted_at(cluster, gang);
         if (first->pod.at_most && doubted_ms > cluster->now.ms)
             cluster->next_resume_ms = min64(cluster->next_resume_ms, doubted_ms);
@@ -264,7 +296,14 @@ static void resume(struct cluster *cluster) {
 
 void waiting_begin(struct cluster *cluster) {
     queue_begin(cluster->queue, (struct queue_moment){cluster->now.unix_ms, cluster->revision,
-                                                      counters_find(&cluster->pricing.counters, KEY_TOTAL_NAME)});
+                                                      counters_find(&cluster->pricing.counters, KEY_TOTAL_NAME),
+                                                      cluster->preemptible > 0, &cluster->pricing});
+}
+
+bool waiting_reclaim(struct cluster *cluster, queue_evict *evict, void *context) {
+    bool ok = queue_reclaim(cluster->queue, evict, context);
+    waiting_begin(cluster);
+    return ok;
 }
 
 /* Kept room is worked out anew only once a second, since that looks at every namespace that waits; and when a limit
@@ -282,15 +321,16 @@ int64_t waiting_step(struct cluster *cluster) {
         if (done == PODS_PER_TURN)
             return now.ms;
         cluster->changes++;
-        if (!(!gang           ? put_pod(cluster, waiting, take_out(cluster, waiting), &(struct tally){0})
-              : gang->started ? put_members(cluster, gang)
-                              : put_gang(cluster, gang))) {
+        if (!(!waiting->pod.gated ? put_unschedulable(cluster, waiting)
+              : !gang             ? put_pod(cluster, waiting, take_out(cluster, waiting), &(struct tally){0})
+              : gang->started     ? put_members(cluster, gang)
+                                  : put_gang(cluster, gang))) {
             put_on(cluster, waiting, ON_DUE);
             return now.ms + RETRY_SHORTAGE_MS;
         }
     }
     waiting_begin(cluster);
-    if (!queue_length(cluster->queue))
+    if (!queue_length(cluster->queue) && !queue_may_reclaim(cluster->queue))
         return cluster->next_resume_ms;
     if (now.ms >= cluster->keep_at_ms || cluster->kept_revision != cluster->revision || !cluster->may_lag) {
         cluster->kept_revision = cluster->revision;
@@ -298,6 +338,8 @@ int64_t waiting_step(struct cluster *cluster) {
         cluster->keep_at_ms = now.ms + KEEP_EVERY_MS;
         cluster->changes++;
     }
+    if (cluster->reclaimed_changes != cluster_changes(cluster) && waiting_reclaim(cluster, NULL, NULL))
+        cluster->reclaimed_changes = cluster_changes(cluster);
     return min64(cluster->next_resume_ms, cluster->keep_at_ms);
 }
 

@@ -6,7 +6,7 @@
 #include "codec/gate.h"
 #include "queue/queue.h"
 
-/* Of a pod that has our gate, or had it and records something. It lives in its own arena. */
+/* Of a pod that has our gate, or had it and records something, or finds no node. It lives in its own arena. */
 struct waiting_pod {
     struct arena arena;
     struct gated_pod pod;
@@ -45,6 +45,9 @@ bool waiting_mark(struct cluster *cluster, struct account *account);
 int64_t waiting_step(struct cluster *cluster);
 void waiting_begin(struct cluster *cluster);
 bool waiting_is_current(const struct cluster *cluster); /* Whether every marked pod has been looked at. */
+
+/* queue_reclaim, which also owes the room on a replica that evicts nothing. It begins the queue's moment again. */
+bool waiting_reclaim(struct cluster *cluster, queue_evict *evict, void *context);
 
 /* Whether it could be released now, and then its facts with those of its claims, in the arena. */
 bool waiting_facts(const struct account *account, struct arena *arena, struct facts *facts);

@@ -59,6 +59,12 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
         budget->parent = NULL;
     }
     decode_limits(json_map(spec, "limits"), "spec.limits", arena, &budget->limits, &budget->flaw);
+    decode_limits(json_map(spec, "guaranteed"), "spec.guaranteed", arena, &budget->guaranteed, &budget->flaw);
+    const cJSON *preemptible = json_get(spec, "preemptible");
+    if (cJSON_IsBool(preemptible))
+        budget->preemptible = cJSON_IsTrue(preemptible) ? CHOICE_YES : CHOICE_NO;
+    else if (preemptible && !cJSON_IsNull(preemptible))
+        keep_first(&budget->flaw, "spec.preemptible", "want true or false", arena);
     decode_hours(json_map(spec, "hours"), arena, budget);
     return !arena->failed;
 }

@@ -11,6 +11,8 @@ struct budget {
     struct limits limits;
     struct hours hours;
     enum when_full when_full;
+    struct limits guaranteed;
+    enum choice preemptible;
     const char *flaw;
 };
 

@@ -66,25 +66,21 @@ static void decode_claims(const cJSON *object, struct arena *arena, struct gated
 }
 
 void gated_pod_decode(const cJSON *object, struct arena *arena, struct gated_pod *pod) {
-    const cJSON *scheduled = decode_condition(json_get(object, "status"), "PodScheduled"),
-                *owner = decode_owner(object);
     *pod = (struct gated_pod){
         .gated = gate_index(object, BUDGET_GATE) >= 0,
         .succeeded = str_eq(json_text(object, "status.phase"), "Succeeded"),
-        .unschedulable = str_eq(json_text(scheduled, "reason"), "Unschedulable"),
+        .unschedulable = pod_is_unschedulable(object),
+        .never_preempts = str_eq(json_text(object, "spec.preemptionPolicy"), "Never"),
         .priority = json_integer(object, "spec.priority", 0),
     };
     decode_claims(object, arena, pod);
+    if (pod->gated || pod->unschedulable)
+        pod->tolerations = decode_tolerations(json_list(object, "spec.tolerations"), arena);
     if (!pod->gated)
         return;
     bool stays = !pod_is_finished(object) && !json_text(object, "metadata.deletionTimestamp");
     pod->other_gate = stays && json_count(json_list(object, "spec.schedulingGates")) > 1;
     pod->ready = stays && !pod->other_gate;
-    pod->tolerations = decode_tolerations(json_list(object, "spec.tolerations"), arena);
-    pod->owner.api_version = decode_text(owner, "apiVersion", NULL, arena);
-    pod->owner.kind = decode_text(owner, "kind", NULL, arena);
-    pod->owner.name = decode_text(owner, "name", NULL, arena);
-    pod->owner.uid = decode_text(owner, "uid", NULL, arena);
     pod->size = gang_flaw(object) || decode_vmi_owner(object) ? 0 : gang_size(object);
     if (!pod->size)
         return;

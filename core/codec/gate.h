@@ -19,7 +19,7 @@ struct gated_pod {
     bool gated;      /* It has our gate still. */
     bool ready;      /* And no other, and has neither finished nor been deleted. */
     bool other_gate; /* Only that keeps it from being ready. */
-    bool succeeded, unschedulable;
+    bool succeeded, unschedulable, never_preempts;
     int64_t priority;
     const char *gang, *roles; /* As it declares them; NULL for none. */
     int64_t size;
@@ -29,9 +29,6 @@ struct gated_pod {
     } * claims;
     size_t claim_count;
     struct tolerations tolerations;
-    struct {
-        const char *api_version, *kind, *name, *uid;
-    } owner;
 };
 
 void gated_pod_decode(const cJSON *object, struct arena *arena,

@@ -246,6 +246,13 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
         pod->facts.vmi = json_text(owner, "uid");
         pod->facts.vmi_name = json_text(owner, "name");
     }
+    const char *label = decode_label(object, PREEMPTIBLE_LABEL);
+    bool mirror = decode_annotation(object, "kubernetes.io/config.mirror") != NULL; /* No eviction stops it. */
+    pod->facts.preemptible = mirror                  ? CHOICE_NO
+                             : !label                ? CHOICE_UNSET
+                             : str_eq(label, "true") ? CHOICE_YES
+                                                     : CHOICE_NO;
+    pod->priority = (int32_t)max64(INT32_MIN, min64(json_integer(spec, "priority", 0), INT32_MAX));
     pod->facts.node = decode_text(spec, "nodeName", NULL, arena);
     pod->facts.through_dra = pod->facts.node && json_map(object, "status.extendedResourceClaimStatus");
     pod->facts.affinity = decode_affinity(spec, arena);
@@ -265,4 +272,8 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
 
 bool pod_is_charged(const struct pod *pod) {
     return !pod->gated && !pod->finished;
+}
+
+bool pod_is_unschedulable(const cJSON *object) {
+    return str_eq(json_text(decode_condition(json_get(object, "status"), "PodScheduled"), "reason"), "Unschedulable");
 }

@@ -11,6 +11,8 @@ enum {
     POD_QUICK_STOP_S = 60,      /* The chart's condition on deletions has this number too. */
 };
 
+#define PREEMPTIBLE_LABEL "bursar.dev/preemptible"
+
 /* Borrows from the JSON and from the arena. */
 struct pod {
     bool
@@ -18,6 +20,7 @@ struct pod {
     bool queued; /* It has our gate, or records what its release added. */
     struct facts facts;
     bool gated, finished;
+    int32_t priority;
     bool all_ended;      /* It has finished, and each of its containers says when. */
     bool awaits_kubelet; /* It is terminating, and the API server keeps it until its containers have stopped. */
     int64_t overdue_ms;  /* When its deletion is overdue by its grace period, in Unix ms; 0 unless it is terminating. */
@@ -49,6 +52,7 @@ bool pod_variable_takes_devices(const char *name, const char *value); /* Either 
  * it stops containers one by one after a failed probe or a change of image, and waits for a postStart hook. */
 bool pod_is_slow_to_stop(const cJSON *object);
 
+bool pod_is_unschedulable(const cJSON *object);
 bool pod_is_gated(const cJSON *object);
 bool pod_is_finished(const cJSON *object);
 bool pod_is_charged(const struct pod *pod); /* The cache also ends the charge of some that are overdue. */

@@ -1,6 +1,7 @@
 #include "controllers/releases.h"
 
 #include "base/log.h"
+#include "budget/guarantees.h"
 #include "cluster/gangs.h"
 #include "cluster/queued.h"
 #include "controllers/private.h"
@@ -15,13 +16,16 @@ enum { REFILL_AT = MAX_UNDER_WAY / 4 };
 /* A pod that changes under every attempt, or that another webhook will not let go, must not keep the ledger busy. */
 enum { QUICK_ATTEMPTS = 3, FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 30 * SECOND_MS, FORGET_AFTER_MS = MINUTE_MS };
 
+/* So that the scheduler gives nodes to the job that they were cleared for. */
+enum { HEAD_START_MS = 500 };
+
 /* One pod on its way through the ledger. The cache moves on meanwhile, so it knows its pod only by its hold. */
 struct pod_release {
     struct queued queued;
     struct hold *hold;
-    uint64_t job;
-    int64_t gang_pods;    /* 0 unless it starts a gang. */
-    struct tally planned; /* The job's price, for its first pod. */
+    struct charges charges; /* Its job's, with no tallies. */
+    int64_t gang_pods;      /* 0 unless it starts a gang. */
+    struct tally planned;   /* The job's price, for its first pod. */
     struct pod_release *prev, *next;
 };
 
@@ -32,6 +36,10 @@ struct releases *releases_new(struct cluster *cluster, struct explainer *explain
     return releases;
 }
 
+uint64_t releases_evictions(const struct releases *releases) {
+    return releases->evicted;
+}
+
 uint64_t releases_count(const struct releases *releases) {
     return releases->released;
 }
@@ -40,13 +48,6 @@ static struct account *find_pod(const struct releases *releases, const struct ho
     const struct hold_subject *subject = &hold->subject;
     struct account *pod = accounts_find(tenants_find(releases->cluster, subject->namespace), KIND_POD, subject->name);
     return waiting_of(pod) && str_eq(pod->object->uid, subject->uid) ? pod : NULL;
-}
-
-static bool raises_nothing(const struct tally *raise) {
-    for (uint32_t i = 0; i < raise->count; i++)
-        if (raise->items[i].share == SHARE_ALL && raise->items[i].milli > 0)
-            return false;
-    return true;
 }
 
 /* A deletion raises no floor, so the members whose room it takes may be gone, and that room given away. */
@@ -60,10 +61,11 @@ static bool awaits_cover(struct cluster *cluster, const struct account *pod) {
 static bool is_allowed(struct releases *releases, const struct pod_release *release, struct account *pod,
                        const struct tally *raise) {
     struct cluster *cluster = releases->cluster;
-    struct decision decision =
-        tenant_decide(cluster, &pod->tenant->branch, (struct charges){*raise, .job = release->job});
+    struct charges charges = release->charges;
+    charges.add = *raise;
+    struct decision decision = tenant_decide(cluster, &pod->tenant->branch, charges);
     bool starts_gang = release->gang_pods && !(pod->gang && pod->gang->started) && tenant_waits(cluster, pod->tenant);
-    return raises_nothing(raise) ||
+    return !charge_raises_use(raise) ||
            (!decision_refusal(&decision) && (!starts_gang || gangs_allow(cluster, raise, release->gang_pods)));
 }
 
@@ -72,7 +74,7 @@ static bool would_take_held_units(struct releases *releases, const struct accoun
     bool held = cluster_settings(releases->cluster)->enforcement == ENFORCE_DENY &&
                 explain_only_on_held(releases->explainer, pod, &text);
     if (held)
-        releases_tell(releases, waiting_of(pod), "HeldByClaims", buf_text(&text));
+        releases_tell(releases, pod, "HeldByClaims", buf_text(&text));
     buf_free(&text);
     return held;
 }
@@ -117,7 +119,7 @@ static void on_patched(void *caller, const struct call_request *request, const s
     const struct account *pod =
         accounts_find(tenants_find(releases->cluster, request->namespace), KIND_POD, request->name);
     if (waiting_of(pod) && result->status / 100 == 4)
-        releases_tell(releases, waiting_of(pod), "ReleaseRefused", result->error);
+        releases_tell(releases, pod, "ReleaseRefused", result->error);
 }
 
 static bool lift_gate(struct releases *releases, const struct hold *hold) {
@@ -184,7 +186,7 @@ static void start_pod(struct releases *releases, struct account *pod, const stru
     arena_free(&arena);
     if (!release || !release->hold) {
         if (!no_memory)
-            releases_tell(releases, waiting_of(pod), "Uncountable", err.text);
+            releases_tell(releases, pod, "Uncountable", err.text);
         if (release)
             free_release(release);
         end_attempt(cluster, pod);
@@ -192,7 +194,8 @@ static void start_pod(struct releases *releases, struct account *pod, const stru
     }
     release->queued = (struct queued){
         {&release->hold, 1, .deadline_ms = cluster_now(cluster).ms + DEADLINE_MS}, releases, judge, answer};
-    release->job = job->id;
+    release->charges = job_charges(cluster_queue(cluster), job);
+    release->charges.add = (struct tally){0};
     release->gang_pods = job->gang ? job->pods : 0;
     waiting_of(pod)->release.under_way = true;
     releases->under_way++;
@@ -211,23 +214,41 @@ static bool start_job(struct releases *releases, struct job *job) {
     bool ok = !arena.failed && start.count && queue_plan(queue, job_tenant(job), job_price(job));
     for (size_t i = 0; ok && i < start.count && releases->under_way < MAX_UNDER_WAY; i++)
         start_pod(releases, start.members[i], job, start.room, i ? NULL : job_price(job));
+    if (job->cleared_nodes)
+        releases->head_start_until_ms = cluster_now(releases->cluster).ms + HEAD_START_MS;
     if (ok)
         queue_remove(queue, job);
     arena_free(&arena);
     return ok;
 }
 
-static bool start_jobs(struct releases *releases, bool *submitted) {
-    struct queue *queue = cluster_queue(releases->cluster);
+static bool plan_unanswered(struct releases *releases) {
     waiting_begin(releases->cluster);
     for (const struct pod_release *release = releases->unanswered; release; release = release->next) {
         struct account *pod = find_pod(releases, release->hold);
-        if (pod && !queue_plan(queue, &pod->tenant->branch, &release->planned))
+        if (pod && !queue_plan(cluster_queue(releases->cluster), &pod->tenant->branch, &release->planned))
             return false;
     }
-    for (struct job *job; releases->under_way < MAX_UNDER_WAY && (job = queue_next(queue)); *submitted = true)
+    return true;
+}
+
+/* Evicting a gang takes its waiting pods out of the queue, which must happen before any starts. */
+static bool start_jobs(struct releases *releases, bool *submitted) {
+    struct cluster *cluster = releases->cluster;
+    struct queue *queue = cluster_queue(cluster);
+    if (queue_may_reclaim(queue) &&
+        !(plan_unanswered(releases) && waiting_reclaim(cluster, evictions_make_way, releases)))
+        return false;
+    if (!waiting_is_current(cluster))
+        return true;
+    if (!plan_unanswered(releases))
+        return false;
+    for (struct job *job; releases->under_way < MAX_UNDER_WAY && (job = queue_next(queue)); *submitted = true) {
+        if (releases->head_start_until_ms && !job->reclaiming_ms && job_price(job)->count)
+            break;
         if (!start_job(releases, job))
             return false;
+    }
     return true;
 }
 
@@ -237,11 +258,14 @@ int64_t releases_step(struct releases *releases, bool *submitted) {
     /* Limits that are about to change would give the wrong order. */
     if (!waiting_is_current(cluster) || tenants_due(cluster, DUE_LIMITS))
         return wake;
+    if (releases->head_start_until_ms && now_ms >= releases->head_start_until_ms)
+        releases->head_start_until_ms = releases->seen_changes = 0;
     if (releases->seen_changes != cluster_changes(cluster) && releases->under_way <= REFILL_AT &&
-        queue_length(cluster_queue(cluster))) {
+        (queue_length(cluster_queue(cluster)) || queue_may_reclaim(cluster_queue(cluster)))) {
         if (!start_jobs(releases, submitted))
             return now_ms + RETRY_SHORTAGE_MS;
         releases->seen_changes = cluster_changes(cluster);
     }
+    wake = releases->head_start_until_ms ? min64(wake, releases->head_start_until_ms) : wake;
     return min64(waiting_is_current(cluster) ? wake : now_ms, releases_tend(releases));
 }

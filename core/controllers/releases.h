@@ -12,4 +12,5 @@ struct releases *releases_new(struct cluster *cluster, struct explainer *explain
 /* Returns when to be called at the latest. *submitted is set if the ledger has holds to write. */
 int64_t releases_step(struct releases *releases, bool *submitted);
 
-uint64_t releases_count(const struct releases *releases); /* Of pods. */
+uint64_t releases_count(const struct releases *releases);     /* Of pods. */
+uint64_t releases_evictions(const struct releases *releases); /* Likewise. */

@@ -10,18 +10,10 @@ enum { TEND_EVERY_MS = SECOND_MS, TOLD_PER_TURN = 64, MAX_CALLS = 8 };
 /* Its other members are about to end too, and one that succeeded is not replaced. */
 enum { ROOM_AFTER_SUCCESS_MS = 10 * SECOND_MS };
 
-void releases_tell(struct releases *releases, const struct waiting_pod *waiting, const char *reason, const char *text) {
-    const struct account *pod = waiting->account;
+void releases_tell(struct releases *releases, const struct account *pod, const char *reason, const char *text) {
     struct notice notice = {KIND_POD, pod->tenant->name, account_name(pod), pod->object->uid, reason,
                             text,     .of_queue = true};
-    client_announce(releases->cluster, &notice);
-    if (!waiting->pod.owner.name || !waiting->pod.owner.kind)
-        return;
-    notice.api_version = waiting->pod.owner.api_version;
-    notice.kind_name = waiting->pod.owner.kind;
-    notice.name = waiting->pod.owner.name;
-    notice.uid = waiting->pod.owner.uid;
-    client_announce(releases->cluster, &notice);
+    client_announce_with_owner(releases->cluster, notice, pod->object->owner);
 }
 
 static int64_t tell_waiting(struct releases *releases) {
@@ -31,7 +23,7 @@ static int64_t tell_waiting(struct releases *releases) {
         struct buf text = {0};
         const char *reason = explain_job(releases->explainer, &waiting->job, &text);
         if (!str_eq(reason, REASON_ITS_TURN))
-            releases_tell(releases, waiting, str_eq(reason, REASON_TOO_LARGE) ? reason : REASON_WAITING,
+            releases_tell(releases, waiting->account, str_eq(reason, REASON_TOO_LARGE) ? reason : REASON_WAITING,
                           buf_text(&text));
         buf_free(&text);
         if (++told == TOLD_PER_TURN)

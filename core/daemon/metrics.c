@@ -161,6 +161,7 @@ void metrics_write(const struct metrics_sources *sources, struct buf *out) {
            stats.binder_tasks);
     single(page, "queue_releases_total", "counter", "Pods that this replica has released from the queue.",
            stats.releases);
+    single(page, "queue_evictions_total", "counter", "Pods that this replica has evicted.", stats.evictions);
     write_reviews(page, sources->decisions);
     write_ledger(page, ledger_state(engine_ledger(engine)));
     write_caches(page, sources->replica, &stats);

@@ -129,6 +129,7 @@ struct engine_stats engine_stats(const struct engine *engine) {
                                  binder_task_count(engine->binder),
                                  cluster_revision(engine->cluster),
                                  .settled = engine_settled(engine)};
+    stats.evictions = releases_evictions(engine->releases);
     stats.releases = releases_count(engine->releases);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         stats.objects[kind] = cluster_count(engine->cluster, kind);

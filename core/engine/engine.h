@@ -49,6 +49,6 @@ struct engine_stats {
     uint64_t revision; /* Rises whenever the findings may have changed. */
     bool settled;      /* The caches are live and all that follows from them is worked out. */
     size_t objects[KIND_COUNT];
-    uint64_t releases; /* Of pods, by this replica. */
+    uint64_t releases, evictions; /* Of pods, by this replica. */
 };
 struct engine_stats engine_stats(const struct engine *engine);

@@ -179,6 +179,7 @@ static bool price(struct explainer *explainer, const struct tenant *tenant, stru
     bool ok = pod_decode(object, &arena, &pod);
     demand->pod_priced = ok && !pod.gated && pods_are_guarded(explainer->cluster, pod.facts.amounts);
     ok = ok && (!demand->pod_priced || accounts_price_facts(explainer->cluster, &pod.facts, &demand->unit));
+    bool preemptible = ok && pod_is_preemptible(explainer->cluster, (struct tenant *)tenant, &pod.facts);
     arena_free(&arena);
     size_t tried = 0;
     cJSON_ArrayForEach (entry, json_list(object, "spec.resourceClaims")) {
@@ -188,7 +189,7 @@ static bool price(struct explainer *explainer, const struct tenant *tenant, stru
         demand->claims += payer == &demand->unit;
         ok = ok && (!payer || accounts_price(explainer->cluster, template->object->facts, payer));
     }
-    return ok && price_references(explainer, tenant, demand);
+    return ok && (!preemptible || price_mark_preemptible(&demand->unit)) && price_references(explainer, tenant, demand);
 }
 
 /* What lets no new pod start at all goes before any other advice that is no firmer. */

@@ -1,5 +1,6 @@
 #include "explain/statuses.h"
 
+#include "budget/guarantees.h"
 #include "cluster/kubevirt.h"
 #include "explain/findings.h"
 #include "explain/private.h"
@@ -85,15 +86,20 @@ static void put_amounts(const struct branch *branch, const char *key, bool used,
     buf_putc(out, '}');
 }
 
+static int64_t waiting_of_counter(const struct branch *tenant, uint32_t counter) {
+    return tally_get(&tenant->used, counter, SHARE_WAITING);
+}
+
 /* By the keys of its limits. A tenant that has none is limited further up, and gets the keys of those limits. */
-static void put_waiting(struct branch *branch, struct buf *out) {
+static void put_unless_none(struct branch *branch, const char *key,
+                            int64_t (*amount)(const struct branch *tenant, uint32_t counter), struct buf *out) {
     size_t before = out->length;
-    json_put_key(out, "waiting");
+    json_put_key(out, key);
     buf_putc(out, '{');
     size_t empty = out->length;
     TREE_EACH_UP (at, branch) {
         for (size_t i = 0; i < at->bound_count; i++) {
-            int64_t milli = tally_get(&branch->used, at->bounds[i].counter, SHARE_WAITING);
+            int64_t milli = amount(branch, at->bounds[i].counter);
             if (milli)
                 json_put_member(out, at->bounds[i].key, quantity_format(milli).text);
         }
@@ -134,6 +140,7 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
                    quantity_format(bound_use(branch, &branch->bounds[i])).text,
                    quantity_format(branch->bounds[i].milli).text);
     buf_putc(out, '{');
+    put_unless_none(&tenant->branch, "borrowed", tenant_borrowed, out);
     put_tenant_conditions(explainer, tenant, out);
     json_put_member(out, "enforcement", enforcement_name(branch->enforcement));
     if (tenant->branch.hours.limits.count)
@@ -143,7 +150,7 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
     json_put_member(out, "parent", branch->parent ? branch->parent->name : NULL);
     json_put_member(out, "summary", buf_text(&summary));
     put_amounts(branch, "used", true, out);
-    put_waiting(&tenant->branch, out);
+    put_unless_none(&tenant->branch, "waiting", waiting_of_counter, out);
     buf_putc(out, '}');
     out->failed |= summary.failed;
     buf_free(&summary);

@@ -7,6 +7,7 @@
 #define REASON_WAITING "Waiting"         /* Of an Event or a warning, for any cause but the next. */
 #define REASON_TOO_LARGE "TooLarge"      /* It would not fit even an empty budget. */
 #define REASON_NODES "WaitingForNodes"   /* Another gang is short of the same nodes. */
+#define REASON_EVICTING "Evicting"       /* Others are making way for it. */
 #define REASON_ITS_TURN "WaitingForTurn" /* It fits, and is about to start unless others go first. */
 
 /* One of the reasons above, or a budget's refusal. Its tenant and bound may be NULL. */

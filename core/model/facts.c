@@ -133,6 +133,7 @@ void facts_format(const struct facts *facts, size_t most, struct buf *out) {
         format_pair(out, facts->amounts.count ? " @claim:" : "@claim:", facts->class,
                     quantity_format(facts->count).text);
     format_requests(facts, start, out);
+    format_pair(out, " @", "preemptible", !facts->preemptible ? NULL : facts->preemptible == CHOICE_YES ? "1" : "0");
     format_pair(out, " @", "claims", facts->paid_claims);
     format_pair(out, " @", "gang", facts->gang);
     format_pair(out, " @", "room", facts->room);
@@ -242,6 +243,10 @@ static bool parse_field(struct parser *parser, char *field) {
     if (str_eq(name, "@claim")) {
         facts->class = rest;
         return rest && facts_unescape(rest) && quantity_parse(value, ROUND_UP, &facts->count, NULL);
+    }
+    if (str_eq(name, "@preemptible")) {
+        facts->preemptible = str_eq(value, "1") ? CHOICE_YES : CHOICE_NO;
+        return true;
     }
     if (str_eq(name, "@fence"))
         return facts->fenced = true;

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "model/affinity.h"
 #include "model/amounts.h"
+#include "model/limit.h"
 
 struct facts {
     struct amounts amounts;
@@ -24,7 +25,8 @@ struct facts {
     bool fraction;              /* Its nvidia.com/gpu are parts of GPUs that KAI's scheduler has reserved. */
     int64_t fraction_memory;    /* If not 0, each of them is only so many thousandths of a MiB of a GPU. */
     struct affinity affinity;
-    bool abridged; /* Part of the affinity was left out, which is written as @*. */
+    bool abridged;           /* Part of the affinity was left out, which is written as @*. */
+    enum choice preemptible; /* What a pod itself says. */
 
     /* Of a pod that the queue has released. Its `requests` are then those of the claims that it pays for. */
     const char *paid_claims; /* Hashes of their uids. */

@@ -16,6 +16,9 @@ enum when_full { WHEN_FULL_UNSET, WHEN_FULL_REFUSE, WHEN_FULL_WAIT };
 const char *when_full_name(enum when_full when_full);              /* "Refuse", "Wait"; NULL if unset. */
 bool when_full_parse(const char *name, enum when_full *when_full); /* False for any other name, and for NULL. */
 
+/* A setting that is inherited where it is unset. */
+enum choice { CHOICE_UNSET, CHOICE_NO, CHOICE_YES };
+
 struct limit {
     const char *key; /* As spelled; key_parse accepts it. */
     int64_t milli;

@@ -9,10 +9,13 @@ enum { MAX_ESCAPED = 480 };
 
 static void add_part(struct gang_room *room, const struct facts *facts, size_t most, int64_t pods,
                      struct arena *arena) {
-    struct facts priced = {facts->amounts,         .requests = facts->requests,
-                           facts->request_count,   .fraction = facts->fraction,
-                           facts->fraction_memory, facts->affinity,
-                           facts->abridged};
+    struct facts priced = {facts->amounts,
+                           .requests = facts->requests,
+                           facts->request_count,
+                           .fraction = facts->fraction,
+                           facts->fraction_memory,
+                           facts->affinity,
+                           .abridged = facts->abridged};
     pods = min64(pods, ROOM_MAX_PODS - room->pods);
     if (pods <= 0 || !(priced.amounts.count || priced.request_count))
         return;

@@ -15,6 +15,8 @@ enum share {
     SHARE_PLANNED,
     SHARE_IN_DOUBT,
     SHARE_PLACED,
+    SHARE_PREEMPTIBLE,
+    SHARE_FIRM,    /* The rest, where that is more convenient. */
     SHARE_WAITING, /* Beside the use, and no part of it. */
     SHARE_RATE,
     SHARE_DAY,

@@ -37,7 +37,8 @@ struct policies {
     struct policy_hash hash;
     enum { FROM_SHIPPED, FROM_LAST_GOOD, FROM_WANTED } origin;
     bool listed;
-    bool starved; /* The last choice ran out of memory, and must be made again. */
+    bool gives_guarantees; /* `limits` has returned `guaranteed` or `preemptible` for some tenant. */
+    bool starved;          /* The last choice ran out of memory, and must be made again. */
     int64_t write_at_ms;
 };
 

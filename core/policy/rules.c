@@ -80,6 +80,12 @@ static unsigned choose_parent(const struct policies *policies, const struct tena
     return made_of;
 }
 
+/* A review must know these of other tenants too, or it could take what is theirs. */
+static bool bears_on_others(const struct policies *policies, const struct tenant *tenant) {
+    return policies->gives_guarantees || tenant->guaranteed.count || tenant->branch.preemptible ||
+           (tenant->budget && (tenant->budget->spec.guaranteed.count || tenant->budget->spec.preemptible));
+}
+
 static bool work_on_parent(struct policies *policies, struct tenant *tenant) {
     struct cluster *cluster = policies->cluster;
     char name[SUBDOMAIN_MAX + 1] = "";
@@ -114,6 +120,10 @@ static bool work_on_parent(struct policies *policies, struct tenant *tenant) {
     }
     for (struct branch *at = &tenant->branch; at; at = next_to_mark(tenant, at)) { /* `limits` may read any ancestor. */
         tenant_mark(cluster, tenant_of(at), DUE_LIMITS);
+        if (tenant_of(at)->due == DUE_LIMITS && bears_on_others(policies, tenant_of(at))) {
+            tenant_put_first(cluster, tenant_of(at));
+            tenant_of(at)->urgent = true;
+        }
         claims_wake(cluster, tenant_of(at));
         tenant_mark_status(cluster, tenant_of(at));
     }
@@ -148,7 +158,8 @@ static struct bound *make_bounds(struct policies *policies, struct limits limits
 static bool is_in_force(const struct tenant *tenant, const struct allowance *allowance) {
     const struct hours *old = &tenant->branch.hours, *new = &allowance->hours;
     return limits_equal(allowance->limits, tenant->limits) && allowance->enforcement == tenant->branch.enforcement &&
-           allowance->when_full == tenant->branch.when_full && limits_equal(old->limits, new->limits) &&
+           allowance->when_full == tenant->branch.when_full && allowance->preemptible == tenant->branch.preemptible &&
+           limits_equal(allowance->guaranteed, tenant->guaranteed) && limits_equal(old->limits, new->limits) &&
            old->period == new->period && old->enforcement == new->enforcement;
 }
 
@@ -161,7 +172,9 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     struct bound *bounds = limits.count ? make_bounds(policies, limits, arena) : NULL;
     struct bound *hours_bounds = hours.count ? make_bounds(policies, hours, arena) : NULL;
     int64_t *hours_used = hours.count ? ARENA_NEW(arena, int64_t, hours.count) : NULL;
-    if ((limits.count && !bounds) || (hours.count && !(hours_bounds && hours_used)))
+    struct bound *guarantees = allowance->guaranteed.count ? make_bounds(policies, allowance->guaranteed, arena) : NULL;
+    if ((allowance->guaranteed.count && !guarantees) || (limits.count && !bounds) ||
+        (hours.count && !(hours_bounds && hours_used)))
         return false;
     struct arena old = tenant->limits_arena;
     tenant->limits_arena = *arena;
@@ -170,7 +183,10 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     tenant->branch.bounds = bounds;
     tenant->branch.bound_count = limits.count;
     tenant->branch.enforcement = allowance->enforcement;
-    tenant->branch.when_full = allowance->when_full;
+    tenant->guaranteed = allowance->guaranteed;
+    tenant->branch.guarantees = guarantees;
+    tenant->branch.guarantee_count = allowance->guaranteed.count;
+    tenant_set_lending(policies->cluster, tenant, allowance->when_full, allowance->preemptible);
     tenant->branch.hours = allowance->hours;
     tenant->branch.hours_bounds = hours_bounds;
     tenant->hours_used = hours_used;
@@ -194,9 +210,11 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
     if (inherits)
         allowance->hours = budget->hours;
     allowance->when_full = allowance->when_full ? allowance->when_full : budget->when_full;
+    allowance->preemptible = allowance->preemptible ? allowance->preemptible : budget->preemptible;
     allowance->enforcement = capped(policies, allowance->enforcement, budget->enforcement);
     allowance->hours.enforcement = capped(policies, allowance->hours.enforcement, allowance->enforcement);
-    return !inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits);
+    return (!inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits)) &&
+           (allowance->has_guaranteed || limits_copy(budget->guaranteed, arena, &allowance->guaranteed));
 }
 
 /* Hours grow by the second, and a status that followed them would be written without end. */
@@ -230,9 +248,11 @@ static bool ask_share(const struct policies *policies, struct policy *policy, co
 
 static void note_share(struct policies *policies, struct tenant *tenant) {
     struct error err;
-    tenant->branch.share = 1;
+    tenant->branch.share = -1;
     if (!ask_share(policies, policies->policy, tenant, VIEW_LINEAGE, &tenant->branch.share, &err))
         note_queue_error(policies, tenant, &err);
+    if (tenant->branch.parent)
+        tenant->branch.parent->has_shares |= tenant->branch.share >= 0;
 }
 
 double rules_priority(struct policies *policies, const struct tenant *tenant, const char *name, int64_t of_pod,
@@ -258,6 +278,7 @@ static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
     struct error err;
     bool answered = !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH ||
                     ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, &arena, &allowance, &err);
+    policies->gives_guarantees |= allowance.has_guaranteed || allowance.preemptible;
     bool ok = (answered || !error_is_shortage(&err)) && complete(policies, tenant, &allowance, &arena) &&
               set_error(policies, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
               set_limits(policies, tenant, &allowance, &arena);
@@ -280,6 +301,9 @@ bool rules_work(struct policies *policies) {
 
 /* DUE_PARENT includes the limits. Releasing a hold can set it after the ledger has found the engine ready. */
 bool rules_prepare(struct policies *policies, struct tenant *tenant) {
+    for (struct tenant *first; (first = tenants_due(policies->cluster, DUE_LIMITS)) && first->urgent;)
+        if (!work_on_limits(policies, first))
+            return false;
     TREE_EACH_UP (at, &tenant->branch) {
         if (tenant_of(at)->due != DUE_NOTHING && !work_on_limits(policies, tenant_of(at)))
             return false;

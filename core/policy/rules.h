@@ -1,6 +1,6 @@
 /* rules.h: asks budgets.lua for each tenant's parent and limits, and puts the answers into the tree.
- * Use can be summed only once every parent is known. Limits are needed only along one lineage, so a review asks for
- * those itself and never waits for the rest. */
+ * Use can be summed only once every parent is known. Limits are needed only along one lineage and where there are
+ * guarantees, so a review asks for those itself and never waits for the rest. */
 #pragma once
 
 #include "policy/policies.h"

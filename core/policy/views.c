@@ -51,13 +51,16 @@ static struct value view_hours(const struct hours *hours, struct arena *arena) {
 static struct value view_budget(const struct budget_record *budget, struct arena *arena) {
     if (!budget)
         return VALUE_NIL("budget");
-    return view_keep(VALUE_TABLE("budget", VALUE_TEXT("parent", budget->spec.parent),
-                                 VALUE_TEXT("enforcement", enforcement_name(budget->spec.enforcement)),
-                                 VALUE_TEXT("whenFull", when_full_name(budget->spec.when_full)),
-                                 VALUE_LIMITS("limits", budget->spec.limits), view_hours(&budget->spec.hours, arena),
-                                 VALUE_LABELS("labels", budget->record.labels),
-                                 VALUE_LABELS("annotations", budget->record.annotations)),
-                     arena);
+    return view_keep(
+        VALUE_TABLE("budget", VALUE_TEXT("parent", budget->spec.parent),
+                    VALUE_TEXT("enforcement", enforcement_name(budget->spec.enforcement)),
+                    VALUE_TEXT("whenFull", when_full_name(budget->spec.when_full)),
+                    budget->spec.preemptible ? VALUE_FLAG("preemptible", budget->spec.preemptible == CHOICE_YES)
+                                             : VALUE_NIL("preemptible"),
+                    VALUE_LIMITS("guaranteed", budget->spec.guaranteed), VALUE_LIMITS("limits", budget->spec.limits),
+                    view_hours(&budget->spec.hours, arena), VALUE_LABELS("labels", budget->record.labels),
+                    VALUE_LABELS("annotations", budget->record.annotations)),
+        arena);
 }
 
 static struct value view_one_tenant(const struct tenant *tenant, struct value parent, struct arena *arena) {

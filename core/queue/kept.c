@@ -33,13 +33,21 @@ static int by_time_as_first(const void *first, const void *second) {
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-static void keep_for(const struct queue *queue, const struct job *job) {
+static void keep_for(struct queue *queue, struct job *job) {
     struct charges charges = {*job_price(job), .job = job->id};
     TREE_EACH_UP (at, job_tenant(job)) {
         bool stops = false;
         for (size_t i = 0; i < at->bound_count; i++) {
-            stops |= budget_lacks_room(queue->budgets, at, &at->bounds[i], &charges);
-            budget_keep(queue->budgets, &at->bounds[i], &charges);
+            struct objection found = room_object(queue->budgets, job_tenant(job), at, &at->bounds[i], &charges);
+            stops |= found.tenant != NULL;
+            if (str_eq(found.reason, REASON_GUARANTEED))
+                continue; /* What comes free under this limit would not be its to take. */
+            if (room_keep(queue->budgets, &at->bounds[i], &charges)) {
+                job->kept_round = budgets_round(queue->budgets, ROUND_OF_KEPT);
+                queue->keeps = true;
+            } else {
+                stops |= tally_get(&charges.add, at->bounds[i].counter, SHARE_ALL) > 0;
+            }
         }
         if (stops)
             return;
@@ -49,7 +57,8 @@ static void keep_for(const struct queue *queue, const struct job *job) {
 int64_t queue_keep_room(struct queue *queue) {
     int64_t next_ms = NEVER;
     size_t count = 0;
-    budgets_keep_nothing(queue->budgets);
+    budgets_end_round(queue->budgets, ROUND_OF_KEPT);
+    queue->keeps = false;
     for (struct line *line = queue->lines; line; line = line->hh.next) {
         line->job = first_of(queue, line);
         int64_t starves_ms = line->job ? line->job->first_ms + queue->starve_after_ms : NEVER;

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/quantity.h"
 #include "queue/private.h"
 
 /* The ancestor at a depth, which is NULL below the tenant itself: its own namespace competes there with its children.
@@ -14,12 +15,43 @@ static struct branch *ancestor_at(struct branch *tenant, size_t depth) {
     return tenant;
 }
 
-static double use_for_share(const struct queue *queue, const struct line *line) {
+/* What the policy gives it, or else its guarantee in units of `total`. Negative if it has neither. */
+static double share_of(const struct queue *queue, const struct branch *tenant) {
+    if (tenant->share >= 0 || !tenant->above.count)
+        return tenant->share;
+    const struct pricing *pricing = queue->moment.pricing;
+    double by_weight = 0, largest = 0, total = (double)guaranteed_to(tenant, false, queue->moment.total);
+    for (size_t i = 0; i < pricing->classes.count; i++) {
+        const struct class *class = pricing->classes.items[i];
+        by_weight += (double)guaranteed_to(tenant, false, counters_find(&pricing->counters, class->name)) *
+                     (double)class->weight / MILLI;
+    }
+    for (uint32_t i = 0; i < tenant->above.count; i++)
+        largest = fmax(largest, (double)tenant->above.items[i].milli);
+    return (total > 0 ? total : by_weight > 0 ? by_weight : largest) / MILLI;
+}
+
+/* The mean of the shares that the parent's children have, or 1 if none has any. */
+static double equal_part(const struct queue *queue, const struct branch *parent) {
+    double sum = 0, count = 0;
+    for (const struct branch *child = parent && (parent->has_shares || parent->below.count) ? parent->children : NULL;
+         child; child = child->next) {
+        double share = share_of(queue, child);
+        sum += fmax(0, share);
+        count += share > 0;
+    }
+    return count > 0 ? sum / count : 1;
+}
+
+static double use_for_share(const struct queue *queue, const struct line *line, double *equal) {
     const struct branch *tenant = line->child ? line->child : line->tenant;
     const struct plan *plan = queue_plan_of(queue, tenant);
     double use = (double)budget_use(line->child ? &tenant->used : &tenant->own, line->child ? &plan->below : &plan->own,
                                     queue->moment.total, SHARE_ALL);
-    double share = line->child ? tenant->share : 1;
+    double share = line->child ? share_of(queue, tenant) : -1;
+    if (share < 0 && *equal < 0)
+        *equal = equal_part(queue, line->child ? tenant->parent : tenant);
+    share = share < 0 ? *equal : share;
     return share > 0 ? use / share : INFINITY;
 }
 
@@ -32,11 +64,11 @@ struct line *order_choose(struct queue *queue, size_t count) {
     struct line **lines = queue->chosen;
     for (size_t depth = 1; count > 1; depth++) {
         struct line *best = NULL;
-        double least = 0, use = 0;
+        double least = 0, use = 0, equal = -1; /* Until it is needed. */
         for (size_t i = 0; i < count; i++) {
             lines[i]->child = ancestor_at(lines[i]->tenant, depth);
             if (!i || !lines[i]->child || lines[i]->child != lines[i - 1]->child)
-                use = use_for_share(queue, lines[i]);
+                use = use_for_share(queue, lines[i], &equal);
             if (!best || use < least || (use == least && is_older(lines[i]->job, best->job))) {
                 best = lines[i];
                 least = use;
@@ -53,50 +85,59 @@ struct line *order_choose(struct queue *queue, size_t count) {
     return count ? lines[0] : NULL;
 }
 
-static struct charges charges_of(const struct job *job) {
-    return (struct charges){*job_price(job), .job = job->id};
+struct charges job_charges(const struct queue *queue, const struct job *job) {
+    return (struct charges){*job_price(job), .job = job->id, job_is_owed_room(queue, job),
+                            job->runtime_ms ? queue->moment.now_ms + job->runtime_ms : 0};
 }
 
 struct decision job_decide(const struct queue *queue, const struct job *job) {
-    return budget_decide(queue->budgets, job_tenant(job), charges_of(job), queue->moment.now_ms / SECOND_MS);
+    return budget_decide(queue->budgets, job_tenant(job), job_charges(queue, job), queue->moment.now_ms / SECOND_MS);
 }
 
-static bool lacks_room(const struct queue *queue, const struct job *job, struct branch *tenant,
-                       const struct bound *bound) {
-    struct charges charges = charges_of(job);
-    charges.remove = queue_plan_of(queue, tenant)->below;
-    return budget_lacks_room(queue->budgets, tenant, bound, &charges);
+struct objection job_lacks_room(const struct queue *queue, const struct job *job, struct charges charges) {
+    TREE_EACH_UP (at, job_tenant(job)) {
+        charges.remove = queue_plan_of(queue, at)->below;
+        for (size_t i = 0; i < at->bound_count; i++) {
+            struct objection found = room_object(queue->budgets, job_tenant(job), at, &at->bounds[i], &charges);
+            if (found.tenant)
+                return found;
+        }
+    }
+    return (struct objection){0};
 }
 
 static bool is_stopped(const struct queue *queue, const struct job *job) {
     const struct batch *batch = job->batch;
-    return batch->stop.bound && batch->stop.revision == queue->moment.revision &&
-           lacks_room(queue, job, batch->stop.tenant, batch->stop.bound);
+    if (!batch->stop.bound || batch->stop.revision != queue->moment.revision)
+        return false;
+    struct charges charges = job_charges(queue, job);
+    charges.remove = queue_plan_of(queue, batch->stop.tenant)->below;
+    return room_object(queue->budgets, job_tenant(job), batch->stop.tenant, batch->stop.bound, &charges).tenant;
 }
 
 static bool can_start(const struct queue *queue, const struct job *job) {
     struct batch *batch = job->batch;
-    TREE_EACH_UP (at, job_tenant(job)) {
-        for (size_t i = 0; i < at->bound_count; i++) {
-            if (lacks_room(queue, job, at, &at->bounds[i])) {
-                batch->stop = (__typeof__(batch->stop)){at, &at->bounds[i], queue->moment.revision};
-                return false;
-            }
-        }
-    }
+    struct objection stop = job_lacks_room(queue, job, job_charges(queue, job));
+    batch->stop = (__typeof__(batch->stop)){stop.tenant, stop.bound, queue->moment.revision};
+    if (stop.tenant || (job->awaits_nodes && job_is_owed_room(queue, job)))
+        return false;
     struct decision decision = job_decide(queue, job);
     return !decision_refusal(&decision) && queue->owner.may_start(queue->owner.context, job);
 }
 
-/* Puts into queue->chosen each line with a job that may be able to start, or with `surely` one that is. */
-static size_t gather(struct queue *queue, bool surely) {
+enum which { ANY_JOB, JOB_THAT_CAN_START, JOB_WITH_ROOM_OF_ITS_OWN };
+
+/* Puts into queue->chosen each line that has such a job. None is one that is known to be stopped. */
+static size_t gather(struct queue *queue, enum which which) {
     size_t count = 0;
     for (struct line *line = queue->lines; line; line = line->hh.next) {
         line->job = NULL;
         for (struct batch *batch = line->batches; batch; batch = batch->next) {
             struct job *job = batch_first(batch);
+            if (which == JOB_WITH_ROOM_OF_ITS_OWN && !job_keeps_room(queue, job) && !job_is_owed_room(queue, job))
+                continue;
             if ((!line->job || job_precedes(job, line->job)) && !is_stopped(queue, job) &&
-                (!surely || can_start(queue, job)))
+                (which == ANY_JOB || can_start(queue, job)))
                 line->job = job;
         }
         if (line->job)
@@ -105,14 +146,16 @@ static size_t gather(struct queue *queue, bool surely) {
     return count;
 }
 
+/* Preemptible jobs may fill in kept room, so the job that it is kept for must go before them. */
 struct job *queue_next(struct queue *queue) {
     for (struct line *line = queue->unpriced ? queue->lines : NULL; line; line = line->hh.next)
         for (struct batch *batch = line->batches; batch; batch = batch->next)
             if (!batch->price.count)
                 return batch_first(batch);
-    struct line *line = order_choose(queue, gather(queue, false));
-    if (line && !can_start(queue, line->job))
-        line = order_choose(queue, gather(queue, true));
+    struct line *line =
+        queue->keeps || queue->owed ? order_choose(queue, gather(queue, JOB_WITH_ROOM_OF_ITS_OWN)) : NULL;
+    if (!line && (line = order_choose(queue, gather(queue, ANY_JOB))) && !can_start(queue, line->job))
+        line = order_choose(queue, gather(queue, JOB_THAT_CAN_START));
     return line ? line->job : NULL;
 }
 
@@ -122,7 +165,7 @@ struct copy {
 };
 
 bool queue_each_in_order(const struct queue *queue, void (*each)(void *context, const struct job *job), void *context) {
-    struct queue *other = queue_new(queue->budgets, queue->owner, NEVER);
+    struct queue *other = queue_new(queue->budgets, queue->owner, NEVER, 0);
     struct copy *copies = calloc(queue->length + 1, sizeof *copies), *end = copies;
     bool ok = other && copies;
     for (const struct line *line = ok ? queue->lines : NULL; line; line = line->hh.next) {
@@ -135,7 +178,7 @@ bool queue_each_in_order(const struct queue *queue, void (*each)(void *context, 
     }
     if (ok)
         queue_begin(other, queue->moment);
-    for (struct line *line; ok && (line = order_choose(other, gather(other, false)));) {
+    for (struct line *line; ok && (line = order_choose(other, gather(other, ANY_JOB)));) {
         struct job *job = line->job;
         each(context, CONTAINER_OF(job, struct copy, job)->of);
         ok = queue_plan(other, line->tenant, job_price(job));

@@ -3,11 +3,14 @@
 #pragma once
 
 #include "base/table.h"
+#include "budget/guarantees.h"
+#include "budget/room.h"
 #include "queue/queue.h"
 
 struct batch {
     struct line *line;
     struct job *jobs;
+    struct job *next_to_reclaim; /* Scratch. */
     bool unsorted;
     struct tally price;
     struct {
@@ -30,16 +33,19 @@ struct line {
 struct plan {
     UT_hash_handle hh;
     struct branch *tenant;
-    struct tally own, below; /* Both negative, as in struct charges. `below` includes `own`. */
+    struct tally own, below; /* As `remove` in struct charges. `below` includes `own`. */
 };
 
 struct queue {
     struct budgets *budgets;
     struct queue_owner owner;
-    int64_t starve_after_ms;
+    int64_t starve_after_ms, min_runtime_ms;
+    size_t owed; /* How many jobs room is owed to. */
+    bool keeps;
     struct queue_moment moment;
     struct line *lines;
-    struct line **chosen; /* Scratch, with room for every line. */
+    struct job *unschedulable; /* Each has a line and a batch of its own. */
+    struct line **chosen;      /* Scratch, with room for every line. */
     size_t room, length, unpriced;
     struct plan *plans;
 };
@@ -50,3 +56,27 @@ const struct plan *queue_plan_of(const struct queue *queue, const struct branch 
 
 /* Of `count` lines in queue->chosen, each with its `job`, the one whose turn it is. Overwrites the array. */
 struct line *order_choose(struct queue *queue, size_t count);
+
+bool plan_change(struct queue *queue, struct branch *tenant, const struct tally *price, int times);
+bool job_keeps_room(const struct queue *queue, const struct job *job);
+bool job_is_owed_room(const struct queue *queue, const struct job *job);
+
+/* The nearest limit under which the job lacks room, with what is planned. Its tenant is NULL if there is none. */
+struct objection job_lacks_room(const struct queue *queue, const struct job *job, struct charges charges);
+
+/* victims.c: the choice for one job. It plans the end of those that it returns, and the job's start. */
+struct reclaim {
+    struct queue *queue;
+    struct arena arena;
+    int tried;                 /* Jobs. */
+    struct node_change *nodes; /* What the choices so far do to the nodes. */
+    struct taken *taken;       /* And whom they have chosen. */
+};
+struct victims {
+    bool suffice;
+    bool for_nodes;
+    struct running_job *items;
+    size_t count;
+};
+struct victims victims_choose(struct reclaim *reclaim, const struct job *job);
+void victims_end(struct reclaim *reclaim);

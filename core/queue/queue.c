@@ -1,10 +1,11 @@
 /* Files jobs, and counts those that are being released. */
 #include "queue/private.h"
 
-struct queue *queue_new(struct budgets *budgets, struct queue_owner owner, int64_t starve_after_ms) {
+struct queue *queue_new(struct budgets *budgets, struct queue_owner owner, int64_t starve_after_ms,
+                        int64_t min_runtime_ms) {
     struct queue *queue = calloc(1, sizeof *queue);
     if (queue)
-        *queue = (struct queue){budgets, owner, .starve_after_ms = starve_after_ms};
+        *queue = (struct queue){budgets, owner, starve_after_ms, .min_runtime_ms = min_runtime_ms};
     return queue;
 }
 
@@ -86,7 +87,8 @@ static void drop_if_empty(struct queue *queue, struct line *line, struct batch *
 }
 
 static bool belongs_in(const struct batch *batch, const struct job *job, const struct tally *price) {
-    return batch->jobs->pods == job->pods && batch->jobs->gang == job->gang && tally_equal(&batch->price, price);
+    return batch->jobs->pods == job->pods && batch->jobs->gang == job->gang &&
+           batch->jobs->runtime_ms == job->runtime_ms && tally_equal(&batch->price, price);
 }
 
 bool queue_put(struct queue *queue, struct job *job, struct branch *tenant, const struct tally *price) {
@@ -116,14 +118,39 @@ bool queue_put(struct queue *queue, struct job *job, struct branch *tenant, cons
     return true;
 }
 
+struct alone {
+    struct batch batch;
+    struct line line;
+};
+
+bool queue_put_unschedulable(struct queue *queue, struct job *job, struct branch *tenant, const struct tally *price) {
+    struct alone *alone = calloc(1, sizeof *alone);
+    if (!alone)
+        return false;
+    *alone = (struct alone){{.line = &alone->line}, {.tenant = tenant}};
+    job->batch = &alone->batch;
+    job->unschedulable = true;
+    DL_APPEND(queue->unschedulable, job);
+    if (!tally_merge(&alone->batch.price, price, 1))
+        queue_remove(queue, job);
+    return job->batch != NULL;
+}
+
 void queue_remove(struct queue *queue, struct job *job) {
     struct batch *batch = job->batch;
     if (!batch)
         return;
+    job->batch = NULL;
+    if (job->unschedulable) {
+        job->unschedulable = false;
+        DL_DELETE(queue->unschedulable, job);
+        tally_free(&batch->price);
+        free(batch);
+        return;
+    }
     queue->length--;
     queue->unpriced -= !batch->price.count;
     DL_DELETE(batch->jobs, job);
-    job->batch = NULL;
     drop_if_empty(queue, batch->line, batch);
 }
 
@@ -165,7 +192,19 @@ const struct plan *queue_plan_of(const struct queue *queue, const struct branch 
     return plan ? plan : &nothing;
 }
 
+bool job_keeps_room(const struct queue *queue, const struct job *job) {
+    return job->kept_round == budgets_round(queue->budgets, ROUND_OF_KEPT);
+}
+
+bool job_is_owed_room(const struct queue *queue, const struct job *job) {
+    return job->owed_round == budgets_round(queue->budgets, ROUND_OF_OWED);
+}
+
 bool queue_plan(struct queue *queue, struct branch *tenant, const struct tally *price) {
+    return plan_change(queue, tenant, price, 1);
+}
+
+bool plan_change(struct queue *queue, struct branch *tenant, const struct tally *price, int times) {
     TREE_EACH_UP (at, price->count ? tenant : NULL) {
         struct plan *plan = find_plan(queue, at);
         if (!plan && (plan = calloc(1, sizeof *plan))) {
@@ -176,7 +215,8 @@ bool queue_plan(struct queue *queue, struct branch *tenant, const struct tally *
                 return false;
             }
         }
-        if (!plan || !tally_merge(&plan->below, price, -1) || (at == tenant && !tally_merge(&plan->own, price, -1)))
+        if (!plan || !tally_merge(&plan->below, price, -times) ||
+            (at == tenant && !tally_merge(&plan->own, price, -times)))
             return false;
     }
     return true;

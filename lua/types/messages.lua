@@ -169,6 +169,10 @@
 ---@field used number
 ---@field requested number
 
+---@class bursar.Evicted: bursar.Message
+---@field reason "Guarantee"|"Priority"|"RoomKept"
+---@field job string? The pod that it makes way for, if that is in the same namespace.
+
 ---@class bursar.JobWaits: bursar.Message
 ---@field reason string One of the reasons that `bursar queue` shows.
 ---@field new boolean The job is only being created, or tried out.

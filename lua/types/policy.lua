@@ -17,6 +17,8 @@
 ---@field parent string?
 ---@field enforcement bursar.Enforcement
 ---@field whenFull "Refuse"|"Wait"|nil
+---@field preemptible boolean?
+---@field guaranteed table<string, number>
 ---@field limits table<string, number>
 ---@field labels table<string, string> the GPUBudget's alone: read these in a rule that raises a limit
 ---@field annotations table<string, string> likewise
@@ -42,6 +44,8 @@
 ---@class bursar.LimitOptions
 ---@field hours bursar.HoursBudget? in place of the GPUBudget's
 ---@field whenFull "Refuse"|"Wait"|nil likewise
+---@field guaranteed table<string, number>? likewise
+---@field preemptible boolean? likewise
 ---@field enforcement bursar.Enforcement?
 
 ---In the configured time zone.

@@ -614,6 +614,26 @@ function messages.room_kept(r)
   ) .. "The rest is kept for a job that has waited longer."
 end
 
+---@param r bursar.RoomKept
+---@return string
+function messages.guaranteed_to_others(r)
+  local budget = ("budget %s of tenant %s is %s and %s is in use."):format(r.key, r.tenant, r.limit, r.used)
+  return ("%s of %s refused: %s The rest is guaranteed to other tenants. "):format(r.requested, r.key, budget)
+    .. 'A pod with the label bursar.dev/preemptible: "true" may borrow what they lend, and can be evicted.'
+end
+
+---@param r bursar.Evicted
+---@return string
+function messages.evicted(r)
+  local why = "it had borrowed GPUs that are guaranteed to another tenant, which wants them back"
+  if r.reason == "Priority" then
+    why = ("pod %s has a higher priority, and needs its GPUs"):format(r.job)
+  elseif r.reason == "RoomKept" then
+    why = "it had filled in room that was kept for a job that has waited longer, which can now start"
+  end
+  return ("preemptible pod %s is evicted: %s."):format(r.name, why)
+end
+
 ---@param r bursar.JobWaits
 ---@return string
 function messages.job_waits(r)
@@ -627,6 +647,11 @@ function messages.job_waits(r)
   elseif r.reason == "OverBudget" or r.reason == "RoomKept" then
     local kept = r.reason == "RoomKept" and " The rest is kept for a job that has waited longer." or ""
     return ("%s for %s of %s: %s and %s.%s"):format(waits, r.requested, r.key, budget, in_use(r), kept)
+  elseif r.reason == "GuaranteedToOthers" then
+    local wanted = ("%s for %s of %s: %s and %s."):format(waits, r.requested, r.key, budget, in_use(r))
+    return wanted .. " The rest is guaranteed to other tenants."
+  elseif r.reason == "Evicting" then
+    return waits .. " until the preemptible pods that make way for it have stopped."
   elseif r.reason == "HoursSpent" then
     return ("%s until %s: the %s hours of %s of tenant %s are spent."):format(waits, r.renews, r.limit, r.key, r.tenant)
   elseif r.reason == "BudgetsUnavailable" then

@@ -73,6 +73,22 @@ spec:
                     nullable: true
                     {{- include "bursar.numberOrString" . | nindent 20 }}
                     pattern: {{ include "bursar.quantityPattern" . }}
+                guaranteed:
+                  description: >-
+                    What the tenant's subtree can always have, by the same keys as limits. A limit above must have the same
+                    key. If the tenant waits, preemptible pods of others may borrow what it leaves idle, and are evicted when
+                    it wants that back.
+                  type: object
+                  maxProperties: 256
+                  additionalProperties:
+                    nullable: true
+                    {{- include "bursar.numberOrString" . | nindent 20 }}
+                    pattern: {{ include "bursar.quantityPattern" . }}
+                preemptible:
+                  description: >-
+                    Whether pods that have no label bursar.dev/preemptible may borrow idle guarantees, and be evicted. When
+                    unset, the nearest budget above that says decides, and else false.
+                  type: boolean
                 hours:
                   description: >-
                     The most units times hours that the tenant's whole subtree may have on nodes in each period. New work
@@ -121,6 +137,10 @@ spec:
                   additionalProperties: {type: string}
                 waiting:
                   description: What the pods that wait in the tenant's subtree ask of each limit. Absent if none waits.
+                  type: object
+                  additionalProperties: {type: string}
+                borrowed:
+                  description: The preemptible use of the tenant's subtree beyond its guarantee. Absent if there is none.
                   type: object
                   additionalProperties: {type: string}
                 hours:

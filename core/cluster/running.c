@@ -1,0 +1,104 @@
+/* What the queue must know to take room back: the preemptible jobs that run, and the nodes that a job could have. */
+#include "budget/guarantees.h"
+#include "cluster/gangs.h"
+#include "cluster/offers.h"
+#include "cluster/private.h"
+#include "model/accelerator.h"
+
+static bool is_evicted(const struct stored *pod) {
+    return pod->eviction && pod->eviction->evicted;
+}
+
+static void add_pod(const struct cluster *cluster, const struct account *pod, struct arena *arena,
+                    struct running_job *job) {
+    const struct stored *object = pod->object;
+    int64_t started_ms = object->placed_at ? ((int64_t)object->placed_at + 1) * SECOND_MS - 1 : NEVER;
+    job->started_ms = min64(job->started_ms, min64(started_ms, cluster->now.unix_ms));
+    job->priority = (int32_t)max64(job->priority, object->priority);
+    job->leaving &= object->overdue_ms || is_evicted(object);
+    job->shielded |= object->eviction && object->eviction->shielded;
+    if (pod->node)
+        ARENA_APPEND(arena, job->pods, job->pod_count, pod->node, &pod->charge);
+}
+
+static bool runs(const struct account *account) {
+    return account->object && account->object->charged;
+}
+
+/* A gang is known by its first member. False unless `first` is that, and no member is still being released. */
+static bool add_gang(const struct cluster *cluster, const struct account *first, struct arena *arena,
+                     struct running_job *job, struct tally *charge) {
+    const struct gang *gang = first->gang;
+    bool evicted = false, met = false;
+    for (const struct account *pod = gang->accounts; pod; pod = pod->group_next) {
+        if (!account_is_in_gang(pod))
+            continue;
+        if (gang->firm || !runs(pod) || (!met && pod != first))
+            return false;
+        met = true;
+        evicted |= is_evicted(pod->object);
+        add_pod(cluster, pod, arena, job);
+    }
+    job->leaving |= evicted;
+    struct tally sum = {0};
+    bool ok = tally_merge(&sum, &gang->members, 1) && tally_merge(&sum, &gang->unfilled, 1) &&
+              tally_merge(&sum, &gang->lent, 1);
+    *charge = (struct tally){ARENA_NEW(arena, struct tally_item, sum.count), sum.count, sum.count};
+    if (charge->items && sum.count)
+        memcpy(charge->items, sum.items, sum.count * sizeof *sum.items);
+    tally_free(&sum);
+    arena->failed |= !ok;
+    return !arena->failed;
+}
+
+void running_each(void *context, struct branch *tenant, int64_t since_ms, struct arena *arena,
+                  void (*each)(void *of_queue, const struct running_job *job), void *of_queue) {
+    const struct cluster *cluster = context;
+    if (budget_firmest(cluster->budgets, tenant).enforcement != ENFORCE_DENY)
+        return;
+    for (struct account *pod = tenant_of(tenant)->accounts; pod; pod = pod->hh.next) {
+        if (!runs(pod) || !charge_is_preemptible(&pod->charge))
+            continue;
+        struct running_job job = {pod, tenant, &pod->charge, INT32_MIN, NEVER, .leaving = true};
+        struct tally *charge = pod->gang && account_is_in_gang(pod) ? ARENA_NEW(arena, struct tally, 1) : NULL;
+        if (charge)
+            job.charge = charge;
+        else
+            add_pod(cluster, pod, arena, &job);
+        if ((!charge || add_gang(cluster, pod, arena, &job, charge)) && !arena->failed && job.started_ms >= since_ms)
+            each(of_queue, &job);
+    }
+}
+
+int64_t node_free(const struct node_record *node, const char *resource, uint32_t counter) {
+    const struct offer *offer = offers_find(node, resource);
+    if (offer)
+        return offer_free(offer);
+    int64_t free = amounts_get(node->state.allocatable, resource);
+    for (const struct account *account = node->accounts; account && free > 0; account = account->node_next)
+        free -= tally_get(&account->charge, counter, SHARE_ALL);
+    return max64(0, free);
+}
+
+/* The scheduler alone knows where a claim of DRA can go, so only a device plugin's units count here. */
+struct job_nodes running_nodes_for(void *context, const struct job *job, struct arena *arena) {
+    const struct cluster *cluster = context;
+    const struct waiting_pod *waiting = waiting_of_job(job);
+    struct job_nodes nodes = {.counter = NO_COUNTER};
+    struct facts facts;
+    if (!facts_parse(waiting->account->object->facts, arena, &facts, NULL))
+        return nodes;
+    struct amount wanted = {0};
+    for (size_t i = 0; i < facts.amounts.count && !nodes.each; i++) {
+        wanted.name = facts.amounts.items[i].name;
+        nodes.counter = counters_find(&cluster->pricing.counters, wanted.name);
+        if (resource_counts_accelerators(wanted.name) && !facts.fraction &&
+            !price_backing(&cluster->pricing, wanted.name, &facts))
+            wanted.milli = nodes.each = tally_get(job_price(job), nodes.counter, SHARE_ALL) / job->pods;
+    }
+    const struct taint *taint;
+    for (const struct node_record *node = nodes.each ? cluster->nodes : NULL; node; node = node->hh.next)
+        if (node_obstacle(&node->state, &facts, waiting->pod.tolerations, &wanted, &taint) == OBSTACLE_NONE)
+            ARENA_APPEND(arena, nodes.nodes, nodes.count, node, node_free(node, wanted.name, nodes.counter));
+    return nodes;
+}

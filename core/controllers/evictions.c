@@ -1,0 +1,196 @@
+/* Evicts pods through the Eviction API, and deletes those that outstay queue.evictionDeadline. Each write is
+ * conditional on the version that was found to be preemptible, so it cannot hit a pod that has been made firm (Q5). */
+#include "base/log.h"
+#include "cluster/gangs.h"
+#include "controllers/private.h"
+
+enum { MAX_UNDER_WAY = 64, CHECK_HOLDS_MS = 30 * SECOND_MS, GANG_STAYS_EVICTED_MS = 5 * SECOND_MS };
+enum { SHORTEST_GRACE_MS = 30 * SECOND_MS }; /* For a pod that was asked to go only shortly before the deadline. */
+
+enum step { STEP_CHECK, STEP_EVICT, STEP_MARK, STEP_DELETE, STEP_HURRY };
+
+/* The pod may have left the cache by the answer. */
+struct attempt {
+    struct arena arena;
+    enum step step;
+    const char *uid, *owner, *reason, *text;
+};
+
+static void note_answer(struct eviction_state *state, enum step step, int status, int64_t now_ms) {
+    bool done = status / 100 == 2, answered = status && status != 404 && status != 409;
+    state->under_way = false;
+    if (answered && step <= STEP_EVICT) {
+        state->shielded = !done;
+        state->checked_ms = now_ms;
+    }
+    state->marked |= done && step == STEP_MARK;
+    state->evicted |= done && (step == STEP_EVICT || step == STEP_DELETE);
+    state->hurried |= done && step == STEP_HURRY;
+    if (done && step != STEP_MARK)
+        state->asked_ms = 0;
+}
+
+static void on_answer(void *caller, const struct call_request *request, const struct call_result *result) {
+    struct releases *releases = caller;
+    struct cluster *cluster = releases->cluster;
+    struct attempt *attempt = request->context;
+    const struct account *pod = accounts_find(tenants_find(cluster, request->namespace), KIND_POD, request->name);
+    int status = result->status;
+    releases->evictions_under_way--;
+    releases->seen_changes = 0;
+    if (pod && pod->object && pod->object->eviction && str_eq(pod->object->uid, attempt->uid))
+        note_answer(pod->object->eviction, attempt->step, status, cluster_now(cluster).ms);
+    if (status / 100 == 2 && (attempt->step == STEP_EVICT || attempt->step == STEP_DELETE)) {
+        releases->evicted++;
+        log_info("evicted", "namespace", request->namespace, "name", request->name, "reason", attempt->reason);
+        client_announce_with_owner(cluster,
+                                   (struct notice){KIND_POD, request->namespace, request->name, attempt->uid, "Evicted",
+                                                   .text = attempt->text},
+                                   attempt->owner);
+    } else if (status / 100 != 2 && status != 404 && status != 409 && status != 429 && client_is_connected(cluster)) {
+        log_warn("a pod could not be evicted", "namespace", request->namespace, "name", request->name, "error",
+                 result->error);
+    }
+    arena_free(&attempt->arena);
+}
+
+static void put_options(struct buf *body, const struct stored *pod, enum step step) {
+    buf_puts(body, "{\"apiVersion\":\"v1\",\"kind\":\"DeleteOptions\",\"preconditions\":{");
+    json_put_member(body, "uid", pod->uid);
+    json_put_member(body, "resourceVersion", rv_format(pod->rv).text);
+    /* With a grace period of 0 the pod would vanish while its containers still have the GPUs. */
+    buf_puts(body, step == STEP_CHECK   ? "},\"dryRun\":[\"All\"]}"
+                   : step == STEP_HURRY ? "},\"gracePeriodSeconds\":1}"
+                                        : "}}");
+}
+
+/* The condition lets a Job's podFailurePolicy treat the deletion as it would the eviction. */
+static void put_request(const struct account *pod, const struct attempt *attempt, int64_t unix_ms,
+                        struct call_request *request) {
+    struct buf *body = request->body;
+    if (attempt->step == STEP_MARK) {
+        request->method = "PATCH";
+        request->subresource = "status";
+        request->content_type = "application/strategic-merge-patch+json";
+        buf_printf(body,
+                   "{\"metadata\":{\"resourceVersion\":\"%s\"},\"status\":{\"conditions\":[{\"type\":"
+                   "\"DisruptionTarget\",\"status\":\"True\",\"reason\":\"EvictionDeadline\"",
+                   rv_format(pod->object->rv).text);
+        json_put_member(body, "lastTransitionTime", timestamp_format(unix_ms).text);
+        json_put_member(body, "message", attempt->text);
+        buf_puts(body, "}]}}");
+    } else if (attempt->step <= STEP_EVICT) {
+        request->method = "POST";
+        request->subresource = "eviction";
+        buf_puts(body, "{\"apiVersion\":\"policy/v1\",\"kind\":\"Eviction\",\"metadata\":{");
+        json_put_member(body, "name", account_name(pod));
+        buf_puts(body, "},\"deleteOptions\":");
+        put_options(body, pod->object, attempt->step);
+        buf_putc(body, '}');
+    } else {
+        request->method = "DELETE";
+        put_options(body, pod->object, attempt->step);
+    }
+}
+
+static void ask(struct releases *releases, const struct account *pod, struct eviction eviction, enum step step) {
+    struct arena arena = {0};
+    struct attempt *attempt = ARENA_NEW(&arena, struct attempt, 1);
+    if (!attempt)
+        return;
+    struct buf text = {0}, body = {0};
+    struct asked asked = {KIND_POD, pod->tenant->name, account_name(pod), .tenant = pod->tenant};
+    EXPLAIN(releases->explainer, &asked, "evicted", &text, VALUE_TEXT("reason", eviction.reason),
+            VALUE_TEXT("job", eviction.job));
+    *attempt = (struct attempt){arena, step, .reason = eviction.reason};
+    attempt->uid = arena_strdup(&attempt->arena, pod->object->uid);
+    attempt->owner = arena_strdup(&attempt->arena, pod->object->owner);
+    attempt->text = arena_strdup(&attempt->arena, buf_text(&text));
+    buf_free(&text);
+    struct call_request request = {.kind = KIND_POD,
+                                   .namespace = pod->tenant->name,
+                                   .name = account_name(pod),
+                                   .body = &body,
+                                   .in_bulk = true,
+                                   .done = on_answer,
+                                   .caller = releases,
+                                   .context = attempt};
+    put_request(pod, attempt, cluster_now(releases->cluster).unix_ms, &request);
+    body.failed |= attempt->arena.failed;
+    struct eviction_state *state = pod->object->eviction;
+    state->asked_rv = pod->object->rv;
+    state->asked_ms = cluster_now(releases->cluster).ms;
+    state->under_way = client_send(releases->cluster, &request);
+    releases->evictions_under_way += state->under_way;
+    if (!state->under_way)
+        arena_free(&attempt->arena);
+}
+
+void evictions_evict(struct releases *releases, struct account *pod, struct eviction eviction) {
+    struct stored *object = pod->object;
+    if (!object->eviction && !(object->eviction = calloc(1, sizeof *object->eviction)))
+        return;
+    struct eviction_state *state = object->eviction;
+    struct instant now = cluster_now(releases->cluster);
+    int64_t deadline_ms = cluster_settings(releases->cluster)->eviction_deadline_ms;
+    bool late = now.unix_ms >= eviction.since_ms + deadline_ms && !eviction.dry_run;
+    bool changed = object->rv != state->asked_rv && (!state->shielded || state->marked);
+    if (object->overdue_ms && !state->terminating_ms)
+        state->terminating_ms = now.ms;
+    if (state->under_way || releases->evictions_under_way >= MAX_UNDER_WAY ||
+        (state->asked_ms && !changed && now.ms < state->asked_ms + RETRY_WRITE_MS))
+        return;
+    if (object->overdue_ms) {
+        if (late && !state->hurried && now.ms >= state->terminating_ms + min64(deadline_ms, SHORTEST_GRACE_MS))
+            ask(releases, pod, eviction, STEP_HURRY);
+    } else if (!state->evicted) {
+        ask(releases, pod, eviction,
+            eviction.dry_run            ? STEP_CHECK
+            : !late || !state->shielded ? STEP_EVICT
+            : state->marked             ? STEP_DELETE
+                                        : STEP_MARK);
+    }
+}
+
+/* The pods of a victim, which is known by the first. */
+static struct account *next_pod(const struct account *pod) {
+    struct account *next = pod->gang && account_is_in_gang(pod) ? pod->group_next : NULL;
+    while (next && !account_is_in_gang(next))
+        next = next->group_next;
+    return next;
+}
+
+static bool is_unchecked(const struct releases *releases, const struct stored *pod) {
+    const struct eviction_state *state = pod->eviction;
+    return !pod->overdue_ms &&
+           !(state && (state->evicted ||
+                       (state->checked_ms && cluster_now(releases->cluster).ms < state->checked_ms + CHECK_HOLDS_MS)));
+}
+
+/* Of several pods none is evicted before each has had a dry run: a disruption budget on one may change the choice. */
+void evictions_make_way(void *context, const struct job *job, const struct running_job *victims, size_t count) {
+    static const char *const reasons[] = {
+        [EVICT_FOR_GUARANTEE] = "Guarantee", [EVICT_FOR_PRIORITY] = "Priority", [EVICT_FOR_KEPT_ROOM] = "RoomKept"};
+    struct releases *releases = context;
+    const struct account *waiting = waiting_of_job(job)->account;
+    size_t staying = 0, unchecked = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (const struct account *pod = victims[i].job; pod; pod = next_pod(pod)) {
+            staying += !pod->object->overdue_ms;
+            unchecked += is_unchecked(releases, pod->object);
+        }
+    }
+    bool dry_run = staying > 1 && unchecked;
+    for (size_t i = 0; i < count; i++) {
+        for (struct account *pod = victims[i].job; pod; pod = next_pod(pod))
+            if (!dry_run || is_unchecked(releases, pod->object))
+                evictions_evict(releases, pod,
+                                (struct eviction){reasons[victims[i].cause],
+                                                  pod->tenant == waiting->tenant ? account_name(waiting) : NULL,
+                                                  job->reclaiming_ms, dry_run});
+        struct account *first = victims[i].job;
+        if (!dry_run && first->gang && account_is_in_gang(first))
+            gang_note_eviction(releases->cluster, first->gang,
+                               cluster_now(releases->cluster).ms + GANG_STAYS_EVICTED_MS);
+    }
+}

@@ -1,0 +1,119 @@
+/* Which waiting jobs take room back, in fair order, each on top of what those before it are to get. */
+#include "base/clock.h"
+#include "queue/private.h"
+
+enum { MAX_JOBS_AT_ONCE = 64, SCHEDULED_WITHIN_MS = 15 * SECOND_MS };
+
+static bool is_within_a_guarantee(const struct queue *queue, const struct job *job) {
+    const struct plan *own = queue_plan_of(queue, job_tenant(job));
+    bool within = guarantee_covers(job_tenant(job), true, job_price(job), &own->own);
+    TREE_EACH_UP (at, within ? NULL : job_tenant(job))
+        within |= at->parent && guarantee_covers(at, false, job_price(job), &queue_plan_of(queue, at)->below);
+    return within;
+}
+
+static bool has_lower_priorities(const struct job *job) {
+    const struct branch *tenant = job_tenant(job);
+    bool borrows = false;
+    for (uint32_t i = 0; tenant->lowest_priority < job->pod_priority && i < tenant->own.count; i++)
+        borrows |= tenant->own.items[i].share == SHARE_PREEMPTIBLE;
+    return borrows;
+}
+
+static bool may_reclaim(const struct queue *queue, const struct job *job) {
+    return job->reclaiming_ms || (queue->moment.borrowed && (job_keeps_room(queue, job) || has_lower_priorities(job) ||
+                                                             is_within_a_guarantee(queue, job)));
+}
+
+static bool waits_only_for_room(const struct queue *queue, const struct job *job) {
+    struct decision decision = budget_decide(
+        queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job)}, queue->moment.now_ms / SECOND_MS);
+    return budget_waits(queue->budgets, job_tenant(job)) && !decision_refusal(&decision) &&
+           !budget_too_small(job_tenant(job), job_price(job)).tenant;
+}
+
+static size_t gather(struct queue *queue) {
+    size_t count = 0;
+    for (struct line *line = queue->lines; line; line = line->hh.next) {
+        line->job = NULL;
+        for (struct batch *batch = line->batches; batch; batch = batch->next) {
+            struct job *job = batch->next_to_reclaim;
+            if (job && !may_reclaim(queue, job))
+                batch->next_to_reclaim = NULL;
+            else if (job && (!line->job || job_precedes(job, line->job)))
+                line->job = job;
+        }
+        if (line->job)
+            queue->chosen[count++] = line;
+    }
+    return count;
+}
+
+/* While its nodes are being cleared, nothing else may start that could take them. */
+static void owe(struct queue *queue, struct job *job) {
+    TREE_EACH_UP (at, job_tenant(job)) {
+        for (size_t i = 0; i < at->bound_count; i++) {
+            int64_t milli = tally_get(job_price(job), at->bounds[i].counter, SHARE_ALL);
+            room_owe(queue->budgets, &at->bounds[i],
+                     milli && (job->awaits_nodes || job->unschedulable) ? at->bounds[i].milli : milli);
+        }
+    }
+    job->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
+    queue->owed++;
+}
+
+/* Returns whether it has room, or will have. */
+static bool make_way(struct reclaim *reclaim, struct job *job, queue_evict *evict, void *context) {
+    struct queue *queue = reclaim->queue;
+    struct victims victims = waits_only_for_room(queue, job) ? victims_choose(reclaim, job) : (struct victims){0};
+    job->awaits_nodes = victims.for_nodes;
+    job->cleared_nodes = victims.suffice && (job->cleared_nodes || victims.for_nodes);
+    if (!victims.suffice)
+        job->reclaiming_ms = 0;
+    else if (victims.count && !job->reclaiming_ms)
+        job->reclaiming_ms = queue->moment.now_ms;
+    if (job->reclaiming_ms)
+        owe(queue, job);
+    if (evict && victims.count)
+        evict(context, job, victims.items, victims.count);
+    return victims.suffice;
+}
+
+/* A pod that does not take the nodes that were cleared for it lacks something else, and evicts no more. */
+static void make_way_on_nodes(struct reclaim *reclaim, struct job *job, queue_evict *evict, void *context) {
+    struct queue *queue = reclaim->queue;
+    if (job->nodes_clear_ms && queue->moment.now_ms - job->nodes_clear_ms >= SCHEDULED_WITHIN_MS)
+        return;
+    reclaim->arena.failed |= !plan_change(queue, job_tenant(job), job_price(job), -1);
+    if (reclaim->tried < MAX_JOBS_AT_ONCE / 2 && may_reclaim(queue, job) && ++reclaim->tried &&
+        make_way(reclaim, job, evict, context))
+        job->nodes_clear_ms = !job->reclaiming_ms || job->awaits_nodes ? 0
+                              : job->nodes_clear_ms                    ? job->nodes_clear_ms
+                                                                       : queue->moment.now_ms;
+    else
+        reclaim->arena.failed |= !queue_plan(queue, job_tenant(job), job_price(job));
+}
+
+bool queue_may_reclaim(const struct queue *queue) {
+    return queue->owed || (queue->moment.borrowed && (queue->length || queue->unschedulable));
+}
+
+bool queue_reclaim(struct queue *queue, queue_evict *evict, void *context) {
+    if (!queue_may_reclaim(queue))
+        return true;
+    budgets_end_round(queue->budgets, ROUND_OF_OWED);
+    queue->owed = 0;
+    for (struct line *line = queue->lines; line; line = line->hh.next)
+        for (struct batch *batch = line->batches; batch; batch = batch->next)
+            batch->next_to_reclaim = batch->price.count ? batch_first(batch) : NULL;
+    struct reclaim reclaim = {.queue = queue};
+    for (struct job *job = queue->unschedulable; job; job = job->next)
+        make_way_on_nodes(&reclaim, job, evict, context);
+    for (struct line *line; reclaim.tried++ < MAX_JOBS_AT_ONCE && (line = order_choose(queue, gather(queue)));) {
+        struct job *job = line->job;
+        job->batch->next_to_reclaim = make_way(&reclaim, job, evict, context) ? job->next : NULL;
+    }
+    bool ok = !reclaim.arena.failed;
+    victims_end(&reclaim);
+    return ok;
+}

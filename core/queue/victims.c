@@ -1,0 +1,286 @@
+/* Whom one job evicts. Candidates are added, the cheapest first, until the job fits its nodes and then its budgets.
+ * Then each that turns out not to be needed is spared, the dearest first. */
+#include "base/clock.h"
+#include "queue/private.h"
+
+enum { MAX_TRIES_FOR_NODES = 16 };
+
+struct candidate {
+    struct running_job job;
+    struct branch *meets; /* The nearest tenant that it shares with the job. */
+    bool borrows;         /* It may go only while it is above its guarantees below that one. */
+    bool chosen, barred;
+};
+
+struct node_change {
+    UT_hash_handle hh;
+    const void *node;
+    int64_t milli; /* More that is free. */
+    int64_t free;  /* For the job under way; negative if it cannot run there. */
+};
+
+struct taken {
+    UT_hash_handle hh;
+    void *job;
+};
+
+struct search {
+    struct reclaim *reclaim;
+    struct queue *queue;
+    const struct job *job;
+    struct candidate *candidates;
+    size_t count;
+    struct job_nodes nodes;
+    int64_t places; /* For how many of its pods the nodes have room. */
+
+    /* Of the namespace whose jobs are being looked at. */
+    struct branch *meets;
+    bool entitled;
+    int64_t filled_since_ms;
+};
+
+void victims_end(struct reclaim *reclaim) {
+    HASH_CLEAR(hh, reclaim->nodes);
+    HASH_CLEAR(hh, reclaim->taken);
+    arena_free(&reclaim->arena);
+}
+
+static bool is_borrowing(const struct queue *queue, const struct running_job *job, const struct branch *meets) {
+    bool above = guarantee_is_exceeded(job->tenant, true, job->charge, &queue_plan_of(queue, job->tenant)->own);
+    for (const struct branch *at = job->tenant; above && at != meets; at = at->parent)
+        above = guarantee_is_exceeded(at, false, job->charge, &queue_plan_of(queue, at)->below);
+    return above;
+}
+
+static void consider(void *context, const struct running_job *running) {
+    struct search *search = context;
+    const struct queue *queue = search->queue;
+    struct taken *taken = NULL;
+    HASH_FIND_PTR(search->reclaim->taken, &running->job, taken);
+    bool outranked = running->tenant == job_tenant(search->job) && running->priority < search->job->pod_priority;
+    bool fills_in = running->started_ms >= search->filled_since_ms;
+    bool young = !running->leaving && queue->moment.now_ms - running->started_ms < queue->min_runtime_ms;
+    struct running_job job = *running;
+    job.cause = outranked ? EVICT_FOR_PRIORITY : search->entitled ? EVICT_FOR_GUARANTEE : EVICT_FOR_KEPT_ROOM;
+    if (!taken && !young &&
+        (outranked || ((search->entitled || fills_in) && is_borrowing(queue, running, search->meets))))
+        ARENA_APPEND(&search->reclaim->arena, search->candidates, search->count, job, search->meets,
+                     .borrows = !outranked);
+}
+
+static bool has_preemptible(const struct tally *use, const struct tally *price) {
+    for (uint32_t i = 0; i < price->count; i++)
+        if (tally_get(use, price->items[i].counter, SHARE_PREEMPTIBLE) > 0)
+            return true;
+    return false;
+}
+
+static bool keeps_room_at(const struct search *search, const struct branch *at) {
+    for (size_t i = 0; job_keeps_room(search->queue, search->job) && i < at->bound_count; i++)
+        if (at->bounds[i].kept.milli && at->bounds[i].kept.job == search->job->id)
+            return true;
+    return false;
+}
+
+/* The namespaces under `at`, but for those under `child`, which have been looked at. */
+static void gather_under(struct search *search, struct branch *at, const struct branch *child) {
+    struct queue *queue = search->queue;
+    const struct tally *price = job_price(search->job);
+    const struct plan *plan = queue_plan_of(queue, child ? child : at);
+    bool entitled = guarantee_covers(child ? child : at, !child, price, child ? &plan->below : &plan->own);
+    search->meets = at;
+    for (struct branch *each = at; each;) {
+        bool skip = each == child || !has_preemptible(&each->used, price);
+        bool own = each == job_tenant(search->job);
+        search->entitled = entitled && !own;
+        int64_t since_ms = search->entitled || (own && each->lowest_priority < search->job->pod_priority)
+                               ? 0
+                               : search->filled_since_ms;
+        if (!skip && since_ms != NEVER && has_preemptible(&each->own, price))
+            queue->owner.each_running(queue->owner.context, each, since_ms, &search->reclaim->arena, consider, search);
+        each = (skip ? tree_next_past : tree_next_down)(at, each);
+    }
+}
+
+static void gather(struct search *search) {
+    const struct job *job = search->job;
+    const struct branch *child = NULL, *keeps_up_to = NULL;
+    TREE_EACH_UP (at, job_tenant(job))
+        keeps_up_to = keeps_room_at(search, at) ? at : keeps_up_to;
+    search->filled_since_ms = keeps_up_to ? job->first_ms + search->queue->starve_after_ms : NEVER;
+    for (struct branch *at = job_tenant(job); at && !at->in_cycle; child = at, at = at->parent) {
+        gather_under(search, at, child);
+        if (at == keeps_up_to)
+            search->filled_since_ms = NEVER;
+    }
+}
+
+/* Siblings have the first claim on their parent's guarantee, so cousins go before them. The youngest loses the least
+ * work for each GPU that it frees. */
+static int by_cost(const void *first, const void *second) {
+    const struct candidate *a = first, *b = second;
+    if (a->job.leaving != b->job.leaving)
+        return a->job.leaving ? -1 : 1;
+    if (a->job.shielded != b->job.shielded)
+        return a->job.shielded ? 1 : -1;
+    if (a->borrows != b->borrows)
+        return a->borrows ? -1 : 1;
+    if (a->meets != b->meets)
+        return a->meets->depth < b->meets->depth ? -1 : 1;
+    if (a->job.priority != b->job.priority)
+        return a->job.priority < b->job.priority ? -1 : 1;
+    return (a->job.started_ms < b->job.started_ms) - (a->job.started_ms > b->job.started_ms);
+}
+
+static struct node_change *change_of(struct reclaim *reclaim, const void *node) {
+    struct node_change *change = NULL;
+    HASH_FIND_PTR(reclaim->nodes, &node, change);
+    if (change || !(change = ARENA_NEW(&reclaim->arena, struct node_change, 1)))
+        return change;
+    *change = (struct node_change){.node = node, .free = -1};
+    HASH_ADD_PTR(reclaim->nodes, node, change);
+    reclaim->arena.failed |= !HASH_ADDED(change);
+    return change;
+}
+
+static int64_t places_on(const struct search *search, const struct node_change *change) {
+    return change->free < 0 ? 0 : max64(0, change->free + change->milli) / search->nodes.each;
+}
+
+static void look_at_nodes(struct search *search) {
+    struct queue *queue = search->queue;
+    if (queue->owner.nodes_for)
+        search->nodes = queue->owner.nodes_for(queue->owner.context, search->job, &search->reclaim->arena);
+    for (struct node_change *change = search->reclaim->nodes; change; change = change->hh.next)
+        change->free = -1;
+    for (size_t i = 0; i < search->nodes.count; i++) {
+        struct node_change *change = change_of(search->reclaim, search->nodes.nodes[i].node);
+        if (change) {
+            change->free = search->nodes.nodes[i].milli;
+            search->places += places_on(search, change);
+        }
+    }
+}
+
+static bool fits_nodes(const struct search *search) {
+    return !search->nodes.count || search->places >= search->job->pods;
+}
+
+static bool fits_budgets(const struct search *search) {
+    struct charges charges = job_charges(search->queue, search->job);
+    charges.reclaims = true;
+    return search->job->unschedulable || !job_lacks_room(search->queue, search->job, charges).tenant;
+}
+
+static void set_chosen(struct search *search, struct candidate *candidate, bool chosen) {
+    if (candidate->chosen == chosen)
+        return;
+    int sign = chosen ? 1 : -1;
+    candidate->chosen = chosen;
+    search->reclaim->arena.failed |= !plan_change(search->queue, candidate->job.tenant, candidate->job.charge, -sign);
+    for (size_t i = 0; search->nodes.count && i < candidate->job.pod_count; i++) {
+        struct node_change *change = change_of(search->reclaim, candidate->job.pods[i].node);
+        if (!change)
+            continue;
+        search->places -= places_on(search, change);
+        change->milli += sign * tally_get(candidate->job.pods[i].charge, search->nodes.counter, SHARE_ALL);
+        search->places += places_on(search, change);
+    }
+}
+
+static bool may_go(const struct search *search, const struct candidate *candidate) {
+    return !candidate->borrows || is_borrowing(search->queue, &candidate->job, candidate->meets);
+}
+
+static void spare(struct search *search, bool (*fits)(const struct search *)) {
+    for (size_t i = search->count; i-- > 0;) {
+        if (!search->candidates[i].chosen)
+            continue;
+        set_chosen(search, &search->candidates[i], false);
+        set_chosen(search, &search->candidates[i], !fits(search));
+    }
+}
+
+/* Clearing a node may take candidates from all over the list, so whether each still borrows is checked only afterwards.
+ * Returns one that does not, or NULL. */
+static struct candidate *clear_nodes(struct search *search) {
+    for (size_t i = 0; i < search->count && !fits_nodes(search); i++)
+        set_chosen(search, &search->candidates[i],
+                   !search->candidates[i].barred && search->candidates[i].job.pod_count);
+    if (fits_nodes(search))
+        spare(search, fits_nodes);
+    for (struct candidate *each = search->candidates + search->count;
+         fits_nodes(search) && each-- != search->candidates;) {
+        if (!each->chosen)
+            continue;
+        set_chosen(search, each, false);
+        bool borrows = may_go(search, each);
+        set_chosen(search, each, true);
+        if (!borrows)
+            return each;
+    }
+    return NULL;
+}
+
+static void choose_none(struct search *search) {
+    for (size_t i = 0; i < search->count; i++)
+        set_chosen(search, &search->candidates[i], false);
+}
+
+static bool fits(const struct search *search) {
+    return fits_nodes(search) && fits_budgets(search);
+}
+
+static bool choose(struct search *search) {
+    gather(search);
+    if (search->count)
+        qsort(search->candidates, search->count, sizeof *search->candidates, by_cost);
+    struct candidate *wrong = NULL;
+    for (int tries = 0; tries < MAX_TRIES_FOR_NODES && (wrong = clear_nodes(search)); tries++) {
+        wrong->barred = true;
+        choose_none(search);
+    }
+    for (size_t i = 0; i < search->count && fits_nodes(search) && !fits_budgets(search); i++)
+        if (may_go(search, &search->candidates[i]))
+            set_chosen(search, &search->candidates[i], true);
+    if (!fits(search) || search->reclaim->arena.failed) {
+        choose_none(search);
+        return false;
+    }
+    spare(search, fits);
+    return true;
+}
+
+static void take_places(struct search *search) {
+    int64_t left = search->job->pods;
+    for (struct node_change *change = search->nodes.count ? search->reclaim->nodes : NULL; change;
+         change = change->hh.next) {
+        int64_t here = min64(left, places_on(search, change));
+        change->milli -= here * search->nodes.each;
+        left -= here;
+    }
+}
+
+struct victims victims_choose(struct reclaim *reclaim, const struct job *job) {
+    struct search search = {reclaim, reclaim->queue, .job = job};
+    look_at_nodes(&search);
+    bool short_of_nodes = !fits_nodes(&search);
+    struct victims victims = {.suffice = fits(&search) || choose(&search)};
+    if (!victims.suffice)
+        return victims;
+    for (size_t i = 0; i < search.count; i++) {
+        struct taken *taken = search.candidates[i].chosen ? ARENA_NEW(&reclaim->arena, struct taken, 1) : NULL;
+        if (!taken)
+            continue;
+        taken->job = search.candidates[i].job.job;
+        HASH_ADD_PTR(reclaim->taken, job, taken);
+        reclaim->arena.failed |= !HASH_ADDED(taken);
+        struct running_job *items = ARENA_GROW(&reclaim->arena, victims.items, victims.count);
+        if (items)
+            (victims.items = items)[victims.count++] = search.candidates[i].job;
+    }
+    victims.for_nodes = short_of_nodes;
+    take_places(&search);
+    reclaim->arena.failed |= !queue_plan(reclaim->queue, job_tenant(job), job_price(job));
+    return reclaim->arena.failed ? (struct victims){0} : victims;
+}
