@@ -16,6 +16,11 @@ local function pod(namespace, units, class, name)
   return snapshot.object("Pod", name or "new", spec, { namespace = namespace })
 end
 
+local function firm(object)
+  object.metadata.labels = { ["bursar.dev/preemptible"] = "false" }
+  return object
+end
+
 local function namespace(name, labels)
   return snapshot.object("Namespace", name, nil, { labels = labels })
 end
@@ -46,6 +51,13 @@ local CASES = {
     { "admitted", pod("plasma", 4, "a100"), BUSY_OPTICS },
     { "refused", pod("demos", 5, "a100"), BUSY_OPTICS },
     { "waiting", pod("plasma", 5, "a100"), BUSY_OPTICS },
+  },
+  ["From fixed limits to guarantees"] = {
+    { "admitted", pod("plasma", 8, "a100") },
+    { "admitted", pod("optics", 4, "a100"), BUSY_OPTICS },
+    { "waiting", pod("plasma", 5, "a100"), BUSY_OPTICS },
+    { "admitted", firm(pod("plasma", 4, "a100")), BUSY_OPTICS },
+    { "waiting", firm(pod("plasma", 5, "a100")) },
   },
   ["40 hours for each student"] = {
     { "admitted", pod("ada", 1), ADA, used("ada", 31) },

@@ -65,7 +65,7 @@ spec:
                     The most that the tenant's whole subtree may use, as quantities such as 8, 1.5 or 500m. A key is the
                     name of a GPUClass; total, for all classes by weight; a resource name such as nvidia.com/gpu; or
                     NAME.deviceclass.resource.k8s.io/devices. A limit of 0 forbids, and a missing key does not limit.
-                    Lowering a limit below use evicts nothing.
+                    Lowering a limit below use does not by itself evict anything.
                   type: object
                   maxProperties: 256
                   additionalProperties:
@@ -86,8 +86,8 @@ spec:
                     pattern: {{ include "bursar.quantityPattern" . }}
                 preemptible:
                   description: >-
-                    Whether pods that have no label bursar.dev/preemptible may borrow idle guarantees, and be evicted. When
-                    unset, the nearest budget above that says decides, and else false.
+                    Whether pods that have no label bursar.dev/preemptible may borrow idle guarantees, and be evicted. It also
+                    applies to pods that already run. When unset, the nearest budget above that says decides, and else false.
                   type: boolean
                 hours:
                   description: >-
