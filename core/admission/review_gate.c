@@ -77,7 +77,7 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
     if (holds.oldest && cluster_now(cluster).ms >= holds.oldest->seen_at_ms + SETTLES_WITHIN_MS)
         unsettled_note(cluster, review->namespace, gate->generate_name);
     gate->unsettled = unsettled_in(cluster, review->namespace, gate->generate_name);
-    if (!gate->awaited && holds.count >= SUSPECT_HOLDS)
+    if (!gate->awaited && holds.oldest && holds.count >= SUSPECT_HOLDS)
         gate->awaited = arena_strdup(&review->verdict.arena, holds.oldest->id);
     if (gate->unsettled || !holds.oldest || !str_eq(gate->awaited, holds.oldest->id))
         return JUDGED_FIT;
