@@ -118,6 +118,16 @@ static struct hours read_hours(lua_State *L, int table, struct limit *items) {
     return hours;
 }
 
+static struct per_user read_per_user(lua_State *L, int table, struct limits_result *result) {
+    check_fields(L, table, "perUser", (struct strings){(const char *[]){"limits", "hours"}, 2}, "limits and hours");
+    struct per_user per_user = {.given = true};
+    if (push_field(L, table, "limits"))
+        per_user.limits = read_limits(L, lua_gettop(L), "perUser.limits must be", result->user_units);
+    if (push_field(L, table, "hours"))
+        per_user.hours = read_hours(L, lua_gettop(L), result->user_hours);
+    return per_user;
+}
+
 void results_limits(lua_State *L, void *out) {
     enum { LIMITS = 1, OPTIONS };
     struct limits_result *result = out;
@@ -125,8 +135,12 @@ void results_limits(lua_State *L, void *out) {
     if (lua_isnil(L, OPTIONS))
         return;
     check_fields(L, OPTIONS, "the second result of limits",
-                 (struct strings){(const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible"}, 5},
-                 "enforcement, hours, whenFull, guaranteed and preemptible");
+                 (struct strings){
+                     (const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible", "perUser"}, 6},
+                 "enforcement, hours, whenFull, guaranteed, preemptible and perUser");
+    if (push_field(L, OPTIONS, "perUser"))
+        result->allowance.per_user = read_per_user(L, lua_gettop(L), result);
+    lua_settop(L, OPTIONS);
     result->allowance.has_guaranteed = push_field(L, OPTIONS, "guaranteed");
     if (result->allowance.has_guaranteed)
         result->allowance.guaranteed = read_limits(L, lua_gettop(L), "guaranteed must be", result->guaranteed);

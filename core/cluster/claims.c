@@ -65,7 +65,7 @@ static enum intake put_claim(struct cluster *cluster, const struct arrival *arri
         return INTAKE_NO_MEMORY;
     const struct claim *claim = &record->claim;
     const char *name = claim_is_charged(claim) ? claim->status.node : NULL;
-    struct facts facts = {.class = claim->class, .count = claim->count * MILLI, .node = name};
+    struct facts facts = {.class = claim->class, .count = claim->count * MILLI, .node = name, .user = claim->user};
     struct node_record *node = name ? nodes_get(cluster, name) : NULL;
     struct stored *object = name && !node ? NULL : stored_new(arrival, &facts);
     struct account *account =

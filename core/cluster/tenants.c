@@ -53,6 +53,13 @@ bool tenant_exists(const struct tenant *tenant) {
     return tenant && (tenant->namespace || tenant->budget || tenant->releases);
 }
 
+bool tenant_counts_users(struct tenant *tenant) {
+    TREE_EACH_UP (at, tenant ? &tenant->branch : NULL)
+        if (at->per_user.given)
+            return true;
+    return false;
+}
+
 void tenant_mark_status(struct cluster *cluster, struct tenant *tenant) {
     if (tenant->budget)
         status_updates_mark(&cluster->status_updates, &tenant->status_update);

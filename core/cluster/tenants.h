@@ -84,6 +84,8 @@ struct tenant *tenants_get(struct cluster *cluster, const char *name);
 void tenants_delete(struct cluster *cluster, struct tenant *tenant);
 
 bool tenant_exists(const struct tenant *tenant); /* False for NULL and for a placeholder. */
+/* Whether it or an ancestor has perUser, by their last known limits. Accepts NULL. */
+bool tenant_counts_users(struct tenant *tenant);
 void tenant_mark_status(struct cluster *cluster, struct tenant *tenant);
 
 void tenant_note_fault(struct tenant *tenant); /* After a change of its errors. */

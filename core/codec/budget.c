@@ -45,6 +45,15 @@ static void decode_hours(const cJSON *json, struct arena *arena, struct budget *
     decode_limits(json_map(json, "limits"), "spec.hours.limits", arena, &budget->hours.limits, &budget->flaw);
 }
 
+static void decode_per_user(const cJSON *json, struct arena *arena, struct budget *budget) {
+    struct budget each = {0};
+    decode_limits(json_map(json, "limits"), "spec.limits", arena, &each.limits, &each.flaw);
+    decode_hours(json_map(json, "hours"), arena, &each);
+    budget->per_user = (struct per_user){json != NULL, each.limits, each.hours};
+    if (each.flaw && !budget->flaw)
+        budget->flaw = arena_printf(arena, "spec.perUser%s", each.flaw + strlen("spec"));
+}
+
 bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budget) {
     const cJSON *spec = json_get(object, "spec");
     *budget = (struct budget){.parent = decode_text(spec, "parent", NULL, arena), .enforcement = ENFORCE_DENY};
@@ -66,6 +75,7 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
     else if (preemptible && !cJSON_IsNull(preemptible))
         keep_first(&budget->flaw, "spec.preemptible", "want true or false", arena);
     decode_hours(json_map(spec, "hours"), arena, budget);
+    decode_per_user(json_map(spec, "perUser"), arena, budget);
     return !arena->failed;
 }
 

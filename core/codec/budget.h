@@ -10,6 +10,7 @@ struct budget {
     enum enforcement enforcement;
     struct limits limits;
     struct hours hours;
+    struct per_user per_user;
     enum when_full when_full;
     struct limits guaranteed;
     enum choice preemptible;

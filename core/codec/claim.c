@@ -54,6 +54,7 @@ struct claim_record *claim_decode(enum kind kind, const cJSON *object) {
     const cJSON *owner = decode_vmi_owner(object);
     *record = (struct claim_record){
         .claim = {.class = decode_text(object, "spec.className", "", &arena),
+                  .user = decode_user(object, &arena),
                   .count = max64(0, min64(json_integer(object, "spec.count", 0), INT32_MAX)),
                   .created_ms = meta.created_ms,
                   .marked = claim_mark(object, NULL) != NULL,

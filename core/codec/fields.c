@@ -1,8 +1,11 @@
 #include "codec/fields.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "codec/kinds.h"
+#include "model/facts.h"
 
 struct meta decode_meta(const cJSON *object) {
     const cJSON *metadata = json_get(object, "metadata");
@@ -140,6 +143,21 @@ const char *decode_label(const cJSON *object, const char *key) {
 
 const char *decode_annotation(const cJSON *object, const char *key) {
     return cJSON_GetStringValue(json_get(json_at(object, "metadata.annotations"), key));
+}
+
+const char *decode_user(const cJSON *object, struct arena *arena) {
+    enum { KEPT = (USER_MAX - sizeof "-0123456789abcdef") / (sizeof "%XX" - 1) };
+    const char *name = decode_annotation(object, USER_ANNOTATION);
+    if (!name || !*name)
+        return NULL;
+    struct buf escaped = {0};
+    facts_escape(&escaped, name);
+    bool fits = escaped.length <= USER_MAX;
+    arena->failed |= escaped.failed;
+    buf_free(&escaped);
+    return fits ? arena_strdup(arena, name)
+                : arena_printf(arena, "%.*s-%016" PRIx64, (int)text_cut(name, KEPT), name,
+                               text_digest(name, strlen(name)));
 }
 
 const cJSON *decode_condition(const cJSON *status, const char *type) {

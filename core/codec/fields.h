@@ -40,6 +40,11 @@ struct strings decode_strings(const cJSON *list, struct arena *arena);
 struct affinity decode_terms(const cJSON *terms, struct arena *arena);
 struct affinity decode_affinity(const cJSON *pod_spec, struct arena *arena);
 
+#define USER_ANNOTATION "bursar.dev/user"
+
+/* The person that an object counts for; NULL for none. A name that is too long for a hold ends in a hash of it. */
+const char *decode_user(const cJSON *object, struct arena *arena);
+
 /* These borrow, and return NULL for none. */
 const char *decode_label(const cJSON *object, const char *key);
 const char *decode_annotation(const cJSON *object, const char *key);

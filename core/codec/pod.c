@@ -252,6 +252,7 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
                              : !label                ? CHOICE_UNSET
                              : str_eq(label, "true") ? CHOICE_YES
                                                      : CHOICE_NO;
+    pod->facts.user = decode_user(object, arena);
     pod->priority = (int32_t)max64(INT32_MIN, min64(json_integer(spec, "priority", 0), INT32_MAX));
     pod->facts.node = decode_text(spec, "nodeName", NULL, arena);
     pod->facts.through_dra = pod->facts.node && json_map(object, "status.extendedResourceClaimStatus");

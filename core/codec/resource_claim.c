@@ -90,7 +90,8 @@ bool resource_claim_decode(const cJSON *object, struct arena *arena, struct reso
     claim->waits_with = claim->schedulers ? NULL : decode_annotation(object, WAITS_WITH_ANNOTATION);
     claim->allocated = json_map(object, "status.allocation") != NULL;
     claim->allocated_ms = claim->allocated ? allocated_ms(object) : 0;
-    return ok;
+    claim->facts.user = claim->for_pod.user = decode_user(object, arena);
+    return ok && !arena->failed;
 }
 
 bool claim_template_decode(const cJSON *object, struct arena *arena, struct resource_claim *claim) {

@@ -124,7 +124,10 @@ static bool add_holds(struct binder *binder, struct bind *bind, const struct set
             continue;
         struct hold_subject subject = {kind_info[record->kind].resource, bind->namespace, record->name, record->uid,
                                        record->rv};
-        struct facts facts = {.class = record->claim.class, .count = record->claim.count * MILLI, .node = bind->node};
+        struct facts facts = {.class = record->claim.class,
+                              .count = record->claim.count * MILLI,
+                              .node = bind->node,
+                              .user = record->claim.user};
         struct hold *hold =
             hold_new(ledger_next_id(cluster_ledger(binder->cluster)).text, &subject, &facts, &(bool){false}, NULL);
         if (!hold)

@@ -76,7 +76,7 @@ struct claim_status {
 };
 
 struct claim {
-    const char *class;
+    const char *class, *user; /* The second is NULL for none. */
     int64_t count, created_ms;
     bool marked; /* It has the template mark. */
     bool deleting;

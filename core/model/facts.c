@@ -70,6 +70,14 @@ bool facts_unescape(char *word) {
     return true;
 }
 
+struct user_name facts_user(const char *text) {
+    struct user_name user = {""};
+    const char *field = strstr(text, "@user="), *name = field ? field + strlen("@user=") : "";
+    memcpy(user.text, name, (size_t)min64((int64_t)strcspn(name, " "), USER_MAX));
+    facts_unescape(user.text);
+    return user;
+}
+
 static void format_pair(struct buf *out, const char *prefix, const char *key, const char *value) {
     if (!value)
         return;
@@ -134,6 +142,7 @@ void facts_format(const struct facts *facts, size_t most, struct buf *out) {
                     quantity_format(facts->count).text);
     format_requests(facts, start, out);
     format_pair(out, " @", "preemptible", !facts->preemptible ? NULL : facts->preemptible == CHOICE_YES ? "1" : "0");
+    format_pair(out, " @", "user", facts->user);
     format_pair(out, " @", "claims", facts->paid_claims);
     format_pair(out, " @", "gang", facts->gang);
     format_pair(out, " @", "room", facts->room);
@@ -233,6 +242,7 @@ static bool parse_field(struct parser *parser, char *field) {
                         : str_eq(name, "@vmi")     ? &facts->vmi
                         : str_eq(name, "@vminame") ? &facts->vmi_name
                         : str_eq(name, "@claims")  ? &facts->paid_claims
+                        : str_eq(name, "@user")    ? &facts->user
                         : str_eq(name, "@gang")    ? &facts->gang
                         : str_eq(name, "@room")    ? &facts->room
                                                    : NULL;

@@ -13,6 +13,8 @@
 #include "model/amounts.h"
 #include "model/limit.h"
 
+enum { USER_MAX = 128 }; /* Bytes of a person's name, as facts_escape writes it. */
+
 struct facts {
     struct amounts amounts;
     const char *class; /* A claim has this and `count`, in milli-units, in place of amounts. */
@@ -27,6 +29,7 @@ struct facts {
     struct affinity affinity;
     bool abridged;           /* Part of the affinity was left out, which is written as @*. */
     enum choice preemptible; /* What a pod itself says. */
+    const char *user;        /* The person that it counts for; NULL for none. */
 
     /* Of a pod that the queue has released. Its `requests` are then those of the claims that it pays for. */
     const char *paid_claims; /* Hashes of their uids. */
@@ -44,6 +47,12 @@ void facts_format(const struct facts *facts, size_t most, struct buf *out);
 
 /* The result lives in the arena. An @ fact of a later release is skipped. */
 bool facts_parse(const char *text, struct arena *arena, struct facts *facts, struct error *err);
+
+/* The person in a line of facts, without parsing the rest. The text is "" for none. */
+struct user_name {
+    char text[USER_MAX + 1];
+};
+struct user_name facts_user(const char *text);
 
 /* Appends a word with %XX for each space, %, =, comma, colon, @ and non-printing byte; and undoes that in place. */
 void facts_escape(struct buf *out, const char *word);

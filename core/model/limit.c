@@ -44,6 +44,15 @@ bool limits_copy(struct limits limits, struct arena *arena, struct limits *copy)
     return !arena->failed;
 }
 
+bool hours_equal(const struct hours *a, const struct hours *b) {
+    return limits_equal(a->limits, b->limits) && a->period == b->period && a->enforcement == b->enforcement;
+}
+
+bool per_user_copy(struct per_user *per_user, struct arena *arena) {
+    return limits_copy(per_user->limits, arena, &per_user->limits) &&
+           limits_copy(per_user->hours.limits, arena, &per_user->hours.limits);
+}
+
 const char *when_full_name(enum when_full when_full) {
     static const char *const words[] = {[WHEN_FULL_REFUSE] = "Refuse", [WHEN_FULL_WAIT] = "Wait"};
     return words[when_full];

@@ -42,3 +42,13 @@ struct hours {
     enum enforcement enforcement; /* ENFORCE_UNSET is that of the tenant's other limits. */
     struct limits limits;
 };
+
+/* Limits for each person in a tenant's subtree. With none, people are only counted. */
+struct per_user {
+    bool given;
+    struct limits limits;
+    struct hours hours;
+};
+
+bool hours_equal(const struct hours *a, const struct hours *b);
+bool per_user_copy(struct per_user *per_user, struct arena *arena); /* Its lists, in place. As limits_copy. */

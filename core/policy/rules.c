@@ -156,11 +156,12 @@ static struct bound *make_bounds(struct policies *policies, struct limits limits
 }
 
 static bool is_in_force(const struct tenant *tenant, const struct allowance *allowance) {
-    const struct hours *old = &tenant->branch.hours, *new = &allowance->hours;
+    const struct per_user *old = &tenant->branch.per_user, *new = &allowance->per_user;
     return limits_equal(allowance->limits, tenant->limits) && allowance->enforcement == tenant->branch.enforcement &&
            allowance->when_full == tenant->branch.when_full && allowance->preemptible == tenant->branch.preemptible &&
-           limits_equal(allowance->guaranteed, tenant->guaranteed) && limits_equal(old->limits, new->limits) &&
-           old->period == new->period && old->enforcement == new->enforcement;
+           limits_equal(allowance->guaranteed, tenant->guaranteed) &&
+           hours_equal(&allowance->hours, &tenant->branch.hours) &&
+           old->given == new->given &&limits_equal(old->limits, new->limits) && hours_equal(&old->hours, &new->hours);
 }
 
 /* Takes the arena if the limits are new. */
@@ -176,6 +177,11 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     if ((allowance->guaranteed.count && !guarantees) || (limits.count && !bounds) ||
         (hours.count && !(hours_bounds && hours_used)))
         return false;
+    struct limits each = allowance->per_user.limits, each_hours = allowance->per_user.hours.limits;
+    struct bound *user_bounds = each.count ? make_bounds(policies, each, arena) : NULL;
+    struct bound *user_hours_bounds = each_hours.count ? make_bounds(policies, each_hours, arena) : NULL;
+    if ((each.count && !user_bounds) || (each_hours.count && !user_hours_bounds))
+        return false;
     struct arena old = tenant->limits_arena;
     tenant->limits_arena = *arena;
     *arena = old;
@@ -190,6 +196,9 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     tenant->branch.hours = allowance->hours;
     tenant->branch.hours_bounds = hours_bounds;
     tenant->hours_used = hours_used;
+    tenant->branch.per_user = allowance->per_user;
+    tenant->branch.user_bounds = user_bounds;
+    tenant->branch.user_hours_bounds = user_hours_bounds;
     classes_aim_limits(policies->cluster, tenant);
     waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
     tenant_mark_status(policies->cluster, tenant);
@@ -213,6 +222,13 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
     allowance->preemptible = allowance->preemptible ? allowance->preemptible : budget->preemptible;
     allowance->enforcement = capped(policies, allowance->enforcement, budget->enforcement);
     allowance->hours.enforcement = capped(policies, allowance->hours.enforcement, allowance->enforcement);
+    struct per_user *per_user = &allowance->per_user;
+    if (!per_user->given) {
+        *per_user = budget->per_user;
+        if (!per_user_copy(per_user, arena))
+            return false;
+    }
+    per_user->hours.enforcement = capped(policies, per_user->hours.enforcement, allowance->enforcement);
     return (!inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits)) &&
            (allowance->has_guaranteed || limits_copy(budget->guaranteed, arena, &allowance->guaranteed));
 }

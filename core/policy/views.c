@@ -48,6 +48,13 @@ static struct value view_hours(const struct hours *hours, struct arena *arena) {
                      arena);
 }
 
+static struct value view_per_user(const struct per_user *per_user, struct arena *arena) {
+    if (!per_user->given)
+        return VALUE_NIL("perUser");
+    return view_keep(
+        VALUE_TABLE("perUser", VALUE_LIMITS("limits", per_user->limits), view_hours(&per_user->hours, arena)), arena);
+}
+
 static struct value view_budget(const struct budget_record *budget, struct arena *arena) {
     if (!budget)
         return VALUE_NIL("budget");
@@ -58,7 +65,8 @@ static struct value view_budget(const struct budget_record *budget, struct arena
                     budget->spec.preemptible ? VALUE_FLAG("preemptible", budget->spec.preemptible == CHOICE_YES)
                                              : VALUE_NIL("preemptible"),
                     VALUE_LIMITS("guaranteed", budget->spec.guaranteed), VALUE_LIMITS("limits", budget->spec.limits),
-                    view_hours(&budget->spec.hours, arena), VALUE_LABELS("labels", budget->record.labels),
+                    view_hours(&budget->spec.hours, arena), view_per_user(&budget->spec.per_user, arena),
+                    VALUE_LABELS("labels", budget->record.labels),
                     VALUE_LABELS("annotations", budget->record.annotations)),
         arena);
 }

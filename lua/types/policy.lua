@@ -12,7 +12,13 @@
 ---@field limits table<string, number>
 ---@field enforcement bursar.Enforcement? that of the other limits if unset
 
+---Limits for each person in the tenant's subtree.
+---@class bursar.PerUser
+---@field limits table<string, number>?
+---@field hours bursar.HoursBudget?
+
 ---@class bursar.Budget
+---@field perUser bursar.PerUser?
 ---@field hours bursar.HoursBudget?
 ---@field parent string?
 ---@field enforcement bursar.Enforcement
@@ -46,6 +52,7 @@
 ---@field whenFull "Refuse"|"Wait"|nil likewise
 ---@field guaranteed table<string, number>? likewise
 ---@field preemptible boolean? likewise
+---@field perUser bursar.PerUser? likewise
 ---@field enforcement bursar.Enforcement?
 
 ---In the configured time zone.

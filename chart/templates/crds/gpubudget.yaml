@@ -89,6 +89,42 @@ spec:
                     Whether pods that have no label bursar.dev/preemptible may borrow idle guarantees, and be evicted. It also
                     applies to pods that already run. When unset, the nearest budget above that says decides, and else false.
                   type: boolean
+                perUser:
+                  description: >-
+                    Limits for each person in the tenant's whole subtree, beside the tenant's own. Even when it is empty,
+                    bursar records whose each GPU pod is, meters each person's hours, and keeps the queue fair between people.
+                  type: object
+                  properties:
+                    limits:
+                      description: The most that one person may use, by the same keys as spec.limits.
+                      type: object
+                      maxProperties: 256
+                      additionalProperties:
+                        nullable: true
+                        {{- include "bursar.numberOrString" . | nindent 24 }}
+                        pattern: {{ include "bursar.quantityPattern" . }}
+                    hours:
+                      description: The most hours that one person may use in each period, as in spec.hours.
+                      type: object
+                      required: [limits]
+                      properties:
+                        period:
+                          description: By the calendar, in the operator's time zone. A week starts on Monday.
+                          type: string
+                          enum: [Day, Week, Month]
+                          default: Month
+                        enforcement:
+                          description: When unset, that of the other limits.
+                          type: string
+                          enum: [Deny, Warn, Audit]
+                        limits:
+                          description: Hours, by the same keys as spec.limits.
+                          type: object
+                          maxProperties: 256
+                          additionalProperties:
+                            nullable: true
+                            {{- include "bursar.numberOrString" . | nindent 28 }}
+                            pattern: {{ include "bursar.quantityPattern" . }}
                 hours:
                   description: >-
                     The most units times hours that the tenant's whole subtree may have on nodes in each period. New work
