@@ -29,8 +29,8 @@ static int set_up(void **state) {
     (void)state;
     memset(&world, 0, sizeof world);
     world.budgets = budgets_new(ENFORCE_DENY);
-    world.queue = queue_new(world.budgets, (struct queue_owner){NULL, may_start}, STARVE_MS);
-    world.moment = (struct queue_moment){START_MS, 1, GPUS};
+    world.queue = queue_new(world.budgets, (struct queue_owner){.may_start = may_start}, STARVE_MS, 0);
+    world.moment = (struct queue_moment){START_MS, 1, .total = GPUS};
     return !world.budgets || !world.queue;
 }
 
@@ -153,6 +153,7 @@ static void twice_the_share_gets_twice_the_gpus_and_none_gets_what_is_left(void 
                   *speech = tenant(lab, NO_LIMIT);
     idle->share = 0;
     vision->share = 2;
+    speech->share = 1;
     submit(idle, "i", 1);
     submit(vision, "abcde", 1);
     submit(speech, "xyz", 1);
