@@ -67,7 +67,7 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libsupport
 	@$(CC) $(SANITIZE) $^ $(PACKAGE_LIBS) -lcmocka -o $@
 
 # The compiler does not report a file that is embedded.
-$(BUILD)/release/core/cli/report/page.o $(BUILD)/sanitized/core/cli/report/page.o: core/cli/report/page.html
+$(BUILD)/release/core/cli/shared/page.o $(BUILD)/sanitized/core/cli/shared/page.o: core/cli/shared/page.html
 
 clean:
 	rm -rf $(BUILD)

@@ -1,16 +1,12 @@
-/* page.c: `bursar report -o html`. A chart is an SVG that stretches to its box, a day wide for each day and
- * HEIGHT high, with its labels in HTML beside it, so that they keep their size on any screen. */
+/* page.c: `bursar report -o html`. A chart is a unit wide for each day. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "cli/report/sums.h"
 #include "cli/shared/output.h"
-#include "lua/embedded.h"
-
-EMBED_FILE(report_page_head, "core/cli/report/page.html");
 
 /* Only the table grows with the number of tenants. */
-enum { HEIGHT = 1000, CARDS_OPEN = 6, CARDS_MOST = 48, COLOURS = 8 };
+enum { CARDS_OPEN = 6, CARDS_MOST = 48 };
 
 struct page {
     struct sums *sums;
@@ -27,34 +23,6 @@ struct card {
     double peak, rank;
     size_t order;
 };
-
-/* A format whose only conversion is %s, for texts that stay text. */
-static void PRINTF_LIKE(2) put(struct page *page, const char *format, ...) {
-    struct buf text = {0};
-    va_list args;
-    va_start(args, format);
-    for (; *format; format++) {
-        if (*format != '%') {
-            buf_putc(page->out, *format);
-            continue;
-        }
-        format++;
-        buf_truncate(&text, 0);
-        output_put_harmless(&text, va_arg(args, const char *));
-        for (const char *c = buf_text(&text); *c; c++)
-            if (strchr("&<>\"'", *c))
-                buf_printf(page->out, "&#%d;", *c);
-            else
-                buf_putc(page->out, *c);
-    }
-    va_end(args);
-    page->out->failed |= text.failed;
-    buf_free(&text);
-}
-
-static struct figure brief(double number) {
-    return figure_of(number, number >= 100 || number == round(number) ? 0 : number < 0.1 ? 3 : number < 1 ? 2 : 1);
-}
 
 static double hours_of(const struct page *page, const struct report_account *account, const char *key, int32_t day) {
     return use_in_hours(sums_use(page->sums, account, key, day));
@@ -75,8 +43,8 @@ static size_t shown_count(const struct sums *sums) {
 static int colour_of(const struct sums *sums, const char *key) {
     for (size_t i = 0; i < shown_count(sums); i++)
         if (str_eq(sums->keys[i]->id.name, key))
-            return (int)(i % (COLOURS - 1));
-    return COLOURS - 1;
+            return (int)(i % (PAGE_COLOURS - 1));
+    return PAGE_COLOURS - 1;
 }
 
 static double shown_hours(const struct page *page, const struct report_account *account, int32_t day) {
@@ -92,27 +60,8 @@ static double whole_hours(const struct page *page, const struct report_account *
                                           : shown_hours(page, account, WHOLE_PERIOD);
 }
 
-/* Starts a chart, and returns the round number at the top of its axis. */
-static double plot_begin(struct page *page, double most, const char *label) {
-    static const double steps[] = {1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10};
-    double unit = pow(10, floor(log10(fmax(most, 0.01)))), top = unit;
-    for (size_t i = 0; i < ARRAY_LEN(steps) && top < most * (1 - 1e-9); i++)
-        top = unit * steps[i];
-    put(page, "</figcaption><div class=plot><div class=y><span>%s</span><span>%s</span><span>0</span></div>",
-        brief(top).text, brief(top / 2).text);
-    put(page, "<svg role=img aria-label=\"%s\" preserveAspectRatio=none ", label);
-    buf_printf(page->out, "viewBox=\"0 0 %d %d\"><path class=grid d=\"M0 0H%dM0 %dH%dM0 %dH%d\"/>", page->days, HEIGHT,
-               page->days, HEIGHT / 2, page->days, HEIGHT, page->days);
-    return top;
-}
-
 static void plot_end(struct page *page) {
-    put(page, "</svg><div class=x><span>%s</span><span>%s</span></div></div></figure>\n",
-        day_format(page->sums->first).text, day_format(page->sums->last).text);
-}
-
-static double height_of(double value, double top) {
-    return round(HEIGHT * (1 - value / top));
+    page_plot_end(page->out, day_format(page->sums->first).text, day_format(page->sums->last).text);
 }
 
 /* Draws page->values on top of page->floor, and raises that. */
@@ -120,7 +69,7 @@ static void plot_bars(struct page *page, const char *key, double top) {
     buf_printf(page->out, "<path class=k%d d=\"", colour_of(page->sums, key));
     bool gaps = page->days <= 100;
     for (int i = 0; i < page->days; i++) {
-        double from = height_of(page->floor[i], top), to = height_of(page->floor[i] += page->values[i], top);
+        double from = page_height_of(page->floor[i], top), to = page_height_of(page->floor[i] += page->values[i], top);
         if (to < from)
             buf_printf(page->out, gaps ? "M%d.1 %.0fV%.0fh.8V%.0fz" : "M%d %.0fV%.0fh1V%.0fz", i, from, to, from);
     }
@@ -135,18 +84,19 @@ static void write_stack(struct page *page, const struct report_account *account,
         if (page->hours[i] > 0)
             most = fmax(most, shown_hours(page, account, sums->first + i) / page->hours[i]);
     }
-    double top = plot_begin(page, most, "Average units in use on each day");
+    double top = page_plot_begin(page->out, page->days, most, "Average units in use on each day");
     for (size_t k = 0; k < shown_count(sums); k++) {
         for (int i = 0; i < page->days; i++)
             page->values[i] = average(page, account, sums->keys[k]->id.name, i);
         plot_bars(page, sums->keys[k]->id.name, top);
     }
     for (int i = 0; tips && i < page->days && page->hours[i] > 0; i++) {
-        buf_printf(page->out, "<rect x=%d width=1 height=%d><title>%s", i, HEIGHT, day_format(sums->first + i).text);
+        buf_printf(page->out, "<rect x=%d width=1 height=%d><title>%s", i, PAGE_HEIGHT,
+                   day_format(sums->first + i).text);
         for (size_t k = 0; k < shown_count(sums); k++)
-            put(page, "\n%s: %s", sums->keys[k]->id.name,
-                brief(average(page, account, sums->keys[k]->id.name, i)).text);
-        put(page, "</title></rect>");
+            page_put(page->out, "\n%s: %s", sums->keys[k]->id.name,
+                     figure_brief(average(page, account, sums->keys[k]->id.name, i)).text);
+        page_put(page->out, "</title></rect>");
     }
     plot_end(page);
 }
@@ -173,51 +123,52 @@ static double measure(struct page *page, const struct report_limit *limit) {
 static void plot_spending(struct page *page, const struct report_limit *limit, double top) {
     int32_t first = page->sums->first;
     double before = page->values[0] - hours_of(page, limit->account, limit->key, first);
-    buf_printf(page->out, "<path class=\"spent k%d\" d=\"M0 %dV%.0f", colour_of(page->sums, limit->key), HEIGHT,
-               height_of(before, top));
+    buf_printf(page->out, "<path class=\"spent k%d\" d=\"M0 %dV%.0f", colour_of(page->sums, limit->key), PAGE_HEIGHT,
+               page_height_of(before, top));
     for (int i = 0; i < page->days && page->hours[i] > 0; i++) {
         if (i && period_first_day(limit->period, first + i) == first + i)
-            buf_printf(page->out, "V%d", HEIGHT);
-        buf_printf(page->out, "L%d %.0f", i + 1, height_of(page->values[i], top));
+            buf_printf(page->out, "V%d", PAGE_HEIGHT);
+        buf_printf(page->out, "L%d %.0f", i + 1, page_height_of(page->values[i], top));
     }
-    buf_printf(page->out, "V%d\"/>", HEIGHT);
+    buf_printf(page->out, "V%d\"/>", PAGE_HEIGHT);
 }
 
 static void write_budget(struct page *page, const struct card *card) {
     const struct report_limit *limit = card->limit;
-    put(page, "<figure class=budget><figcaption>");
+    page_put(page->out, "<figure class=budget><figcaption>");
     if (limit->limit > 0)
-        put(page, "<em class=\"%s\">%s&#37;</em>",
-            card->rank >= 1     ? "over"
-            : card->rank >= 0.8 ? "near"
-                                : "",
-            figure_of(floor(card->rank * 100 + 1e-6), 0).text);
-    put(page, "<b>%s</b> %s<small>", card->account->id.name, limit->key);
+        page_put(page->out, "<em class=\"%s\">%s&#37;</em>",
+                 card->rank >= 1     ? "over"
+                 : card->rank >= 0.8 ? "near"
+                                     : "",
+                 figure_of(floor(card->rank * 100 + 1e-6), 0).text);
+    page_put(page->out, "<b>%s</b> %s<small>", card->account->id.name, limit->key);
     if (limit->of_hours)
-        put(page, "%s of %s hours a %s", brief(card->peak).text, brief(limit->limit).text,
-            limit->period == PERIOD_DAY    ? "day"
-            : limit->period == PERIOD_WEEK ? "week"
-                                           : "month");
+        page_put(page->out, "%s of %s hours a %s", figure_brief(card->peak).text, figure_brief(limit->limit).text,
+                 limit->period == PERIOD_DAY    ? "day"
+                 : limit->period == PERIOD_WEEK ? "week"
+                                                : "month");
     else
-        put(page, "%s of %s units on the busiest day", brief(card->peak).text, brief(limit->limit).text);
-    put(page, "</small>");
+        page_put(page->out, "%s of %s units on the busiest day", figure_brief(card->peak).text,
+                 figure_brief(limit->limit).text);
+    page_put(page->out, "</small>");
     double top =
-        plot_begin(page, fmax(measure(page, limit), limit->limit),
-                   limit->of_hours ? "Hours spent, against the limit" : "Average units in use, against the limit");
+        page_plot_begin(page->out, page->days, fmax(measure(page, limit), limit->limit),
+                        limit->of_hours ? "Hours spent, against the limit" : "Average units in use, against the limit");
     memset(page->floor, 0, (size_t)page->days * sizeof *page->floor);
     if (limit->of_hours)
         plot_spending(page, limit, top);
     else
         plot_bars(page, limit->key, top);
-    buf_printf(page->out, "<path class=limit d=\"M0 %.0fH%d\"/>", height_of(limit->limit, top), page->days);
+    buf_printf(page->out, "<path class=limit d=\"M0 %.0fH%d\"/>", page_height_of(limit->limit, top), page->days);
     plot_end(page);
 }
 
 static void write_tenant(struct page *page, const struct card *card) {
-    put(page, "<figure class=tenant><figcaption><em>%s h</em><b>%s</b>", brief(card->rank).text,
-        card->account->id.name);
+    page_put(page->out, "<figure class=tenant><figcaption><em>%s h</em><b>%s</b>", figure_brief(card->rank).text,
+             card->account->id.name);
     if (card->account->parent)
-        put(page, " <span class=in>in %s</span>", card->account->parent->id.name);
+        page_put(page->out, " <span class=in>in %s</span>", card->account->parent->id.name);
     write_stack(page, card->account, false);
 }
 
@@ -230,19 +181,20 @@ static void write_cards(struct page *page, struct card *cards, size_t count) {
     size_t drawn = count < CARDS_MOST ? count : CARDS_MOST;
     size_t open = count > 2 * CARDS_OPEN ? CARDS_OPEN : count;
     qsort(cards, count, sizeof *cards, by_rank);
-    put(page, "<div class=cards>\n");
+    page_put(page->out, "<div class=cards>\n");
     for (size_t i = 0; i < drawn; i++) {
         if (i == open)
             buf_printf(page->out, "</div><details><summary>%zu more</summary><div class=cards>\n", drawn - i);
         (cards[i].limit ? write_budget : write_tenant)(page, &cards[i]);
     }
-    put(page, "</div>");
+    page_put(page->out, "</div>");
     if (count > drawn)
-        put(page,
+        page_put(
+            page->out,
             "<p>%s more are not drawn: <code>bursar report TENANT -o html</code> gives a page for one subtree.</p>",
             figure_of((double)(count - drawn), 0).text);
     if (drawn > open)
-        put(page, "</details>\n");
+        page_put(page->out, "</details>\n");
 }
 
 static void write_budgets(struct page *page, struct card *cards) {
@@ -256,9 +208,9 @@ static void write_budgets(struct page *page, struct card *cards) {
     }
     if (!count)
         return;
-    put(page,
-        "<h2>Against budget</h2><p>The fullest first. Dashes mark today's limit. Areas are hours spent, captioned "
-        "with the fullest period; bars are average units in use.</p>");
+    page_put(page->out,
+             "<h2>Against budget</h2><p>The fullest first. Dashes mark today's limit. Areas are hours spent, captioned "
+             "with the fullest period; bars are average units in use.</p>");
     write_cards(page, cards, count);
 }
 
@@ -267,41 +219,41 @@ static void write_row(struct page *page, const struct report_account *account) {
     buf_printf(page->out, "<tr><th scope=row");
     if (account->depth)
         buf_printf(page->out, " style=--depth:%d", account->depth);
-    put(page, ">%s", str_or(account->id.name, "All"));
-    put(page, "<td>%s", figure_of_hours(whole_hours(page, account)).text);
+    page_put(page->out, ">%s", str_or(account->id.name, "All"));
+    page_put(page->out, "<td>%s", figure_of_hours(whole_hours(page, account)).text);
     if (sums->priced)
-        put(page, "<td>%s", figure_of_cost(sums_cost(sums, account, NULL, WHOLE_PERIOD)).text);
+        page_put(page->out, "<td>%s", figure_of_cost(sums_cost(sums, account, NULL, WHOLE_PERIOD)).text);
     for (size_t i = 0; i < shown_count(sums); i++) {
         double hours = hours_of(page, account, sums->keys[i]->id.name, WHOLE_PERIOD);
-        put(page, "<td>%s", hours > 0 ? figure_of_hours(hours).text : "–");
+        page_put(page->out, "<td>%s", hours > 0 ? figure_of_hours(hours).text : "–");
     }
-    put(page, "<td class=share><div>");
+    page_put(page->out, "<td class=share><div>");
     for (size_t i = 0; i < shown_count(sums); i++) {
         const char *key = sums->keys[i]->id.name;
         double share = hours_of(page, account, key, WHOLE_PERIOD) / shown_hours(page, &sums->everyone, WHOLE_PERIOD);
         if (share >= 0.0005)
             buf_printf(page->out, "<i class=k%d style=width:%.1f%%></i>", colour_of(sums, key), share * 100);
     }
-    put(page, "</div>\n");
+    page_put(page->out, "</div>\n");
 }
 
 static void write_table(struct page *page) {
     const struct sums *sums = page->sums;
-    put(page,
-        "<h2>Hours by tenant</h2><p>A tenant's hours include its descendants'. The total counts each class by its "
-        "weight.</p><div class=sheet tabindex=0><table><thead><tr><th>Tenant<th>Total");
+    page_put(page->out,
+             "<h2>Hours by tenant</h2><p>A tenant's hours include its descendants'. The total counts each class by its "
+             "weight.</p><div class=sheet tabindex=0><table><thead><tr><th>Tenant<th>Total");
     if (sums->priced)
-        put(page, "<th>Cost %s", str_or(sums->currency, ""));
+        page_put(page->out, "<th>Cost %s", str_or(sums->currency, ""));
     for (size_t i = 0; i < shown_count(sums); i++)
-        put(page, "<th>%s", sums->keys[i]->id.name);
-    put(page, "<th class=share>Share<tbody>\n");
+        page_put(page->out, "<th>%s", sums->keys[i]->id.name);
+    page_put(page->out, "<th class=share>Share<tbody>\n");
     for (size_t i = 0; i < sums->account_count; i++)
         write_row(page, sums->accounts[i]);
     if (!sums->root) {
-        put(page, "<tfoot>");
+        page_put(page->out, "<tfoot>");
         write_row(page, &sums->everyone);
     }
-    put(page, "</table></div>\n");
+    page_put(page->out, "</table></div>\n");
 }
 
 static void write_summary(struct page *page) {
@@ -309,37 +261,40 @@ static void write_summary(struct page *page) {
     double hours = whole_hours(page, &sums->everyone), elapsed = 0;
     for (int i = 0; i < page->days; i++)
         elapsed += page->hours[i];
-    put(page, "<dl><div><dt>GPU-hours<dd>%s</div><div><dt>Average in use<dd>%s</div><div><dt>Tenants<dd>%s</div>",
-        brief(hours).text, brief(elapsed > 0 ? hours / elapsed : 0).text, brief((double)sums->tenant_count).text);
+    page_put(page->out,
+             "<dl><div><dt>GPU-hours<dd>%s</div><div><dt>Average in use<dd>%s</div><div><dt>Tenants<dd>%s</div>",
+             figure_brief(hours).text, figure_brief(elapsed > 0 ? hours / elapsed : 0).text,
+             figure_brief((double)sums->tenant_count).text);
     if (sums->priced)
-        put(page, "<div><dt>Cost %s<dd>%s</div>", str_or(sums->currency, ""),
-            figure_of_cost(sums_cost(sums, &sums->everyone, NULL, WHOLE_PERIOD)).text);
-    put(page, "</dl>\n<figure id=all><figcaption><b>Average units in use on each day</b><div class=legend>");
+        page_put(page->out, "<div><dt>Cost %s<dd>%s</div>", str_or(sums->currency, ""),
+                 figure_of_cost(sums_cost(sums, &sums->everyone, NULL, WHOLE_PERIOD)).text);
+    page_put(page->out, "</dl>\n<figure id=all><figcaption><b>Average units in use on each day</b><div class=legend>");
     for (size_t i = 0; i < shown_count(sums); i++) {
         buf_printf(page->out, "<span class=k%d>", colour_of(sums, sums->keys[i]->id.name));
-        put(page, "%s</span>", sums->keys[i]->id.name);
+        page_put(page->out, "%s</span>", sums->keys[i]->id.name);
     }
-    put(page, "</div>");
+    page_put(page->out, "</div>");
     write_stack(page, &sums->everyone, true);
 }
 
 static void write_footer(struct page *page) {
     const struct sums *sums = page->sums;
-    put(page, "<footer>");
+    page_put(page->out, "<footer>");
     if (sums->priced) {
-        put(page, "<p>Prices for an hour%s%s:", sums->currency ? ", in " : "", str_or(sums->currency, ""));
+        page_put(page->out, "<p>Prices for an hour%s%s:", sums->currency ? ", in " : "", str_or(sums->currency, ""));
         const char *separator = "";
         for (size_t i = 0; i < sums->key_count; i++) {
             const struct report_key *key = sums->keys[i];
             if (key->price < 0 && key->type != KEY_CLASS && !key->classless)
                 continue;
-            put(page, "%s %s ", separator, key->id.name);
+            page_put(page->out, "%s %s ", separator, key->id.name);
             buf_printf(page->out, key->price < 0 ? "none" : "%.10g", key->price);
             separator = ",";
         }
-        put(page, ".</p>");
+        page_put(page->out, ".</p>");
     }
-    put(page, "<p>Made by bursar " BURSAR_VERSION ", as of %s.</p></footer>\n", timestamp_format(sums->now_ms).text);
+    page_put(page->out, "<p>Made by bursar " BURSAR_VERSION ", as of %s.</p></footer>\n",
+             timestamp_format(sums->now_ms).text);
 }
 
 void report_page_write(struct sums *sums, struct buf *out) {
@@ -355,22 +310,23 @@ void report_page_write(struct sums *sums, struct buf *out) {
         page->hours[i] = (double)max64(until - day_start(sums->zone, sums->first + i), 0) / HOUR_S;
     }
     const char *title = str_or(sums->title, "GPU-hours"), *of = sums->root ? ": " : "", *root = str_or(sums->root, "");
-    buf_puts(out, report_page_head);
-    put(page, "<title>%s%s%s</title>\n<h1>%s%s%s</h1>", title, of, root, title, of, root);
-    put(page, "<p>%s to %s, %s</p>\n", day_format(sums->first).text, day_format(sums->last).text, sums->zone);
+    buf_puts(out, PAGE_HEAD);
+    page_put(page->out, "<title>%s%s%s</title>\n<h1>%s%s%s</h1>", title, of, root, title, of, root);
+    page_put(page->out, "<p>%s to %s, %s</p>\n", day_format(sums->first).text, day_format(sums->last).text, sums->zone);
     for (size_t i = 0; i < sums->gaps.count; i++)
-        put(page, "<p class=over><b>Incomplete:</b> %s.</p>\n", sums->gaps.items[i]);
+        page_put(page->out, "<p class=over><b>Incomplete:</b> %s.</p>\n", sums->gaps.items[i]);
     if (sums->account_count) {
         write_summary(page);
         write_budgets(page, cards);
         for (size_t i = 0; i < sums->account_count; i++)
             cards[i] =
                 (struct card){.account = sums->accounts[i], .rank = whole_hours(page, sums->accounts[i]), .order = i};
-        put(page, "<h2>Use by tenant</h2><p>The largest first: average units in use, each on its own scale.</p>");
+        page_put(page->out,
+                 "<h2>Use by tenant</h2><p>The largest first: average units in use, each on its own scale.</p>");
         write_cards(page, cards, sums->account_count);
         write_table(page);
     } else {
-        put(page, "<p>No GPU was used in this period.</p>");
+        page_put(page->out, "<p>No GPU was used in this period.</p>");
     }
     write_footer(page);
 }

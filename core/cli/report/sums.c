@@ -241,16 +241,3 @@ double sums_cost(const struct sums *sums, const struct report_account *account, 
     }
     return cost;
 }
-
-struct figure figure_of(double number, int decimals) {
-    struct figure figure = {""};
-    char plain[40], *next = figure.text;
-    snprintf(plain, sizeof plain, "%.*f", decimals, number);
-    size_t whole = strcspn(plain, ".");
-    for (size_t i = 0; plain[i]; i++) {
-        if (i && i < whole && (whole - i) % 3 == 0)
-            *next++ = ',';
-        *next++ = plain[i];
-    }
-    return figure;
-}

@@ -8,6 +8,7 @@
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/index.h"
+#include "cli/shared/page.h"
 #include "engine/engine.h"
 #include "metering/metering.h"
 #include "model/key.h"
@@ -87,12 +88,6 @@ double sums_cost(const struct sums *sums, const struct report_account *account, 
 static inline double use_in_hours(int64_t use) {
     return (double)use / HOUR_MS;
 }
-
-/* For people: with `decimals` places and a comma between thousands. Use within one expression. */
-struct figure {
-    char text[64];
-};
-struct figure figure_of(double number, int decimals);
 
 static inline struct figure figure_of_cost(double hundredths) {
     return hundredths < 0 ? (struct figure){"unknown"} : figure_of(hundredths / 100, 2);
