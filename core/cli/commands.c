@@ -11,6 +11,7 @@ const struct command commands[] = {
     {"queue", "The jobs that wait for their budget, in order", command_queue},
     {"why", "Why something is refused, pending or waiting, and what would help", command_why},
     {"diff", "What a change of budgets or policy would do to today's cluster", command_diff},
+    {"replay", "What budgets or a policy would have done to past jobs", command_replay},
     {"serve", "Run the operator", command_serve},
     {"check", "Say whether manifests would be admitted, taken together", command_check},
     {"report", "GPU-hours by tenant and class, also as one HTML page", command_report},

@@ -2,6 +2,7 @@
 
 #include "budget/guarantees.h"
 #include "cluster/gangs.h"
+#include "cluster/job_log.h"
 #include "cluster/nodes.h"
 #include "cluster/private.h"
 #include "cluster/resource_claims.h"
@@ -341,6 +342,7 @@ static bool may_still_run(const struct stored *terminating, const struct node_re
 void account_set_object(struct cluster *cluster, struct account *account, struct stored *object,
                         struct node_record *node) {
     struct stored *old = account->object;
+    job_log_note(cluster, account, object);
     if (old && (!object || !str_eq(old->uid, object->uid)))
         tombstones_add(&cluster->tombstones, old->uid, cluster->now.ms); /* Without one, a hold expires instead. */
     if (old && old->overdue_ms)

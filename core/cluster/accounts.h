@@ -24,11 +24,13 @@ struct stored {
     uint32_t listing;
     uint32_t placed_at, ended_at; /* Unix seconds: when it came to a node, and left it; 0 for never or not known. */
     bool charged, planned, awaits_kubelet;
-    bool schedulers;     /* A ResourceClaim, or a template, with the request names of the scheduler's. */
-    bool waits_with_pod; /* A ResourceClaim that is free until it is allocated, and while its pod pays for it. */
-    bool accelerators;   /* A template of such devices. */
-    char *payer;         /* For either kind of claim, the name of the pod that it was made for. May be NULL. */
-    int32_t priority;    /* A pod's. */
+    bool finished, disrupted; /* A pod's phase, and its condition DisruptionTarget. */
+    bool schedulers;          /* A ResourceClaim, or a template, with the request names of the scheduler's. */
+    bool waits_with_pod;      /* A ResourceClaim that is free until it is allocated, and while its pod pays for it. */
+    bool accelerators;        /* A template of such devices. */
+    char *payer;              /* For either kind of claim, the name of the pod that it was made for. May be NULL. */
+    int32_t priority;         /* A pod's. */
+    uint32_t created_at;      /* Likewise, in Unix seconds. */
     struct eviction_state *eviction; /* The leader's, or NULL. It passes to a pod's next version. */
     struct waiting_pod *waiting;
     struct claim_record *claim;

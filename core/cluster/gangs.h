@@ -5,6 +5,7 @@
 
 #include "cluster/accounts.h"
 #include "cluster/cover.h"
+#include "cluster/job_log.h"
 
 struct gang {
     UT_hash_handle hh;
@@ -21,6 +22,7 @@ struct gang {
     bool succeeded;        /* One has. */
     int64_t joined_ms;     /* instant.ms: when `members` last grew, or the room was last full. */
     struct cover cover;
+    struct job_extent ran; /* From when its first pod ends until its last has. */
     struct gang *prev, *next;
     char name[];
 };

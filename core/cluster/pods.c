@@ -65,6 +65,9 @@ static enum intake keep_pod(struct cluster *cluster, const struct arrival *arriv
     if (account->tenant->unsettled && !account->object)
         unsettled_forget(cluster, arrival->meta.namespace, arrival->meta.name);
     object->priority = pod->priority;
+    object->created_at = (uint32_t)(arrival->meta.created_ms / SECOND_MS);
+    object->finished = pod->finished;
+    object->disrupted = pod_is_disrupted(arrival->object);
     account->tenant->branch.lowest_priority = (int32_t)min64(account->tenant->branch.lowest_priority, pod->priority);
     object->waiting = waiting;
     object->launcher = launcher;

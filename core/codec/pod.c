@@ -274,6 +274,10 @@ bool pod_is_charged(const struct pod *pod) {
     return !pod->gated && !pod->finished;
 }
 
+bool pod_is_disrupted(const cJSON *object) {
+    return str_eq(json_text(decode_condition(json_get(object, "status"), "DisruptionTarget"), "status"), "True");
+}
+
 bool pod_is_unschedulable(const cJSON *object) {
     return str_eq(json_text(decode_condition(json_get(object, "status"), "PodScheduled"), "reason"), "Unschedulable");
 }

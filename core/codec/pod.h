@@ -53,6 +53,7 @@ bool pod_variable_takes_devices(const char *name, const char *value); /* Either 
 bool pod_is_slow_to_stop(const cJSON *object);
 
 bool pod_is_unschedulable(const cJSON *object);
+bool pod_is_disrupted(const cJSON *object); /* Evicted, preempted, or on a node that went away. */
 bool pod_is_gated(const cJSON *object);
 bool pod_is_finished(const cJSON *object);
 bool pod_is_charged(const struct pod *pod); /* The cache also ends the charge of some that are overdue. */

@@ -44,6 +44,7 @@ int command_pools(struct invocation *call, struct error *err);
 int command_queue(struct invocation *call, struct error *err);
 int command_why(struct invocation *call, struct error *err);
 int command_diff(struct invocation *call, struct error *err);
+int command_replay(struct invocation *call, struct error *err);
 int command_completion(struct invocation *call, struct error *err);
 int command_serve(struct invocation *call, struct error *err);
 int command_report(struct invocation *call, struct error *err);

@@ -1,0 +1,56 @@
+/* hours.c: what each namespace adds to the hours spent. The operator's meters keep only what they can store. */
+#include "cli/replay/private.h"
+
+static void post(struct play *play, struct namespace *namespace) {
+    const char *names[TREE_MAX_DEPTH];
+    struct strings parents = {names, 0};
+    TREE_EACH_UP (at, &namespace->tenant->branch)
+        if (at != &namespace->tenant->branch && parents.count < TREE_MAX_DEPTH)
+            names[parents.count++] = at->name;
+    struct tally line = {0};
+    struct posting *old = namespace->postings;
+    namespace->postings = NULL;
+    play->failed |= !tally_merge(&line, &namespace->hours, 1) ||
+                    !budgets_post(play->budgets, &namespace->postings, namespace->tenant->name, parents, &line);
+    play->failed |= !budgets_withdraw(play->budgets, old);
+    tally_free(&line);
+}
+
+void hours_change_rate(struct play *play, const struct live *live, int sign) {
+    struct namespace *namespace = live->cost->namespace;
+    for (uint32_t i = 0; i < live->charge.count; i++) {
+        const struct tally_item *item = &live->charge.items[i];
+        __int128 rate = item->share == SHARE_ALL ? item->milli * sign : 0;
+        play->failed |= !tally_add(&namespace->hours, item->counter, SHARE_RATE, rate);
+        for (enum period period = 0; period < PERIOD_COUNT; period++)
+            play->failed |=
+                !tally_add(&namespace->hours, item->counter, period_share(period), -rate * (play->now_ms / SECOND_MS));
+    }
+    post(play, namespace);
+}
+
+/* No rate has changed since the new period began. */
+static void begin_period(struct play *play, struct namespace *namespace, enum period period) {
+    struct tally change = {0};
+    bool ok = tally_add_share(&change, period_share(period), &namespace->hours, period_share(period), -1);
+    for (uint32_t i = 0; i < namespace->hours.count; i++) {
+        const struct tally_item *item = &namespace->hours.items[i];
+        ok &= item->share != SHARE_RATE || tally_add(&change, item->counter, period_share(period),
+                                                     -item->milli * budgets_period(play->budgets, period).from);
+    }
+    play->failed |= !ok || !tally_merge(&namespace->hours, &change, 1);
+    tally_free(&change);
+    post(play, namespace);
+}
+
+void hours_turn_day(struct play *play) {
+    int64_t now_s = play->now_ms / SECOND_MS, until[PERIOD_COUNT];
+    for (enum period period = 0; period < PERIOD_COUNT; period++)
+        until[period] = budgets_period(play->budgets, period).until;
+    if (now_s < until[PERIOD_DAY])
+        return;
+    budgets_set_day(play->budgets, cluster_settings(play->cluster)->time_zone, now_s);
+    for (enum period period = 0; period < PERIOD_COUNT; period++)
+        for (size_t i = 0; now_s >= until[period] && i < play->trace->tenant_count; i++)
+            begin_period(play, play->namespaces[i], period);
+}
