@@ -128,6 +128,21 @@ static bool price_pod(const struct cluster *cluster, const struct stored *pod, s
     return ok;
 }
 
+/* A claim that a pod pays for is on a node in the pod's place, and as preemptible as that. */
+static bool reckon_paid_claim(const struct cluster *cluster, const struct account *claim, const struct tally *given,
+                              struct tally *charge) {
+    struct arena arena = {0};
+    struct facts pod;
+    bool preemptible = resource_claims_payer(claim->tenant, claim->object->payer, &arena, &pod) &&
+                       pod_is_preemptible(cluster, claim->tenant, &pod);
+    bool ok = !arena.failed && tally_add_share(charge, SHARE_PLACED, given, SHARE_ALL, 1) &&
+              tally_add_share(charge, SHARE_PLACED, given, SHARE_IN_DOUBT, -1) &&
+              tally_add_share(charge, SHARE_PLACED_PREEMPTIBLE, given, SHARE_ALL, preemptible) &&
+              tally_add_share(charge, SHARE_PLACED_PREEMPTIBLE, given, SHARE_IN_DOUBT, -preemptible);
+    arena_free(&arena);
+    return ok;
+}
+
 static bool reckon_waiting(const struct cluster *cluster, const struct account *account, struct tally *charge) {
     const struct stored *object = account->object;
     struct tally price = {0};
@@ -150,8 +165,7 @@ static bool reckon(const struct cluster *cluster, const struct account *account,
                         : accounts_price(cluster, object->facts, &stored));
     if (dra && resource_claims_is_paid(account)) {
         stored.count = 0;
-        ok = ok && tally_add_share(charge, SHARE_PLACED, &given, SHARE_ALL, 1) &&
-             tally_add_share(charge, SHARE_PLACED, &given, SHARE_IN_DOUBT, -1);
+        ok = ok && reckon_paid_claim(cluster, account, &given, charge);
         given.count = 0;
     }
     ok = ok && tally_raise(charge, &stored) &&
@@ -167,13 +181,17 @@ static bool reckon(const struct cluster *cluster, const struct account *account,
         uint32_t counter = charge->items[i].counter;
         int64_t of_object = tally_get(&stored, counter, SHARE_ALL);
         const struct tally *has = dra || queued ? &given : &stored;
-        int64_t placed = tally_get(has, counter, SHARE_ALL) - tally_get(has, counter, SHARE_IN_DOUBT);
+        int64_t placed = object && object->placed_at
+                             ? tally_get(has, counter, SHARE_ALL) - tally_get(has, counter, SHARE_IN_DOUBT)
+                             : 0;
+        int64_t of_firm = tally_get(&firm, counter, SHARE_ALL);
         ok = tally_add(charge, counter, SHARE_PREEMPTIBLE,
                        tally_exact(charge, counter, SHARE_ALL) - tally_exact(&firm, counter, SHARE_ALL)) &&
              tally_add(charge, counter, SHARE_HELD, tally_get(charge, counter, SHARE_ALL) - of_object) &&
              tally_add(charge, counter, SHARE_PLANNED, object && object->planned ? of_object : 0) &&
              tally_add(charge, counter, SHARE_TERMINATING, object && object->overdue_ms ? of_object : 0) &&
-             tally_add(charge, counter, SHARE_PLACED, object && object->placed_at ? placed : 0);
+             tally_add(charge, counter, SHARE_PLACED, placed) &&
+             tally_add(charge, counter, SHARE_PLACED_PREEMPTIBLE, of_firm ? 0 : placed);
     }
     tally_free(&stored);
     tally_free(&held);

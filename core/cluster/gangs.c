@@ -58,6 +58,12 @@ void gang_note_eviction(struct cluster *cluster, struct gang *gang, int64_t unti
     gang->evicted_until_ms = until_ms;
 }
 
+bool account_add_metered(const struct account *account, struct tally *charge) {
+    bool firm = account->gang && account->gang->firm && fills_room(account);
+    return tally_add_share(charge, SHARE_PLACED, &account->charge, SHARE_PLACED, 1) &&
+           tally_add_share(charge, SHARE_PLACED_PREEMPTIBLE, &account->charge, SHARE_PLACED_PREEMPTIBLE, !firm);
+}
+
 bool account_is_in_gang(const struct account *account) {
     return *recorded(account);
 }
@@ -69,7 +75,8 @@ static bool is_firm_member(const struct account *account) {
 static bool add_member(struct tally *members, const struct account *account, int times) {
     return !account || !fills_room(account) ||
            (tally_add_share(members, SHARE_ALL, &account->charge, SHARE_ALL, times) &&
-            tally_add_share(members, SHARE_PREEMPTIBLE, &account->charge, SHARE_PREEMPTIBLE, times));
+            tally_add_share(members, SHARE_PREEMPTIBLE, &account->charge, SHARE_PREEMPTIBLE, times) &&
+            tally_add_share(members, SHARE_PLACED_PREEMPTIBLE, &account->charge, SHARE_PLACED_PREEMPTIBLE, times));
 }
 
 bool gang_records_room(const struct account *account) {
@@ -105,7 +112,9 @@ static bool find_unfilled(struct gang *gang) {
     struct tally shared = {0};
     bool ok = shared_charge((struct sharer[]){{1, 0, &gang->room}, {1, 1, &gang->members}}, 2, &shared) &&
               tally_merge(&gang->unfilled, &gang->room, 1) && tally_merge(&gang->unfilled, &shared, -1) &&
-              (gang->firm ? tally_add_share(&gang->lent, SHARE_PREEMPTIBLE, &gang->members, SHARE_PREEMPTIBLE, -1)
+              (gang->firm ? tally_add_share(&gang->lent, SHARE_PREEMPTIBLE, &gang->members, SHARE_PREEMPTIBLE, -1) &&
+                                tally_add_share(&gang->lent, SHARE_PLACED_PREEMPTIBLE, &gang->members,
+                                                SHARE_PLACED_PREEMPTIBLE, -1)
                           : tally_add_share(&gang->lent, SHARE_PREEMPTIBLE, &gang->unfilled, SHARE_ALL, 1));
     tally_free(&shared);
     return ok;

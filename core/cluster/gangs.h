@@ -38,3 +38,6 @@ const char *gang_room_text(const struct gang *gang, struct arena *arena); /* NUL
 /* Whether a gang with this price may be released as far as nodes go: the free ones have room for it, or no other gang
  * that could use the same devices is short of nodes. So an autoscaler sees it, and two gangs never hold half each. */
 bool gangs_allow(const struct cluster *cluster, const struct tally *price, int64_t pods);
+
+/* Adds what it has on a node, and how much of that is preemptible, which in a firm gang is none. */
+bool account_add_metered(const struct account *account, struct tally *charge);

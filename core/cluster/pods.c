@@ -1,5 +1,6 @@
 #include "cluster/pods.h"
 
+#include "cluster/gangs.h"
 #include "cluster/nodes.h"
 #include "cluster/private.h"
 #include "cluster/resource_claims.h"
@@ -32,7 +33,7 @@ bool pods_have_accelerators(const struct cluster *cluster, struct amounts amount
 static void note_late_end(struct cluster *cluster, const struct account *account, int64_t at) {
     struct late_end *end = &cluster->late_end;
     end->charge.count = 0;
-    end->tenant = tally_merge(&end->charge, &account->charge, 1) ? account->tenant : NULL;
+    end->tenant = account_add_metered(account, &end->charge) ? account->tenant : NULL;
     end->at = max64(at, account->object->placed_at);
 }
 

@@ -75,7 +75,7 @@ void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct 
             cluster->preemptible += change->items[i].milli;
             fell |= change->items[i].milli > tally_exact(change, change->items[i].counter, SHARE_ALL);
         }
-        if (change->items[i].share == SHARE_PLACED)
+        if (change->items[i].share == SHARE_PLACED || change->items[i].share == SHARE_PLACED_PREEMPTIBLE)
             tenant_mark_placed(cluster, tenant);
     }
     cluster->changes += fell;

@@ -23,7 +23,7 @@ int64_t usage_before_move(const struct usage_move *move, const struct usage_entr
     if (entry->day != move->day || entry->respelled)
         return entry->day <= move->day ? entry->milli : 0;
     for (size_t i = 0; i < move->before.count; i++)
-        if (str_eq(move->before.items[i].key, entry->key))
+        if (str_eq(move->before.items[i].key, entry->key) && move->before.items[i].preemptible == entry->preemptible)
             return min64(entry->milli, move->before.items[i].milli);
     return 0;
 }
@@ -41,7 +41,7 @@ static void pass_over(struct reading *reading, const char *field, const char *da
 }
 
 static bool decode_day(struct reading *reading, const char *field, const char *text, const cJSON *amounts, int32_t *day,
-                       struct usage_entries *entries, struct arena *arena) {
+                       bool preemptible, struct usage_entries *entries, struct arena *arena) {
     if (!day_parse(text, day) || period_first_day(PERIOD_MONTH, *day) != reading->month ||
         (amounts && !cJSON_IsObject(amounts))) {
         pass_over(reading, field, text, "want a day of spec.month, with a map of keys");
@@ -53,10 +53,10 @@ static bool decode_day(struct reading *reading, const char *field, const char *t
         struct error err;
         int64_t milli = 0;
         if (key_parse(amount->string, &key, &err) && decode_quantity(amount, ROUND_UP, &milli, &err))
-            usage_entries_add(
-                entries,
-                (struct usage_entry){*day, !str_eq(key.name, amount->string), arena_strdup(arena, key.name), milli},
-                arena);
+            usage_entries_add(entries,
+                              (struct usage_entry){*day, !str_eq(key.name, amount->string),
+                                                   arena_strdup(arena, key.name), milli, preemptible},
+                              arena);
         else
             pass_over(reading, field, text, err.text);
     }
@@ -91,17 +91,50 @@ bool usage_decode(const cJSON *object, struct arena *arena, struct arena *scratc
     struct reading reading = {usage->month, err, true};
     int32_t day = 0;
     cJSON_ArrayForEach (item, json_map(spec, "seconds"))
-        decode_day(&reading, "spec.seconds", item->string, item, &day, &usage->entries, scratch);
+        if (decode_day(&reading, "spec.seconds", item->string, item, &day, false, &usage->entries, scratch))
+            decode_day(&reading, "spec.preemptibleSeconds", item->string,
+                       json_get(json_map(spec, "preemptibleSeconds"), item->string), &day, true, &usage->entries,
+                       scratch);
     cJSON_ArrayForEach (item, moves) {
         struct usage_move move = {.former_parents =
                                       decode_parents(json_list(item, "formerParents"), usage->namespace, arena)};
         if (usage->move_count == USAGE_MAX_MOVES)
             pass_over(&reading, "spec.moves", json_text(item, "day"), "there are too many");
-        else if (usage->moves && decode_day(&reading, "spec.moves", json_text(item, "day"),
-                                            json_get(item, "secondsBefore"), &move.day, &move.before, arena))
+        else if (usage->moves &&
+                 decode_day(&reading, "spec.moves", json_text(item, "day"), json_get(item, "secondsBefore"), &move.day,
+                            false, &move.before, arena) &&
+                 decode_day(&reading, "spec.moves", json_text(item, "day"), json_get(item, "preemptibleSecondsBefore"),
+                            &move.day, true, &move.before, arena))
             usage->moves[usage->move_count++] = move;
     }
     return reading.whole;
+}
+
+static bool has_preemptible(struct usage_entries entries) {
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].preemptible)
+            return true;
+    return false;
+}
+
+/* A map by key, or with `by_day` a map of those. */
+static void put_entries(struct buf *out, const char *field, struct usage_entries entries, bool preemptible,
+                        bool by_day) {
+    const struct usage_entry *last = NULL;
+    if (preemptible && !has_preemptible(entries))
+        return;
+    json_put_key(out, field);
+    buf_putc(out, '{');
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct usage_entry *entry = &entries.items[i];
+        if (entry->preemptible != preemptible)
+            continue;
+        if (by_day && (!last || last->day != entry->day))
+            buf_printf(out, "%s\"%s\":{", last ? "}," : "", day_format(entry->day).text);
+        json_put_member(out, entry->key, quantity_format(entry->milli).text);
+        last = entry;
+    }
+    buf_puts(out, by_day && last ? "}}" : "}");
 }
 
 static void put_moves(struct buf *out, const struct usage *usage) {
@@ -110,10 +143,9 @@ static void put_moves(struct buf *out, const struct usage *usage) {
         json_put_comma(out);
         buf_printf(out, "{\"day\":\"%s\",\"formerParents\":", day_format(move->day).text);
         json_put_texts(out, move->former_parents);
-        buf_puts(out, ",\"secondsBefore\":{");
-        for (size_t i = 0; i < move->before.count; i++)
-            json_put_member(out, move->before.items[i].key, quantity_format(move->before.items[i].milli).text);
-        buf_puts(out, "}}");
+        put_entries(out, "secondsBefore", move->before, false, false);
+        put_entries(out, "preemptibleSecondsBefore", move->before, true, false);
+        buf_putc(out, '}');
     }
     buf_putc(out, ']');
 }
@@ -133,12 +165,7 @@ void usage_put(struct buf *out, const struct usage *usage, rv_t rv) {
     }
     if (usage->move_count)
         put_moves(out, usage);
-    buf_puts(out, ",\"seconds\":{");
-    for (size_t i = 0; i < usage->entries.count; i++) {
-        const struct usage_entry *entry = &usage->entries.items[i];
-        if (i == 0 || entry[-1].day != entry->day)
-            buf_printf(out, "%s\"%s\":{", i ? "}," : "", day_format(entry->day).text);
-        json_put_member(out, entry->key, quantity_format(entry->milli).text);
-    }
-    buf_puts(out, usage->entries.count ? "}}}}" : "}}}");
+    put_entries(out, "seconds", usage->entries, false, true);
+    put_entries(out, "preemptibleSeconds", usage->entries, true, true);
+    buf_puts(out, "}}");
 }

@@ -11,6 +11,7 @@ struct usage_entry {
     bool respelled;  /* It is stored under another spelling than `key`, so a write of `key` does not replace it. */
     const char *key; /* In its shortest spelling. */
     int64_t milli;
+    bool preemptible; /* It is the preemptible part of the entry with the same day and key. */
 };
 
 struct usage_entries {

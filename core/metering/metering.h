@@ -23,6 +23,7 @@ struct usage_row {
     int32_t day;
     const char *key;
     int64_t milli_seconds;
+    int64_t preemptible; /* The part that preemptible pods used. */
     int64_t classless;   /* For an accelerator's resource name or DeviceClass, the part that no class accounts for. */
     bool before_classes; /* That part is from before the key's first class. Each installation starts with some. */
 };

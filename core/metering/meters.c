@@ -1,5 +1,6 @@
 #include "metering/private.h"
 
+#include "cluster/gangs.h"
 #include "cluster/pods.h"
 #include "cluster/vmis.h"
 
@@ -21,16 +22,29 @@ void meters_mark(struct meters *meters, struct tenant *tenant) {
         cluster_doubt_sums(meters->cluster); /* Which comes here again. */
 }
 
+/* Adds what a charge has on nodes as SHARE_PLACED, under a meter's counters. */
+static bool add_metered(struct tally *metered, const struct tally *charge) {
+    bool ok = tally_add_share(metered, SHARE_PLACED, charge, SHARE_PLACED, 1);
+    for (uint32_t i = 0; ok && i < charge->count; i++)
+        if (charge->items[i].share == SHARE_PLACED_PREEMPTIBLE)
+            ok = tally_add(metered, charge->items[i].counter | PREEMPTIBLE_PART, SHARE_PLACED, charge->items[i].milli);
+    return ok;
+}
+
 /* Takes back what was metered after a pod's end, and is not stored yet. */
 static void end_late(struct meters *meters, const struct late_end *end) {
     struct meter *meter = end->tenant->meter;
     timeline_tidy(&meter->line);
-    int64_t at = max64(end->at, timeline_covers_since(&meter->line, &end->charge, SHARE_PLACED));
-    if (at >= cluster_now(meters->cluster).unix_ms / SECOND_MS)
-        return;
-    timeline_change(&meter->line, at, &end->charge, SHARE_PLACED, -1);
-    meter->news = true;
-    mark(meters, meter);
+    struct tally use = {0};
+    int64_t at = add_metered(&use, &end->charge)
+                     ? max64(end->at, timeline_covers_since(&meter->line, &use, SHARE_PLACED))
+                     : NEVER;
+    if (at < cluster_now(meters->cluster).unix_ms / SECOND_MS) {
+        timeline_change(&meter->line, at, &use, SHARE_PLACED, -1);
+        meter->news = true;
+        mark(meters, meter);
+    }
+    tally_free(&use);
 }
 
 void meters_take_changes(struct meters *meters) {
@@ -140,7 +154,9 @@ static int64_t when_to_store(const struct meters *meters, const struct meter *me
 
 static bool refresh(struct meters *meters, struct meter *meter, int64_t now_s) {
     struct timeline *line = line_of(meters, meter);
-    bool ok = timeline_set(line, now_s, &meter->tenant->branch.own, SHARE_PLACED);
+    struct tally use = {0};
+    bool ok = add_metered(&use, &meter->tenant->branch.own) && timeline_set(line, now_s, &use, SHARE_PLACED);
+    tally_free(&use);
     timeline_tidy(line);
     meter->first_use = timeline_first_use(line);
     if (tenants_due(meters->cluster, DUE_PARENT)) /* Half a tree has lineages that no one meant. */
@@ -185,22 +201,43 @@ struct gap {
 };
 
 /* A meter that ran all along would have begun to count a use only when its class was made. */
-static int64_t newest_class_at(const struct pricing *pricing, const struct tally *use, enum share share) {
+static int64_t newest_class_at(const struct pricing *pricing, const struct tally *use) {
     int64_t newest_ms = 0;
     for (size_t i = 0; i < pricing->classes.count; i++)
-        if (tally_get(use, counters_find(&pricing->counters, pricing->classes.items[i]->name), share))
+        if (tally_get(use, counters_find(&pricing->counters, pricing->classes.items[i]->name), SHARE_PLACED))
             newest_ms = max64(newest_ms, pricing->classes.items[i]->created_ms);
     return newest_ms / SECOND_MS;
 }
 
-static bool fill(struct gap *gap, int64_t at, const struct tally *use, enum share share, int sign) {
-    at = max64(at, newest_class_at(gap->meters->pricing, use, share));
+static bool fill(struct gap *gap, int64_t at, const struct tally *charge, int sign) {
+    at = max64(at, newest_class_at(gap->meters->pricing, charge));
     meters_mark(gap->meters, gap->tenant);
     struct meter *meter = gap->tenant->meter;
     if (meter)
         meter->news = true;
-    return meter &&
-           timeline_change(line_of(gap->meters, meter), min64(max64(at, gap->from), gap->until), use, share, sign);
+    struct tally use = {0};
+    bool ok =
+        meter && add_metered(&use, charge) &&
+        timeline_change(line_of(gap->meters, meter), min64(max64(at, gap->from), gap->until), &use, SHARE_PLACED, sign);
+    tally_free(&use);
+    return ok;
+}
+
+/* What a pod that has ended had on its node. */
+static bool price_ended(const struct cluster *cluster, const struct account *account, struct tally *placed) {
+    struct arena arena = {0};
+    struct tally price = {0};
+    struct facts facts;
+    bool ok = facts_parse(account->object->facts, &arena, &facts, NULL) &&
+              accounts_price_facts(cluster, &facts, &price) &&
+              tally_add_share(placed, SHARE_PLACED, &price, SHARE_ALL, 1) &&
+              tally_add_share(placed, SHARE_PLACED, &price, SHARE_IN_DOUBT, -1);
+    if (ok && pod_is_preemptible(cluster, account->tenant, &facts))
+        ok = tally_add_share(placed, SHARE_PLACED_PREEMPTIBLE, &price, SHARE_ALL, 1) &&
+             tally_add_share(placed, SHARE_PLACED_PREEMPTIBLE, &price, SHARE_IN_DOUBT, -1);
+    tally_free(&price);
+    arena_free(&arena);
+    return ok;
 }
 
 /* A launcher that has ended no longer shows which claims it shared its units with, so it is left out. */
@@ -208,20 +245,13 @@ static bool fill_account(struct gap *gap, const struct account *account) {
     const struct stored *object = account->object;
     if (!object || !object->placed_at)
         return true;
-    if (object->charged)
-        return fill(gap, object->placed_at, &account->charge, SHARE_PLACED, 1);
-    if (object->launcher || object->ended_at <= max64(gap->from, object->placed_at))
+    if (!object->charged && (object->launcher || object->ended_at <= max64(gap->from, object->placed_at)))
         return true;
     struct tally price = {0};
-    bool ok = accounts_price(gap->meters->cluster, object->facts, &price);
-    for (uint32_t i = 0, count = price.count; ok && i < count; i++) {
-        struct tally_item item = price.items[i];
-        if (item.share == SHARE_ALL)
-            ok = tally_add(&price, item.counter, SHARE_PLACED,
-                           item.milli - tally_exact(&price, item.counter, SHARE_IN_DOUBT));
-    }
-    ok = ok && fill(gap, object->ended_at, &price, SHARE_PLACED, -1) &&
-         fill(gap, object->placed_at, &price, SHARE_PLACED, 1);
+    bool ok = object->charged
+                  ? account_add_metered(account, &price)
+                  : price_ended(gap->meters->cluster, account, &price) && fill(gap, object->ended_at, &price, -1);
+    ok = ok && fill(gap, object->placed_at, &price, 1);
     tally_free(&price);
     return ok;
 }
@@ -238,7 +268,7 @@ static bool fill_group(struct gap *gap, const struct vmi_group *group) {
             break;
         struct tally before = {0}, after = {0};
         ok = vmi_group_shared_until(group, at, &before) && vmi_group_shared_until(group, next, &after) &&
-             tally_merge(&after, &before, -1) && fill(gap, next, &after, SHARE_PLACED, -1);
+             tally_merge(&after, &before, -1) && fill(gap, next, &after, -1);
         tally_free(&before);
         tally_free(&after);
         at = next;

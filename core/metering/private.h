@@ -11,6 +11,9 @@
 #include "metering/metering.h"
 #include "model/timeline.h"
 
+/* Beside each counter a meter has another, with this bit, for the part of that use which is preemptible. */
+#define PREEMPTIBLE_PART (UINT32_C(1) << 31)
+
 struct day_use {
     int32_t day;
     uint32_t counter;
@@ -25,7 +28,7 @@ struct usage_record {
     struct usage_record *next; /* The month before. */
     rv_t rv;                   /* 0 for one that was deleted, and is to be written again. */
     struct usage usage;        /* Without its namespace and entries, and with no `until` that lies in the future. */
-    int64_t sum;               /* Of all its entries. */
+    int64_t sum;               /* Of all its `seconds`. */
     const char *flaw;          /* Why hours may be missing from it. The rest is counted and added to. */
     struct day_use *days;      /* In the order of `moves_before`. */
     size_t count;

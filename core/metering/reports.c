@@ -41,17 +41,33 @@ static bool is_before_classes(const struct meters *meters, const char *key, int3
     return first_ms != NEVER && day <= day_at(meters->settings->time_zone, first_ms / SECOND_MS);
 }
 
+/* A key that is stored in two spellings has two uses, and an edit may have left it less than its preemptible part. */
+static int64_t preemptible_part(const struct day_use *uses, size_t count, size_t index) {
+    __int128 left = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (uses[i].counter == (uses[index].counter | PREEMPTIBLE_PART))
+            left += uses[i].milli;
+        else if (uses[i].counter == uses[index].counter && i < index)
+            left -= uses[i].milli;
+    }
+    return left < 0 ? 0 : left > uses[index].milli ? uses[index].milli : (int64_t)left;
+}
+
 /* The uses are those of one day and one list of ancestors. */
 static void list_day(struct listing *listing, const struct day_use *uses, size_t count) {
     const struct pricing *pricing = listing->meters->pricing;
     struct usage_row *row = &listing->row;
     for (size_t i = 0; i < count; i++) {
+        if (uses[i].counter & PREEMPTIBLE_PART)
+            continue;
         row->day = uses[i].day;
+        row->preemptible = preemptible_part(uses, count, i);
         row->key = counters_name(&pricing->counters, uses[i].counter);
         row->milli_seconds = uses[i].milli;
         row->classless = counts_accelerators(pricing, row->key) ? row->milli_seconds : 0;
         for (size_t j = 0; row->classless && j < count; j++)
-            if (may_account_for(pricing, counters_name(&pricing->counters, uses[j].counter), row->key))
+            if (!(uses[j].counter & PREEMPTIBLE_PART) &&
+                may_account_for(pricing, counters_name(&pricing->counters, uses[j].counter), row->key))
                 row->classless = max64(0, row->classless - uses[j].milli);
         row->before_classes = row->classless && is_before_classes(listing->meters, row->key, row->day);
         listing->each(listing->context, row);

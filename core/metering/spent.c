@@ -1,6 +1,15 @@
 /* What each meter adds to the hours that its namespace and that one's ancestors have spent (M3). */
 #include "metering/private.h"
 
+/* A budget counts every hour alike. */
+static bool post(struct meters *meters, const struct meter *meter, struct strings parents, struct posting **postings,
+                 struct tally *line) {
+    for (uint32_t i = line->count; i-- > 0;)
+        if (line->items[i].counter & PREEMPTIBLE_PART)
+            line->items[i] = line->items[--line->count];
+    return budgets_post(cluster_budgets(meters->cluster), postings, meter->tenant->name, parents, line);
+}
+
 static bool draw_record(struct meters *meters, const struct meter *meter, const struct usage_record *record,
                         struct posting **postings, struct tally *line) {
     bool ok = true;
@@ -11,8 +20,7 @@ static bool draw_record(struct meters *meters, const struct meter *meter, const 
                 use->day < cluster_period(meters->cluster, period).next)
                 ok = tally_add(line, use->counter, period_share(period), use->milli);
         if (ok && (i + 1 == record->count || use[1].moves_before != use->moves_before))
-            ok = budgets_post(cluster_budgets(meters->cluster), postings, meter->tenant->name,
-                              usages_parents(meter, record, use->moves_before), line);
+            ok = post(meters, meter, usages_parents(meter, record, use->moves_before), postings, line);
     }
     return ok;
 }
@@ -28,7 +36,7 @@ static bool draw_timeline(struct meters *meters, const struct meter *meter, cons
         for (uint32_t i = 0; ok && i < rate->count; i++)
             ok = tally_add(line, rate->items[i].counter, period_share(period), -rate->items[i].milli * now_s);
     }
-    return ok && budgets_post(cluster_budgets(meters->cluster), postings, meter->tenant->name, lineage->parents, line);
+    return ok && post(meters, meter, lineage->parents, postings, line);
 }
 
 static void mark_limits(void *context, const char *name) {

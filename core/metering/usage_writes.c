@@ -19,8 +19,9 @@ static bool add_day(const struct meters *meters, const struct usage_record *reco
         uint32_t counter = sum->items[i].counter;
         ok = usage_entries_add(
             entries,
-            (struct usage_entry){day, .key = counters_name(&meters->pricing->counters, counter),
-                                 .milli = max64(0, min64(tally_get(sum, counter, SHARE_ALL), MOST_STORED))},
+            (struct usage_entry){day, .key = counters_name(&meters->pricing->counters, counter & ~PREEMPTIBLE_PART),
+                                 .milli = max64(0, min64(tally_get(sum, counter, SHARE_ALL), MOST_STORED)),
+                                 .preemptible = counter & PREEMPTIBLE_PART},
             arena);
     }
     tally_free(sum);

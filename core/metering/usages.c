@@ -27,8 +27,8 @@ static bool keep_days(struct meters *meters, struct usage_record *record, struct
             days = ARENA_GROW(scratch, days, record->count);
             if (!days || counter == NO_COUNTER)
                 return false;
-            days[record->count++] =
-                (struct day_use){entry->day, counter, by_then - taken[i], (uint16_t)moves, entry->respelled};
+            days[record->count++] = (struct day_use){entry->day, counter | (entry->preemptible ? PREEMPTIBLE_PART : 0),
+                                                     by_then - taken[i], (uint16_t)moves, entry->respelled};
             taken[i] = by_then;
         }
     }
@@ -61,6 +61,8 @@ static struct usage_record *new_record(struct meters *meters, const struct arriv
     usage->namespace = NULL;
     usage->month = month;
     for (size_t i = 0; i < entries.count; i++) {
+        if (entries.items[i].preemptible)
+            continue;
         record->sum = quantity_add(record->sum, entries.items[i].milli);
         if (entries.items[i].day <= today + 1)
             *last_day = (int32_t)max64(*last_day, entries.items[i].day);

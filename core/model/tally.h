@@ -16,7 +16,8 @@ enum share {
     SHARE_IN_DOUBT,
     SHARE_PLACED,
     SHARE_PREEMPTIBLE,
-    SHARE_FIRM,    /* The rest, where that is more convenient. */
+    SHARE_FIRM, /* The rest, where that is more convenient. */
+    SHARE_PLACED_PREEMPTIBLE,
     SHARE_WAITING, /* Beside the use, and no part of it. */
     SHARE_RATE,
     SHARE_DAY,

@@ -51,6 +51,57 @@ local function words(file, ...)
   return { "report", "--from", file, "--at", NOW, ... }
 end
 
+local function firm(row)
+  row.preemptibleHours, row.preemptibleSeconds = 0, 0
+  return row
+end
+
+describe("preemptible hours", function()
+  local function record()
+    local stored = usage("lab", { "new" }, { ["2027-03-02"] = { h100 = 10, a100 = 1, total = 21 } })
+    stored.spec.preemptibleSeconds = { ["2027-03-02"] = { h100 = "14400", total = "28800" } }
+    return stored
+  end
+  local function rows(...)
+    local lines = {}
+    for _, row in ipairs(cli.json(words(cli.file({ ... }))).items) do
+      lines[#lines + 1] = row.key == "h100" and ("%s %s of %s"):format(row.tenant, row.preemptibleHours, row.hours)
+        or nil
+    end
+    return lines
+  end
+
+  it("have a column after each key that has any, and are on the page", function()
+    local table = cli.ok(words(cli.file({ record() }), "lab")):gsub(" +", " ")
+    assert.matches("TENANT a100 h100 (PREEMPTIBLE) TOTAL (PREEMPTIBLE)\nlab 1.0 10.0 4.0 21.0 8.0\n", table, 1, true)
+    assert.matches("Preemptible hours<dd>8<", cli.ok(words(cli.file({ record() }), "-ohtml")))
+  end)
+
+  it("stay with the parent of the time", function()
+    local moved = record()
+    moved.spec.moves = {
+      {
+        day = "2027-03-02",
+        formerParents = { "former" },
+        secondsBefore = { h100 = "10800" },
+        preemptibleSecondsBefore = { h100 = "3600" },
+      },
+    }
+    assert.same({ "former 1 of 3", "lab 1 of 3", "new 3 of 7", "lab 3 of 7" }, rows(moved))
+  end)
+
+  it("are never more than the hours that were left after some were forgiven", function()
+    local forgiven = record()
+    forgiven.spec.seconds["2027-03-02"].h100 = "3600"
+    assert.same({ "new 1 of 1", "lab 1 of 1" }, rows(forgiven))
+  end)
+
+  it("count once against a budget of hours", function()
+    local budget = object("GPUBudget", "lab", { hours = { limits = { total = 100 } } })
+    assert.equal(21, cli.json({ "usage", "--from", cli.file({ record(), budget }), "--at", NOW }).items[1].used)
+  end)
+end)
+
 describe("report", function()
   local file = cluster()
 
@@ -78,15 +129,15 @@ uni 1,024.5 204.0 1,432.5 1,739.40
   it("gives one subtree by day as CSV, with both ends included", function()
     assert.equal(
       [[
-day,tenant,parent,key,hours,ownHours,seconds,cost
-2027-02-28,research,,h100,5,0,18000,
-2027-02-28,research,,total,10,0,36000,1.25
-2027-02-28,vision,research,h100,5,5,18000,
-2027-02-28,vision,research,total,10,10,36000,1.25
-2027-03-01,research,,h100,48,0,172800,
-2027-03-01,research,,total,96,0,345600,12.00
-2027-03-01,vision,research,h100,48,48,172800,
-2027-03-01,vision,research,total,96,96,345600,12.00
+day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSeconds
+2027-02-28,research,,h100,5,0,18000,,0,0
+2027-02-28,research,,total,10,0,36000,1.25,0,0
+2027-02-28,vision,research,h100,5,5,18000,,0,0
+2027-02-28,vision,research,total,10,10,36000,1.25,0,0
+2027-03-01,research,,h100,48,0,172800,,0,0
+2027-03-01,research,,total,96,0,345600,12.00,0,0
+2027-03-01,vision,research,h100,48,48,172800,,0,0
+2027-03-01,vision,research,total,96,96,345600,12.00,0,0
 ]],
       (
         cli
@@ -110,12 +161,20 @@ day,tenant,parent,key,hours,ownHours,seconds,cost
     local report = cli.json(words(file, "--month", "last", "--price", "h100=3"))
     assert.same({ "2027-02-01", "2027-02-28", "UTC" }, { report.since, report["until"], report.timeZone })
     assert.same(
-      { tenant = "vision", parent = "research", key = "h100", hours = 5, ownHours = 5, seconds = 18000, cost = 15 },
+      firm({
+        tenant = "vision",
+        parent = "research",
+        key = "h100",
+        hours = 5,
+        ownHours = 5,
+        seconds = 18000,
+        cost = 15,
+      }),
       report.items[5]
     )
     assert.same({
-      { key = "h100", hours = 5, seconds = 18000, cost = 15 },
-      { key = "total", hours = 10, seconds = 36000, cost = 15 },
+      firm({ key = "h100", hours = 5, seconds = 18000, cost = 15 }),
+      firm({ key = "total", hours = 10, seconds = 36000, cost = 15 }),
     }, report.totals)
   end)
 
@@ -123,11 +182,11 @@ day,tenant,parent,key,hours,ownHours,seconds,cost
     local sparse = cli.file({ usage("lab", nil, { ["2027-03-02"] = { h100 = 1 }, ["2027-03-04"] = { h100 = 2 } }) })
     local report = cli.json(words(sparse, "--daily"))
     assert.same({ 2, "2027-03-02", "2027-03-04" }, { #report.items, report.items[1].day, report.items[2].day })
-    assert.same({ { key = "h100", hours = 3, seconds = 10800 } }, report.totals)
+    assert.same({ firm({ key = "h100", hours = 3, seconds = 10800 }) }, report.totals)
     local yaml = cli.ok(words(sparse, "--daily", "-oyaml"))
     assert.matches('UTC\nitems:\n- day: "2027-03-02"\n  tenant: lab\n', yaml, 1, true)
-    assert.matches('  cost: null\n- day: "2027-03-04"\n', yaml, 1, true)
-    assert.matches("  cost: null\ntotals:\n- key: h100\n", yaml, 1, true)
+    assert.matches('  preemptibleSeconds: 0\n- day: "2027-03-04"\n', yaml, 1, true)
+    assert.matches("  preemptibleSeconds: 0\ntotals:\n- key: h100\n", yaml, 1, true)
   end)
 
   it("gives empty lists for days with no use", function()
@@ -170,7 +229,7 @@ day,tenant,parent,key,hours,ownHours,seconds,cost
       "--since",
       "2027-03-09",
     })
-    assert.same({ key = "h100", hours = 36.1, seconds = 129960 }, report.totals[1])
+    assert.same(firm({ key = "h100", hours = 36.1, seconds = 129960 }), report.totals[1])
   end)
 
   it("shows resource names on request, or where there are no classes", function()
@@ -251,7 +310,7 @@ day,tenant,parent,key,hours,ownHours,seconds,cost
     assert.matches('incomplete:\n- "class a100 has no price"\n', unpriced("yaml"), 1, true)
     local report = json.decode(unpriced("json"))
     assert.same({ "class a100 has no price" }, report.incomplete)
-    assert.same({ key = "total", hours = 1432.5, seconds = 5157000 }, report.totals[3])
+    assert.same(firm({ key = "total", hours = 1432.5, seconds = 5157000 }), report.totals[3])
     assert.matches("204.00", cli.ok(words(file, "research", "--price=h100=1")), 1, true)
   end)
 

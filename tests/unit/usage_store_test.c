@@ -145,6 +145,40 @@ static void hours_equal_the_worked_example_to_the_second(void **state) {
     expect_number("writes with nothing running", writes - before, 0);
 }
 
+static const cJSON *labelled(const cJSON *pod, const char *preemptible) {
+    return merged(pod, "{'metadata':{'labels':{'bursar.dev/preemptible':'%s'}}}", preemptible);
+}
+
+static const char *stored_preemptible(const char *day) {
+    return json_text(json_get(json_at(records[0], "spec.preemptibleSeconds"), text_of("2027-%s", day)), "h100");
+}
+
+static void preemptible_seconds_are_stored_apart_through_a_restart_and_a_move(void **state) {
+    (void)state;
+    const cJSON *firm = running("firm", 1, "10-05T10:00:00");
+    const cJSON *spare = labelled(running("spare", 2, "10-05T10:00:00"), "true");
+    RESTART("10-05T10:00:00", firm, spare);
+    much_later("10-05T11:00:00");
+    expect_text("all of an hour", stored("10-05"), "10800");
+    expect_text("its preemptible part", stored_preemptible("10-05"), "7200");
+
+    RESTART("10-05T12:00:00", firm, spare,
+            finished(labelled(running("brief", 4, "10-05T11:10:00"), "true"), "10-05T11:11:40"));
+    much_later("10-05T12:00:00");
+    expect_text("an outage, with a pod that ended in it", stored_preemptible("10-05"), "14800");
+
+    server_announce("MODIFIED", a_namespace("vision", "'bursar.dev/parent':'teaching'"));
+    at("10-05T12:00:00");
+    at("10-05T12:01:00");
+    server_announce("MODIFIED", labelled(spare, "false"));
+    at("10-05T12:01:00");
+    much_later("10-05T13:00:00");
+    expect_text("all of three hours", stored("10-05"), "32800");
+    expect_text("until the pod was made firm", stored_preemptible("10-05"), "14920");
+    expect_text("before the move",
+                json_text(json_list(records[0], "spec.moves")->child, "preemptibleSecondsBefore.h100"), "14800");
+}
+
 static void a_leader_with_a_stale_cache_adds_nothing_twice(void **state) {
     (void)state;
     const cJSON *train = running("train", 1, "10-05T10:00:00");
@@ -341,6 +375,7 @@ static void a_record_is_deleted_when_its_retention_is_over(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         USAGE_TEST(hours_equal_the_worked_example_to_the_second),
+        USAGE_TEST(preemptible_seconds_are_stored_apart_through_a_restart_and_a_move),
         USAGE_TEST(a_leader_with_a_stale_cache_adds_nothing_twice),
         USAGE_TEST(a_write_whose_answer_is_lost_is_not_added_again),
         USAGE_TEST(steady_use_is_stored_once_an_interval),

@@ -94,6 +94,12 @@ spec:
                         additionalProperties:
                           type: string
                           pattern: '^[0-9]{1,16}(\.[0-9]{1,3})?$'
+                      preemptibleSecondsBefore:
+                        description: The part of `secondsBefore` that preemptible pods used.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          pattern: '^[0-9]{1,16}(\.[0-9]{1,3})?$'
                 meteredUntil:
                   description: The use up to this time is recorded here or in an earlier month, and is never added again.
                   type: string
@@ -115,6 +121,16 @@ spec:
                         || (oldSelf.hasValue() && day in oldSelf.value() && key in oldSelf.value()[day])))
                       optionalOldSelf: true
                       message: each key must be a GPUClass's name, total, or a resource name such as nvidia.com/gpu
+                  additionalProperties:
+                    type: object
+                    maxProperties: 2048
+                    additionalProperties:
+                      type: string
+                      pattern: '^[0-9]{1,16}(\.[0-9]{1,3})?$'
+                preemptibleSeconds:
+                  description: The part of `seconds` that preemptible pods used, by day and then by budget key.
+                  type: object
+                  maxProperties: 62
                   additionalProperties:
                     type: object
                     maxProperties: 2048

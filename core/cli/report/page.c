@@ -60,6 +60,15 @@ static double whole_hours(const struct page *page, const struct report_account *
                                           : shown_hours(page, account, WHOLE_PERIOD);
 }
 
+/* The part of that which was preemptible. */
+static double preemptible_hours(const struct sums *sums, const struct report_account *account) {
+    double hours = 0;
+    for (size_t i = 0; i < sums->key_count; i++)
+        if (sums->keys[i]->type == (sums->shown == KEY_CLASS ? KEY_TOTAL : KEY_RESOURCE))
+            hours += use_in_hours(sums_preemptible_use(sums, account, sums->keys[i]->id.name, WHOLE_PERIOD));
+    return hours;
+}
+
 static void plot_end(struct page *page) {
     page_plot_end(page->out, day_format(page->sums->first).text, day_format(page->sums->last).text);
 }
@@ -221,6 +230,8 @@ static void write_row(struct page *page, const struct report_account *account) {
         buf_printf(page->out, " style=--depth:%d", account->depth);
     page_put(page->out, ">%s", str_or(account->id.name, "All"));
     page_put(page->out, "<td>%s", figure_of_hours(whole_hours(page, account)).text);
+    if (sums->has_preemptible)
+        page_put(page->out, "<td>%s", figure_of_hours(preemptible_hours(sums, account)).text);
     if (sums->priced)
         page_put(page->out, "<td>%s", figure_of_cost(sums_cost(sums, account, NULL, WHOLE_PERIOD)).text);
     for (size_t i = 0; i < shown_count(sums); i++) {
@@ -242,6 +253,8 @@ static void write_table(struct page *page) {
     page_put(page->out,
              "<h2>Hours by tenant</h2><p>A tenant's hours include its descendants'. The total counts each class by its "
              "weight.</p><div class=sheet tabindex=0><table><thead><tr><th>Tenant<th>Total");
+    if (sums->has_preemptible)
+        page_put(page->out, "<th>Of which preemptible");
     if (sums->priced)
         page_put(page->out, "<th>Cost %s", str_or(sums->currency, ""));
     for (size_t i = 0; i < shown_count(sums); i++)
@@ -265,6 +278,9 @@ static void write_summary(struct page *page) {
              "<dl><div><dt>GPU-hours<dd>%s</div><div><dt>Average in use<dd>%s</div><div><dt>Tenants<dd>%s</div>",
              figure_brief(hours).text, figure_brief(elapsed > 0 ? hours / elapsed : 0).text,
              figure_brief((double)sums->tenant_count).text);
+    if (sums->has_preemptible)
+        page_put(page->out, "<div><dt>Preemptible hours<dd>%s</div>",
+                 figure_brief(preemptible_hours(sums, &sums->everyone)).text);
     if (sums->priced)
         page_put(page->out, "<div><dt>Cost %s<dd>%s</div>", str_or(sums->currency, ""),
                  figure_of_cost(sums_cost(sums, &sums->everyone, NULL, WHOLE_PERIOD)).text);

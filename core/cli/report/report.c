@@ -111,12 +111,27 @@ static void add_cost(struct table *table, double hundredths) {
 }
 
 static const struct column RECORD_COLUMNS[] = {
-    {NULL, "day", 0},      {NULL, "tenant", 0},  {NULL, "parent", 0}, {NULL, "key", 0},        {NULL, "hours", 0},
-    {NULL, "ownHours", 0}, {NULL, "seconds", 0}, {NULL, "cost", 0},   {NULL, "incomplete", 0},
+    {NULL, "day", 0},
+    {NULL, "tenant", 0},
+    {NULL, "parent", 0},
+    {NULL, "key", 0},
+    {NULL, "hours", 0},
+    {NULL, "ownHours", 0},
+    {NULL, "seconds", 0},
+    {NULL, "cost", 0},
+    {NULL, "preemptibleHours", 0},
+    {NULL, "preemptibleSeconds", 0},
+    {NULL, "incomplete", 0},
 };
 
 static const struct column TOTAL_COLUMNS[] = {
-    {NULL, "key", 0}, {NULL, "hours", 0}, {NULL, "seconds", 0}, {NULL, "cost", 0}, {0},
+    {NULL, "key", 0},
+    {NULL, "hours", 0},
+    {NULL, "seconds", 0},
+    {NULL, "cost", 0},
+    {NULL, "preemptibleHours", 0},
+    {NULL, "preemptibleSeconds", 0},
+    {0},
 };
 
 /* For programs: a row for each key with use. */
@@ -140,12 +155,23 @@ static void add_records(struct rows *list, const struct report_account *account,
         table_amount(table, use);
         bool whole = list->sums->priced && list->keys[i]->type == KEY_TOTAL;
         add_cost(table, sums_cost(list->sums, account, whole ? NULL : list->keys[i], day));
+        int64_t preemptible = sums_preemptible_use(list->sums, account, list->keys[i]->id.name, day);
+        table_amount(table, llround(use_in_hours(preemptible) * MILLI));
+        table_amount(table, preemptible);
         if (list->marked)
             table_bool(table, true);
     }
 }
 
-/* For people: one row, with a column for each key. */
+static bool has_preemptible(const struct sums *sums, const struct report_key *key) {
+    return sums_preemptible_use(sums, &sums->everyone, key->id.name, WHOLE_PERIOD) > 0;
+}
+
+static void add_hours(struct table *table, int64_t use, enum colour colour) {
+    table_cell(table, (struct cell){.text = use ? figure_of_hours(use_in_hours(use)).text : NULL, .colour = colour});
+}
+
+/* For people: one row, with a column for each key, and another for its preemptible part if it has any. */
 static void add_line(struct rows *list, const struct report_account *account, int32_t day) {
     const struct sums *sums = list->sums;
     struct table *table = &list->table;
@@ -160,9 +186,9 @@ static void add_line(struct rows *list, const struct report_account *account, in
     const char *name = arena_printf(&table->arena, "%*s%s", 2 * account->depth, "", str_or(account->id.name, "(all)"));
     table_cell(table, (struct cell){.text = name, .colour = colour});
     for (size_t i = 0; i < list->key_count; i++) {
-        int64_t use = sums_use(sums, account, list->keys[i]->id.name, day);
-        table_cell(table,
-                   (struct cell){.text = use ? figure_of_hours(use_in_hours(use)).text : NULL, .colour = colour});
+        add_hours(table, sums_use(sums, account, list->keys[i]->id.name, day), colour);
+        if (has_preemptible(sums, list->keys[i]))
+            add_hours(table, sums_preemptible_use(sums, account, list->keys[i]->id.name, day), colour);
     }
     if (sums->priced)
         table_cell(table,
@@ -170,15 +196,18 @@ static void add_line(struct rows *list, const struct report_account *account, in
 }
 
 static const struct column *line_columns(const struct rows *list, struct arena *arena, bool daily) {
-    struct column *columns = ARENA_NEW(arena, struct column, list->key_count + 4), *next = columns;
+    struct column *columns = ARENA_NEW(arena, struct column, 2 * list->key_count + 4), *next = columns;
     if (!columns)
         return NULL;
     if (daily)
         next++->header = "DAY";
     next++->header = "TENANT";
-    for (size_t i = 0; i < list->key_count; i++)
+    for (size_t i = 0; i < list->key_count; i++) {
         *next++ =
             (struct column){list->keys[i]->type == KEY_TOTAL ? "TOTAL" : list->keys[i]->id.name, NULL, COLUMN_RIGHT};
+        if (has_preemptible(list->sums, list->keys[i]))
+            *next++ = (struct column){"(PREEMPTIBLE)", NULL, COLUMN_RIGHT};
+    }
     if (list->sums->priced)
         *next = (struct column){list->sums->currency ? arena_printf(arena, "COST (%s)", list->sums->currency) : "COST",
                                 NULL, COLUMN_RIGHT};

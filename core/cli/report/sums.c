@@ -42,6 +42,10 @@ static void add_use(struct sums *sums, const void *scope, const struct usage_row
 
 static void add_to_account(struct sums *sums, struct report_account *account, const struct usage_row *row) {
     add_use(sums, account, row);
+    sums->has_preemptible |= row->preemptible > 0;
+    if (row->preemptible)
+        add_use(sums, &account->preemptible,
+                &(struct usage_row){.day = row->day, .key = row->key, .milli_seconds = row->preemptible});
     if (row->classless)
         add_use(sums, row->before_classes ? &account->before_classes : &account->classless,
                 &(struct usage_row){.day = row->day, .key = row->key, .milli_seconds = row->classless});
@@ -208,6 +212,11 @@ int64_t sums_use(const struct sums *sums, const struct report_account *account, 
 
 int64_t sums_own_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day) {
     return use_of(sums, &account->own, key, day);
+}
+
+int64_t sums_preemptible_use(const struct sums *sums, const struct report_account *account, const char *key,
+                             int32_t day) {
+    return use_of(sums, &account->preemptible, key, day);
 }
 
 static int64_t needs_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,

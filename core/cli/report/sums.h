@@ -33,8 +33,9 @@ struct report_account {
     struct report_account *parent;
     const char *path; /* Sorts parents before their children. */
     int depth;
-    /* Their addresses are the scopes of the namespace's own series, and of classless use since and before classes. */
-    char own, classless, before_classes;
+    /* Their addresses are the scopes of the namespace's own series, of preemptible use, and of classless use since and
+     * before classes. */
+    char own, preemptible, classless, before_classes;
     bool active;  /* It has use within the report's days. */
     bool limited; /* Only of a tenant as a whole, which has series only then. */
 };
@@ -59,8 +60,9 @@ struct sums {
     struct report_limit *limits;                /* Those in force now, on active accounts. */
     struct strings gaps;                        /* Why hours or costs may be missing, each as a sentence. */
     size_t account_count, tenant_count, key_count, limit_count;
-    enum key_type shown; /* What use is broken down by: KEY_CLASS, or KEY_RESOURCE if no class was used. */
-    bool root_seen;      /* In any month. */
+    enum key_type shown;  /* What use is broken down by: KEY_CLASS, or KEY_RESOURCE if no class was used. */
+    bool has_preemptible; /* Within the report's days. */
+    bool root_seen;       /* In any month. */
 
     const char *stored_zone; /* That of all the use so far; "" if there are several. */
     struct index account_index, tenant_index, key_index, series_index;
@@ -76,6 +78,10 @@ void sums_free(struct sums *sums);
 /* Of the account's subtree, and of its namespace alone. */
 int64_t sums_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day);
 int64_t sums_own_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day);
+
+/* The part of the subtree's use that was preemptible. */
+int64_t sums_preemptible_use(const struct sums *sums, const struct report_account *account, const char *key,
+                             int32_t day);
 
 /* Whether the account has use of the key that the prices do not cover. */
 bool sums_lack_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,
