@@ -142,9 +142,13 @@ static void refuse_unknown_entries(lua_State *L, int own, int known) {
     lua_pop(L, 1);
 }
 
-/* Runs one of the policy's files and puts its functions over the shipped ones in the table at `functions`. */
-static void overlay(lua_State *L, int functions, const char *file, const char *text) {
-    sandbox_blame(L, file, last_line(text));
+/* Runs one of the policy's files and puts its functions over the shipped ones. */
+static void overlay(lua_State *L, struct labels files, const char *file) {
+    int top = lua_gettop(L);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &FUNCTIONS);
+    lua_getfield(L, -1, file);
+    int functions = lua_gettop(L);
+    sandbox_blame(L, file, last_line(labels_get(files, file)));
     run_file(L, "", file);
     int own = lua_gettop(L);
     if (!lua_istable(L, own))
@@ -163,7 +167,7 @@ static void overlay(lua_State *L, int functions, const char *file, const char *t
         }
         lua_settop(L, own + 1);
     }
-    lua_settop(L, own - 1);
+    lua_settop(L, top);
 }
 
 /* Pushes a copy of what a shipped file returns, which scripts cannot reach. */
@@ -178,20 +182,47 @@ static void push_shipped_functions(lua_State *L, const char *file) {
     lua_pop(L, 1);
 }
 
+/* Whether the text has require("MODULE") on a line that does not comment it out. */
+static bool spells_require(const char *text, const char *module) {
+    size_t length = strlen(module);
+    for (const char *at = text; *at; at++) {
+        if (str_starts(at, "--")) {
+            at = strchrnul(at, '\n') - 1;
+        } else if (str_starts(at, "require")) {
+            const char *quote = at + strlen("require") + strspn(at + strlen("require"), " \t\r\n(");
+            if ((*quote == '"' || *quote == '\'') && str_starts(quote + 1, module) && quote[1 + length] == *quote)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a file has been run, or another requires it inside a function, where that has not happened yet. */
+static bool is_required(lua_State *L, struct labels files, const char *file) {
+    int top = lua_gettop(L);
+    const char *module = push_module_name(L, "", file);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULES);
+    bool required = lua_getfield(L, -1, module) != LUA_TNIL;
+    for (size_t i = 0; !required && i < files.count; i++)
+        required = loader_is_script(files.items[i].key) && !str_eq(files.items[i].key, file) &&
+                   spells_require(files.items[i].value, module);
+    lua_settop(L, top);
+    return required;
+}
+
 /* A file such as budget.lua, which nothing has required, would silently do nothing. */
 static void refuse_misnamed_file(lua_State *L, struct labels files, const char *file) {
     struct labels shipped = embedded_shipped_files();
     int top = lua_gettop(L);
     struct nearest nearest = {.wanted = push_module_name(L, "", file)};
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULES);
-    if (lua_getfield(L, -1, nearest.wanted) == LUA_TNIL && !str_eq(file, WORKLOADS_FILE)) {
+    if (!labels_get(shipped, file) && !str_eq(file, WORKLOADS_FILE)) {
         for (size_t i = 0; i <= shipped.count; i++) {
             const char *called = i < shipped.count ? shipped.items[i].key : WORKLOADS_FILE;
             if (!labels_get(files, called))
                 nearest_offer(&nearest, push_module_name(L, "", called));
         }
     }
-    if (nearest.best) {
+    if (nearest.best && !is_required(L, files, file)) {
         sandbox_blame(L, file, 1);
         luaL_error(L, "bursar never calls this file, and no other requires it; did you mean %s" SUFFIX "?",
                    nearest.best);
@@ -228,29 +259,25 @@ void loader_load_shipped(lua_State *L) {
     lua_pop(L, 1);
 }
 
-void loader_load_own(lua_State *L, struct labels files) {
+/* A policy may have a module of its own under the name of a file that bursar calls. */
+static bool has_optional_file(lua_State *L, struct labels files, const char *file) {
+    return labels_get(files, file) && !is_required(L, files, file);
+}
+
+struct optional_files loader_load_own(lua_State *L, struct labels files) {
     struct labels shipped = embedded_shipped_files();
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &FUNCTIONS);
     compile_own_files(L, files);
-    for (size_t i = 0; i < shipped.count; i++) {
-        const char *file = shipped.items[i].key, *text = labels_get(files, file);
-        lua_getfield(L, -1, file);
-        if (text)
-            overlay(L, lua_gettop(L), file, text);
-        lua_pop(L, 1);
-    }
-    lua_pop(L, 1);
+    for (size_t i = 0; i < shipped.count; i++)
+        if (labels_get(files, shipped.items[i].key) && !str_eq(shipped.items[i].key, QUEUE_FILE))
+            overlay(L, files, shipped.items[i].key);
+    struct optional_files has = {.queue = has_optional_file(L, files, QUEUE_FILE)};
+    if (has.queue)
+        overlay(L, files, QUEUE_FILE);
+    has.workloads = has_optional_file(L, files, WORKLOADS_FILE);
     for (size_t i = 0; i < files.count; i++)
         if (loader_is_script(files.items[i].key))
             refuse_misnamed_file(L, files, files.items[i].key);
-}
-
-bool loader_has_own_workloads(lua_State *L, struct labels files) {
-    int top = lua_gettop(L);
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULES);
-    bool required = lua_getfield(L, top + 1, push_module_name(L, "", WORKLOADS_FILE)) != LUA_TNIL;
-    lua_settop(L, top);
-    return !required && labels_get(files, WORKLOADS_FILE);
+    return has;
 }
 
 void loader_push_shipped_workloads(lua_State *L, bool for_own) {

@@ -6,6 +6,7 @@
 
 #include "lua/policy.h"
 
+#define QUEUE_FILE "queue.lua"
 #define WORKLOADS_FILE "workloads.lua"
 
 /* Lua 5.4.4 can crash on far larger sources, and compiling counts against the cap on CPU time. */
@@ -17,11 +18,12 @@ const char *loader_skip_mark(const char *text); /* Past its byte order mark, if 
 void loader_open(lua_State *L, const struct policy_source *source); /* Sets the globals. It comes first. */
 void loader_load_shipped(lua_State *L);
 
-/* Puts a policy's own files over the shipped ones, and keeps no pointer into `files`. */
-void loader_load_own(lua_State *L, struct labels files);
-
-/* After that: whether the policy has a workloads.lua, other than as a module that its other files require. */
-bool loader_has_own_workloads(lua_State *L, struct labels files);
+/* Puts a policy's own files over the shipped ones, and keeps no pointer into `files`. Returns which of these two it
+ * has, other than as a module that its other files require. */
+struct optional_files {
+    bool queue, workloads;
+};
+struct optional_files loader_load_own(lua_State *L, struct labels files);
 
 /* In a state of their own, these push what the file returns. The second needs the first, with `for_own`. */
 void loader_push_shipped_workloads(lua_State *L, bool for_own);

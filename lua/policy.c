@@ -35,10 +35,10 @@ static void load_shipped(lua_State *L, void *context) {
 
 static void load_own(lua_State *L, void *context) {
     const struct load *load = context;
-    loader_load_own(L, load->source->files);
-    load->policy->has_queue = labels_get(load->source->files, "queue.lua") != NULL;
+    struct optional_files has = loader_load_own(L, load->source->files);
+    load->policy->has_queue = has.queue;
     load->policy->has_review = !loader_review_is_shipped(L, load->source->files);
-    load->policy->has_workloads = loader_has_own_workloads(L, load->source->files);
+    load->policy->has_workloads = has.workloads;
     lua_gc(L, LUA_GCCOLLECT);
 }
 

@@ -105,3 +105,23 @@ describe("the queue", function()
     assert.same({ h100 = 6 }, cluster:budget("lab", { limits = { h100 = 6 }, when_full = "Wait" }):usage("lab"))
   end)
 end)
+
+describe("a module of the policy's own that is named", function()
+  for _, name in ipairs({ "queue", "queues", "workloads" }) do
+    for where, admission in pairs({
+      ["at the top"] = "local m = require('NAME') return { review = function() return 'refuse', m.push() end }",
+      ["in a function"] = "return { review = function() return 'refuse', require 'NAME'.push() end }",
+    }) do
+      it(("%s.lua loads if it is required %s, and bursar calls none of it"):format(name, where), function()
+        local module = "return { push = function() return 'pushed' end, share = function() error('called') end }"
+        local cluster = lab({ files = { [name .. ".lua"] = module, ["admission.lua"] = admission:gsub("NAME", name) } })
+        assert.refused(cluster:submit(pod("a", 1)), "pushed")
+      end)
+    end
+  end
+
+  it("queue.lua is bursar's if only a comment requires it", function()
+    local files = { ["queue.lua"] = "return { push = function() end }", ["taints.lua"] = "return {} -- require('queue')" }
+    assert.matches("has 'push', which bursar never calls", select(2, pcall(lab, { files = files })))
+  end)
+end)
