@@ -121,7 +121,8 @@ describe("a module of the policy's own that is named", function()
   end
 
   it("queue.lua is bursar's if only a comment requires it", function()
-    local files = { ["queue.lua"] = "return { push = function() end }", ["taints.lua"] = "return {} -- require('queue')" }
+    local files =
+      { ["queue.lua"] = "return { push = function() end }", ["taints.lua"] = "return {} -- require('queue')" }
     assert.matches("has 'push', which bursar never calls", select(2, pcall(lab, { files = files })))
   end)
 end)

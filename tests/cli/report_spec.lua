@@ -235,7 +235,7 @@ day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSe
   it("shows resource names on request, or where there are no classes", function()
     assert.matches("nvidia.com/gpu", cli.ok(words(file, "--resources")), 1, true)
     local bare = cli.file({ usage("solo", {}, { ["2027-03-01"] = { ["amd.com/gpu"] = 3 } }) })
-    assert.same({ { key = "amd.com/gpu", hours = 3, seconds = 10800 } }, cli.json(words(bare)).totals)
+    assert.same({ firm({ key = "amd.com/gpu", hours = 3, seconds = 10800 }) }, cli.json(words(bare)).totals)
   end)
 
   it("counts use once where stored lineages form a cycle", function()
@@ -305,7 +305,7 @@ day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSe
       "incomplete\n.*vision %- 204.0 408.0 204.00\n%(all%) 1,024.5 204.0 1,432.5 unknown\n",
       unpriced("table")
     )
-    assert.matches("cost,incomplete\n.*\nuni,,total,1432.5,0,5157000,,true\n", unpriced("csv"))
+    assert.matches("Seconds,incomplete\n.*\nuni,,total,1432.5,0,5157000,,0,0,true\n", unpriced("csv"))
     assert.matches("<dt>Cost <dd>unknown<", unpriced("html"), 1, true)
     assert.matches('incomplete:\n- "class a100 has no price"\n', unpriced("yaml"), 1, true)
     local report = json.decode(unpriced("json"))

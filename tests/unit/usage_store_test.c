@@ -157,7 +157,7 @@ static void preemptible_seconds_are_stored_apart_through_a_restart_and_a_move(vo
     (void)state;
     const cJSON *firm = running("firm", 1, "10-05T10:00:00");
     const cJSON *spare = labelled(running("spare", 2, "10-05T10:00:00"), "true");
-    RESTART("10-05T10:00:00", firm, spare);
+    RESTART("10-05T10:00:10", firm, spare);
     much_later("10-05T11:00:00");
     expect_text("all of an hour", stored("10-05"), "10800");
     expect_text("its preemptible part", stored_preemptible("10-05"), "7200");
