@@ -5,6 +5,7 @@
 
 #include "cluster/accounts.h"
 #include "cluster/cover.h"
+#include "cluster/job_log.h"
 
 struct gang {
     UT_hash_handle hh;
@@ -21,6 +22,7 @@ struct gang {
     bool succeeded;        /* One has. */
     int64_t joined_ms;     /* instant.ms: when `members` last grew, or the room was last full. */
     struct cover cover;
+    struct job_extent ran; /* From when its first pod ends until its last has. */
     struct gang *prev, *next;
     char name[];
 };
@@ -36,3 +38,6 @@ const char *gang_room_text(const struct gang *gang, struct arena *arena); /* NUL
 /* Whether a gang with this price may be released as far as nodes go: the free ones have room for it, or no other gang
  * that could use the same devices is short of nodes. So an autoscaler sees it, and two gangs never hold half each. */
 bool gangs_allow(const struct cluster *cluster, const struct tally *price, int64_t pods);
+
+/* Adds what it has on a node, and how much of that is preemptible, which in a firm gang is none. */
+bool account_add_metered(const struct account *account, struct tally *charge);

@@ -1,5 +1,6 @@
 #include "cluster/pods.h"
 
+#include "cluster/gangs.h"
 #include "cluster/nodes.h"
 #include "cluster/private.h"
 #include "cluster/resource_claims.h"
@@ -32,7 +33,7 @@ bool pods_have_accelerators(const struct cluster *cluster, struct amounts amount
 static void note_late_end(struct cluster *cluster, const struct account *account, int64_t at) {
     struct late_end *end = &cluster->late_end;
     end->charge.count = 0;
-    end->tenant = tally_merge(&end->charge, &account->charge, 1) ? account->tenant : NULL;
+    end->tenant = account_add_metered(account, &end->charge) ? account->tenant : NULL;
     end->at = max64(at, account->object->placed_at);
 }
 
@@ -65,6 +66,9 @@ static enum intake keep_pod(struct cluster *cluster, const struct arrival *arriv
     if (account->tenant->unsettled && !account->object)
         unsettled_forget(cluster, arrival->meta.namespace, arrival->meta.name);
     object->priority = pod->priority;
+    object->created_at = (uint32_t)(arrival->meta.created_ms / SECOND_MS);
+    object->finished = pod->finished;
+    object->disrupted = pod_is_disrupted(arrival->object);
     account->tenant->branch.lowest_priority = (int32_t)min64(account->tenant->branch.lowest_priority, pod->priority);
     object->waiting = waiting;
     object->launcher = launcher;

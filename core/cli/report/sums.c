@@ -42,6 +42,10 @@ static void add_use(struct sums *sums, const void *scope, const struct usage_row
 
 static void add_to_account(struct sums *sums, struct report_account *account, const struct usage_row *row) {
     add_use(sums, account, row);
+    sums->has_preemptible |= row->preemptible > 0;
+    if (row->preemptible)
+        add_use(sums, &account->preemptible,
+                &(struct usage_row){.day = row->day, .key = row->key, .milli_seconds = row->preemptible});
     if (row->classless)
         add_use(sums, row->before_classes ? &account->before_classes : &account->classless,
                 &(struct usage_row){.day = row->day, .key = row->key, .milli_seconds = row->classless});
@@ -210,6 +214,11 @@ int64_t sums_own_use(const struct sums *sums, const struct report_account *accou
     return use_of(sums, &account->own, key, day);
 }
 
+int64_t sums_preemptible_use(const struct sums *sums, const struct report_account *account, const char *key,
+                             int32_t day) {
+    return use_of(sums, &account->preemptible, key, day);
+}
+
 static int64_t needs_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,
                            int32_t day) {
     return use_of(sums, key->type == KEY_RESOURCE ? (const void *)&account->classless : account, key->id.name, day);
@@ -240,17 +249,4 @@ double sums_cost(const struct sums *sums, const struct report_account *account, 
             cost = fmax(cost, 0) + round(use_in_hours(priced_use(sums, account, part, day)) * part->price * 100);
     }
     return cost;
-}
-
-struct figure figure_of(double number, int decimals) {
-    struct figure figure = {""};
-    char plain[40], *next = figure.text;
-    snprintf(plain, sizeof plain, "%.*f", decimals, number);
-    size_t whole = strcspn(plain, ".");
-    for (size_t i = 0; plain[i]; i++) {
-        if (i && i < whole && (whole - i) % 3 == 0)
-            *next++ = ',';
-        *next++ = plain[i];
-    }
-    return figure;
 }
