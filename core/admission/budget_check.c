@@ -21,7 +21,7 @@ struct budget_check {
     struct verdict before; /* As it was before the first judgement. */
     struct charge_request request;
     struct hold *hold;
-    struct tally price, raise;
+    struct tally price, raise, user_raise;
     struct decision decision;
     bool exists, only_on_held;
     struct policy_review lua;
@@ -36,10 +36,11 @@ static bool is_crowded(const struct account *account) {
 
 /* A name's cached object may be gone, and another replica may have given its room away. Use then looks over the limit
  * here, and a newcomer of that name would seem to add nothing. */
-static bool may_be_stale(const struct account *account, const struct hold *hold, const struct tally *price) {
+static bool may_be_stale(const struct account *account, const struct hold *hold, const char *user,
+                         const struct tally *price) {
     const struct stored *object = account ? account->object : NULL;
     return object && object->charged && !str_eq(object->uid, hold->subject.uid) &&
-           budget_is_over(&account->tenant->branch, price);
+           budget_is_over(&account->tenant->branch, user, price);
 }
 
 static bool is_shared(const struct account *account) {
@@ -55,7 +56,7 @@ static bool awaits_cover(struct admission *admission, const struct budget_check 
     bool shares = false;
     for (const struct account *account = group ? group->accounts : NULL; account; account = account->group_next)
         shares |= is_shared(account) && account->vmi_hash == uid_hash(facts->vmi);
-    return shares && budget_is_over(&tenant->branch, &check->price) &&
+    return shares && budget_is_over(&tenant->branch, facts->user, &check->price) &&
            !cover_is_confirmed(admission->cluster, &group->cover, group->accounts, is_shared);
 }
 
@@ -84,7 +85,7 @@ static void tell_of_wait(struct admission *admission, struct budget_check *check
     struct gated_pod pod = {0};
     if (asked->kind == KIND_POD)
         gated_pod_decode(asked->object, &verdict->arena, &pod);
-    const struct gang *gang = pod.gang ? gangs_find(asked->tenant, pod.gang) : NULL;
+    const struct gang *gang = pod.gang ? gangs_find(asked->tenant, pod.gang, pod.user) : NULL;
     bool joins = gang && gang->started;
     if (joins && gang->unfilled.count)
         return;
@@ -95,11 +96,12 @@ static void tell_of_wait(struct admission *admission, struct budget_check *check
     room_price(admission->pricing, &room, &price);
     if (asked->kind == KIND_POD && pod_is_preemptible(admission->cluster, asked->tenant, asked->facts))
         price_mark_preemptible(&price);
-    struct decision decision =
-        tenant_decide(admission->cluster, &asked->tenant->branch, (struct charges){.add = price});
-    struct objection cause = explain_wait_cause_of(&asked->tenant->branch, &price, decision_refusal(&decision));
+    struct decision decision = tenant_decide(admission->cluster, &asked->tenant->branch,
+                                             (struct charges){.add = price, .user = asked->facts->user});
+    struct objection cause =
+        explain_wait_cause_of(&asked->tenant->branch, asked->facts->user, &price, decision_refusal(&decision));
     check->request.seeks_node &= !cause.tenant;
-    bool adds_up = str_eq(cause.reason, REASON_OVER_BUDGET) && decode_annotation(asked->object, CHECK_ANNOTATION);
+    bool adds_up = reason_is_over_limit(cause.reason) && decode_annotation(asked->object, CHECK_ANNOTATION);
     if (str_eq(cause.reason, REASON_TOO_LARGE) ||
         (cause.tenant && !adds_up && (asked->dry_run || check->review->of_command))) {
         struct buf text = {0};
@@ -123,7 +125,8 @@ static enum judgement judge_rules(struct admission *admission, struct budget_che
     /* If this is ever stored, whatever had its name is gone, and it is new work. */
     bool all_new = cluster_may_lag(admission->cluster) && !asked->facts->vmi &&
                    !(asked->kind == KIND_POD && check->review->old_object && !pod_is_gated(check->review->old_object));
-    struct charges charges = {check->raise, .start = all_new ? check->price : check->raise};
+    struct charges charges = {check->raise, .start = all_new ? check->price : check->raise, .user = asked->facts->user,
+                              &check->user_raise};
     check->decision = tenant_decide(admission->cluster, &asked->tenant->branch, charges);
     const struct objection *refusal = decision_refusal(&check->decision);
     if (refusal)
@@ -148,12 +151,15 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
     if (cluster_lacks_kind(admission->cluster, check->request.kind))
         return queued_give_up(cause, "the API server that bursar reads does not serve this kind yet");
     verdict_rewind(&review->verdict, &check->before);
-    check->price.count = check->raise.count = 0;
+    check->price.count = check->raise.count = check->user_raise.count = 0;
+    const char *user = asked.facts->user;
     check->decision.count = 0;
     if (!rules_prepare(admission->policies, asked.tenant) ||
         !accounts_price(admission->cluster, check->hold->facts, &check->price) ||
-        !accounts_raise(admission->cluster, asked.tenant, check->hold, &check->raise) ||
-        !raise_unknown_memory(admission, asked.facts, &check->raise))
+        !accounts_raise(admission->cluster, asked.tenant, check->hold, NULL, &check->raise) ||
+        !raise_unknown_memory(admission, asked.facts, &check->raise) ||
+        (user && !(accounts_raise(admission->cluster, asked.tenant, check->hold, user, &check->user_raise) &&
+                   raise_unknown_memory(admission, asked.facts, &check->user_raise))))
         return queued_wait(cause, "out of memory");
     const struct account *account = accounts_find(asked.tenant, check->request.kind, asked.name);
     bool crowded = !queued->review.dry_run && is_crowded(account);
@@ -164,7 +170,7 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
     if (judgement != JUDGED_FIT)
         return judgement;
     if (cluster_may_lag(admission->cluster) && !check->request.gated &&
-        may_be_stale(account, check->hold, &check->price)) {
+        may_be_stale(account, check->hold, user, &check->price)) {
         check->exists = !review->old_object; /* As the API server would say, if the cache is right. */
         return check->exists ? JUDGED_NO_SOON : queued_wait(cause, "an earlier object of this name is still cached");
     }
@@ -211,6 +217,7 @@ static void answer(void *caller, struct queued *queued, enum answer answer, cons
     policy_review_note_charge(admission->explainer, asked.facts, &check->price, &review->verdict);
     tally_free(&check->price);
     tally_free(&check->raise);
+    tally_free(&check->user_raise);
     free(check->hold);
     buf_free(&check->lua.text);
     review->done(review, cluster_now(admission->cluster));

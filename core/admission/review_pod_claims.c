@@ -33,8 +33,8 @@ static void check_claim(struct admission *admission, const struct asked *asked, 
     const struct account *claim = name ? accounts_find(asked->tenant, KIND_RESOURCE_CLAIM, name) : NULL;
     if (!claim || !claim->charge.count || (claim->object && claim->object->placed_at) || review->verdict.reason)
         return;
-    struct decision decision =
-        tenant_decide(admission->cluster, &asked->tenant->branch, (struct charges){.start = claim->charge});
+    struct charges charges = {.start = claim->charge, .user = claim->portions ? claim->portions->user : NULL};
+    struct decision decision = tenant_decide(admission->cluster, &asked->tenant->branch, charges);
     explain_decision(admission->explainer, asked, &decision, &review->verdict);
 }
 
@@ -46,8 +46,8 @@ static bool try_template(struct admission *admission, struct asked asked, const 
     struct tally price = {0};
     bool ok =
         facts_parse(template->facts, &arena, &facts, NULL) && accounts_price_facts(admission->cluster, &facts, &price);
-    struct decision decision =
-        tenant_decide(admission->cluster, &asked.tenant->branch, (struct charges){price, .remove = *remove});
+    struct charges charges = {price, .remove = *remove, .user = decode_user(asked.object, &arena)};
+    struct decision decision = tenant_decide(admission->cluster, &asked.tenant->branch, charges);
     const struct objection *gravest = ok ? decision_gravest(&decision) : NULL;
     bool reserved = template->schedulers && !(gravest && gravest->of_hours && gravest->enforcement == ENFORCE_DENY);
     enum enforcement enforcement = reserved  ? admission->settings->enforcement

@@ -53,8 +53,8 @@ static void judge_unguarded_pod(struct admission *admission, struct asked asked,
     if (!explain_knows_use(admission->explainer, asked.tenant)) {
         review_busy(admission, review, "the tenant's use is not known yet");
     } else if (accounts_price_facts(admission->cluster, pod, &price)) {
-        struct decision decision =
-            tenant_decide(admission->cluster, &asked.tenant->branch, (struct charges){price, .remove = price});
+        struct decision decision = tenant_decide(admission->cluster, &asked.tenant->branch,
+                                                 (struct charges){price, .remove = price, .user = pod->user});
         explain_decision(admission->explainer, &asked, &decision, &review->verdict);
     } else {
         review_busy(admission, review, "out of memory");

@@ -1,5 +1,7 @@
 #include "budget/budgets.h"
 
+#include <stdio.h>
+
 #include "base/table.h"
 
 struct spender {
@@ -58,6 +60,12 @@ void budgets_set_day(struct budgets *budgets, const char *time_zone, int64_t now
         budgets->periods[period] =
             (struct span_of_days){first, next, day_start(time_zone, first), day_start(time_zone, next)};
     }
+}
+
+struct spender_name spender_name(const char *tenant, const char *user) {
+    struct spender_name name;
+    snprintf(name.text, sizeof name.text, "%s%s%s", tenant, user ? "/" : "", str_or(user, ""));
+    return name;
 }
 
 static struct spender *find_spender(const struct budgets *budgets, const char *name) {

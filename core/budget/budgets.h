@@ -6,6 +6,8 @@
 
 #include "base/strings.h"
 #include "budget/tree.h"
+#include "model/facts.h"
+#include "model/names.h"
 
 struct budgets;
 struct budgets *budgets_new(enum enforcement cap); /* NULL when out of memory. */
@@ -28,6 +30,12 @@ void budgets_set_day(struct budgets *budgets, const char *time_zone, int64_t now
 static inline enum share period_share(enum period period) {
     return SHARE_DAY + period;
 }
+
+/* The name under which a tenant's hours are kept, or with a `user` those of one person in it. */
+struct spender_name {
+    char text[SUBDOMAIN_MAX + 1 + USER_MAX + 1];
+};
+struct spender_name spender_name(const char *tenant, const char *user);
 
 /* A line that one namespace adds to itself and to one list of ancestors. Whoever posts keeps a list of them. */
 struct posting;

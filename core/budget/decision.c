@@ -10,6 +10,7 @@ struct question {
     struct branch *tenant;
     const struct charges *charges;
     int64_t now_s;
+    const char *user; /* It is about that person's limits, and not the tenants' own. */
 };
 
 int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share) {
@@ -34,10 +35,13 @@ static struct objection check_faults(const struct question *question) {
                               faulty ? budgets_cap(question->budgets) : ENFORCE_UNSET, .tenant = faulty};
 }
 
-bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges) {
+bool use_exceeds(const struct tally *use, const struct bound *bound, const struct charges *charges) {
     int64_t more = tally_get(&charges->add, bound->counter, SHARE_ALL);
-    return more > 0 &&
-           quantity_add(budget_use(&tenant->used, &charges->remove, bound->counter, SHARE_ALL), more) > bound->milli;
+    return more > 0 && quantity_add(budget_use(use, &charges->remove, bound->counter, SHARE_ALL), more) > bound->milli;
+}
+
+bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges) {
+    return use_exceeds(&tenant->used, bound, charges);
 }
 
 static struct objection check_room(const struct question *question) {
@@ -52,22 +56,34 @@ static struct objection check_room(const struct question *question) {
     return (struct objection){0};
 }
 
-struct objection budget_too_small(struct branch *tenant, const struct tally *price) {
+static struct objection over_limit(struct branch *tenant, const char *user, const struct bound *bound, int64_t used,
+                                   int64_t requested) {
+    return (struct objection){user ? REASON_PERSONAL_LIMIT : REASON_OVER_BUDGET,
+                              user ? "over_personal_limit" : "over_budget",
+                              tenant->enforcement,
+                              tenant,
+                              bound,
+                              used,
+                              requested,
+                              .user = user};
+}
+
+static struct objection smaller_limit(struct branch *tenant, const char *user, const struct tally *price) {
     TREE_EACH_UP (at, tenant) {
-        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++) {
-            const struct bound *bound = &at->bounds[i];
+        struct scope scope = scope_of(at, user);
+        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < scope.bound_count; i++) {
+            const struct bound *bound = &scope.bounds[i];
             int64_t wanted = tally_get(price, bound->counter, SHARE_ALL);
             if (wanted > bound->milli)
-                return (struct objection){REASON_OVER_BUDGET,
-                                          "over_budget",
-                                          ENFORCE_DENY,
-                                          at,
-                                          bound,
-                                          tally_get(&at->used, bound->counter, SHARE_ALL),
-                                          .requested = wanted};
+                return over_limit(at, user, bound, tally_get(scope.used, bound->counter, SHARE_ALL), wanted);
         }
     }
     return (struct objection){0};
+}
+
+struct objection budget_too_small(struct branch *tenant, const char *user, const struct tally *price) {
+    struct objection found = smaller_limit(tenant, user, price);
+    return found.tenant || !user ? found : smaller_limit(tenant, NULL, price);
 }
 
 enum when_full when_full_of(struct branch *tenant) {
@@ -86,24 +102,21 @@ static struct objection check_limits(const struct question *question) {
     const struct tally *remove = &question->charges->remove;
     struct objection found = {0};
     TREE_EACH_UP (at, question->tenant) {
-        for (size_t i = 0; i < at->bound_count; i++) {
-            const struct bound *bound = &at->bounds[i];
-            if (at->enforcement < found.enforcement || !budget_exceeds(at, bound, question->charges))
+        struct scope scope = scope_of(at, question->user);
+        for (size_t i = 0; i < scope.bound_count; i++) {
+            const struct bound *bound = &scope.bounds[i];
+            if (at->enforcement < found.enforcement || !use_exceeds(scope.used, bound, question->charges))
                 continue;
-            int64_t used = budget_use(&at->used, remove, bound->counter, SHARE_ALL);
+            int64_t used = budget_use(scope.used, remove, bound->counter, SHARE_ALL);
             int64_t more = tally_get(&question->charges->add, bound->counter, SHARE_ALL);
-            int64_t leaving = quantity_add(budget_use(&at->used, remove, bound->counter, SHARE_TERMINATING),
-                                           budget_use(&at->used, remove, bound->counter, SHARE_HELD));
+            int64_t leaving = quantity_add(budget_use(scope.used, remove, bound->counter, SHARE_TERMINATING),
+                                           budget_use(scope.used, remove, bound->counter, SHARE_HELD));
             if (!found.tenant || at->enforcement > found.enforcement ||
-                (at == found.tenant && bound->counter == found.bound->counter && bound->milli < found.bound->milli))
-                found = (struct objection){REASON_OVER_BUDGET,
-                                           "over_budget",
-                                           at->enforcement,
-                                           at,
-                                           bound,
-                                           used,
-                                           more,
-                                           .passing = at != found.tenant || found.passing};
+                (at == found.tenant && bound->counter == found.bound->counter && bound->milli < found.bound->milli)) {
+                bool passing = at != found.tenant || found.passing;
+                found = over_limit(at, question->user, bound, used, more);
+                found.passing = passing;
+            }
             found.passing &= quantity_add(used - min64(used, leaving), more) <= bound->milli;
         }
     }
@@ -117,41 +130,61 @@ bool hours_apply(const struct bound *hours, const struct tally *price) {
 static struct objection check_hours(const struct question *question) {
     struct objection found = {0};
     TREE_EACH_UP (at, question->tenant) {
-        for (size_t i = 0; i < at->hours.limits.count; i++) {
-            const struct bound *bound = &at->hours_bounds[i];
+        struct scope scope = scope_of(at, question->user);
+        for (size_t i = 0; i < scope.hours->limits.count; i++) {
+            const struct bound *bound = &scope.hours_bounds[i];
             if (!hours_apply(bound, &question->charges->add) && !hours_apply(bound, &question->charges->start))
                 continue;
-            int64_t used =
-                budgets_spent(question->budgets, at->name, at->hours.period, bound->counter, question->now_s);
+            int64_t used = budgets_spent(question->budgets, spender_name(at->name, question->user).text,
+                                         scope.hours->period, bound->counter, question->now_s);
             bool spent = hours_are_spent(used / HOUR_S, bound->milli);
             bool low = (__int128)used * 100 >= (__int128)bound->milli * HOUR_S * HOURS_LOW_PERCENT;
-            enum enforcement enforcement = spent                                          ? at->hours.enforcement
-                                           : low && at->hours.enforcement >= ENFORCE_WARN ? ENFORCE_WARN
-                                                                                          : ENFORCE_UNSET;
+            enum enforcement enforcement = spent                                             ? scope.hours->enforcement
+                                           : low && scope.hours->enforcement >= ENFORCE_WARN ? ENFORCE_WARN
+                                                                                             : ENFORCE_UNSET;
             if (enforcement > found.enforcement || (enforcement == found.enforcement && spent && found.notice))
-                found = (struct objection){spent ? REASON_HOURS_SPENT : REASON_HOURS_LOW,
+                found = (struct objection){!spent           ? REASON_HOURS_LOW
+                                           : question->user ? REASON_PERSONAL_HOURS
+                                                            : REASON_HOURS_SPENT,
                                            spent ? "hours_spent" : "hours_low",
                                            enforcement,
                                            at,
                                            bound,
                                            used / HOUR_S,
                                            .of_hours = true,
-                                           .notice = !spent};
+                                           .notice = !spent,
+                                           .user = question->user};
         }
     }
     return found;
 }
 
+static struct objection for_person(struct objection (*rule)(const struct question *), const struct question *question) {
+    struct charges charges = *question->charges;
+    if (!charges.user)
+        return (struct objection){0};
+    charges.add = charges.user_add ? *charges.user_add : charges.add;
+    return rule(&(struct question){question->budgets, question->tenant, &charges, question->now_s, charges.user});
+}
+
+static struct objection check_personal_limits(const struct question *question) {
+    return for_person(check_limits, question);
+}
+
+static struct objection check_personal_hours(const struct question *question) {
+    return for_person(check_hours, question);
+}
+
 /* A rule that has nothing against the charges leaves the enforcement unset. */
-static struct objection (*const rules[])(const struct question *) = {check_faults, check_room, check_limits,
-                                                                     check_hours};
+static struct objection (*const rules[])(const struct question *) = {
+    check_faults, check_room, check_limits, check_personal_limits, check_hours, check_personal_hours};
 _Static_assert(ARRAY_LEN(rules) <= BUDGET_MAX_RULES, "a decision has room for an objection of each rule");
 
 struct decision budget_decide(const struct budgets *budgets, struct branch *tenant, struct charges charges,
                               int64_t now_s) {
     struct decision decision = {.charges = charges};
     for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
-        struct objection objection = rules[i](&(struct question){budgets, tenant, &charges, now_s});
+        struct objection objection = rules[i](&(struct question){budgets, tenant, &charges, .now_s = now_s});
         if (objection.enforcement != ENFORCE_UNSET)
             decision.objections[decision.count++] = objection;
     }
@@ -183,8 +216,11 @@ const struct objection *decision_find(const struct decision *decision, const cha
 struct objection budget_firmest(const struct budgets *budgets, struct branch *tenant) {
     struct objection firmest = check_faults(&(struct question){budgets, .tenant = tenant});
     TREE_EACH_UP (at, firmest.tenant ? NULL : tenant) {
-        enum enforcement own = (enum enforcement)max64(at->bound_count ? at->enforcement : ENFORCE_UNSET,
-                                                       at->hours.limits.count ? at->hours.enforcement : ENFORCE_UNSET);
+        const struct hours *each = &at->per_user.hours;
+        enum enforcement own =
+            (enum enforcement)max64(at->bound_count || at->per_user.limits.count ? at->enforcement : ENFORCE_UNSET,
+                                    at->hours.limits.count ? at->hours.enforcement : ENFORCE_UNSET);
+        own = each->limits.count && each->enforcement > own ? each->enforcement : own;
         if (own > firmest.enforcement)
             firmest = (struct objection){.enforcement = own, at};
     }
@@ -198,24 +234,37 @@ static bool is_past(const struct branch *tenant, const struct bound *bound) {
            bound->milli - max64(idle_firm, tally_get(&tenant->below, bound->counter, SHARE_PREEMPTIBLE));
 }
 
-bool budget_is_over(struct branch *tenant, const struct tally *price) {
+bool budget_is_over(struct branch *tenant, const char *user, const struct tally *price) {
     TREE_EACH_UP (at, tenant)
         for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++)
             if (tally_get(price, at->bounds[i].counter, SHARE_ALL) > 0 && is_past(at, &at->bounds[i]))
                 return true;
+    TREE_EACH_UP (at, user ? tenant : NULL) {
+        struct scope scope = scope_of(at, user);
+        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < scope.bound_count; i++)
+            if (tally_get(price, scope.bounds[i].counter, SHARE_ALL) > 0 &&
+                tally_get(scope.used, scope.bounds[i].counter, SHARE_ALL) > scope.bounds[i].milli)
+                return true;
+    }
     return false;
 }
 
-int64_t budget_room(struct branch *tenant, const struct tally *unit, const struct tally *remove,
-                    enum enforcement least) {
+int64_t budget_room_for(struct branch *tenant, const char *user, const struct tally *unit, const struct tally *remove,
+                        enum enforcement least) {
     int64_t room = INT64_MAX;
     TREE_EACH_UP (at, tenant) {
-        for (size_t i = 0; at->enforcement >= least && i < at->bound_count; i++) {
-            int64_t each = tally_get(unit, at->bounds[i].counter, SHARE_ALL);
-            int64_t left = at->bounds[i].milli - budget_use(&at->used, remove, at->bounds[i].counter, SHARE_ALL);
+        struct scope scope = scope_of(at, user);
+        for (size_t i = 0; at->enforcement >= least && i < scope.bound_count; i++) {
+            int64_t each = tally_get(unit, scope.bounds[i].counter, SHARE_ALL);
+            int64_t left = scope.bounds[i].milli - budget_use(scope.used, remove, scope.bounds[i].counter, SHARE_ALL);
             if (each > 0)
                 room = min64(room, max64(0, left) / each);
         }
     }
     return room;
+}
+
+int64_t budget_room(struct branch *tenant, const struct tally *unit, const struct tally *remove,
+                    enum enforcement least) {
+    return budget_room_for(tenant, NULL, unit, remove, least);
 }

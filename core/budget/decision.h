@@ -3,6 +3,7 @@
 #pragma once
 
 #include "budget/budgets.h"
+#include "budget/people.h"
 
 struct charges {
     struct tally add;    /* A counter that is not raised exceeds nothing, however high it stands. */
@@ -11,6 +12,8 @@ struct charges {
     uint64_t job;        /* The queue's id for it, under which room may be kept; or 0. */
     bool reclaims;       /* It is a job that is taking room back. */
     int64_t ends_ms;     /* Unix ms by which its time limit ends it; 0 if it has none. */
+    const char *user;    /* The person whose they are; NULL for none. */
+    const struct tally *user_add; /* What that person's use rises by, if that may differ from `add`. */
 };
 
 #define REASON_UNAVAILABLE "BudgetsUnavailable"
@@ -18,7 +21,13 @@ struct charges {
 #define REASON_ROOM_KEPT "RoomKept"
 #define REASON_GUARANTEED "GuaranteedToOthers"
 #define REASON_HOURS_SPENT "HoursSpent"
+#define REASON_PERSONAL_LIMIT "OverPersonalLimit"
+#define REASON_PERSONAL_HOURS "PersonalHoursSpent"
 #define REASON_HOURS_LOW "HoursLow"
+
+static inline bool reason_is_over_limit(const char *reason) {
+    return str_eq(reason, REASON_OVER_BUDGET) || str_eq(reason, REASON_PERSONAL_LIMIT);
+}
 
 /* What one rule has against the charges. Its texts are static. */
 struct objection {
@@ -29,8 +38,9 @@ struct objection {
     const struct bound *bound; /* May be NULL. */
     int64_t used, requested;   /* Of the bound, in milli-units or milli-hours. */
     bool of_hours;
-    bool notice;  /* A limit is only near, so this stops nothing under any enforcement. */
-    bool passing; /* It would end with the terminating pods and the ledger's holds. */
+    bool notice;      /* A limit is only near, so this stops nothing under any enforcement. */
+    bool passing;     /* It would end with the terminating pods and the ledger's holds. */
+    const char *user; /* If the bound is a personal one, whose use it counts. Borrowed from the charges. */
 };
 
 enum { BUDGET_MAX_RULES = 8 };
@@ -56,9 +66,11 @@ static inline bool hours_are_spent(int64_t used, int64_t limit) {
 bool hours_apply(const struct bound *hours, const struct tally *price);
 int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share);
 bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges);
+bool use_exceeds(const struct tally *use, const struct bound *bound, const struct charges *charges);
 
-/* The nearest limit that denies and is smaller than the price. Its tenant is NULL if there is none. */
-struct objection budget_too_small(struct branch *tenant, const struct tally *price);
+/* The nearest limit that denies and is smaller than the price of that person, who may be NULL. Its tenant is NULL if
+ * there is none. */
+struct objection budget_too_small(struct branch *tenant, const char *user, const struct tally *price);
 
 /* The nearest budget that says decides. What does not fit waits only under a budget that denies. */
 enum when_full when_full_of(struct branch *tenant);
@@ -71,10 +83,14 @@ struct branch *budget_faulty(struct branch *tenant);       /* The nearest of the
 struct objection budget_firmest(const struct budgets *budgets, struct branch *tenant);
 
 /* Whether use, with the guarantees that it must leave, is past a limit of the lineage that denies, for a counter that
- * `price` has. */
-bool budget_is_over(struct branch *tenant, const struct tally *price);
+ * `price` has; or the person's use is past a personal one. */
+bool budget_is_over(struct branch *tenant, const char *user, const struct tally *price);
 
 /* How many whole times `unit` fits the limits of the lineage that are at least as firm as `least`, with `remove` gone.
  * INT64_MAX if none of them limits it. */
 int64_t budget_room(struct branch *tenant, const struct tally *unit, const struct tally *remove,
                     enum enforcement least);
+
+/* The same by the limits for one person alone, or with NULL by the tenants' own. */
+int64_t budget_room_for(struct branch *tenant, const char *user, const struct tally *unit, const struct tally *remove,
+                        enum enforcement least);

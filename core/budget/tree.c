@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "budget/guarantees.h"
+#include "budget/people.h"
 
 void tree_init(struct branch *branch, const char *name) {
     *branch = (struct branch){.name = name, .depth = 1, .share = -1};
@@ -12,6 +13,7 @@ void tree_clear_sums(struct branch *branch) {
     tally_free(&branch->used);
     tally_free(&branch->below);
     tally_free(&branch->above);
+    people_free(&branch->people);
 }
 
 /* Going down from the root, the only cycle that can be met is one through the root itself. */
@@ -63,7 +65,7 @@ bool tree_set_parent(struct branch *branch, struct branch *parent) {
         if (at == parent)
             cycle = distance_up(parent, branch);
     TREE_EACH_DOWN (at, branch)
-        ok &= add_upwards(at, &at->own, -1);
+        ok &= add_upwards(at, &at->own, -1) && people_add_upwards(at, -1);
     ok &= guarantees_withdraw(branch);
     TREE_EACH_DOWN (at, branch)
         at->in_cycle = false;
@@ -77,6 +79,6 @@ bool tree_set_parent(struct branch *branch, struct branch *parent) {
     TREE_EACH_DOWN (at, branch)
         at->depth = at->in_cycle ? cycle : at->parent ? at->parent->depth + 1 : 1;
     TREE_EACH_DOWN (at, branch)
-        ok &= add_upwards(at, &at->own, 1);
+        ok &= add_upwards(at, &at->own, 1) && people_add_upwards(at, 1);
     return guarantees_refresh_below(branch) && ok;
 }

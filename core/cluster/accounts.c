@@ -65,6 +65,7 @@ static void free_stored(struct cluster *cluster, struct stored *object) {
 
 static void free_account(struct account *account) {
     tally_free(&account->charge);
+    portions_free(&account->portions);
     free(account->task);
     free(account);
 }
@@ -155,8 +156,14 @@ static bool reckon_waiting(const struct cluster *cluster, const struct account *
     return ok;
 }
 
-static bool reckon(const struct cluster *cluster, const struct account *account, struct tally *charge) {
-    const struct stored *object = account->object;
+static bool counts_for(const char *facts, const char *user) {
+    return !user || str_eq(facts_user(facts).text, user);
+}
+
+/* With a `user`, only what is that person's. */
+static bool reckon(const struct cluster *cluster, const struct account *account, const char *user,
+                   struct tally *charge) {
+    const struct stored *object = account->object && counts_for(account->object->facts, user) ? account->object : NULL;
     struct tally stored = {0}, held = {0}, given = {0}, firm = {0};
     bool dra = account_kind(account) == KIND_RESOURCE_CLAIM, queued = object && object->waiting;
     bool ok = !object || !object->charged ||
@@ -172,8 +179,9 @@ static bool reckon(const struct cluster *cluster, const struct account *account,
          (!stored.count || raise_firm(cluster, account, object->facts, &stored, &firm));
     for (const struct hold *hold = account->holds; ok && hold; hold = hold->sibling) {
         held.count = 0;
-        ok = accounts_price(cluster, hold->facts, &held) && tally_raise(charge, &held) &&
-             raise_firm(cluster, account, hold->facts, &held, &firm);
+        ok = !counts_for(hold->facts, user) ||
+             (accounts_price(cluster, hold->facts, &held) && tally_raise(charge, &held) &&
+              raise_firm(cluster, account, hold->facts, &held, &firm));
     }
     for (uint32_t i = 0, count = charge->count; ok && i < count; i++) {
         if (charge->items[i].share != SHARE_ALL)
@@ -197,11 +205,34 @@ static bool reckon(const struct cluster *cluster, const struct account *account,
     tally_free(&held);
     tally_free(&firm);
     tally_free(&given);
-    return ok && reckon_waiting(cluster, account, charge);
+    return ok && (user || reckon_waiting(cluster, account, charge));
+}
+
+static bool add_portion(const struct cluster *cluster, const struct account *account, const char *facts,
+                        struct portion **portions) {
+    struct user_name user = facts_user(facts);
+    if (!*user.text || portions_find(*portions, user.text))
+        return true;
+    struct portion *portion = portions_add(portions, user.text);
+    return portion && reckon(cluster, account, user.text, &portion->charge);
+}
+
+static bool reckon_portions(const struct cluster *cluster, const struct account *account, struct portion **portions) {
+    const struct stored *object = account->object;
+    bool ok = !object || !object->charged || add_portion(cluster, account, object->facts, portions);
+    for (const struct hold *hold = account->holds; ok && hold; hold = hold->sibling)
+        ok = add_portion(cluster, account, hold->facts, portions);
+    return ok;
+}
+
+const struct tally *account_charge_of(const struct account *account, const char *user) {
+    static const struct tally nothing;
+    const struct tally *charge = user ? portions_find(account->portions, user) : &account->charge;
+    return charge ? charge : &nothing;
 }
 
 /* Reckons a copy of the name's account that has the hold too. */
-bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const struct hold *hold,
+bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const struct hold *hold, const char *user,
                     struct tally *raise) {
     enum kind kind = kind_of_resource(hold->subject.resource);
     const struct account *present = accounts_find(tenant, kind, hold->subject.name);
@@ -214,16 +245,20 @@ bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const 
     struct hold first = {
         .subject = hold->subject, hold->facts, .fenced = hold->fenced, .sibling = present ? present->holds : NULL};
     account->holds = &first;
-    bool ok = reckon(cluster, account, &account->charge) && tally_merge(raise, &account->charge, 1) &&
-              (!present || tally_merge(raise, &present->charge, -1)) &&
-              vmi_groups_deduct(cluster, present, account, raise) && gangs_adjust(cluster, present, account, raise);
+    bool ok = reckon(cluster, account, NULL, &account->charge) &&
+              (!user || reckon_portions(cluster, account, &account->portions)) &&
+              tally_merge(raise, account_charge_of(account, user), 1) &&
+              (!present || tally_merge(raise, account_charge_of(present, user), -1)) &&
+              vmi_groups_deduct(cluster, present, account, user, raise) &&
+              gangs_adjust(cluster, present, account, user, raise);
     tally_free(&account->charge);
+    portions_free(&account->portions);
     return ok;
 }
 
 void account_recharge(struct cluster *cluster, struct account *account) {
     struct tally charge = {0}, change = {0};
-    if (!cluster->recount && reckon(cluster, account, &charge) && tally_merge(&change, &charge, 1) &&
+    if (!cluster->recount && reckon(cluster, account, NULL, &charge) && tally_merge(&change, &charge, 1) &&
         tally_merge(&change, &account->charge, -1))
         tenant_charge(cluster, account->tenant, &change);
     else
@@ -231,6 +266,10 @@ void account_recharge(struct cluster *cluster, struct account *account) {
     tally_free(&account->charge);
     tally_free(&change);
     account->charge = charge;
+    struct portion *portions = NULL;
+    if (!cluster->recount && !reckon_portions(cluster, account, &portions))
+        cluster->recount = true;
+    tenant_replace_portions(cluster, account->tenant, &account->portions, portions, 1);
     vmi_groups_update(cluster, account);
     gangs_update(cluster, account);
     waiting_mark(cluster, account);
@@ -288,8 +327,10 @@ bool accounts_recount(struct cluster *cluster) {
         tree_clear_sums(&tenant->branch);
         tenant_mark_status(cluster, tenant);
         waiters_retry(&cluster->tasks, &tenant->on_budget);
-        for (struct vmi_group *group = tenant->vmi_groups; group; group = group->hh.next)
+        for (struct vmi_group *group = tenant->vmi_groups; group; group = group->hh.next) {
             tally_free(&group->shared);
+            portions_free(&group->shared_portions);
+        }
     }
     for (struct gang *gang = cluster->gangs; gang; gang = gang->next)
         gang_clear_sums(gang);
@@ -301,6 +342,7 @@ bool accounts_recount(struct cluster *cluster) {
             tenant_mark_placed(cluster, tenant);
         for (struct account *account = tenant->accounts; account; account = account->hh.next) {
             tally_free(&account->charge);
+            portions_free(&account->portions);
             account_recharge(cluster, account);
         }
     }

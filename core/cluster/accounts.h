@@ -1,6 +1,7 @@
 /* accounts.h: what each name is charged. An account is one (kind, namespace, name), with its cached object and its
  * holds. Invariant: for each counter, an account is charged the largest price among those (L8), and the tree's sums are
- * the sum of the accounts' charges, unless they are in doubt. */
+ * the sum of the accounts' charges, unless they are in doubt. A person is charged the same way for those of the object
+ * and the holds that are theirs. */
 #pragma once
 
 #include "cluster/tenants.h"
@@ -47,6 +48,7 @@ struct account {
     struct stored *object;
     struct hold *holds;
     struct tally charge;
+    struct portion *portions;
     struct node_record *node; /* Where its object is. */
     struct vmi_group *group;
     struct gang *gang; /* It is in a group or a gang, never both. */
@@ -68,6 +70,9 @@ static inline bool account_stays(const struct account *account) { /* It must hav
     return account->object->charged && !account->object->overdue_ms;
 }
 
+/* With a `user`, that person's portion of it. Never NULL. */
+const struct tally *account_charge_of(const struct account *account, const char *user);
+
 struct account *accounts_find(const struct tenant *tenant, enum kind kind, const char *name);
 
 /* For the ledger. */
@@ -82,7 +87,8 @@ bool accounts_price_facts(const struct cluster *cluster, const struct facts *fac
 bool pod_is_preemptible(const struct cluster *cluster, struct tenant *tenant, const struct facts *facts);
 bool price_mark_preemptible(struct tally *price);
 
-/* What a hold would add to its tenant's use, given all else that is charged. */
-bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const struct hold *hold, struct tally *raise);
+/* What a hold would add to its tenant's use, given all else that is charged; or to the use of a `user` there. */
+bool accounts_raise(const struct cluster *cluster, struct tenant *tenant, const struct hold *hold, const char *user,
+                    struct tally *raise);
 
 bool accounts_recount(struct cluster *cluster); /* If the sums are in doubt. False when out of memory. */

@@ -26,11 +26,9 @@ void classes_free(struct cluster *cluster) {
     *classes = (struct classes){0};
 }
 
-bool classes_aim_limits(struct cluster *cluster, struct tenant *tenant) {
-    struct branch *branch = &tenant->branch;
-    for (size_t i = 0; i < branch->bound_count + branch->hours.limits.count; i++) {
-        bool of_hours = i >= branch->bound_count;
-        struct bound *bound = of_hours ? &branch->hours_bounds[i - branch->bound_count] : &branch->bounds[i];
+static bool aim(struct cluster *cluster, struct bound *bounds, size_t count, bool of_hours) {
+    for (size_t i = 0; i < count; i++) {
+        struct bound *bound = &bounds[i];
         struct key key;
         if (!key_parse(bound->key, &key, NULL) || key.type != KEY_CLASS)
             continue;
@@ -41,6 +39,14 @@ bool classes_aim_limits(struct cluster *cluster, struct tenant *tenant) {
         *(of_hours ? &bound->stand_in : &bound->counter) = counter;
     }
     return true;
+}
+
+bool classes_aim_limits(struct cluster *cluster, struct tenant *tenant) {
+    struct branch *branch = &tenant->branch;
+    return aim(cluster, branch->bounds, branch->bound_count, false) &&
+           aim(cluster, branch->hours_bounds, branch->hours.limits.count, true) &&
+           aim(cluster, branch->user_bounds, branch->per_user.limits.count, false) &&
+           aim(cluster, branch->user_hours_bounds, branch->per_user.hours.limits.count, true);
 }
 
 /* Any class can change another's conflict, and so every price and every node's offers. */

@@ -1,5 +1,7 @@
 #include "cluster/gangs.h"
 
+#include <stdio.h>
+
 #include "budget/guarantees.h"
 #include "budget/shared.h"
 #include "cluster/private.h"
@@ -10,10 +12,42 @@ struct gang *gangs_first(const struct cluster *cluster) {
     return cluster->gangs;
 }
 
-struct gang *gangs_find(const struct tenant *tenant, const char *name) {
+/* The name, a NUL, and the person. */
+struct gang_key {
+    char text[HOLD_MAX_LINE];
+    size_t length;
+};
+
+static struct gang_key gang_key(const char *name, const char *user) {
+    struct gang_key key;
+    key.length = (size_t)snprintf(key.text, sizeof key.text, "%.*s%c%.*s", (int)sizeof key.text - USER_MAX - 2, name, 0,
+                                  USER_MAX, str_or(user, ""));
+    return key;
+}
+
+struct gang *gangs_find(const struct tenant *tenant, const char *name, const char *user) {
     struct gang *gang = NULL;
-    if (tenant && name)
-        HASH_FIND_STR(tenant->gangs, name, gang);
+    if (tenant && name) {
+        struct gang_key key = gang_key(name, user);
+        HASH_FIND(hh, tenant->gangs, key.text, key.length, gang);
+    }
+    return gang;
+}
+
+static struct gang *add_gang(struct cluster *cluster, struct tenant *tenant, const char *name, const char *user) {
+    struct gang_key key = gang_key(name, user);
+    struct gang *gang = calloc(1, sizeof *gang + key.length + 1);
+    if (!gang)
+        return NULL;
+    gang->tenant = tenant;
+    gang->name = memcpy(gang->key, key.text, key.length);
+    gang->user = *user ? strchr(gang->key, '\0') + 1 : NULL;
+    HASH_ADD(hh, tenant->gangs, key, key.length, gang);
+    if (!HASH_ADDED(gang)) {
+        free(gang);
+        return NULL;
+    }
+    DL_APPEND(cluster->gangs, gang);
     return gang;
 }
 
@@ -41,14 +75,22 @@ static const char *gang_name(const struct account *account, struct arena *arena)
     return waiting && !last_release(account) ? waiting->pod.gang : NULL;
 }
 
-/* A create of a member's name may be for a pod that is none, and then has a charge of its own. */
+static struct user_name gang_user(const struct account *account) {
+    const struct hold *release = last_release(account);
+    return facts_user(release ? release->facts : account->object ? account->object->facts : "");
+}
+
+/* A create of a member's name may be for a pod that is none, and then has a charge of its own. So has another person's
+ * pod of that name, which the cache may still show. */
 static bool fills_room(const struct account *account) {
     const struct hold *release = last_release(account);
     const char *uid = release ? release->subject.uid : account->object ? account->object->uid : "";
     for (const struct hold *hold = account->holds; hold; hold = hold->sibling)
         if (!hold->fenced && !(hold->subject.base && str_eq(hold->subject.uid, uid)))
             return false;
-    return *recorded(account);
+    const struct stored *pod = account->object;
+    return *recorded(account) &&
+           !(release && pod && pod->charged && !str_eq(facts_user(pod->facts).text, facts_user(release->facts).text));
 }
 
 void gang_note_eviction(struct cluster *cluster, struct gang *gang, int64_t until_ms) {
@@ -181,6 +223,8 @@ static void recharge(struct cluster *cluster, struct gang *gang) {
         tenant_charge(cluster, gang->tenant, &change);
     else
         cluster->recount = true;
+    if (gang->user && !cluster->recount)
+        tenant_charge_user(cluster, gang->tenant, gang->user, &change);
     tally_free(&change);
     /* A hold may be the first thing that a replica hears after a pause, before its time has been set. */
     if (!gang->unfilled.count || has_grown(&gang->members, &now.members))
@@ -224,14 +268,9 @@ void gangs_leave(struct cluster *cluster, struct account *account) {
 void gangs_update(struct cluster *cluster, struct account *account) {
     struct arena arena = {0};
     const char *name = account->group ? NULL : gang_name(account, &arena);
-    struct gang *gang = gangs_find(account->tenant, name);
-    if (name && !gang) {
-        HASH_ADD_NEW(account->tenant->gangs, name, name, gang);
-        if (gang) {
-            gang->tenant = account->tenant;
-            DL_APPEND(cluster->gangs, gang);
-        }
-    }
+    struct gang *gang = name ? gangs_find(account->tenant, name, gang_user(account).text) : NULL;
+    if (name && !gang)
+        gang = add_gang(cluster, account->tenant, name, gang_user(account).text);
     cluster->recount |= arena.failed || (name && !gang);
     arena_free(&arena);
     if (gang != account->gang) {
@@ -259,10 +298,12 @@ static bool add_unfilled(const struct cluster *cluster, const struct gang *gang,
 }
 
 bool gangs_adjust(const struct cluster *cluster, const struct account *present, const struct account *account,
-                  struct tally *raise) {
+                  const char *user, struct tally *raise) {
     struct arena arena = {0};
-    const char *name = gang_name(account, &arena);
-    const struct gang *joins = gangs_find(account->tenant, name), *old = present ? present->gang : NULL;
+    struct user_name its = gang_user(account);
+    const char *name = !user || str_eq(its.text, user) ? gang_name(account, &arena) : NULL;
+    const struct gang *joins = gangs_find(account->tenant, name, its.text), *old = present ? present->gang : NULL;
+    old = old && (!user || str_eq(old->user, user)) ? old : NULL;
     bool ok = !arena.failed && (!old || old == joins || add_unfilled(cluster, old, present, NULL, raise)) &&
               (!name || add_unfilled(cluster, joins, old && old == joins ? present : NULL, account, raise));
     arena_free(&arena);

@@ -1,6 +1,6 @@
 /* gangs.h: the pods of a namespace that start together. Each released member, and its hold, records the room of the
  * whole gang. That room and the members share a charge (budget/shared.h), so it lasts for as long as any member does.
- * A gang is freed with its last account. */
+ * Each person's pods make gangs of their own. A gang is freed with its last account. */
 #pragma once
 
 #include "cluster/accounts.h"
@@ -24,11 +24,12 @@ struct gang {
     struct cover cover;
     struct job_extent ran; /* From when its first pod ends until its last has. */
     struct gang *prev, *next;
-    char name[];
+    const char *name, *user; /* In its key. The second is NULL for none. */
+    char key[];
 };
 
 struct gang *gangs_first(const struct cluster *cluster); /* Of all, linked by `next`. */
-struct gang *gangs_find(const struct tenant *tenant, const char *name);
+struct gang *gangs_find(const struct tenant *tenant, const char *name, const char *user);
 
 void gang_note_eviction(struct cluster *cluster, struct gang *gang, int64_t until_ms);
 bool account_is_in_gang(const struct account *account);                   /* One that has been released. */

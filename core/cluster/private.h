@@ -78,6 +78,11 @@ void releases_free(struct cluster *cluster);
 void record_free(struct record *record); /* Accepts NULL. */
 /* Adds to its use. The sums are in doubt if that fails. */
 void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct tally *change);
+/* The same for a person's use there. The second moves the people's use from one list to another, which it takes. With a
+ * sign of -1, the lists are of what is taken back. */
+void tenant_charge_user(struct cluster *cluster, struct tenant *tenant, const char *user, const struct tally *change);
+void tenant_replace_portions(struct cluster *cluster, struct tenant *tenant, struct portion **old, struct portion *new,
+                             int sign);
 
 /* For intakes. Pointers are NULL when out of memory; an account that was opened must be given an object. */
 struct stored *stored_new(const struct arrival *arrival, const struct facts *facts);
@@ -114,9 +119,9 @@ void gang_clear_sums(struct gang *gang);
 void gangs_update(struct cluster *cluster, struct account *account); /* As vmi_groups_update. */
 void gangs_leave(struct cluster *cluster, struct account *account);
 /* Adds to `raise` how much more room would be unfilled if `account`, a copy, stood in for `present`, which may be NULL.
- */
+ * With a `user`, only that person's gangs count. */
 bool gangs_adjust(const struct cluster *cluster, const struct account *present, const struct account *account,
-                  struct tally *raise);
+                  const char *user, struct tally *raise);
 
 enum { MAX_UNSETTLED = 16 };
 struct unsettled {
@@ -135,9 +140,10 @@ void vmi_group_look_at(struct cluster *cluster, struct vmi_group *group, int64_t
 const char *vmi_group_name(const struct account *account, struct arena *arena); /* Of the VMI that it names; or NULL. */
 /* Moves an account to the group that it names, and recharges both groups. A failure puts the sums in doubt. */
 void vmi_groups_update(struct cluster *cluster, struct account *account);
-/* Takes from `raise` how much more would be shared if `account`, a copy, stood in for `present`, which may be NULL. */
+/* Takes from `raise` how much more would be shared if `account`, a copy, stood in for `present`, which may be NULL.
+ * With a `user`, it is what that person's portions share. */
 bool vmi_groups_deduct(const struct cluster *cluster, const struct account *present, struct account *account,
-                       struct tally *raise);
+                       const char *user, struct tally *raise);
 /* Marks the other claims that a VirtualMachine names together with this one. */
 void vmi_groups_wake_siblings(struct cluster *cluster, const struct account *claim);
 

@@ -54,10 +54,7 @@ bool tenant_exists(const struct tenant *tenant) {
 }
 
 bool tenant_counts_users(struct tenant *tenant) {
-    TREE_EACH_UP (at, tenant ? &tenant->branch : NULL)
-        if (at->per_user.given)
-            return true;
-    return false;
+    return tenant && people_counted_by(&tenant->branch);
 }
 
 void tenant_mark_status(struct cluster *cluster, struct tenant *tenant) {
@@ -90,6 +87,37 @@ void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct 
         mark_lineage(cluster, tenant, fell);
 }
 
+void tenant_charge_user(struct cluster *cluster, struct tenant *tenant, const char *user, const struct tally *change) {
+    cluster->recount |= !people_charge(&tenant->branch, user, change);
+    bool fell = false;
+    for (uint32_t i = 0; i < change->count; i++)
+        fell |= change->items[i].share == SHARE_ALL && change->items[i].milli < 0;
+    cluster->changes += fell;
+    if (fell)
+        mark_lineage(cluster, tenant, true);
+}
+
+static void charge_difference(struct cluster *cluster, struct tenant *tenant, const char *user, const struct tally *old,
+                              const struct tally *new, int sign) {
+    struct tally change = {0};
+    if (!cluster->recount && (!new || tally_merge(&change, new, sign)) && (!old || tally_merge(&change, old, -sign)))
+        tenant_charge_user(cluster, tenant, user, &change);
+    else
+        cluster->recount = true;
+    tally_free(&change);
+}
+
+void tenant_replace_portions(struct cluster *cluster, struct tenant *tenant, struct portion **old, struct portion *new,
+                             int sign) {
+    for (const struct portion *each = new; each; each = each->next)
+        charge_difference(cluster, tenant, each->user, portions_find(*old, each->user), &each->charge, sign);
+    for (const struct portion *each = *old; each; each = each->next)
+        if (!portions_find(new, each->user))
+            charge_difference(cluster, tenant, each->user, &each->charge, NULL, sign);
+    portions_free(old);
+    *old = new;
+}
+
 void tenant_note_fault(struct tenant *tenant) {
     const char *fault = tenant->budget ? tenant->budget->spec.flaw : NULL;
     for (const struct release_record *release = tenant->releases; release; release = release->sibling)
@@ -101,8 +129,15 @@ bool tenant_fault_is_policys(const struct tenant *tenant) {
     return tenant->branch.fault && tenant->branch.fault == str_or(tenant->parent_error, tenant->limits_error);
 }
 
+int64_t person_hours(const struct cluster *cluster, const struct tenant *tenant, const char *user, enum period period,
+                     uint32_t counter) {
+    return budgets_spent(cluster->budgets, spender_name(tenant->name, user).text, period, counter,
+                         cluster->now.unix_ms / SECOND_MS) /
+           HOUR_S;
+}
+
 int64_t tenant_hours(const struct cluster *cluster, const struct tenant *tenant, enum period period, uint32_t counter) {
-    return budgets_spent(cluster->budgets, tenant->name, period, counter, cluster->now.unix_ms / SECOND_MS) / HOUR_S;
+    return person_hours(cluster, tenant, NULL, period, counter);
 }
 
 struct decision tenant_decide(const struct cluster *cluster, struct branch *tenant, struct charges charges) {

@@ -93,6 +93,8 @@ bool tenant_fault_is_policys(const struct tenant *tenant);
 
 /* Milli-hours in the present period. */
 int64_t tenant_hours(const struct cluster *cluster, const struct tenant *tenant, enum period period, uint32_t counter);
+int64_t person_hours(const struct cluster *cluster, const struct tenant *tenant, const char *user, enum period period,
+                     uint32_t counter); /* With NULL, the tenant's. */
 
 /* budget_decide, now. */
 struct decision tenant_decide(const struct cluster *cluster, struct branch *tenant, struct charges charges);

@@ -88,7 +88,7 @@ static bool shares(const struct account *account, int64_t until) {
 }
 
 /* The parts of a VMI are its claims together, and each of its two oldest launchers. */
-static bool add_shared(const struct account *first, const struct account *without, int64_t until,
+static bool add_shared(const struct account *first, const struct account *without, const char *user, int64_t until,
                        struct tally *shared) {
     struct arena arena = {0};
     struct sharer *sharers = NULL;
@@ -100,29 +100,47 @@ static bool add_shared(const struct account *first, const struct account *withou
         for (const struct account *other = first; other && part && part < SHARED_MAX_PARTS; other = other->group_next)
             part += other != without && shares(other, until) && is_older_launcher(other, account);
         if (part < SHARED_MAX_PARTS)
-            ARENA_APPEND(&arena, sharers, count, account->vmi_hash, part, &account->charge);
+            ARENA_APPEND(&arena, sharers, count, account->vmi_hash, part, account_charge_of(account, user));
     }
     bool ok = !arena.failed && shared_charge(sharers, count, shared);
     arena_free(&arena);
     return ok;
 }
 
-bool vmi_group_shared_until(const struct vmi_group *group, int64_t until, struct tally *shared) {
-    return add_shared(group->accounts, NULL, until, shared);
+bool vmi_group_shared_until(const struct vmi_group *group, const char *user, int64_t until, struct tally *shared) {
+    return add_shared(group->accounts, NULL, user, until, shared);
+}
+
+static bool add_present(const struct vmi_group *group, const char *user, struct tally *sum) {
+    const struct tally *shared = user ? portions_find(group->shared_portions, user) : &group->shared;
+    return !shared || tally_merge(sum, shared, 1);
+}
+
+static void recharge_people(struct cluster *cluster, struct vmi_group *group) {
+    struct portion *shared = NULL;
+    for (const struct account *account = group->accounts; account; account = account->group_next) {
+        for (const struct portion *each = account->portions; each; each = each->next) {
+            if (portions_find(shared, each->user))
+                continue;
+            struct portion *portion = portions_add(&shared, each->user);
+            cluster->recount |= !portion || !vmi_group_shared_until(group, each->user, NEVER, &portion->charge);
+        }
+    }
+    tenant_replace_portions(cluster, group->tenant, &group->shared_portions, shared, -1);
 }
 
 bool vmi_groups_deduct(const struct cluster *cluster, const struct account *present, struct account *account,
-                       struct tally *raise) {
+                       const char *user, struct tally *raise) {
     struct arena arena = {0};
     const struct vmi_group *joins = vmi_groups_find(account->tenant, vmi_group_name(account, &arena));
     const struct vmi_group *leaves = present && present->group != joins ? present->group : NULL;
     struct tally shared = {0};
     bool ok =
-        !leaves || (add_shared(leaves->accounts, present, NEVER, &shared) && tally_merge(raise, &leaves->shared, 1));
+        !leaves || (add_shared(leaves->accounts, present, user, NEVER, &shared) && add_present(leaves, user, raise));
     if (joins) {
         account->vmi_hash = vmi_hash_of_account(cluster, joins, account, &arena, &(int64_t){NEVER});
         account->group_next = joins->accounts;
-        ok = ok && add_shared(account, present, NEVER, &shared) && tally_merge(raise, &joins->shared, 1);
+        ok = ok && add_shared(account, present, user, NEVER, &shared) && add_present(joins, user, raise);
     }
     ok = ok && !arena.failed && tally_merge(raise, &shared, -1);
     tally_free(&shared);
@@ -144,7 +162,7 @@ void vmi_group_recharge(struct cluster *cluster, struct vmi_group *group) {
     if (until_ms != NEVER)
         vmi_group_look_at(cluster, group, until_ms);
     struct tally shared = {0}, change = {0};
-    bool ok = !arena.failed && !cluster->recount && vmi_group_shared_until(group, NEVER, &shared);
+    bool ok = !arena.failed && !cluster->recount && vmi_group_shared_until(group, NULL, NEVER, &shared);
     if (ok && tally_merge(&change, &group->shared, 1) && tally_merge(&change, &shared, -1))
         tenant_charge(cluster, group->tenant, &change);
     else
@@ -153,6 +171,7 @@ void vmi_group_recharge(struct cluster *cluster, struct vmi_group *group) {
     tally_free(&change);
     arena_free(&arena);
     group->shared = shared;
+    recharge_people(cluster, group);
 }
 
 enum stage vmi_group_stage(const struct vmi_group *group, uint64_t vmi_hash) {

@@ -37,6 +37,7 @@ static void free_group(struct vmi_group *group) {
     vm_free(group->vm);
     arena_free(&group->rejected_arena);
     tally_free(&group->shared);
+    portions_free(&group->shared_portions);
     volumes_free(group->volumes);
     volumes_free(group->next_volumes);
     free(group->release_failure.cause);

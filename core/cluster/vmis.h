@@ -16,7 +16,8 @@ struct vmi_group {
     struct vm *vm;
     struct account *accounts;
     struct tally shared;
-    int64_t look_at_ms; /* Unix ms at which time alone changes it, or it may be freed; 0 for never. */
+    struct portion *shared_portions; /* A person's objects share a charge only with each other. */
+    int64_t look_at_ms;              /* Unix ms at which time alone changes it, or it may be freed; 0 for never. */
     struct vmi_group *prev, *next;
 
     struct cover cover;
@@ -49,8 +50,9 @@ const struct vmi *vmi_group_live_vmi(const struct vmi_group *group);
 
 void vmi_group_recharge(struct cluster *cluster, struct vmi_group *group);
 
-/* Adds what its accounts share, leaving out those that came to a node after that Unix second. */
-bool vmi_group_shared_until(const struct vmi_group *group, int64_t until, struct tally *shared);
+/* Adds what its accounts share, leaving out those that came to a node after that Unix second. With a `user`, what that
+ * person's share. */
+bool vmi_group_shared_until(const struct vmi_group *group, const char *user, int64_t until, struct tally *shared);
 
 enum stage { STAGE_IDLE, STAGE_GATED, STAGE_PINNED, STAGE_RUNNING };
 enum stage vmi_group_stage(const struct vmi_group *group, uint64_t vmi_hash);

@@ -83,6 +83,7 @@ void waiting_replace(struct cluster *cluster, struct account *account, struct st
     if (before && str_eq(old->uid, new->uid) && before->pod.gated == after->pod.gated &&
         (before->pod.ready || !after->pod.ready)) {
         after->job = before->job;
+        after->job.user = NULL;
         after->release = before->release;
     } else if (cluster->may_lag && cluster->caches[KIND_POD].live) {
         after->job.since_ms = cluster->now.unix_ms;
@@ -120,9 +121,10 @@ static int64_t size_is_doubted_at(const struct cluster *cluster, const struct ga
     return newest_ms + cluster->settings->gang_timeout_ms;
 }
 
-static bool is_too_large(const struct cluster *cluster, struct tenant *tenant, const struct gang_room *room) {
+static bool is_too_large(const struct cluster *cluster, const struct gang *gang, const struct gang_room *room) {
     struct tally price = {0};
-    bool large = room_price(&cluster->pricing, room, &price) && budget_too_small(&tenant->branch, &price).tenant;
+    bool large = room_price(&cluster->pricing, room, &price) &&
+                 budget_too_small(&gang->tenant->branch, gang->user, &price).tenant;
     tally_free(&price);
     return large;
 }
@@ -150,7 +152,7 @@ struct gang_start waiting_gang_start(const struct cluster *cluster, struct accou
     room_add(&whole, &of_first, absent, arena);
     if (roles.pods && (absent || present > size))
         whole = roles;
-    if (pod->at_most && present == (int64_t)start.count && is_too_large(cluster, first->tenant, &whole) &&
+    if (pod->at_most && present == (int64_t)start.count && is_too_large(cluster, first->gang, &whole) &&
         cluster->now.ms >= size_is_doubted_at(cluster, first->gang))
         whole = room;
     start.room = room_format(&whole, arena);
@@ -198,6 +200,7 @@ static bool put_job(struct cluster *cluster, struct waiting_pod *waiting, const 
     job->id = uid_hash(account->object->uid);
     job->pods = pods;
     job->gang = gang;
+    job->user = waiting->pod.user;
     job->pod_priority = pod_priority(waiting);
     job->priority = cluster->questions.priority(cluster->questions.context, waiting, price);
     bool ok = tally_add_share(&units, SHARE_ALL, price, SHARE_ALL, 1) &&

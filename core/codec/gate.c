@@ -72,6 +72,7 @@ void gated_pod_decode(const cJSON *object, struct arena *arena, struct gated_pod
         .unschedulable = pod_is_unschedulable(object),
         .never_preempts = str_eq(json_text(object, "spec.preemptionPolicy"), "Never"),
         .priority = json_integer(object, "spec.priority", 0),
+        .user = decode_user(object, arena),
     };
     decode_claims(object, arena, pod);
     if (pod->gated || pod->unschedulable)

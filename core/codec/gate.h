@@ -22,6 +22,7 @@ struct gated_pod {
     bool succeeded, unschedulable, never_preempts;
     int64_t priority;
     const char *gang, *roles; /* As it declares them; NULL for none. */
+    const char *user;
     int64_t size;
     bool at_most;
     struct pod_claim {

@@ -194,6 +194,7 @@ bool workload_decode(const cJSON *object, struct arena *arena, struct workload *
     workload->kind->read(workload, object, arena);
     if (!workload->group_count && !workload->suspended)
         workload_note_flaw(workload, "it has no pod template");
+    workload->user = decode_user(object, arena);
     return !arena->failed;
 }
 

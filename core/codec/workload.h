@@ -65,6 +65,7 @@ struct workload {
     const cJSON *gang_of, *resources;
     int64_t size;
 
+    const char *user; /* Whose its pods will be, if it says; else NULL. */
     const char *flaw; /* A field that cannot be read, such as a count that is no number. */
 };
 

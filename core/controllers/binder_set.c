@@ -38,8 +38,9 @@ static bool pending_wait(struct binder *binder, const struct set *set, bool lose
     const struct objection *refusal = decision_refusal(&check.decision);
     struct tenant *limiting = refusal && refusal->bound ? tenant_of(refusal->tenant) : NULL;
     if (limiting) /* A tenant dismisses its waiters when its hours are renewed. */
-        set->task->need = refusal->of_hours
-                              ? (struct need){.milli = 1}
+        set->task->need = refusal->of_hours ? (struct need){.milli = 1}
+                          : refusal->user
+                              ? (struct need){0} /* The tenant's use does not tell when it may fit. */
                               : (struct need){refusal->bound->counter, refusal->requested, refusal->bound->milli};
     if (check.no_memory)
         tasks_mark_at(cluster_tasks(binder->cluster), set->task, cluster_now(binder->cluster).ms + RETRY_WRITE_MS);

@@ -23,9 +23,10 @@ enum { HEAD_START_MS = 500 };
 struct pod_release {
     struct queued queued;
     struct hold *hold;
-    struct charges charges; /* Its job's, with no tallies. */
-    int64_t gang_pods;      /* 0 unless it starts a gang. */
-    struct tally planned;   /* The job's price, for its first pod. */
+    struct charges charges; /* Its job's, with no tallies, and with `user`. */
+    struct user_name user;
+    int64_t gang_pods;    /* 0 unless it starts a gang. */
+    struct tally planned; /* The job's price, for its first pod. */
     struct pod_release *prev, *next;
 };
 
@@ -53,19 +54,20 @@ static struct account *find_pod(const struct releases *releases, const struct ho
 /* A deletion raises no floor, so the members whose room it takes may be gone, and that room given away. */
 static bool awaits_cover(struct cluster *cluster, const struct account *pod) {
     struct gang *gang = pod->gang;
-    return gang && cluster_may_lag(cluster) && budget_is_over(&pod->tenant->branch, &gang->room) &&
+    return gang && cluster_may_lag(cluster) && budget_is_over(&pod->tenant->branch, gang->user, &gang->room) &&
            !cover_is_confirmed(cluster, &gang->cover, gang->accounts, gang_records_room);
 }
 
 /* A member that its gang has room for starts whatever has changed since. */
 static bool is_allowed(struct releases *releases, const struct pod_release *release, struct account *pod,
-                       const struct tally *raise) {
+                       const struct tally *raise, const struct tally *user_raise) {
     struct cluster *cluster = releases->cluster;
     struct charges charges = release->charges;
     charges.add = *raise;
+    charges.user_add = user_raise;
     struct decision decision = tenant_decide(cluster, &pod->tenant->branch, charges);
     bool starts_gang = release->gang_pods && !(pod->gang && pod->gang->started) && tenant_waits(cluster, pod->tenant);
-    return !charge_raises_use(raise) ||
+    return (!charge_raises_use(raise) && !charge_raises_use(user_raise)) ||
            (!decision_refusal(&decision) && (!starts_gang || gangs_allow(cluster, raise, release->gang_pods)));
 }
 
@@ -95,10 +97,14 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
         return JUDGED_NO;
     if (!explain_knows_use(releases->explainer, pod->tenant))
         return queued_wait(cause, "the tenant's use is not known yet");
-    struct tally raise = {0};
-    bool priced = accounts_raise(releases->cluster, pod->tenant, release->hold, &raise);
-    bool allowed = priced && is_allowed(releases, release, pod, &raise) && !would_take_held_units(releases, pod);
+    struct tally raise = {0}, user_raise = {0};
+    const char *user = release->charges.user;
+    bool priced = accounts_raise(releases->cluster, pod->tenant, release->hold, NULL, &raise) &&
+                  (!user || accounts_raise(releases->cluster, pod->tenant, release->hold, user, &user_raise));
+    bool allowed =
+        priced && is_allowed(releases, release, pod, &raise, &user_raise) && !would_take_held_units(releases, pod);
     tally_free(&raise);
+    tally_free(&user_raise);
     if (!priced)
         return queued_wait(cause, "out of memory");
     if (allowed && awaits_cover(releases->cluster, pod))
@@ -196,6 +202,8 @@ static void start_pod(struct releases *releases, struct account *pod, const stru
         {&release->hold, 1, .deadline_ms = cluster_now(cluster).ms + DEADLINE_MS}, releases, judge, answer};
     release->charges = job_charges(cluster_queue(cluster), job);
     release->charges.add = (struct tally){0};
+    release->user = facts_user(release->hold->facts);
+    release->charges.user = *release->user.text ? release->user.text : NULL;
     release->gang_pods = job->gang ? job->pods : 0;
     waiting_of(pod)->release.under_way = true;
     releases->under_way++;
@@ -211,7 +219,7 @@ static bool start_job(struct releases *releases, struct job *job) {
     struct gang_start start = {first->gang ? gang_room_text(first->gang, &arena) : NULL, .members = &first, 1};
     if (job->gang)
         start = waiting_gang_start(releases->cluster, first, &arena);
-    bool ok = !arena.failed && start.count && queue_plan(queue, job_tenant(job), job_price(job));
+    bool ok = !arena.failed && start.count && queue_plan_for(queue, job_tenant(job), job->user, job_price(job));
     for (size_t i = 0; ok && i < start.count && releases->under_way < MAX_UNDER_WAY; i++)
         start_pod(releases, start.members[i], job, start.room, i ? NULL : job_price(job));
     if (job->cleared_nodes)
@@ -226,7 +234,8 @@ static bool plan_unanswered(struct releases *releases) {
     waiting_begin(releases->cluster);
     for (const struct pod_release *release = releases->unanswered; release; release = release->next) {
         struct account *pod = find_pod(releases, release->hold);
-        if (pod && !queue_plan(cluster_queue(releases->cluster), &pod->tenant->branch, &release->planned))
+        if (pod && !queue_plan_for(cluster_queue(releases->cluster), &pod->tenant->branch, release->charges.user,
+                                   &release->planned))
             return false;
     }
     return true;

@@ -63,7 +63,7 @@ static void fail_if_hopeless(void *context, struct job *job) {
     struct waiting_pod *waiting = waiting_of_job(job);
     const struct account *pod = waiting->account;
     if (tenant_waits(releases->cluster, pod->tenant) || budget_faulty(job_tenant(job)) ||
-        !budget_too_small(job_tenant(job), job_price(job)).tenant || !may_write(releases, waiting))
+        !budget_too_small(job_tenant(job), job->user, job_price(job)).tenant || !may_write(releases, waiting))
         return;
     struct buf text = {0}, body = {0};
     explain_job(releases->explainer, job, &text);

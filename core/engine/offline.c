@@ -197,7 +197,9 @@ static bool place(struct offline *offline, enum kind kind, const struct meta *me
     buf_printf(&text, "{\"kind\":\"%s\",\"metadata\":{", kind_info[kind].name);
     json_put_member(&text, "namespace", meta->namespace);
     json_put_member(&text, "name", meta->name);
-    buf_puts(&text, "},\"spec\":{");
+    buf_puts(&text, ",\"annotations\":{");
+    json_put_member(&text, USER_ANNOTATION, record->claim.user);
+    buf_puts(&text, "}},\"spec\":{");
     json_put_member(&text, "className", record->claim.class);
     json_put_integer(&text, "count", record->claim.count);
     buf_puts(&text, "},\"status\":");

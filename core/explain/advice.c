@@ -52,29 +52,38 @@ static int64_t pods_at_once(const struct demand *demand) {
     return workload->group_count ? max64(1, gang_size(workload->groups->pod)) : 1;
 }
 
+static const struct objection *find_excess(const struct decision *decision) {
+    const struct objection *tenants = decision_find(decision, REASON_OVER_BUDGET),
+                           *personal = decision_find(decision, REASON_PERSONAL_LIMIT);
+    return personal && (!tenants || personal->enforcement >= tenants->enforcement) ? personal : tenants;
+}
+
 /* Finds the firmest limit that `wanted` more pods would pass with `remove` gone, and words it. */
 static bool try_more(struct explainer *explainer, struct branch *branch, const struct demand *demand, int64_t wanted,
                      const struct tally *remove, struct advice *advice) {
-    struct charges charges = {.remove = *remove};
+    struct charges charges = {.remove = *remove, .user = demand->user};
     bool ok = tally_merge(&charges.add, &demand->unit, (int)max64(0, wanted));
     struct decision decision = tenant_decide(explainer->cluster, branch, charges);
-    const struct objection *excess = decision_find(&decision, REASON_OVER_BUDGET);
-    int64_t room = excess ? budget_room(branch, &demand->unit, remove, excess->enforcement) : 0;
+    const struct objection *excess = find_excess(&decision);
+    int64_t room = !excess ? 0
+                           : min64(budget_room(branch, &demand->unit, remove, excess->enforcement),
+                                   budget_room_for(branch, demand->user, &demand->unit, remove, excess->enforcement));
     charges.add.count = 0;
     ok &= !excess || tally_merge(&charges.add, &demand->unit, (int)room + 1);
     decision = tenant_decide(explainer->cluster, branch, charges);
-    excess = decision_find(&decision, REASON_OVER_BUDGET);
+    excess = find_excess(&decision);
     tally_free(&charges.add);
     if (!excess)
         return ok;
     const struct workload *workload = demand->workload;
     advice->reason = advice->of_rollout ? "SurgeOverBudget" : "WorkloadOverBudget";
     advice->enforcement = excess->enforcement;
+    advice->personal = excess->user != NULL;
     advice->stalls |= advice->of_rollout && !workload->unavailable && wanted - room >= min64(workload->surge, wanted);
     int64_t each = tally_get(&demand->unit, excess->bound->counter, SHARE_ALL), gang = pods_at_once(demand);
     advice->waits = excess->enforcement == ENFORCE_DENY && budget_waits(cluster_budgets(explainer->cluster), branch);
     advice->too_large =
-        advice->waits && (demand->gang_pods ? budget_too_small(branch, &demand->gang_price).tenant != NULL
+        advice->waits && (demand->gang_pods ? budget_too_small(branch, demand->user, &demand->gang_price).tenant != NULL
                                             : excess->bound->milli / gang < each);
     if (!advice->of_rollout)
         advice->fit = advice->waits && advice->fit + room < gang ? demand_met(demand) : advice->fit + room;
@@ -86,9 +95,10 @@ static bool try_more(struct explainer *explainer, struct branch *branch, const s
             VALUE_TEXT("tenant", excess->tenant->name), VALUE_TEXT("key", excess->bound->key),
             VALUE_TEXT("enforcement", enforcement_name(advice->enforcement)),
             VALUE_AMOUNT("limit", excess->bound->milli), VALUE_AMOUNT("used", excess->used),
-            VALUE_AMOUNT("planned", budget_use(&excess->tenant->used, remove, excess->bound->counter, SHARE_PLANNED)),
+            VALUE_AMOUNT("planned", budget_use(scope_of(excess->tenant, excess->user).used, remove,
+                                               excess->bound->counter, SHARE_PLANNED)),
             VALUE_AMOUNT("each", each), VALUE_FLAG("waits", advice->waits), VALUE_FLAG("too_large", advice->too_large),
-            VALUE_INTEGER("gang_size", gang));
+            VALUE_INTEGER("gang_size", gang), VALUE_TEXT("user", excess->user));
     return ok;
 }
 
@@ -195,8 +205,8 @@ static bool price(struct explainer *explainer, const struct tenant *tenant, stru
 /* What lets no new pod start at all goes before any other advice that is no firmer. */
 static void advise_on_start(struct explainer *explainer, struct tenant *tenant, const struct demand *demand,
                             struct advice *advice) {
-    struct decision decision =
-        tenant_decide(explainer->cluster, &tenant->branch, (struct charges){.start = demand->unit});
+    struct decision decision = tenant_decide(explainer->cluster, &tenant->branch,
+                                             (struct charges){.start = demand->unit, .user = demand->user});
     const struct objection *gravest = decision_gravest(&decision);
     if (!gravest || gravest->enforcement < advice->enforcement)
         return;
@@ -210,9 +220,13 @@ static void advise_on_start(struct explainer *explainer, struct tenant *tenant, 
                 VALUE_TEXT("workload_kind", demand->workload->kind->name),
                 VALUE_TEXT("enforcement", enforcement_name(gravest->enforcement)),
                 VALUE_FLAG("waits", budget_waits(cluster_budgets(explainer->cluster), &tenant->branch)),
-                VALUE_TEXT("renews",
-                           day_format(cluster_period(explainer->cluster, gravest->tenant->hours.period).next).text),
-                VALUE_TEXT("tenant", gravest->tenant->name), VALUE_TEXT("cause", buf_text(&cause)));
+                VALUE_TEXT(
+                    "renews",
+                    day_format(
+                        cluster_period(explainer->cluster, scope_of(gravest->tenant, gravest->user).hours->period).next)
+                        .text),
+                VALUE_TEXT("tenant", gravest->tenant->name), VALUE_TEXT("user", gravest->user),
+                VALUE_TEXT("cause", buf_text(&cause)));
     buf_free(&cause);
 }
 
@@ -242,6 +256,7 @@ bool advice_on(struct explainer *explainer, struct demand *demand, struct advice
     if (!explain_knows_use(explainer, tenant))
         return false;
     struct tally shared = {0}, remove = {0};
+    demand->user = str_or(demand->user, demand->workload->user);
     bool ok = advice_present_use(tenant, demand->workload, &demand->present) &&
               price(explainer, tenant, demand, &shared) && spare_returned(tenant, demand);
     /* If the shared claims do not fit, each pod lacks them. */
@@ -286,8 +301,9 @@ bool advice_on_roles(struct explainer *explainer, const struct workload *workloa
         advice->fit = fit;
         ok = ok &&
              try_more(explainer, &tenant->branch,
-                      &(struct demand){workload, total, prices[i], .gang_pods = gang_pods, gang_price}, count, remove,
-                      advice) &&
+                      &(struct demand){workload, total, prices[i], .gang_pods = gang_pods, gang_price,
+                                       .user = workload->user},
+                      count, remove, advice) &&
              tally_merge(remove, &prices[i], -(int)count);
         fit += count;
     }

@@ -28,6 +28,7 @@ struct demand {
     struct workload_use present;
     const char *returns_to; /* A ReplicaSet that has the new template already; or NULL. */
     int64_t returned;       /* Its pods, which stay and are not in `present`. */
+    const char *user;       /* Whose its pods will be; NULL for nobody's. */
 };
 
 int64_t demand_met(const struct demand *demand); /* How many whole pods it has that stay. */
@@ -37,6 +38,7 @@ struct advice {
     enum enforcement enforcement; /* Of the limit that `text` is about; ENFORCE_UNSET if there is nothing to say. */
     bool of_rollout, stalls;      /* The pods fit but not their surge; and without that the update cannot move. */
     bool waits, too_large;        /* What does not fit waits in the queue; and would not fit even an empty budget. */
+    bool personal;                /* The limit is that of the demand's person. */
     const char *reason;
     struct buf text;
 };

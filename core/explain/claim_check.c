@@ -76,8 +76,16 @@ static enum waiting check_budgets(struct explainer *explainer, struct asked aske
         check->amount = (struct amount){class->resource, pending[i]->count * MILLI};
         check->facts = (struct facts){.amounts = {&check->amount, 1}, .affinity.selector = class->node_selector};
         check->no_memory |= !price_class(explainer->pricing, class, check->amount.milli, &check->price);
-        check->decision =
-            tenant_decide(explainer->cluster, &asked.tenant->branch, (struct charges){.add = check->price});
+        struct tally of_person = {0};
+        for (size_t j = 0; pending[i]->user && j <= i; j++)
+            check->no_memory |=
+                str_eq(pending[j]->user, pending[i]->user) &&
+                !price_class(explainer->pricing, classes_find(explainer->pricing->classes, pending[j]->class),
+                             pending[j]->count * MILLI, &of_person);
+        check->decision = tenant_decide(explainer->cluster, &asked.tenant->branch,
+                                        (struct charges){.add = check->price, .user = pending[i]->user, &of_person});
+        check->decision.charges.user_add = NULL;
+        tally_free(&of_person);
         refusal = decision_refusal(&check->decision);
     }
     if (!refusal)

@@ -41,19 +41,20 @@ void explain(struct explainer *explainer, const struct asked *asked, const char 
     policies_message(explainer->policies, reason, VALUE_ITEMS(NULL, items, count), text);
 }
 
-/* Of the tenant's limits, or of its hours. */
+/* Of the tenant's limits, or of its hours; with a `user`, of those for that person. */
 static void tell_left(struct explainer *explainer, const struct asked *asked, const struct tenant *tenant,
-                      bool of_hours, struct verdict *verdict) {
-    const struct bound *bounds = of_hours ? tenant->branch.hours_bounds : tenant->branch.bounds;
-    size_t count = of_hours ? tenant->branch.hours.limits.count : tenant->branch.bound_count;
+                      const char *user, bool of_hours, struct verdict *verdict) {
+    struct scope scope = scope_of(&tenant->branch, user);
+    const struct bound *bounds = of_hours ? scope.hours_bounds : scope.bounds;
+    size_t count = of_hours ? scope.hours->limits.count : scope.bound_count;
     if (!count)
         return;
-    enum period period = tenant->branch.hours.period;
+    enum period period = scope.hours->period;
     struct arena arena = {0};
     struct value budgets = VALUE_ITEMS("budgets", NULL, 0);
     for (const struct bound *bound = bounds; bound != bounds + count; bound++) {
-        int64_t used = of_hours ? tenant_hours(explainer->cluster, tenant, period, bound->counter)
-                                : bound_use(&tenant->branch, bound);
+        int64_t used = of_hours ? person_hours(explainer->cluster, tenant, user, period, bound->counter)
+                                : tally_get(scope.used, bound->counter, SHARE_ALL);
         view_append(
             &budgets,
             view_keep(VALUE_TABLE(NULL, VALUE_TEXT("key", bound->key), VALUE_AMOUNT("limit", bound->milli),
@@ -63,11 +64,12 @@ static void tell_left(struct explainer *explainer, const struct asked *asked, co
     }
     struct buf text = {0};
     if (of_hours)
-        EXPLAIN(explainer, asked, "hours_left", &text, VALUE_TEXT("tenant", tenant->name), budgets,
-                VALUE_TEXT("period", period_name(period)),
+        EXPLAIN(explainer, asked, "hours_left", &text, VALUE_TEXT("tenant", tenant->name), VALUE_TEXT("user", user),
+                budgets, VALUE_TEXT("period", period_name(period)),
                 VALUE_TEXT("renews", day_format(cluster_period(explainer->cluster, period).next).text));
     else
-        EXPLAIN(explainer, asked, "budget_left", &text, VALUE_TEXT("tenant", tenant->name), budgets);
+        EXPLAIN(explainer, asked, "budget_left", &text, VALUE_TEXT("tenant", tenant->name), VALUE_TEXT("user", user),
+                budgets);
     verdict_inform(verdict, buf_text(&text));
     buf_free(&text);
     arena_free(&arena);
@@ -78,8 +80,10 @@ void explain_dry_run(struct explainer *explainer, const struct asked *asked, con
     if (!asked->dry_run || !asked->tenant || figures_tell(asked, price, verdict))
         return;
     TREE_EACH_UP (at, &asked->tenant->branch) {
-        tell_left(explainer, asked, tenant_of(at), false, verdict);
-        tell_left(explainer, asked, tenant_of(at), true, verdict);
+        tell_left(explainer, asked, tenant_of(at), NULL, false, verdict);
+        tell_left(explainer, asked, tenant_of(at), NULL, true, verdict);
+        for (int of_hours = 0; asked->facts && asked->facts->user && of_hours < 2; of_hours++)
+            tell_left(explainer, asked, tenant_of(at), asked->facts->user, of_hours, verdict);
     }
 }
 

@@ -48,7 +48,7 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
     read_children(children, &verdict->arena, &workload);
     if (workload.kind && str_eq(workload.kind->versions[0], KUBEVIRT_API))
         workload.vmi = asked->object;
-    bool over = verdict->outcome == OUTCOME_REFUSED && str_eq(verdict->reason, REASON_OVER_BUDGET);
+    bool over = verdict->outcome == OUTCOME_REFUSED && reason_is_over_limit(verdict->reason);
     bool queues = asked->kind == KIND_RESOURCE_CLAIM ? kind_named(kind) != KIND_RESOURCE_CLAIM
                                                      : gate_index(asked->object, BUDGET_GATE) >= 0;
     struct workload_use has = {0};
@@ -56,7 +56,10 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
     bool ok = workload.kind ? advice_present_use(asked->tenant, &workload, &has)
                             : !single || tally_merge(&has.charge, &single->charge, 1);
     TREE_EACH_UP (at, &asked->tenant->branch) {
-        for (const struct bound *bound = at->bounds; ok && bound != at->bounds + at->bound_count; bound++) {
+        const char *person = asked->facts ? asked->facts->user : NULL;
+        for (size_t i = 0; ok && i < at->bound_count + (person ? at->per_user.limits.count : 0); i++) {
+            const char *user = i < at->bound_count ? NULL : person;
+            const struct bound *bound = user ? &at->user_bounds[i - at->bound_count] : &at->bounds[i];
             int64_t each = tally_get(price, bound->counter, SHARE_ALL);
             int64_t present = tally_get(&has.charge, bound->counter, SHARE_ALL);
             if (!each && !present)
@@ -67,7 +70,8 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
             json_put_member(&text, "enforcement", enforcement_name(at->enforcement));
             json_put_member(&text, "key", bound->key);
             json_put_integer(&text, "limit", bound->milli);
-            json_put_integer(&text, "used", bound_use(at, bound));
+            json_put_integer(&text, "used", tally_get(scope_of(at, user).used, bound->counter, SHARE_ALL));
+            json_put_member(&text, "user", user);
             json_put_integer(&text, "price", each);
             json_put_integer(&text, "held", present);
             json_put_integer(&text, "pods", has.pods);
@@ -82,11 +86,18 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
     return true;
 }
 
+/* Each figure has a counter of its own, so the same change serves the tenants' and the person's. */
+static bool charge(const struct figures *figures, struct figure *figure, const struct tally *change) {
+    return tree_charge(&figure->branch, change) &&
+           (!figures->user || people_charge(&figure->branch, figures->user, change));
+}
+
 static struct figure *find_figure(struct figures *figures, const cJSON *told, enum enforcement enforcement) {
-    const char *tenant = json_text(told, "tenant"), *key = json_text(told, "key");
+    const char *tenant = json_text(told, "tenant"), *key = json_text(told, "key"), *user = json_text(told, "user");
     struct figure **link = &figures->all, *last = NULL;
     for (; *link; last = *link, link = &last->next)
-        if (str_eq((*link)->branch.name, tenant) && str_eq((*link)->bound.key, key))
+        if (str_eq((*link)->branch.name, tenant) && str_eq((*link)->bound.key, key) &&
+            !(*link)->branch.user_bounds == !user)
             return *link;
     struct figure *figure = ARENA_NEW(&figures->arena, struct figure, 1);
     if (!figure)
@@ -94,13 +105,14 @@ static struct figure *find_figure(struct figures *figures, const cJSON *told, en
     *link = figure;
     tree_init(&figure->branch, tenant);
     figure->bound = (struct bound){key, last ? last->bound.counter + 1 : 1, .milli = json_integer(told, "limit", 0)};
-    figure->branch.bounds = &figure->bound;
-    figure->branch.bound_count = 1;
+    *(user ? &figure->branch.user_bounds : &figure->branch.bounds) = &figure->bound;
+    *(user ? &figure->branch.per_user.limits.count : &figure->branch.bound_count) = 1;
+    figures->user = str_or(figures->user, user);
     figure->branch.enforcement = enforcement;
     struct tally used = {0};
     bool ok = (!last || tree_set_parent(&last->branch, &figure->branch)) &&
               tally_add(&used, figure->bound.counter, SHARE_ALL, json_integer(told, "used", 0)) &&
-              tree_charge(&figure->branch, &used);
+              charge(figures, figure, &used);
     tally_free(&used);
     return ok ? figure : NULL;
 }
@@ -137,7 +149,7 @@ bool figures_share(struct figures *figures, struct explainer *explainer, struct 
     } else if (figures->all) {
         for (uint32_t i = 0; ok && i < shared->count; i++)
             ok = tally_add(&change, shared->items[i].counter, SHARE_PLANNED, shared->items[i].milli);
-        ok = ok && tally_merge(&change, shared, 1) && tree_charge(&figures->all->branch, &change);
+        ok = ok && tally_merge(&change, shared, 1) && charge(figures, figures->all, &change);
     }
     tally_free(&change);
     tally_free(shared);
@@ -148,6 +160,7 @@ bool figures_settle(struct figures *figures, struct explainer *explainer, struct
                     struct advice *advice) {
     *advice = (struct advice){.fit = demand->count};
     struct tally change = {0};
+    demand->user = figures->user;
     bool ok = !figures->all || advice_give(explainer, &figures->all->branch, demand, &change, advice);
     int64_t admitted = advice->enforcement == ENFORCE_DENY ? advice->fit : demand->count;
     /* Pods that stay are in use already, but for those beyond the count. */
@@ -158,7 +171,7 @@ bool figures_settle(struct figures *figures, struct explainer *explainer, struct
          item++)
         ok = tally_add(&change, item->counter, SHARE_PLANNED, item->milli * (admitted - demand_met(demand)));
     ok = ok && (!anew || tally_merge(&change, &demand->present.charge, -1)) &&
-         (!figures->all || tree_charge(&figures->all->branch, &change));
+         (!figures->all || charge(figures, figures->all, &change));
     tally_free(&change);
     tally_free(&demand->unit);
     tally_free(&demand->present.charge);

@@ -19,6 +19,7 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
 /* The reader's copy of the budgets that it was told of, with what it has added since. {0} is empty. */
 struct figures {
     struct arena arena;
+    const char *user; /* Whose personal limits are among them; or NULL. */
     struct figure *all;
     bool priced, refused; /* A budget counts the request; a limit refused it. The caller resets both. */
 };

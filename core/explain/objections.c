@@ -184,21 +184,41 @@ static void explain_excess(struct explainer *explainer, const struct asked *aske
     arena_free(&arena);
 }
 
+/* It says nothing of what others use. */
+static void explain_personal_excess(struct explainer *explainer, const struct asked *asked,
+                                    const struct objection *excess, const struct tally *remove, struct buf *text) {
+    const struct tally *used = scope_of(excess->tenant, excess->user).used;
+    uint32_t counter = excess->bound->counter;
+    if (excess->requested == INT64_MAX && explain_unknown_memory(explainer, asked, excess, text))
+        return;
+    EXPLAIN(explainer, asked, excess->message, text, VALUE_TEXT("key", excess->bound->key),
+            VALUE_TEXT("tenant", excess->tenant->name), VALUE_TEXT("user", excess->user),
+            VALUE_TEXT("enforcement", enforcement_name(excess->enforcement)),
+            VALUE_AMOUNT("limit", excess->bound->milli), VALUE_AMOUNT("used", excess->used),
+            VALUE_AMOUNT("requested", excess->requested),
+            VALUE_AMOUNT("terminating", budget_use(used, remove, counter, SHARE_TERMINATING)),
+            VALUE_AMOUNT("held", budget_use(used, remove, counter, SHARE_HELD)),
+            VALUE_AMOUNT("planned", budget_use(used, remove, counter, SHARE_PLANNED)));
+}
+
 void explain_cause(struct explainer *explainer, const struct asked *asked, const struct decision *decision,
                    const struct objection *objection, struct buf *text) {
     const struct branch *tenant = objection->tenant;
     const struct bound *bound = objection->bound;
+    const struct hours *hours = scope_of(tenant, objection->user).hours;
     struct value name = VALUE_TEXT("tenant", tenant->name);
     if (str_eq(objection->reason, REASON_OVER_BUDGET))
         explain_excess(explainer, asked, objection, &decision->charges.remove, text);
+    else if (str_eq(objection->reason, REASON_PERSONAL_LIMIT))
+        explain_personal_excess(explainer, asked, objection, &decision->charges.remove, text);
     else if (!bound)
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("cause", budget_own_fault(tenant)));
     else if (objection->of_hours)
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("key", bound->key),
-                VALUE_TEXT("period", period_name(tenant->hours.period)),
-                VALUE_TEXT("enforcement", enforcement_name(tenant->hours.enforcement)),
-                VALUE_AMOUNT("limit", bound->milli), VALUE_AMOUNT("used", objection->used),
-                VALUE_TEXT("renews", day_format(cluster_period(explainer->cluster, tenant->hours.period).next).text),
+                VALUE_TEXT("period", period_name(hours->period)), VALUE_TEXT("user", objection->user),
+                VALUE_TEXT("enforcement", enforcement_name(hours->enforcement)), VALUE_AMOUNT("limit", bound->milli),
+                VALUE_AMOUNT("used", objection->used),
+                VALUE_TEXT("renews", day_format(cluster_period(explainer->cluster, hours->period).next).text),
                 VALUE_TEXT("time_zone", explainer->settings->time_zone));
     else
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("key", bound->key),

@@ -3,9 +3,9 @@
 #include "explain/fit.h"
 #include "explain/private.h"
 
-struct objection explain_wait_cause_of(struct branch *tenant, const struct tally *price,
+struct objection explain_wait_cause_of(struct branch *tenant, const char *user, const struct tally *price,
                                        const struct objection *refusal) {
-    struct objection small = budget_too_small(tenant, price);
+    struct objection small = budget_too_small(tenant, user, price);
     small.reason = REASON_TOO_LARGE;
     return small.tenant ? small : refusal ? *refusal : (struct objection){.reason = REASON_ITS_TURN};
 }
@@ -17,19 +17,20 @@ struct objection explain_wait_cause(const struct explainer *explainer, const str
         return (struct objection){.reason = REASON_EVICTING};
     if (!refusal && !waiting_may_start(explainer->cluster, job))
         return (struct objection){.reason = REASON_NODES};
-    return explain_wait_cause_of(job_tenant(job), job_price(job), refusal);
+    return explain_wait_cause_of(job_tenant(job), job->user, job_price(job), refusal);
 }
 
 void explain_wait(struct explainer *explainer, const struct asked *asked, const struct objection *cause,
                   const char *gang, int64_t pods, struct buf *text) {
     const struct branch *tenant = cause->tenant;
     const struct bound *bound = cause->bound;
-    struct span_of_days period = budgets_period(cluster_budgets(explainer->cluster), tenant ? tenant->hours.period : 0);
+    struct scope scope = tenant ? scope_of(tenant, cause->user) : (struct scope){0};
+    struct span_of_days period = budgets_period(cluster_budgets(explainer->cluster), tenant ? scope.hours->period : 0);
     EXPLAIN(explainer, asked, "job_waits", text, VALUE_TEXT("reason", cause->reason), VALUE_TEXT("gang", gang),
             VALUE_INTEGER("pods", pods), VALUE_TEXT("tenant", tenant ? tenant->name : NULL),
             VALUE_TEXT("key", bound ? bound->key : NULL), VALUE_AMOUNT("limit", bound ? bound->milli : 0),
-            VALUE_FLAG("new", asked->object != NULL),
-            VALUE_AMOUNT("planned", bound ? tally_get(&tenant->used, bound->counter, SHARE_PLANNED) : 0),
+            VALUE_TEXT("user", cause->user), VALUE_FLAG("new", asked->object != NULL),
+            VALUE_AMOUNT("planned", bound ? tally_get(scope.used, bound->counter, SHARE_PLANNED) : 0),
             VALUE_AMOUNT("used", cause->used), VALUE_AMOUNT("requested", cause->requested),
             VALUE_TEXT("renews", cause->of_hours ? day_format(period.next).text : NULL),
             VALUE_TEXT("cause", tenant && !bound ? budget_own_fault(tenant) : NULL));

@@ -14,7 +14,7 @@
 struct objection explain_wait_cause(const struct explainer *explainer, const struct job *job);
 
 /* The same for a refusal of a price that has no job yet. */
-struct objection explain_wait_cause_of(struct branch *tenant, const struct tally *price,
+struct objection explain_wait_cause_of(struct branch *tenant, const char *user, const struct tally *price,
                                        const struct objection *refusal);
 
 /* `gang` is NULL for a pod that goes alone. */

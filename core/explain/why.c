@@ -29,16 +29,26 @@ static bool price_object(const struct explainer *explainer, const cJSON *object,
     return ok;
 }
 
-void explain_price_shortfalls(struct explainer *explainer, const char *namespace, const struct tally *price,
+static void each_shortfall_at(const struct branch *at, const char *user, const struct tally *price,
                               void (*each)(void *context, const struct shortfall *shortfall), void *context) {
+    struct scope scope = scope_of(at, user);
+    for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < scope.bound_count; i++) {
+        const struct bound *bound = &scope.bounds[i];
+        if (use_exceeds(scope.used, bound, &(struct charges){.add = *price}))
+            each(context, &(struct shortfall){at->name, bound->key, bound->milli,
+                                              tally_get(scope.used, bound->counter, SHARE_ALL),
+                                              tally_get(price, bound->counter, SHARE_ALL), user});
+    }
+}
+
+void explain_price_shortfalls(struct explainer *explainer, const char *namespace, const char *user,
+                              const struct tally *price, void (*each)(void *context, const struct shortfall *shortfall),
+                              void *context) {
     struct tenant *tenant = tenants_find(explainer->cluster, namespace);
     TREE_EACH_UP (at, tenant ? &tenant->branch : NULL) {
-        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++) {
-            const struct bound *bound = &at->bounds[i];
-            if (budget_exceeds(at, bound, &(struct charges){.add = *price}))
-                each(context, &(struct shortfall){at->name, bound->key, bound->milli, bound_use(at, bound),
-                                                  tally_get(price, bound->counter, SHARE_ALL)});
-        }
+        if (user)
+            each_shortfall_at(at, user, price, each, context);
+        each_shortfall_at(at, NULL, price, each, context);
     }
 }
 
@@ -49,25 +59,27 @@ bool explain_each_shortfall(struct explainer *explainer, const cJSON *object, in
     bool ok =
         price_object(explainer, object, &arena, &price) && tally_merge(&all, &price, (int)min64(count, INT32_MAX));
     if (ok)
-        explain_price_shortfalls(explainer, decode_meta(object).namespace, &all, each, context);
+        explain_price_shortfalls(explainer, decode_meta(object).namespace, decode_user(object, &arena), &all, each,
+                                 context);
     tally_free(&all);
     tally_free(&price);
     arena_free(&arena);
     return ok;
 }
 
-void explain_each_holder(struct explainer *explainer, const char *tenant, const char *key,
+void explain_each_holder(struct explainer *explainer, const char *tenant, const char *user, const char *key,
                          void (*each)(void *context, const struct holder *holder), void *context) {
     struct tenant *top = tenants_find(explainer->cluster, tenant);
     uint32_t counter = NO_COUNTER;
-    for (size_t i = 0; top && i < top->branch.bound_count; i++)
-        if (str_eq(top->branch.bounds[i].key, key))
-            counter = top->branch.bounds[i].counter;
+    struct scope scope = top ? scope_of(&top->branch, user) : (struct scope){0};
+    for (size_t i = 0; i < scope.bound_count; i++)
+        if (str_eq(scope.bounds[i].key, key))
+            counter = scope.bounds[i].counter;
     if (counter == NO_COUNTER)
         return;
     TREE_EACH_DOWN (at, &top->branch) {
         for (const struct account *account = tenant_of(at)->accounts; account; account = account->hh.next) {
-            int64_t amount = tally_get(&account->charge, counter, SHARE_ALL);
+            int64_t amount = tally_get(account_charge_of(account, user), counter, SHARE_ALL);
             if (amount)
                 each(context, &(struct holder){account_kind(account), at->name, account_name(account), amount});
         }

@@ -9,14 +9,16 @@
 struct shortfall {
     const char *tenant, *key;
     int64_t limit, used, requested;
+    const char *user; /* For a personal limit; else NULL. */
 };
 
 /* Each limit that denies, from the namespace up, and that `count` more objects like this one would exceed. The object
  * is a pod, a ResourceClaim or a GPUClaim. */
 bool explain_each_shortfall(struct explainer *explainer, const cJSON *object, int64_t count,
                             void (*each)(void *context, const struct shortfall *shortfall), void *context);
-void explain_price_shortfalls(struct explainer *explainer, const char *namespace, const struct tally *price,
-                              void (*each)(void *context, const struct shortfall *shortfall), void *context);
+void explain_price_shortfalls(struct explainer *explainer, const char *namespace, const char *user,
+                              const struct tally *price, void (*each)(void *context, const struct shortfall *shortfall),
+                              void *context);
 
 struct holder {
     enum kind kind;
@@ -25,8 +27,8 @@ struct holder {
 };
 
 /* Everything in the tenant's subtree that is charged to a key that it limits. A VM's claims and pods each show their
- * own price, though they count once. */
-void explain_each_holder(struct explainer *explainer, const char *tenant, const char *key,
+ * own price, though they count once. With a `user`, only what is that person's, by a personal limit. */
+void explain_each_holder(struct explainer *explainer, const char *tenant, const char *user, const char *key,
                          void (*each)(void *context, const struct holder *holder), void *context);
 
 bool explain_is_within(const struct explainer *explainer, const char *namespace, const char *tenant); /* Or is it. */

@@ -267,7 +267,7 @@ static bool fill_group(struct gap *gap, const struct vmi_group *group) {
         if (next == NEVER)
             break;
         struct tally before = {0}, after = {0};
-        ok = vmi_group_shared_until(group, at, &before) && vmi_group_shared_until(group, next, &after) &&
+        ok = vmi_group_shared_until(group, NULL, at, &before) && vmi_group_shared_until(group, NULL, next, &after) &&
              tally_merge(&after, &before, -1) && fill(gap, next, &after, -1);
         tally_free(&before);
         tally_free(&after);

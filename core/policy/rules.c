@@ -235,6 +235,8 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
 
 /* Hours grow by the second, and a status that followed them would be written without end. */
 static void note_hours(struct policies *policies, struct tenant *tenant) {
+    if (tenant->branch.per_user.hours.limits.count) /* Anyone's may have been renewed. */
+        waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
     for (size_t i = 0; i < tenant->branch.hours.limits.count; i++) {
         int64_t used = tenant_hours(policies->cluster, tenant, tenant->branch.hours.period,
                                     tenant->branch.hours_bounds[i].counter);

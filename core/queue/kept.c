@@ -6,10 +6,12 @@
 
 /* A job that room would not help keeps none, and stands in no other's way. */
 static bool waits_only_for_room(const struct queue *queue, const struct job *job) {
-    if (!job_price(job)->count || budget_too_small(job_tenant(job), job_price(job)).tenant)
+    if (!job_price(job)->count || !job_fits_its_person(queue, job) ||
+        budget_too_small(job_tenant(job), job->user, job_price(job)).tenant)
         return false;
-    struct decision decision = budget_decide(
-        queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job)}, queue->moment.now_ms / SECOND_MS);
+    struct decision decision =
+        budget_decide(queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job), .user = job->user},
+                      queue->moment.now_ms / SECOND_MS);
     return !decision_refusal(&decision) && queue->owner.may_start(queue->owner.context, job);
 }
 
@@ -17,7 +19,7 @@ static struct job *first_of(const struct queue *queue, struct line *line) {
     struct job *first = NULL;
     for (struct batch *batch = line->batches; batch; batch = batch->next) {
         struct job *job = batch_first(batch);
-        if ((!first || job_precedes(job, first)) && waits_only_for_room(queue, job))
+        if ((!first || job_goes_first(queue, job, first)) && waits_only_for_room(queue, job))
             first = job;
     }
     if (first && !first->first_ms)

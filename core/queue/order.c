@@ -85,9 +85,37 @@ struct line *order_choose(struct queue *queue, size_t count) {
     return count ? lines[0] : NULL;
 }
 
+static const struct tally *planned_for(const struct queue *queue, const struct branch *tenant, const char *user) {
+    return &people_find(queue_plan_of(queue, tenant)->people, user)->used;
+}
+
+/* A job that has no person is older than perUser, and counts as having no use. */
+static int64_t use_of_person(const struct queue *queue, const struct branch *tenant, const char *user) {
+    return budget_use(&people_find(tenant->people, user)->used, planned_for(queue, tenant, user), queue->moment.total,
+                      SHARE_ALL);
+}
+
+bool job_goes_first(const struct queue *queue, const struct job *a, const struct job *b) {
+    const struct branch *tenant = str_eq(a->user, b->user) ? NULL : people_counted_by(job_tenant(a));
+    int64_t of_a = tenant ? use_of_person(queue, tenant, a->user) : 0,
+            of_b = tenant ? use_of_person(queue, tenant, b->user) : 0;
+    return of_a != of_b ? of_a < of_b : job_precedes(a, b);
+}
+
+bool job_fits_its_person(const struct queue *queue, const struct job *job) {
+    TREE_EACH_UP (at, job->user ? job_tenant(job) : NULL) {
+        struct scope scope = scope_of(at, job->user);
+        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < scope.bound_count; i++)
+            if (use_exceeds(scope.used, &scope.bounds[i],
+                            &(struct charges){*job_price(job), .remove = *planned_for(queue, at, job->user)}))
+                return false;
+    }
+    return true;
+}
+
 struct charges job_charges(const struct queue *queue, const struct job *job) {
     return (struct charges){*job_price(job), .job = job->id, job_is_owed_room(queue, job),
-                            job->runtime_ms ? queue->moment.now_ms + job->runtime_ms : 0};
+                            job->runtime_ms ? queue->moment.now_ms + job->runtime_ms : 0, .user = job->user};
 }
 
 struct decision job_decide(const struct queue *queue, const struct job *job) {
@@ -117,6 +145,8 @@ static bool is_stopped(const struct queue *queue, const struct job *job) {
 
 static bool can_start(const struct queue *queue, const struct job *job) {
     struct batch *batch = job->batch;
+    if (!job_fits_its_person(queue, job))
+        return false;
     struct objection stop = job_lacks_room(queue, job, job_charges(queue, job));
     batch->stop = (__typeof__(batch->stop)){stop.tenant, stop.bound, queue->moment.revision};
     if (stop.tenant || (job->awaits_nodes && job_is_owed_room(queue, job)))
@@ -136,7 +166,7 @@ static size_t gather(struct queue *queue, enum which which) {
             struct job *job = batch_first(batch);
             if (which == JOB_WITH_ROOM_OF_ITS_OWN && !job_keeps_room(queue, job) && !job_is_owed_room(queue, job))
                 continue;
-            if ((!line->job || job_precedes(job, line->job)) && !is_stopped(queue, job) &&
+            if ((!line->job || job_goes_first(queue, job, line->job)) && !is_stopped(queue, job) &&
                 (which == ANY_JOB || can_start(queue, job)))
                 line->job = job;
         }
@@ -171,7 +201,8 @@ bool queue_each_in_order(const struct queue *queue, void (*each)(void *context, 
     for (const struct line *line = ok ? queue->lines : NULL; line; line = line->hh.next) {
         for (const struct batch *batch = line->batches; batch; batch = batch->next) {
             for (const struct job *job = batch->jobs; ok && job; job = job->next, end++) {
-                *end = (struct copy){{job->id, job->priority, job->since_ms, job->serial, .pods = job->pods}, job};
+                *end = (struct copy){
+                    {job->id, job->priority, job->since_ms, job->serial, .pods = job->pods, .user = job->user}, job};
                 ok = queue_put(other, &end->job, line->tenant, &batch->price);
             }
         }
@@ -181,7 +212,7 @@ bool queue_each_in_order(const struct queue *queue, void (*each)(void *context, 
     for (struct line *line; ok && (line = order_choose(other, gather(other, ANY_JOB)));) {
         struct job *job = line->job;
         each(context, CONTAINER_OF(job, struct copy, job)->of);
-        ok = queue_plan(other, line->tenant, job_price(job));
+        ok = queue_plan_for(other, line->tenant, job->user, job_price(job));
         queue_remove(other, job);
     }
     for (struct copy *copy = copies; copy != end; copy++)

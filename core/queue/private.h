@@ -1,5 +1,5 @@
-/* private.h: how jobs are filed. A namespace has a line, and in it a batch for each price. Only the first job of a
- * batch is ever tried, so the work for a release does not grow with the number of jobs. */
+/* private.h: how jobs are filed. A namespace has a line, and in it a batch for each price and person. Only the first
+ * job of a batch is ever tried, so the work for a release does not grow with the number of jobs. */
 #pragma once
 
 #include "base/table.h"
@@ -34,6 +34,7 @@ struct plan {
     UT_hash_handle hh;
     struct branch *tenant;
     struct tally own, below; /* As `remove` in struct charges. `below` includes `own`. */
+    struct person *people;   /* Likewise. */
 };
 
 struct queue {
@@ -50,7 +51,9 @@ struct queue {
     struct plan *plans;
 };
 
-bool job_precedes(const struct job *a, const struct job *b); /* Within a namespace. */
+bool job_precedes(const struct job *a, const struct job *b);                              /* Of one person. */
+bool job_goes_first(const struct queue *queue, const struct job *a, const struct job *b); /* Within a namespace. */
+bool job_fits_its_person(const struct queue *queue, const struct job *job);               /* With what is planned. */
 struct job *batch_first(struct batch *batch);
 const struct plan *queue_plan_of(const struct queue *queue, const struct branch *tenant); /* Never NULL. */
 

@@ -12,6 +12,7 @@ struct queue *queue_new(struct budgets *budgets, struct queue_owner owner, int64
 static void free_plan(struct plan *plan) {
     tally_free(&plan->own);
     tally_free(&plan->below);
+    people_free(&plan->people);
     free(plan);
 }
 
@@ -87,7 +88,7 @@ static void drop_if_empty(struct queue *queue, struct line *line, struct batch *
 }
 
 static bool belongs_in(const struct batch *batch, const struct job *job, const struct tally *price) {
-    return batch->jobs->pods == job->pods && batch->jobs->gang == job->gang &&
+    return str_eq(batch->jobs->user, job->user) && batch->jobs->pods == job->pods && batch->jobs->gang == job->gang &&
            batch->jobs->runtime_ms == job->runtime_ms && tally_equal(&batch->price, price);
 }
 
@@ -202,6 +203,13 @@ bool job_is_owed_room(const struct queue *queue, const struct job *job) {
 
 bool queue_plan(struct queue *queue, struct branch *tenant, const struct tally *price) {
     return plan_change(queue, tenant, price, 1);
+}
+
+bool queue_plan_for(struct queue *queue, struct branch *tenant, const char *user, const struct tally *price) {
+    bool ok = queue_plan(queue, tenant, price);
+    TREE_EACH_UP (at, user && price->count ? tenant : NULL)
+        ok = ok && (!at->per_user.given || people_add(&find_plan(queue, at)->people, user, false, price, -1));
+    return ok;
 }
 
 bool plan_change(struct queue *queue, struct branch *tenant, const struct tally *price, int times) {

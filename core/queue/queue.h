@@ -1,8 +1,8 @@
 /* queue.h: which waiting job is next, and what room is kept. Jobs, use and the time go in; releases come out. Pure.
- * From the root down, the next job comes from the child with the least use for its share. Within a namespace, higher
- * priority goes first, then the older job. A job that does not fit is passed by those that do.
- * Ownership: a job is embedded in its owner, and must be removed before it or its tenant is freed.
- * Errors:    false means out of memory, and nothing has changed. */
+ * From the root down, the next job comes from the child with the least use for its share. Within a namespace, the
+ * person with the least use goes first, if it counts people; then higher priority, then the older job. A job that does
+ * not fit is passed by those that do. Ownership: a job is embedded in its owner, and must be removed before it or its
+ * tenant is freed. Errors:    false means out of memory, and nothing has changed. */
 #pragma once
 
 #include "budget/decision.h"
@@ -17,6 +17,7 @@ struct job {
     bool gang;
     int32_t pod_priority; /* Kubernetes' own, by which it may evict within its namespace. */
     int64_t runtime_ms;   /* Its time limit; 0 for none. */
+    const char *user;     /* Borrowed while it is in the queue; NULL for none. */
 
     /* The queue's. Times are Unix ms, and 0 for never. */
     int64_t first_ms;                /* Since when it has been first in its namespace. */
@@ -99,6 +100,8 @@ void queue_begin(struct queue *queue, struct queue_moment moment); /* Also forge
 
 /* Counts a job that is being released, and is not charged yet, until the next queue_begin. */
 bool queue_plan(struct queue *queue, struct branch *tenant, const struct tally *price);
+bool queue_plan_for(struct queue *queue, struct branch *tenant, const char *user,
+                    const struct tally *price); /* Also for a person, who may be NULL. */
 
 struct job *queue_next(struct queue *queue); /* The first that can start; NULL for none. It stays in the queue. */
 

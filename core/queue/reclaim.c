@@ -21,15 +21,17 @@ static bool has_lower_priorities(const struct job *job) {
 }
 
 static bool may_reclaim(const struct queue *queue, const struct job *job) {
-    return job->reclaiming_ms || (queue->moment.borrowed && (job_keeps_room(queue, job) || has_lower_priorities(job) ||
-                                                             is_within_a_guarantee(queue, job)));
+    return job->reclaiming_ms ||
+           (queue->moment.borrowed && job_fits_its_person(queue, job) &&
+            (job_keeps_room(queue, job) || has_lower_priorities(job) || is_within_a_guarantee(queue, job)));
 }
 
 static bool waits_only_for_room(const struct queue *queue, const struct job *job) {
-    struct decision decision = budget_decide(
-        queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job)}, queue->moment.now_ms / SECOND_MS);
+    struct decision decision =
+        budget_decide(queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job), .user = job->user},
+                      queue->moment.now_ms / SECOND_MS);
     return budget_waits(queue->budgets, job_tenant(job)) && !decision_refusal(&decision) &&
-           !budget_too_small(job_tenant(job), job_price(job)).tenant;
+           job_fits_its_person(queue, job) && !budget_too_small(job_tenant(job), job->user, job_price(job)).tenant;
 }
 
 static size_t gather(struct queue *queue) {
@@ -40,7 +42,7 @@ static size_t gather(struct queue *queue) {
             struct job *job = batch->next_to_reclaim;
             if (job && !may_reclaim(queue, job))
                 batch->next_to_reclaim = NULL;
-            else if (job && (!line->job || job_precedes(job, line->job)))
+            else if (job && (!line->job || job_goes_first(queue, job, line->job)))
                 line->job = job;
         }
         if (line->job)

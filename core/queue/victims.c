@@ -281,6 +281,6 @@ struct victims victims_choose(struct reclaim *reclaim, const struct job *job) {
     }
     victims.for_nodes = short_of_nodes;
     take_places(&search);
-    reclaim->arena.failed |= !queue_plan(reclaim->queue, job_tenant(job), job_price(job));
+    reclaim->arena.failed |= !queue_plan_for(reclaim->queue, job_tenant(job), job->user, job_price(job));
     return reclaim->arena.failed ? (struct victims){0} : victims;
 }

@@ -44,7 +44,20 @@
 ---@field resource string The resource to ask for instead.
 ---@field tenant string The nearest with the firmest budget.
 
+---@class bursar.OverPersonalLimit: bursar.Message
+---@field user string The person whose request it is.
+---@field key string As its budget spells it.
+---@field tenant string The nearest tenant whose limit for each person is exceeded.
+---@field enforcement "Deny"|"Warn"|"Audit"
+---@field limit number
+---@field used number By that person, over the tenant's subtree.
+---@field requested number What the request would add to the key.
+---@field terminating number As in bursar.OverBudget.
+---@field held number Likewise.
+---@field planned number Likewise.
+
 ---@class bursar.Hours: bursar.Message
+---@field user string? The person, if the limit is a personal one.
 ---@field key string As its budget spells it.
 ---@field tenant string
 ---@field enforcement "Deny"|"Warn"|"Audit"
@@ -63,6 +76,7 @@
 ---@field taint bursar.Taint? With "taint".
 
 ---@class bursar.BudgetLeft: bursar.Message
+---@field user string? The person, if the limit is a personal one.
 ---@field tenant string
 ---@field budgets {key: string, limit: number, used: number, left: number}[]
 
@@ -91,6 +105,7 @@
 ---@field claim string
 
 ---@class bursar.WorkloadOverBudget: bursar.Message
+---@field user string? The person, if the limit is a personal one.
 ---@field workload_kind string Such as "Deployment". `name` is the workload's, and `kind` is "Pod".
 ---@field count integer The pods that it runs at once, or that its rolling update starts beside the old.
 ---@field fits integer How many of them fit.
@@ -113,6 +128,7 @@
 ---@field cause string What the pod would be told.
 
 ---@class bursar.WorkloadHoursSpent: bursar.Message
+---@field user string? The person, if the limit is a personal one.
 ---@field waits boolean Its pods will wait in the queue.
 ---@field tenant string Whose hours are spent.
 ---@field renews string The first day of the next period.
@@ -174,6 +190,7 @@
 ---@field job string? The pod that it makes way for, if that is in the same namespace.
 
 ---@class bursar.JobWaits: bursar.Message
+---@field user string? The person, if the limit is a personal one.
 ---@field reason string One of the reasons that `bursar queue` shows.
 ---@field new boolean The job is only being created, or tried out.
 ---@field planned number The part of `used` that `bursar check` or `bursar why` only tries out.

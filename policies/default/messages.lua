@@ -30,7 +30,7 @@ local function selector(labels)
 end
 
 ---What is in use, apart from what `bursar check` or `bursar why` only tries out.
----@param r bursar.OverBudget|bursar.WorkloadOverBudget|bursar.JobWaits
+---@param r bursar.OverBudget|bursar.OverPersonalLimit|bursar.WorkloadOverBudget|bursar.JobWaits
 ---@return string
 local function in_use(r)
   if (r.planned or 0) == 0 then
@@ -39,7 +39,21 @@ local function in_use(r)
   return ("%.10g is in use (new pods and claims would add %s more)"):format(r.used - r.planned, r.planned)
 end
 
----Who uses the budget in the requester's own namespace, and how much of the use may soon be free.
+---"tenant vision", or "ada in tenant vision" for a personal limit.
+---@param r {tenant: string, user: string?}
+---@return string
+local function whose(r)
+  return (r.user and r.user .. " in " or "") .. "tenant " .. r.tenant
+end
+
+---"budget h100 of tenant vision is 8", or the same of a personal limit.
+---@param r bursar.OverPersonalLimit|bursar.WorkloadOverBudget|bursar.JobWaits
+---@return string
+local function limit_is(r)
+  return ("%s %s of %s is %s"):format(r.user and "the personal limit" or "budget", r.key, whose(r), r.limit)
+end
+
+---Who uses the budget in the requester's own namespace.
 ---@param r bursar.OverBudget
 ---@param advice string[]
 local function describe_use(r, advice)
@@ -52,6 +66,12 @@ local function describe_use(r, advice)
     local others = rest >= 0.001 and (", others hold %.10g"):format(rest) or ""
     advice[#advice + 1] = "In this namespace: " .. table.concat(holders, ", ") .. others .. "."
   end
+end
+
+---How much of the use may soon be free.
+---@param r bursar.OverBudget|bursar.OverPersonalLimit
+---@param advice string[]
+local function describe_passing(r, advice)
   if r.terminating > 0 then
     advice[#advice + 1] = r.terminating .. " of the use is terminating."
   end
@@ -102,7 +122,19 @@ function messages.over_budget(r)
     advice[#advice + 1] = "The GPUClass of that key does not exist, so it counts every GPU that may have no class."
   end
   describe_use(r, advice)
+  describe_passing(r, advice)
   describe_ways_out(r, advice)
+  return #advice > 0 and text .. "\n" .. table.concat(advice, " ") or text
+end
+
+---A request does not fit the limit that each person in a tenant has.
+---@param r bursar.OverPersonalLimit
+---@return string
+function messages.over_personal_limit(r)
+  local verb = r.enforcement == "Deny" and "refused" or "would be refused"
+  local text = ("%s of %s %s: %s and %s."):format(r.requested, r.key, verb, limit_is(r), in_use(r))
+  local advice = {}
+  describe_passing(r, advice)
   return #advice > 0 and text .. "\n" .. table.concat(advice, " ") or text
 end
 
@@ -164,13 +196,19 @@ end
 
 local THIS = { Day = "today", Week = "this week", Month = "this month" }
 
+---@param r bursar.Hours
+---@return string
+local function hours_of(r)
+  return (r.user and "their %s personal hours of %s" or "its %s hours of %s"):format(r.limit, r.key)
+end
+
 ---A budget of hours is spent. Under Warn and Audit the request is admitted all the same.
 ---A waiting claim's status quotes this, so it leaves out `r.used`, which keeps growing.
 ---@param r bursar.Hours
 ---@return string
 function messages.hours_spent(r)
   local verb = r.enforcement == "Deny" and "is refused" or "would be refused"
-  local spent = ("tenant %s has spent its %s hours of %s for %s."):format(r.tenant, r.limit, r.key, THIS[r.period])
+  local spent = ("%s has spent %s for %s."):format(whose(r), hours_of(r), THIS[r.period])
   return ("%s New work %s until %s starts in %s; what runs is left alone."):format(spent, verb, r.renews, r.time_zone)
 end
 
@@ -178,11 +216,10 @@ end
 ---@param r bursar.Hours
 ---@return string
 function messages.hours_low(r)
-  return ("tenant %s has used %.1f of its %s hours of %s for %s; they are renewed on %s"):format(
-    r.tenant,
+  return ("%s has used %.1f of %s for %s; they are renewed on %s"):format(
+    whose(r),
     math.floor(r.used * 10 + 1e-6) / 10,
-    r.limit,
-    r.key,
+    hours_of(r),
     THIS[r.period],
     r.renews
   )
@@ -212,7 +249,8 @@ function messages.budget_left(r)
   for i, budget in ipairs(r.budgets) do
     parts[i] = budget.key .. " has " .. budget.left .. " of " .. budget.limit .. " left"
   end
-  return "budget of tenant " .. r.tenant .. " before this request: " .. table.concat(parts, ", ")
+  local budget = r.user and "personal limit of " or "budget of "
+  return budget .. whose(r) .. " before this request: " .. table.concat(parts, ", ")
 end
 
 ---What a dry run says of each tenant that has a budget of hours, the nearest first.
@@ -227,8 +265,9 @@ function messages.hours_left(r)
       budget.limit
     )
   end
-  return ("budget of tenant %s for %s: %s; they are renewed on %s"):format(
-    r.tenant,
+  return ("%s of %s for %s: %s; they are renewed on %s"):format(
+    r.user and "personal hours" or "budget",
+    whose(r),
     THIS[r.period],
     table.concat(parts, ", "),
     r.renews
@@ -254,8 +293,7 @@ end
 ---@param r bursar.WorkloadOverBudget
 ---@return string
 local function shortage(r)
-  local budget = "budget " .. r.key .. " of tenant " .. r.tenant .. " is " .. r.limit
-  return budget .. ", " .. in_use(r) .. " and " .. (r.count == 1 and "it" or "each") .. " needs " .. r.each
+  return limit_is(r) .. ", " .. in_use(r) .. " and " .. (r.count == 1 and "it" or "each") .. " needs " .. r.each
 end
 
 ---Not all of the pods that a workload runs at once will fit a budget.
@@ -304,8 +342,8 @@ end
 ---@return string
 function messages.workload_hours_spent(r)
   if r.waits then
-    local text = "new pods of %s %s will wait until %s: the hours of tenant %s are spent."
-    return text:format(r.workload_kind, r.name, r.renews, r.tenant)
+    local text = "new pods of %s %s will wait until %s: the %s of %s are spent."
+    return text:format(r.workload_kind, r.name, r.renews, r.user and "personal hours" or "hours", whose(r))
   end
   local outcome = r.enforcement == "Deny" and " will not start: " or " will run over budget: "
   return "new pods of " .. r.workload_kind .. " " .. r.name .. outcome .. r.cause
@@ -640,11 +678,11 @@ function messages.job_waits(r)
   local single = r.kind == "Pod" and "the pod" or "the claim"
   local job = r.gang and ("gang %s, of %d pods,"):format(r.gang, r.pods) or single
   local waits = job .. (r.new and " will wait" or " waits")
-  local budget = ("budget %s of tenant %s is %s"):format(r.key, r.tenant, r.limit)
+  local budget = r.tenant and limit_is(r)
   if r.reason == "TooLarge" then
     local needs = ("%s needs %s of %s, but %s."):format(job, r.requested, r.key, budget)
     return needs .. " It cannot start unless that limit is raised."
-  elseif r.reason == "OverBudget" or r.reason == "RoomKept" then
+  elseif r.reason == "OverBudget" or r.reason == "OverPersonalLimit" or r.reason == "RoomKept" then
     local kept = r.reason == "RoomKept" and " The rest is kept for a job that has waited longer." or ""
     return ("%s for %s of %s: %s and %s.%s"):format(waits, r.requested, r.key, budget, in_use(r), kept)
   elseif r.reason == "GuaranteedToOthers" then
@@ -654,6 +692,9 @@ function messages.job_waits(r)
     return waits .. " until the preemptible pods that make way for it have stopped."
   elseif r.reason == "HoursSpent" then
     return ("%s until %s: the %s hours of %s of tenant %s are spent."):format(waits, r.renews, r.limit, r.key, r.tenant)
+  elseif r.reason == "PersonalHoursSpent" then
+    local text = "%s until %s: %s has spent their %s personal hours of %s."
+    return text:format(waits, r.renews, whose(r), r.limit, r.key)
   elseif r.reason == "BudgetsUnavailable" then
     return ("%s until the limits of tenant %s can be read: %s"):format(waits, r.tenant, r.cause)
   elseif r.reason == "WaitingForNodes" then

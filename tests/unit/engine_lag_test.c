@@ -73,18 +73,22 @@ static void on_answer(struct review *answered, struct instant now) {
     answers++;
 }
 
-static const struct verdict *create(const cJSON *pod) {
+static const struct verdict *create_as(const cJSON *user_info, const cJSON *pod) {
     verdict_free(&review.verdict);
     review = (struct review){json_text(pod, "metadata.namespace"),
                              json_text(pod, "metadata.name"),
                              stored(pod),
-                             .user_info = BY_KUBEVIRT,
+                             .user_info = user_info,
                              .deadline_ms = fake.now.ms + 9 * SECOND_MS,
                              .done = on_answer};
     review.route = route_of(KIND_POD);
     engine_review(engine, &review, fake.now);
     settle();
     return &review.verdict;
+}
+
+static const struct verdict *create(const cJSON *pod) {
+    return create_as(BY_KUBEVIRT, pod);
 }
 
 static int start(void **state) {
@@ -335,6 +339,80 @@ static void a_gang_that_started_during_a_pause_keeps_its_room(void **state) {
     expect_part("giving up", fake_expect(&fake, "PATCH", "*/pods/p")->request.body, "\"@gang=g\"");
 }
 
+static const cJSON *of_user(const char *user, const cJSON *object) {
+    return merged(object, "{'metadata':{'annotations':{'" USER_ANNOTATION "':'%s'}}}", user);
+}
+
+static int64_t used_by(const char *user) {
+    const struct cluster *cluster = engine_cluster(engine);
+    const struct branch *research = &tenants_find(cluster, "research")->branch;
+    return tally_get(user ? &people_find(research->people, user)->used : &research->used,
+                     counters_find(&cluster_pricing(cluster)->counters, "h100"), SHARE_ALL) /
+           MILLI;
+}
+
+/* The cached pod may be gone, so the hold may be stored. */
+static void a_name_counts_once_for_its_tenant_and_in_full_for_each_person(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(a_budget("research", "'perUser':{'limits':{'h100':2}}"));
+    put(of_user("ada", a_pod("vision", "p", 2, "")));
+    store_holds("H other.1 pods vision p uid-new 0 " GPU "=1 @user=bob\n");
+    settle();
+    expect_number("the tenant", used_by(NULL), 2);
+    expect_number("ada", used_by("ada"), 2);
+    expect_number("bob", used_by("bob"), 1);
+    store_holds("");
+    settle();
+    expect_number("bob at the end", used_by("bob"), 0);
+    expect_number("people", HASH_COUNT(tenants_find(engine_cluster(engine), "research")->branch.people), 1);
+}
+
+static void taking_a_classmates_name_is_no_way_past_a_personal_limit(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(a_budget("research", "'perUser':{'limits':{'h100':2}}"));
+    put(of_user("ada", a_pod("vision", "p", 2, "")));
+    put(of_user("bob", a_pod("vision", "q", 2, "")));
+    settle();
+    const struct verdict *verdict =
+        create_as(json_of("{'username':'bob'}"), of_user("bob", a_pod("vision", "p", 1, "")));
+    expect_refused(verdict, "the personal limit h100 of bob in tenant research is 2 and 2 is in use");
+}
+
+static void a_launcher_shares_a_charge_only_with_the_claims_of_its_own_person(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(merged(a_vmi("vision", "vm", NULL), "{'status':{'activePods':{'uid-launcher':'n1'}}}"));
+    put(of_user("ada", with_finalizer(a_claim("GPUClaim", "vision", "c", "h100", 2, ATTACHED))));
+    put(of_user("ada", a_launcher("vision", "launcher", "vm", 2, "")));
+    settle();
+    expect_number("with her own", used_by("ada"), 2);
+    put(of_user("bob", a_launcher("vision", "launcher", "vm", 2, "")));
+    settle();
+    expect_number("the tenant", used_by(NULL), 2);
+    expect_number("the claim's", used_by("ada"), 2);
+    expect_number("the launcher's", used_by("bob"), 2);
+    delete_object(a_claim("GPUClaim", "vision", "c", "h100", 2, ATTACHED));
+    expect_number("without the claim", used_by("ada"), 0);
+}
+
+static void a_claim_waits_until_its_person_has_room(void **state) {
+    (void)state;
+    const cJSON *order = of_user("ada", with_finalizer(a_claim("GPUClaim", "vision", "order", "h100", 2, "")));
+    put(a_namespace("vision", CHILD));
+    put(a_budget("research", "'perUser':{'limits':{'h100':2}}"));
+    put(of_user("ada", a_pod("vision", "p", 1, "")));
+    put(of_user("bob", a_pod("vision", "q", 2, "")));
+    put(order);
+    settle();
+    assert_string_equal(store_status(order), "Pending Budget");
+    delete_object(a_pod("vision", "p", 1, ""));
+    settle();
+    expect_part("its hold", stored_ledger.data, "@user=ada");
+    assert_string_equal(store_status(order), "Bound ");
+}
+
 static int64_t devices_used(void) {
     const struct cluster *cluster = engine_cluster(engine);
     return tally_get(&tenants_find(cluster, "vision")->branch.used,
@@ -375,6 +453,10 @@ int main(void) {
         LAG_TEST(a_pod_that_another_leader_is_releasing_gets_no_second_hold),
         LAG_TEST(a_gang_that_started_during_a_pause_keeps_its_room),
         LAG_TEST(a_claim_is_free_only_while_a_hold_pays_for_it_though_its_pod_is_not_seen),
+        LAG_TEST(a_name_counts_once_for_its_tenant_and_in_full_for_each_person),
+        LAG_TEST(taking_a_classmates_name_is_no_way_past_a_personal_limit),
+        LAG_TEST(a_launcher_shares_a_charge_only_with_the_claims_of_its_own_person),
+        LAG_TEST(a_claim_waits_until_its_person_has_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,7 +41,7 @@ static bool submit(struct check *check, struct item *item, struct submission sub
     struct verdict verdict;
     if (!offline_submit(check->cluster, &submission, &verdict, err))
         return false;
-    bool over = str_eq(verdict.reason, "OverBudget"), admitted = verdict.outcome == OUTCOME_ADMITTED;
+    bool over = reason_is_over_limit(verdict.reason), admitted = verdict.outcome == OUTCOME_ADMITTED;
     bool is_news = !attempt->spoke || (over && !attempt->over); /* Each pod would repeat what the first was told. */
     if (!admitted)
         check_grade(check, item, GRADE_REFUSED, verdict.reason, verdict.message);

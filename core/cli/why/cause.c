@@ -13,6 +13,8 @@ static const char *const REMEDIES[][2] = {
     {"Policy", "A rule in admission.lua refuses it: change the request as the message says, or have the rule changed."},
     {"PolicyError", "The platform team has to fix admission.lua: see `bursar policy status`."},
     {"BudgetsUnavailable", "The platform team has to fix the budget or budgets.lua: see `bursar doctor`."},
+    {REASON_PERSONAL_HOURS,
+     "Wait for the next period, or ask for more spec.perUser.hours. Freeing GPUs gives none back."},
     {"HeldByClaims", "Delete a GPUClaim that no VM needs, or ask for another class."},
     {"DirectRequest", "Select the nodes of another class, or use this one from a VM with a GPUClaim."},
     {"NoNodeFits", "Ask for less, change the selector or tolerations, or free or add a node: see `bursar capacity`."},
@@ -90,7 +92,9 @@ static void add_shortfall(void *context, const struct shortfall *lack) {
         return;
     struct why_budget *budget = &why->budgets[why->budget_count++];
     *budget = (struct why_budget){.shortfall = *lack};
-    explain_each_holder(engine_explainer(offline_engine(why->cluster)), lack->tenant, lack->key, add_holder, budget);
+    budget->shortfall.user = arena_strdup(why->arena, lack->user);
+    explain_each_holder(engine_explainer(offline_engine(why->cluster)), lack->tenant, lack->user, lack->key, add_holder,
+                        budget);
     for (size_t i = 0; i < budget->holder_count && i < WHY_MAX_HOLDERS; i++) /* Later trials may take them out. */
         budget->holders[i].name = WHY_TEXT(why, "%s", budget->holders[i].name);
     int64_t needed = quantity_add(lack->used, lack->requested);
@@ -98,17 +102,17 @@ static void add_shortfall(void *context, const struct shortfall *lack) {
                               ? ""
                               : WHY_TEXT(why, ", or release %s of the %s in use",
                                          quantity_format(needed - lack->limit).text, quantity_format(lack->used).text);
-    why_help(why, WHY_TEXT(why, "%s %s of tenant %s from %s to %s%s.", why->budget_count > 1 ? "Also raise" : "Raise",
-                           lack->key, lack->tenant, quantity_format(lack->limit).text, quantity_format(needed).text,
-                           release));
+    why_help(why, WHY_TEXT(why, "%s %s%s of tenant %s from %s to %s%s.", why->budget_count > 1 ? "Also raise" : "Raise",
+                           lack->user ? "the personal limit " : "", lack->key, lack->tenant,
+                           quantity_format(lack->limit).text, quantity_format(needed).text, release));
 }
 
 /* A tenant knows what is asked for, but not how it is priced. */
 static void help_with_budget(struct why *why, const cJSON *object, int64_t count) {
     struct pod pod = {0};
     if (why->price)
-        explain_price_shortfalls(engine_explainer(offline_engine(why->cluster)), why->namespace, why->price,
-                                 add_shortfall, why);
+        explain_price_shortfalls(engine_explainer(offline_engine(why->cluster)), why->namespace,
+                                 decode_user(object, why->arena), why->price, add_shortfall, why);
     else if (why->cluster && object)
         why->arena->failed |=
             !explain_each_shortfall(engine_explainer(offline_engine(why->cluster)), object, count, add_shortfall, why);
@@ -159,7 +163,7 @@ static bool explain_ours(struct why *why, const char *reason, bool either, const
     if (spent)
         why_help(why,
                  "Wait for the next period, or ask the platform team for more hours. Freeing GPUs gives none back.");
-    else if (either || str_eq(reason, "OverBudget"))
+    else if (either || reason_is_over_limit(reason))
         help_with_budget(why, object, count);
     if (either && !why->cluster)
         why_help(why, "If it is the GPU-hours that are spent, wait for the next period, or ask for more hours.");

@@ -309,7 +309,7 @@ static bool try_pods(struct why *why, const cJSON *maker, const struct workload 
                               .recorded = creation_failure(why, maker)};
     if (!why_refused(why, &attempt))
         return false;
-    why->suggests_fewer = str_eq(why->reason, "OverBudget") && have + attempt.admitted > 0;
+    why->suggests_fewer = reason_is_over_limit(why->reason) && have + attempt.admitted > 0;
     if (why->suggests_fewer)
         why_help(why, WHY_TEXT(why, "Or run %lld at once instead of %lld.", (long long)have + attempt.admitted,
                                (long long)wanted));

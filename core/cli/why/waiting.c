@@ -5,6 +5,7 @@
 
 static const char *const REMEDIES[][2] = {
     {REASON_OVER_BUDGET, "Wait: it starts by itself when there is room and it is its turn."},
+    {REASON_PERSONAL_LIMIT, "Wait: it starts by itself when enough of the same person's work has ended."},
     {REASON_ROOM_KEPT, "Wait: room is being kept for a job that has waited longer. `bursar queue` lists them."},
     {REASON_TOO_LARGE, "Or ask for less: it cannot start under that limit, however long it waits."},
     {REASON_NODES, "Wait, or free or add nodes: see `bursar capacity`."},

@@ -183,9 +183,9 @@ static size_t holders_shown(const struct why_budget *budget) {
 
 static void print_budget(const struct why_budget *budget) {
     const struct shortfall *lack = &budget->shortfall;
-    output_print(stdout, COLOUR_BOLD, "\nBudget %s of tenant %s: %s of %s in use, %s more wanted\n", lack->key,
-                 lack->tenant, quantity_format(lack->used).text, quantity_format(lack->limit).text,
-                 quantity_format(lack->requested).text);
+    output_print(stdout, COLOUR_BOLD, "\n%s %s of tenant %s: %s of %s in use, %s more wanted\n",
+                 lack->user ? "Personal limit" : "Budget", lack->key, lack->tenant, quantity_format(lack->used).text,
+                 quantity_format(lack->limit).text, quantity_format(lack->requested).text);
     for (const struct holder *each = budget->holders; each != budget->holders + holders_shown(budget); each++)
         output_print(stdout, COLOUR_NONE, "  %s %s/%s holds %s\n", kind_info[each->kind].name, each->namespace,
                      each->name, quantity_format(each->amount).text);
@@ -222,6 +222,7 @@ static void put_budget(struct buf *out, const struct why_budget *budget) {
     json_put_comma(out);
     buf_putc(out, '{');
     json_put_member(out, "tenant", lack->tenant);
+    json_put_member(out, "user", lack->user);
     json_put_member(out, "key", lack->key);
     buf_printf(out, ",\"limit\":%s,\"used\":%s,\"requested\":%s,\"holderCount\":%zu,\"holders\":[",
                quantity_format(lack->limit).text, quantity_format(lack->used).text,

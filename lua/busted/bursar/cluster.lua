@@ -42,6 +42,7 @@ local TENANT_OPTIONS = {
   parent = "string",
   enforcement = "string",
   when_full = "string",
+  per_user = "table",
 }
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
 local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table", mutating = "boolean" }
@@ -215,6 +216,7 @@ function Cluster:tenant(name, options)
     parent = options.parent,
     enforcement = options.enforcement,
     when_full = options.when_full,
+    per_user = options.per_user,
   }
   if next(spec) then
     self:put(objects.budget(name, spec))

@@ -204,6 +204,7 @@ end
 ---@field parent? string
 ---@field enforcement? bursar.Enforcement
 ---@field when_full? "Wait"|"Refuse"
+---@field per_user? bursar.PerUser
 
 ---@param name string
 ---@param options bursar.TenantOptions
@@ -230,6 +231,7 @@ function objects.budget(name, options)
       whenFull = options.when_full,
       limits = options.limits and objects.quantities(options.limits),
       hours = options.hours,
+      perUser = options.per_user,
     },
   }
 end
