@@ -93,15 +93,22 @@ static void tell_of_wait(struct admission *admission, struct budget_check *check
         room_add(&room, asked->facts, pod.at_most || joins ? 1 : max64(1, pod.size), &verdict->arena);
     struct tally price = {0};
     room_price(admission->pricing, &room, &price);
-    if (asked->kind == KIND_POD && pod_is_preemptible(admission->cluster, asked->tenant, asked->facts))
+    if (asked_is_preemptible(admission->explainer, asked, true))
         price_mark_preemptible(&price);
     struct decision decision =
         tenant_decide(admission->cluster, &asked->tenant->branch, (struct charges){.add = price});
     struct objection cause = explain_wait_cause_of(&asked->tenant->branch, &price, decision_refusal(&decision));
     check->request.seeks_node &= !cause.tenant;
-    bool adds_up = str_eq(cause.reason, REASON_OVER_BUDGET) && decode_annotation(asked->object, CHECK_ANNOTATION);
-    if (str_eq(cause.reason, REASON_TOO_LARGE) ||
-        (cause.tenant && !adds_up && (asked->dry_run || check->review->of_command))) {
+    bool adds_up = figures_add_up(cause.reason) && decode_annotation(asked->object, CHECK_ANNOTATION);
+    bool tries = cause.tenant && (asked->dry_run || check->review->of_command);
+    if (tries &&
+        explain_would_reclaim(admission->explainer, &asked->tenant->branch, &decision.charges, asked->object)) {
+        struct buf text = {0};
+        explain_wait(admission->explainer, asked, &(struct objection){.reason = REASON_EVICTING},
+                     room.pods > 1 ? pod.gang : NULL, room.pods, &text);
+        verdict_object(verdict, ENFORCE_WARN, REASON_EVICTING, buf_text(&text));
+        buf_free(&text);
+    } else if (str_eq(cause.reason, REASON_TOO_LARGE) || (tries && !adds_up)) {
         struct buf text = {0};
         explain_wait(admission->explainer, asked, &cause, room.pods > 1 ? pod.gang : NULL, room.pods, &text);
         verdict_object(verdict, ENFORCE_WARN, str_eq(cause.reason, REASON_TOO_LARGE) ? cause.reason : REASON_WAITING,

@@ -1,7 +1,9 @@
 #include "admission/budget_effects.h"
 
+#include "admission/preemptible_effects.h"
 #include "admission/private.h"
 #include "base/quantity.h"
+#include "explain/findings.h"
 #include "metering/metering.h"
 #include "policy/rules.h"
 
@@ -74,20 +76,49 @@ static bool knows_use(struct admission *admission) {
     return !tenants_due(admission->cluster, DUE_PARENT);
 }
 
-void budget_effects_warn(struct admission *admission, struct review *review, const struct budget *budget) {
-    struct tenant *tenant = knows_use(admission) ? tenants_find(admission->cluster, review->name) : NULL;
-    if (!tenant || !(tenant->accounts || tenant->meter || tenant->branch.children))
+/* One that is only named, for a budget whose tenant nothing has named yet. NULL when out of memory. */
+static struct tenant *new_tenant(const char *name, struct arena *arena) {
+    struct tenant *tenant = arena_array(arena, 1, sizeof *tenant + strlen(name) + 1);
+    if (tenant)
+        tree_init(&tenant->branch, memcpy(tenant->name, name, strlen(name) + 1));
+    return tenant;
+}
+
+static void warn_of_lending(struct admission *admission, struct tenant *tenant, const struct preview *preview,
+                            struct verdict *verdict, struct finder *finder) {
+    struct branch after = tenant->branch;
+    after.parent = preview->parent ? &preview->parent->branch : NULL;
+    after.in_cycle = false;
+    after.bounds = preview->bounds;
+    after.bound_count = preview->allowance.limits.count;
+    after.guarantees = preview->guarantees;
+    after.guarantee_count = preview->allowance.guaranteed.count;
+    after.preemptible = preview->allowance.preemptible;
+    findings_of_new_guarantees(admission->explainer, &tenant->branch, &after, &(struct finding){.name = tenant->name},
+                               finder);
+    preemptible_effects_warn(admission->cluster, &tenant->branch, &after, verdict);
+}
+
+void budget_effects_warn(struct admission *admission, struct review *review, const struct budget *budget,
+                         struct finder *finder) {
+    if (!knows_use(admission))
         return;
     struct arena arena = {0};
+    struct tenant *known = tenants_find(admission->cluster, review->name);
+    struct tenant *tenant = known ? known : new_tenant(review->name, &arena);
     struct budget_record record = {
         .record = {.labels = decode_labels(json_map(review->object, "metadata.labels"), &arena),
                    .annotations = decode_labels(json_map(review->object, "metadata.annotations"), &arena)},
         .spec = *budget};
     struct preview preview;
-    if (!arena.failed && rules_preview(admission->policies, tenant, &record, &arena, &preview)) {
-        warn_of_own(admission, tenant, &preview, &review->verdict);
-        if (preview.parent && rules_prepare(admission->policies, preview.parent))
+    if (tenant && !arena.failed && (!known || rules_prepare(admission->policies, known)) &&
+        rules_preview(admission->policies, tenant, &record, &arena, &preview) &&
+        (!preview.parent || rules_prepare(admission->policies, preview.parent))) {
+        if (tenant->accounts || tenant->meter || tenant->branch.children)
+            warn_of_own(admission, tenant, &preview, &review->verdict);
+        if (preview.parent)
             warn_of_ancestors(tenant, preview.parent, &review->verdict);
+        warn_of_lending(admission, tenant, &preview, &review->verdict, finder);
     }
     arena_free(&arena);
 }

@@ -4,5 +4,7 @@
 
 #include "admission/private.h"
 #include "codec/budget.h"
+#include "explain/report.h"
 
-void budget_effects_warn(struct admission *admission, struct review *review, const struct budget *budget);
+void budget_effects_warn(struct admission *admission, struct review *review, const struct budget *budget,
+                         struct finder *finder);

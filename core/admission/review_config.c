@@ -60,11 +60,12 @@ bool review_budget(struct admission *admission, struct review *review) {
                      "spec.parent would make the tenant tree more than 64 levels deep");
     } else {
         struct warner warner = {{warn, .suggestions = 1}, verdict};
-        budget_effects_warn(admission, review, &budget);
+        budget_effects_warn(admission, review, &budget, &warner.finder);
         struct finding about = {.name = review->name};
         findings_of_parent(admission->explainer, budget.parent, &about, &warner.finder);
-        findings_of_limits(admission->explainer, budget.limits, &about, &warner.finder);
-        findings_of_limits(admission->explainer, budget.hours.limits, &about, &warner.finder);
+        findings_of_keys(admission->explainer, budget.limits, false, &about, &warner.finder);
+        findings_of_keys(admission->explainer, budget.hours.limits, false, &about, &warner.finder);
+        findings_of_keys(admission->explainer, budget.guaranteed, true, &about, &warner.finder);
     }
     buf_free(&cycle);
     return false;

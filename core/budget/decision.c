@@ -206,8 +206,33 @@ bool budget_is_over(struct branch *tenant, const struct tally *price) {
     return false;
 }
 
-int64_t budget_room(struct branch *tenant, const struct tally *unit, const struct tally *remove,
-                    enum enforcement least) {
+bool charges_of_trial(const struct tally *unit, int64_t count, const struct tally *remove, struct charges *charges) {
+    *charges = (struct charges){0};
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < unit->count; i++)
+        ok = tally_add(&charges->add, unit->items[i].counter, unit->items[i].share, unit->items[i].milli * count);
+    for (uint32_t i = 0; ok && i < remove->count; i++) {
+        struct tally_item item = remove->items[i];
+        bool adds =
+            tally_exact(remove, item.counter, SHARE_ALL) < 0 && tally_exact(&charges->add, item.counter, SHARE_ALL) > 0;
+        ok = tally_add(adds ? &charges->add : &charges->remove, item.counter, item.share,
+                       adds ? -item.milli : item.milli);
+    }
+    return ok;
+}
+
+static bool leaves_others_room(const struct budgets *budgets, struct branch *tenant, const struct tally *unit,
+                               int64_t count, const struct tally *remove) {
+    struct charges charges;
+    bool leaves = charges_of_trial(unit, count, remove, &charges) &&
+                  !check_room(&(struct question){budgets, tenant, .charges = &charges}).tenant;
+    tally_free(&charges.add);
+    tally_free(&charges.remove);
+    return leaves;
+}
+
+int64_t budget_room(const struct budgets *budgets, struct branch *tenant, const struct tally *unit,
+                    const struct tally *remove, enum enforcement least) {
     int64_t room = INT64_MAX;
     TREE_EACH_UP (at, tenant) {
         for (size_t i = 0; at->enforcement >= least && i < at->bound_count; i++) {
@@ -217,5 +242,12 @@ int64_t budget_room(struct branch *tenant, const struct tally *unit, const struc
                 room = min64(room, max64(0, left) / each);
         }
     }
-    return room;
+    if (!room || room == INT64_MAX || leaves_others_room(budgets, tenant, unit, room, remove))
+        return room;
+    int64_t fits = 0;
+    while (fits + 1 < room) {
+        int64_t middle = fits + (room - fits) / 2;
+        *(leaves_others_room(budgets, tenant, unit, middle, remove) ? &fits : &room) = middle;
+    }
+    return fits;
 }

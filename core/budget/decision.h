@@ -74,7 +74,11 @@ struct objection budget_firmest(const struct budgets *budgets, struct branch *te
  * `price` has. */
 bool budget_is_over(struct branch *tenant, const struct tally *price);
 
-/* How many whole times `unit` fits the limits of the lineage that are at least as firm as `least`, with `remove` gone.
- * INT64_MAX if none of them limits it. */
-int64_t budget_room(struct branch *tenant, const struct tally *unit, const struct tally *remove,
-                    enum enforcement least);
+/* Fills in charges for `count` times `unit`, with `remove` of the tenant's own use gone. What that would add instead is
+ * asked for too, since it uses up the tenant's guarantee. False when out of memory. The caller frees both tallies. */
+bool charges_of_trial(const struct tally *unit, int64_t count, const struct tally *remove, struct charges *charges);
+
+/* How many whole times `unit` fits the limits of the lineage that are at least as firm as `least`, with `remove` gone,
+ * and leaves what is guaranteed to others or kept for them. INT64_MAX if none of them limits it. */
+int64_t budget_room(const struct budgets *budgets, struct branch *tenant, const struct tally *unit,
+                    const struct tally *remove, enum enforcement least);

@@ -3,7 +3,7 @@
 #include "base/quantity.h"
 #include "budget/decision.h"
 
-static int64_t own_guarantee(const struct branch *tenant, uint32_t counter) {
+int64_t own_guarantee(const struct branch *tenant, uint32_t counter) {
     int64_t milli = 0;
     for (size_t i = 0; i < tenant->guarantee_count; i++)
         if (tenant->guarantees[i].counter == counter)

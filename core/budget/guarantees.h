@@ -26,6 +26,8 @@ bool charge_raises_use(const struct tally *raise);      /* Of any counter, or it
 /* What a tenant uses beyond its guarantee, as far as that is preemptible. */
 int64_t tenant_borrowed(const struct branch *tenant, uint32_t counter);
 
+int64_t own_guarantee(const struct branch *tenant, uint32_t counter); /* What its own budget says; or 0. */
+
 /* What is guaranteed to a tenant with all below it, or with `own` to its own namespace beside its children. */
 int64_t guaranteed_to(const struct branch *tenant, bool own, uint32_t counter);
 

@@ -91,3 +91,21 @@ struct objection room_object(const struct budgets *budgets, struct branch *tenan
                             -tally_get(&charges->add, bound->counter, SHARE_PREEMPTIBLE));
     return found;
 }
+
+int64_t room_left(const struct budgets *budgets, struct branch *tenant, struct branch *at, const struct bound *bound,
+                  bool preemptible, const char **reason) {
+    int64_t fits = 0, most = max64(0, bound->milli - bound_use(at, bound));
+    *reason = REASON_OVER_BUDGET;
+    for (int64_t tried = most; fits < most; tried = most - (most - fits) / 2) {
+        struct tally_item items[] = {{bound->counter, SHARE_ALL, tried}, {bound->counter, SHARE_PREEMPTIBLE, tried}};
+        struct objection found =
+            room_object(budgets, tenant, at, bound, &(struct charges){.add = {items, .count = 1U + preemptible}});
+        if (found.tenant) {
+            most = tried - 1;
+            *reason = found.reason;
+        } else {
+            fits = tried;
+        }
+    }
+    return fits;
+}

@@ -11,6 +11,10 @@
 struct objection room_object(const struct budgets *budgets, struct branch *tenant, struct branch *at,
                              const struct bound *bound, const struct charges *charges);
 
+/* How much more of one limit the tenant could use now, for firm or for preemptible work. *reason is why not more. */
+int64_t room_left(const struct budgets *budgets, struct branch *tenant, struct branch *at, const struct bound *bound,
+                  bool preemptible, const char **reason);
+
 /* The child of `at` that leads to the tenant; NULL if `at` is the tenant. */
 struct branch *room_child_of(const struct branch *at, struct branch *tenant);
 

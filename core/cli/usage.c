@@ -34,8 +34,14 @@ static const struct column TREE[] = {
     {"OWN", "own", COLUMN_RIGHT | COLUMN_WIDE},
     {"ON NODES", "onNodes", COLUMN_RIGHT | COLUMN_WIDE},
     {"MODE", "enforcement", 0},
+    {"GUARANTEED", NULL, COLUMN_RIGHT | COLUMN_WIDE},
+    {"BORROWED", NULL, COLUMN_RIGHT | COLUMN_WIDE},
+    {"LENT", NULL, COLUMN_RIGHT | COLUMN_WIDE},
     {"", "problem", 0},
     {"", "waiting", 0},
+    {NULL, "guaranteed", 0},
+    {NULL, "borrowed", 0},
+    {NULL, "lent", 0},
     {0},
 };
 
@@ -48,6 +54,7 @@ static const struct column HOLDERS[] = {
     {"STATE", "state", 0},
     {"NODE", "node", 0},
     {"THROUGH", "through", COLUMN_WIDE},
+    {"PREEMPTIBLE", "preemptible", COLUMN_WIDE},
     {0},
 };
 
@@ -65,6 +72,7 @@ struct usage {
     const char *counter;           /* From --key. */
     const struct tenant_use *leaf; /* From -n. */
     struct table table;
+    bool lends; /* A row has a guarantee, or borrows. */
 };
 
 static const struct drawing *drawing_for_locale(void) {
@@ -135,6 +143,14 @@ static void add_bar(struct usage *usage, const struct key_use *use) {
     buf_free(&bar);
 }
 
+static void add_lending(struct usage *usage, const struct key_use *use) {
+    int64_t amounts[] = {use->guaranteed, use->borrowed, use->lent};
+    usage->lends |= use->guaranteed || use->borrowed;
+    for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
+        table_cell(&usage->table, (struct cell){use->own == NO_AMOUNT ? NULL : quantity_format(amounts[i]).text,
+                                                amounts[i] ? NULL : "-", .literal = true});
+}
+
 static void add_row(struct usage *usage, const struct tenant_use *tenant, const struct key_use *use,
                     const char *label) {
     struct table *table = &usage->table;
@@ -156,11 +172,13 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
     add_amount(table, use->own, false);
     add_amount(table, use->placed, false);
     table_cell(table, (struct cell){enforcement_name(use->enforcement), .shown = limited ? NULL : ""});
+    add_lending(usage, use);
     table_note(table, problem, COLOUR_RED);
     struct quantity_text waiting = quantity_format(use->waiting);
     table_cell(table, (struct cell){use->own == NO_AMOUNT ? NULL : waiting.text,
                                     use->waiting ? arena_printf(usage->arena, "%s waiting", waiting.text) : "",
                                     .literal = true, COLOUR_YELLOW});
+    add_lending(usage, use);
 }
 
 /* `lead` is drawn before its name, and `indent` before all that is under it. */
@@ -205,6 +223,7 @@ static void add_holders(struct usage *usage, const char *namespace) {
         table_text(table, holding->state);
         table_text(table, holding->node);
         table_text(table, holding->through);
+        table_bool(table, holding->preemptible);
     }
     usage->arena->failed |= arena.failed;
     arena_free(&arena);
@@ -243,6 +262,17 @@ static void warn_of_policy(struct finder *finder, const struct finding *finding)
         output_print(stderr, COLOUR_YELLOW, "Warning: %s\n", finding->text);
 }
 
+/* The wide columns that are only for people are those of lending. */
+static void show_lending(struct usage *usage) {
+    struct column *columns = ARENA_NEW(usage->arena, struct column, ARRAY_LEN(TREE));
+    for (size_t i = 0; columns && i < ARRAY_LEN(TREE); i++) {
+        columns[i] = TREE[i];
+        if (!columns[i].key)
+            columns[i].traits &= ~(unsigned)COLUMN_WIDE;
+    }
+    usage->table.columns = columns ? columns : TREE;
+}
+
 static bool show(struct usage *usage, const char *name, const char *namespace, struct error *err) {
     const struct tenant_use *roots = usage_of_tenants(engine_explainer(usage->engine), usage->arena), *root = NULL;
     if (usage->arena->failed)
@@ -261,6 +291,8 @@ static bool show(struct usage *usage, const char *name, const char *namespace, s
     else
         for (const struct tenant_use *at = next_shown(usage, roots); at; at = next_shown(usage, at->next))
             add_tenant(usage, at, "", "");
+    if (usage->lends)
+        show_lending(usage);
     if (usage->arena->failed)
         return error_no_memory(err);
     usage->table.if_empty = "Nothing that a GPUClass or a budget counts is in use.";

@@ -110,7 +110,8 @@ static bool raise_firm(const struct cluster *cluster, const struct account *acco
     struct facts facts = {0};
     bool plain = !strstr(text, "@preemptible=") && !strstr(text, "@vmi");
     bool ok = (plain || facts_parse(text, &arena, &facts, NULL)) &&
-              ((account_kind(account) == KIND_POD && pod_is_preemptible(cluster, account->tenant, &facts)) ||
+              (((account_kind(account) == KIND_POD || facts.preemptible) &&
+                pod_is_preemptible(cluster, account->tenant, &facts)) ||
                tally_raise(firm, price));
     arena_free(&arena);
     return ok;

@@ -50,6 +50,7 @@ struct arrival {
     enum kind kind;
     enum { EVENT_PUT, EVENT_REMOVE, EVENT_SWEEP } event; /* A sweep ends a list, and has no object. */
     bool planned;                                        /* A command only tries it out. */
+    bool preemptible; /* A ResourceClaim that a command tries out for a preemptible pod, which would pay for it. */
 };
 
 enum intake { INTAKE_NO_MEMORY, INTAKE_SAME, INTAKE_CONFIG_CHANGED };

@@ -130,8 +130,9 @@ static enum intake remove_claim(struct cluster *cluster, const struct arrival *a
 static enum intake keep(struct cluster *cluster, const struct arrival *arrival, const struct resource_claim *claim) {
     const char *pod = claim->schedulers ? claim->pod : claim->waits_with;
     char *payer = pod ? strndup(pod, strcspn(pod, "/")) : NULL;
-    struct stored *object =
-        pod && !payer ? NULL : stored_new(arrival, payer && claim->schedulers ? &claim->for_pod : &claim->facts);
+    struct facts facts = payer && claim->schedulers ? claim->for_pod : claim->facts;
+    facts.preemptible = arrival->preemptible ? CHOICE_YES : CHOICE_UNSET;
+    struct stored *object = pod && !payer ? NULL : stored_new(arrival, &facts);
     struct account *account =
         object ? accounts_open(cluster, arrival->kind, arrival->meta.namespace, arrival->meta.name) : NULL;
     if (!account) {

@@ -246,12 +246,8 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
         pod->facts.vmi = json_text(owner, "uid");
         pod->facts.vmi_name = json_text(owner, "name");
     }
-    const char *label = decode_label(object, PREEMPTIBLE_LABEL);
     bool mirror = decode_annotation(object, "kubernetes.io/config.mirror") != NULL; /* No eviction stops it. */
-    pod->facts.preemptible = mirror                  ? CHOICE_NO
-                             : !label                ? CHOICE_UNSET
-                             : str_eq(label, "true") ? CHOICE_YES
-                                                     : CHOICE_NO;
+    pod->facts.preemptible = mirror ? CHOICE_NO : decode_preemptible(object);
     pod->priority = (int32_t)max64(INT32_MIN, min64(json_integer(spec, "priority", 0), INT32_MAX));
     pod->facts.node = decode_text(spec, "nodeName", NULL, arena);
     pod->facts.through_dra = pod->facts.node && json_map(object, "status.extendedResourceClaimStatus");
@@ -280,4 +276,9 @@ bool pod_is_disrupted(const cJSON *object) {
 
 bool pod_is_unschedulable(const cJSON *object) {
     return str_eq(json_text(decode_condition(json_get(object, "status"), "PodScheduled"), "reason"), "Unschedulable");
+}
+
+enum choice decode_preemptible(const cJSON *object) {
+    const char *label = decode_label(object, PREEMPTIBLE_LABEL);
+    return !label ? CHOICE_UNSET : str_eq(label, "true") ? CHOICE_YES : CHOICE_NO;
 }

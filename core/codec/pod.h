@@ -57,3 +57,5 @@ bool pod_is_disrupted(const cJSON *object); /* Evicted, preempted, or on a node 
 bool pod_is_gated(const cJSON *object);
 bool pod_is_finished(const cJSON *object);
 bool pod_is_charged(const struct pod *pod); /* The cache also ends the charge of some that are overdue. */
+
+enum choice decode_preemptible(const cJSON *object); /* What its label says. */

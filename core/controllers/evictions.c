@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cluster/gangs.h"
 #include "controllers/private.h"
+#include "explain/waiting.h"
 
 enum { MAX_UNDER_WAY = 64, CHECK_HOLDS_MS = 30 * SECOND_MS, GANG_STAYS_EVICTED_MS = 5 * SECOND_MS };
 enum { SHORTEST_GRACE_MS = 30 * SECOND_MS }; /* For a pod that was asked to go only shortly before the deadline. */
@@ -169,8 +170,6 @@ static bool is_unchecked(const struct releases *releases, const struct stored *p
 
 /* Of several pods none is evicted before each has had a dry run: a disruption budget on one may change the choice. */
 void evictions_make_way(void *context, const struct job *job, const struct running_job *victims, size_t count) {
-    static const char *const reasons[] = {
-        [EVICT_FOR_GUARANTEE] = "Guarantee", [EVICT_FOR_PRIORITY] = "Priority", [EVICT_FOR_KEPT_ROOM] = "RoomKept"};
     struct releases *releases = context;
     const struct account *waiting = waiting_of_job(job)->account;
     size_t staying = 0, unchecked = 0;
@@ -185,7 +184,7 @@ void evictions_make_way(void *context, const struct job *job, const struct runni
         for (struct account *pod = victims[i].job; pod; pod = next_pod(pod))
             if (!dry_run || is_unchecked(releases, pod->object))
                 evictions_evict(releases, pod,
-                                (struct eviction){reasons[victims[i].cause],
+                                (struct eviction){eviction_reason(victims[i].cause),
                                                   pod->tenant == waiting->tenant ? account_name(waiting) : NULL,
                                                   job->reclaiming_ms, dry_run});
         struct account *first = victims[i].job;

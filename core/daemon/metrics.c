@@ -93,6 +93,27 @@ static void write_queue(struct page *page, struct engine *engine) {
     queue_each_line(cluster_queue(engine_cluster(engine)), each_oldest, page);
 }
 
+static void each_guaranteed(void *page, const struct guarantee_use *use) {
+    AMOUNT(page, use->guaranteed, "tenant", use->tenant, "key", use->key);
+}
+
+static void each_borrowed(void *page, const struct guarantee_use *use) {
+    AMOUNT(page, use->borrowed, "tenant", use->tenant, "key", use->key);
+}
+
+static void each_lent(void *page, const struct guarantee_use *use) {
+    AMOUNT(page, use->lent, "tenant", use->tenant, "key", use->key);
+}
+
+static void write_guarantees(struct page *page, struct engine *engine) {
+    page_family(page, "budget_guaranteed", "gauge", "A tenant's guarantee, or its children's if they add up to more.");
+    explain_each_guarantee(engine_explainer(engine), each_guaranteed, page);
+    page_family(page, "budget_borrowed", "gauge", "Preemptible use of the tenant's subtree beyond its guarantee.");
+    explain_each_guarantee(engine_explainer(engine), each_borrowed, page);
+    page_family(page, "budget_lent", "gauge", "The part of the tenant's guarantee that others use.");
+    explain_each_guarantee(engine_explainer(engine), each_lent, page);
+}
+
 static void each_hours_limit(void *page, const struct hours_use *use) {
     AMOUNT(page, use->limit, "tenant", use->tenant, "key", use->key, "period", period_name(use->period));
 }
@@ -124,6 +145,7 @@ static void write_cluster(struct page *page, struct engine *engine) {
     page_family(page, "budget_used", "gauge", "Use of a limit over the tenant's subtree, holds included.");
     explain_each_limit(engine_explainer(engine), each_use, page);
     write_queue(page, engine);
+    write_guarantees(page, engine);
     page_family(page, "budget_hours_limit", "gauge", "A limit of GPU-hours in force, after Lua.");
     explain_each_hours(engine_explainer(engine), each_hours_limit, page);
     page_family(page, "budget_hours_used", "gauge", "GPU-hours of the tenant's subtree in the present period.");

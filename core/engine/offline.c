@@ -15,7 +15,8 @@ struct offline {
     struct instant now;
     uint64_t version;
     bool planning;
-    bool adopted; /* Its policy is the operator's. */
+    bool preemptible; /* As in struct arrival, of the object that is being stored. */
+    bool adopted;     /* Its policy is the operator's. */
 };
 
 struct offline *offline_new(const struct settings *settings, struct labels files, int64_t unix_ms, struct error *err) {
@@ -53,7 +54,11 @@ struct engine *offline_engine(struct offline *offline) {
 
 bool offline_step(struct offline *offline) {
     return engine_step(offline->engine, offline->now) <= offline->now.ms ||
-           (offline->leader && offline_leader_step(offline->leader));
+           (offline->leader && offline_leader_step(offline->leader, &offline->now.ms));
+}
+
+const char *offline_evictions(const struct offline *offline) {
+    return offline_leader_evictions(offline->leader);
 }
 
 static void settle(struct offline *offline) {
@@ -136,7 +141,8 @@ static bool take(struct offline *offline, const cJSON *object, bool removed, str
                               .now = offline->now,
                               .kind = kind,
                               .event = removed ? EVENT_REMOVE : EVENT_PUT,
-                              .planned = offline->planning};
+                              .planned = offline->planning,
+                              .preemptible = offline->preemptible};
     const struct class *class = classes_find(cluster_pricing(offline->engine->cluster)->classes, arrival.meta.name);
     offline->version++;
     /* The version orders the pods that joined the queue in one second. */
@@ -281,7 +287,14 @@ static bool judge_and_store(struct offline *offline, enum kind kind, struct subm
         return true;
     const cJSON *object = creates && !offline->leader ? as_released(submission.object, arena) : submission.object;
     struct meta meta = decode_meta(object);
-    return object ? offline_put(offline, object, err) && place(offline, kind, &meta, err) : error_no_memory(err);
+    struct explainer *explainer = engine_explainer(offline->engine);
+    struct asked asked = asked_about(explainer, kind, meta.namespace, meta.name, submission.object, NULL);
+    offline->preemptible =
+        !offline->leader &&
+        asked_is_preemptible(explainer, &asked, decode_annotation(asked.object, WAITS_WITH_ANNOTATION));
+    bool ok = object ? offline_put(offline, object, err) : error_no_memory(err);
+    offline->preemptible = false;
+    return ok && place(offline, kind, &meta, err);
 }
 
 bool offline_submit(struct offline *offline, const struct submission *submission, struct verdict *verdict,

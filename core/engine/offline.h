@@ -14,8 +14,11 @@ struct workload;
 struct offline *offline_new(const struct settings *settings, struct labels files, int64_t unix_ms, struct error *err);
 void offline_free(struct offline *offline); /* Accepts NULL. */
 
-/* From now on it releases pods from the queue, as the leader does. Otherwise those that wait stay as they are. */
+/* From now on it releases and evicts pods, as the leader does. Otherwise those that wait stay as they are. */
 bool offline_lead(struct offline *offline, struct error *err);
+
+/* Of one that leads: a JSON object for each pod that it has evicted, with commas between. NULL when out of memory. */
+const char *offline_evictions(const struct offline *offline);
 
 /* Takes the operator's policy ConfigMap and its last good one, and chooses as the operator does. Either may be NULL. */
 bool offline_adopt_policy(struct offline *offline, const cJSON *wanted, const cJSON *last_good, struct error *err);
@@ -50,10 +53,10 @@ struct submission {
 };
 
 /* Judges the object as its webhook would, and stores it, with no patch but the queue's, if it is admitted. Unless the
- * cluster leads, a job that fits is stored as released, and one that has a wait_reason is not stored. A GPUClaim is
- * then bound if a node fits; nothing else of the binder runs. With no nodes at all, free units are unknown and refuse
- * no claim. The caller frees the verdict. False is a mistake in the question, such as a pod whose namespace does not
- * exist, and never a refusal. */
+ * cluster leads, a job that fits or would evict is stored as released, and one that has a wait_reason is not stored. A
+ * GPUClaim is then bound if a node fits; nothing else of the binder runs. With no nodes at all, free units are unknown
+ * and refuse no claim. The caller frees the verdict. False is a mistake in the question, such as a pod whose namespace
+ * does not exist, and never a refusal. */
 bool offline_submit(struct offline *offline, const struct submission *submission, struct verdict *verdict,
                     struct error *err);
 

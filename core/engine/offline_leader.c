@@ -22,6 +22,8 @@ struct offline_leader {
     struct kept_pod *pods;
     struct api_call *calls;
     struct arena arena; /* Of the step under way. */
+    struct buf evictions;
+    bool evicted; /* Since the time last moved. */
 };
 
 static struct api_call *take_request(struct api *api, const struct api_request *request) {
@@ -51,8 +53,10 @@ static void free_pod(struct kept_pod *pod) {
 }
 
 void offline_leader_free(struct offline_leader *leader) {
-    if (leader)
-        HASH_FREE_ALL(leader->pods, free_pod);
+    if (!leader)
+        return;
+    HASH_FREE_ALL(leader->pods, free_pod);
+    buf_free(&leader->evictions);
     free(leader);
 }
 
@@ -84,19 +88,59 @@ static bool patch_pod(struct offline_leader *leader, const struct api_request *r
     return pod && offline_put(leader->offline, pod, &(struct error){""});
 }
 
-bool offline_leader_step(struct offline_leader *leader) {
+/* The leader tells of each pod that it has evicted, and then of its owner. */
+static void note_eviction(void *context, const struct notice *notice, struct instant now) {
+    (void)now;
+    struct offline_leader *leader = context;
+    if (!str_eq(notice->reason, "Evicted") || notice->kind_name)
+        return;
+    buf_puts(&leader->evictions, leader->evictions.length ? ",{" : "{");
+    json_put_member(&leader->evictions, "namespace", notice->namespace);
+    json_put_member(&leader->evictions, "name", notice->name);
+    json_put_member(&leader->evictions, "message", notice->text);
+    buf_putc(&leader->evictions, '}');
+}
+
+const char *offline_leader_evictions(const struct offline_leader *leader) {
+    return leader->evictions.failed ? NULL : buf_text(&leader->evictions);
+}
+
+/* No disruption budget refuses it. */
+static bool evict_pod(struct offline_leader *leader, const struct api_request *request) {
+    const cJSON *eviction = json_parse(&leader->arena, request->body, strlen(request->body), NULL);
+    if (!eviction || json_list(eviction, "deleteOptions.dryRun"))
+        return eviction != NULL;
+    const char *namespace = request->path + strlen("/api/v1/namespaces/");
+    struct buf text = {0};
+    buf_puts(&text, "{\"kind\":\"Pod\",\"metadata\":{");
+    json_put_member(&text, "namespace", arena_strndup(&leader->arena, namespace, strcspn(namespace, "/")));
+    json_put_member(&text, "name", decode_meta(eviction).name);
+    buf_puts(&text, "}}");
+    const cJSON *pod = json_parse(&leader->arena, buf_text(&text), text.length, NULL);
+    buf_free(&text);
+    leader->evicted = true;
+    return pod && offline_remove(leader->offline, pod, &(struct error){""});
+}
+
+bool offline_leader_step(struct offline_leader *leader, int64_t *now_ms) {
     struct engine *engine = offline_engine(leader->offline);
     bool changed = false;
-    client_connect(engine->cluster, &(struct client){.api = &leader->api});
+    client_connect(engine->cluster, &(struct client){&leader->api, leader, note_eviction});
     releases_step(engine->releases, &(bool){false});
     for (const struct api_call *call = leader->calls; call; call = call->next) {
-        bool patched = patch_pod(leader, &call->request);
-        changed |= patched;
-        call->request.done(call->request.context, &(struct api_response){patched ? 200 : 404, .body = ""},
+        bool done = (strstr(call->request.path, "/eviction") && str_eq(call->request.method, "POST")
+                         ? evict_pod
+                         : patch_pod)(leader, &call->request);
+        changed |= done;
+        call->request.done(call->request.context, &(struct api_response){done ? 200 : 404, .body = ""},
                            cluster_now(engine->cluster));
     }
     client_connect(engine->cluster, &(struct client){0});
     leader->calls = NULL;
     arena_free(&leader->arena);
-    return changed;
+    if (changed || !leader->evicted)
+        return changed;
+    leader->evicted = false;
+    *now_ms += SECOND_MS;
+    return true;
 }

@@ -10,5 +10,8 @@ void offline_leader_free(struct offline_leader *leader); /* Accepts NULL. */
 
 bool offline_leader_see(struct offline_leader *leader, const cJSON *pod, bool removed);
 
-/* Releases what can start, and stores the pods so changed. Returns whether there were any. */
-bool offline_leader_step(struct offline_leader *leader);
+/* Releases what can start, and stores the pods so changed. An evicted pod is gone at once, and *now_ms then moves past
+ * the pause that the leader makes for the scheduler. Returns whether anything happened. */
+bool offline_leader_step(struct offline_leader *leader, int64_t *now_ms);
+
+const char *offline_leader_evictions(const struct offline_leader *leader); /* As offline_evictions. */

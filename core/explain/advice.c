@@ -10,6 +10,7 @@
 #include "codec/pod.h"
 #include "explain/fit.h"
 #include "explain/private.h"
+#include "explain/waiting.h"
 
 bool advice_is_about(const struct account *account, const struct workload *workload) {
     const struct claim_record *record = claim_of(account);
@@ -52,21 +53,59 @@ static int64_t pods_at_once(const struct demand *demand) {
     return workload->group_count ? max64(1, gang_size(workload->groups->pod)) : 1;
 }
 
+/* The firmest that is about room. Its tenant is NULL if there is none. */
+static struct objection find_excess(const struct decision *decision) {
+    const struct objection *found = NULL;
+    for (const struct objection *each = decision->objections; each != decision->objections + decision->count; each++)
+        if (each->bound && !each->of_hours && (!found || each->enforcement >= found->enforcement))
+            found = each;
+    return found ? *found : (struct objection){0};
+}
+
+/* Clears *ok when out of memory. */
+static struct objection try_count(const struct explainer *explainer, struct branch *branch, const struct tally *unit,
+                                  int64_t count, const struct tally *remove, bool *ok) {
+    struct charges charges;
+    *ok &= charges_of_trial(unit, count, remove, &charges);
+    struct decision decision = tenant_decide(explainer->cluster, branch, charges);
+    struct objection excess = find_excess(&decision);
+    if (excess.tenant)
+        excess.used = budget_use(&excess.tenant->used, remove, excess.bound->counter, SHARE_ALL);
+    tally_free(&charges.add);
+    tally_free(&charges.remove);
+    return excess;
+}
+
+int64_t advice_room_by_eviction(const struct explainer *explainer, struct branch *branch, const struct tally *unit,
+                                const struct tally *remove, const cJSON *pod, int64_t room, int64_t wanted) {
+    for (int64_t tried = room + 1; room < wanted; tried = wanted - (wanted - room) / 2) {
+        struct charges charges;
+        if (charges_of_trial(unit, tried, remove, &charges) && explain_would_reclaim(explainer, branch, &charges, pod))
+            room = tried;
+        else
+            wanted = tried - 1;
+        tally_free(&charges.add);
+        tally_free(&charges.remove);
+    }
+    return room;
+}
+
 /* Finds the firmest limit that `wanted` more pods would pass with `remove` gone, and words it. */
 static bool try_more(struct explainer *explainer, struct branch *branch, const struct demand *demand, int64_t wanted,
                      const struct tally *remove, struct advice *advice) {
-    struct charges charges = {.remove = *remove};
-    bool ok = tally_merge(&charges.add, &demand->unit, (int)max64(0, wanted));
-    struct decision decision = tenant_decide(explainer->cluster, branch, charges);
-    const struct objection *excess = decision_find(&decision, REASON_OVER_BUDGET);
-    int64_t room = excess ? budget_room(branch, &demand->unit, remove, excess->enforcement) : 0;
-    charges.add.count = 0;
-    ok &= !excess || tally_merge(&charges.add, &demand->unit, (int)room + 1);
-    decision = tenant_decide(explainer->cluster, branch, charges);
-    excess = decision_find(&decision, REASON_OVER_BUDGET);
-    tally_free(&charges.add);
-    if (!excess)
+    bool ok = true;
+    struct objection found = try_count(explainer, branch, &demand->unit, max64(0, wanted), remove, &ok),
+                     *excess = &found;
+    if (!found.tenant)
         return ok;
+    int64_t at_once =
+        budget_room(cluster_budgets(explainer->cluster), branch, &demand->unit, remove, found.enforcement);
+    const cJSON *pod = demand->workload->group_count ? demand->workload->groups->pod : NULL;
+    int64_t room = advice_room_by_eviction(explainer, branch, &demand->unit, remove, pod, at_once, wanted);
+    advice->evicts |= room > at_once;
+    if (room >= wanted || !(found = try_count(explainer, branch, &demand->unit, room + 1, remove, &ok)).tenant)
+        return ok;
+    advice->cause = found.reason;
     const struct workload *workload = demand->workload;
     advice->reason = advice->of_rollout ? "SurgeOverBudget" : "WorkloadOverBudget";
     advice->enforcement = excess->enforcement;
@@ -88,7 +127,8 @@ static bool try_more(struct explainer *explainer, struct branch *branch, const s
             VALUE_AMOUNT("limit", excess->bound->milli), VALUE_AMOUNT("used", excess->used),
             VALUE_AMOUNT("planned", budget_use(&excess->tenant->used, remove, excess->bound->counter, SHARE_PLANNED)),
             VALUE_AMOUNT("each", each), VALUE_FLAG("waits", advice->waits), VALUE_FLAG("too_large", advice->too_large),
-            VALUE_INTEGER("gang_size", gang));
+            VALUE_INTEGER("gang_size", gang), VALUE_TEXT("reason", excess->reason),
+            VALUE_FLAG("evicts", advice->evicts));
     return ok;
 }
 
@@ -181,6 +221,9 @@ static bool price(struct explainer *explainer, const struct tenant *tenant, stru
     ok = ok && (!demand->pod_priced || accounts_price_facts(explainer->cluster, &pod.facts, &demand->unit));
     bool preemptible = ok && pod_is_preemptible(explainer->cluster, (struct tenant *)tenant, &pod.facts);
     arena_free(&arena);
+    /* A pod pays for its claims only if it goes through the queue. Otherwise they are firm. */
+    bool pays = tenant_waits(explainer->cluster, (struct tenant *)tenant);
+    ok = ok && (!preemptible || pays || price_mark_preemptible(&demand->unit));
     size_t tried = 0;
     cJSON_ArrayForEach (entry, json_list(object, "spec.resourceClaims")) {
         const char *name = json_text(entry, "resourceClaimTemplateName");
@@ -189,7 +232,8 @@ static bool price(struct explainer *explainer, const struct tenant *tenant, stru
         demand->claims += payer == &demand->unit;
         ok = ok && (!payer || accounts_price(explainer->cluster, template->object->facts, payer));
     }
-    return ok && (!preemptible || price_mark_preemptible(&demand->unit)) && price_references(explainer, tenant, demand);
+    return ok && (!preemptible || !pays || price_mark_preemptible(&demand->unit)) &&
+           price_references(explainer, tenant, demand);
 }
 
 /* What lets no new pod start at all goes before any other advice that is no firmer. */
@@ -203,7 +247,7 @@ static void advise_on_start(struct explainer *explainer, struct tenant *tenant, 
     struct buf cause = {0};
     struct asked asked = {KIND_POD, tenant->name, demand->workload->name, .tenant = tenant};
     buf_free(&advice->text);
-    *advice = (struct advice){demand_met(demand), gravest->enforcement, .reason = gravest->reason};
+    *advice = (struct advice){demand_met(demand), gravest->enforcement, .reason = gravest->reason, gravest->reason};
     explain_cause(explainer, &asked, &decision, gravest, gravest->of_hours ? &cause : &advice->text);
     if (gravest->of_hours)
         EXPLAIN(explainer, &asked, "workload_hours_spent", &advice->text,
@@ -233,7 +277,7 @@ static bool spare_returned(const struct tenant *tenant, struct demand *demand) {
 
 bool advice_fits(const struct explainer *explainer, struct branch *branch, const struct tally *price) {
     struct decision decision = tenant_decide(explainer->cluster, branch, (struct charges){.add = *price});
-    return !decision_find(&decision, REASON_OVER_BUDGET);
+    return !find_excess(&decision).tenant;
 }
 
 bool advice_on(struct explainer *explainer, struct demand *demand, struct advice *advice) {
@@ -303,7 +347,7 @@ bool advice_on_nodes(struct explainer *explainer, const struct demand *demand, c
                      struct buf *text) {
     const struct workload *workload = demand->workload;
     bool refused = advice->enforcement == ENFORCE_DENY && (advice->stalls || advice->fit == demand_met(demand));
-    if (refused || !demand->pod_priced || demand->count == demand_met(demand) ||
+    if (refused || advice->evicts || !demand->pod_priced || demand->count == demand_met(demand) ||
         !cluster_count(explainer->cluster, KIND_NODE))
         return false;
     struct arena arena = {0};

@@ -37,13 +37,20 @@ struct advice {
     enum enforcement enforcement; /* Of the limit that `text` is about; ENFORCE_UNSET if there is nothing to say. */
     bool of_rollout, stalls;      /* The pods fit but not their surge; and without that the update cannot move. */
     bool waits, too_large;        /* What does not fit waits in the queue; and would not fit even an empty budget. */
+    bool evicts;                  /* Some of the pods fit only once preemptible ones have been evicted. */
     const char *reason;
+    const char *cause; /* The budget's own reason. */
     struct buf text;
 };
 
-/* By the limits alone, with `remove` as in struct charges. False when out of memory. The caller frees the text. */
+/* By the limits and guarantees alone, with `remove` as in struct charges. False when out of memory. The caller frees
+ * the text. */
 bool advice_give(struct explainer *explainer, struct branch *branch, const struct demand *demand,
                  const struct tally *remove, struct advice *advice);
+/* How many of `wanted` pods would start, of which `room` fit as it is and the rest by evicting others. `pod` may be
+ * NULL. */
+int64_t advice_room_by_eviction(const struct explainer *explainer, struct branch *branch, const struct tally *unit,
+                                const struct tally *remove, const cJSON *pod, int64_t room, int64_t wanted);
 bool advice_fits(const struct explainer *explainer, struct branch *branch, const struct tally *price);
 
 /* The same for the first group of a workload, against the cache. `demand` comes with its workload, count and `renews`,

@@ -1,6 +1,9 @@
 #include "explain/explain.h"
 
+#include "budget/room.h"
 #include "cluster/nodes.h"
+#include "cluster/waiting.h"
+#include "codec/pod.h"
 #include "explain/figures.h"
 #include "explain/private.h"
 #include "metering/metering.h"
@@ -19,6 +22,14 @@ struct explainer *explainer_new(struct cluster *cluster, struct policies *polici
 struct asked asked_about(const struct explainer *explainer, enum kind kind, const char *namespace, const char *name,
                          const cJSON *object, const struct facts *facts) {
     return (struct asked){kind, namespace, name, tenants_find(explainer->cluster, namespace), facts, .object = object};
+}
+
+bool asked_is_preemptible(const struct explainer *explainer, const struct asked *asked, bool waits_with_pod) {
+    if (asked->kind == KIND_POD)
+        return asked->tenant && asked->facts && pod_is_preemptible(explainer->cluster, asked->tenant, asked->facts);
+    return asked->kind == KIND_RESOURCE_CLAIM && waits_with_pod && tenant_waits(explainer->cluster, asked->tenant) &&
+           pod_is_preemptible(explainer->cluster, asked->tenant,
+                              &(struct facts){.preemptible = decode_preemptible(asked->object)});
 }
 
 bool explain_knows_use(struct explainer *explainer, struct tenant *tenant) {
@@ -42,8 +53,8 @@ void explain(struct explainer *explainer, const struct asked *asked, const char 
 }
 
 /* Of the tenant's limits, or of its hours. */
-static void tell_left(struct explainer *explainer, const struct asked *asked, const struct tenant *tenant,
-                      bool of_hours, struct verdict *verdict) {
+static void tell_left(struct explainer *explainer, const struct asked *asked, struct tenant *tenant, bool of_hours,
+                      struct verdict *verdict) {
     const struct bound *bounds = of_hours ? tenant->branch.hours_bounds : tenant->branch.bounds;
     size_t count = of_hours ? tenant->branch.hours.limits.count : tenant->branch.bound_count;
     if (!count)
@@ -54,12 +65,18 @@ static void tell_left(struct explainer *explainer, const struct asked *asked, co
     for (const struct bound *bound = bounds; bound != bounds + count; bound++) {
         int64_t used = of_hours ? tenant_hours(explainer->cluster, tenant, period, bound->counter)
                                 : bound_use(&tenant->branch, bound);
-        view_append(
-            &budgets,
-            view_keep(VALUE_TABLE(NULL, VALUE_TEXT("key", bound->key), VALUE_AMOUNT("limit", bound->milli),
-                                  VALUE_AMOUNT("used", used), VALUE_AMOUNT("left", max64(0, bound->milli - used))),
-                      &arena),
-            &arena);
+        const char *reason;
+        int64_t unused = max64(0, bound->milli - used);
+        int64_t left = of_hours
+                           ? unused
+                           : room_left(cluster_budgets(explainer->cluster), &asked->tenant->branch, &tenant->branch,
+                                       bound, asked_is_preemptible(explainer, asked, false), &reason);
+        view_append(&budgets,
+                    view_keep(VALUE_TABLE(NULL, VALUE_TEXT("key", bound->key), VALUE_AMOUNT("limit", bound->milli),
+                                          VALUE_AMOUNT("used", used), VALUE_AMOUNT("left", left),
+                                          VALUE_AMOUNT("for_others", unused - left)),
+                              &arena),
+                    &arena);
     }
     struct buf text = {0};
     if (of_hours)
@@ -75,7 +92,7 @@ static void tell_left(struct explainer *explainer, const struct asked *asked, co
 
 void explain_dry_run(struct explainer *explainer, const struct asked *asked, const struct tally *price,
                      struct verdict *verdict) {
-    if (!asked->dry_run || !asked->tenant || figures_tell(asked, price, verdict))
+    if (!asked->dry_run || !asked->tenant || figures_tell(explainer, asked, price, verdict))
         return;
     TREE_EACH_UP (at, &asked->tenant->branch) {
         tell_left(explainer, asked, tenant_of(at), false, verdict);

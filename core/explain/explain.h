@@ -29,6 +29,10 @@ struct asked {
 struct asked asked_about(const struct explainer *explainer, enum kind kind, const char *namespace, const char *name,
                          const cJSON *object, const struct facts *facts);
 
+/* Whether what is asked for would be preemptible. A ResourceClaim is only if it waits with a pod, which then pays for
+ * it. `bursar check` gives such a claim its pod's label. */
+bool asked_is_preemptible(const struct explainer *explainer, const struct asked *asked, bool waits_with_pod);
+
 /* Whether the use and the limits of a lineage are known just now, for a question that takes no hold. Accepts NULL. */
 bool explain_knows_use(struct explainer *explainer, struct tenant *tenant);
 

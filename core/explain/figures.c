@@ -1,6 +1,7 @@
 #include "explain/figures.h"
 
 #include "base/strings.h"
+#include "budget/room.h"
 #include "cluster/accounts.h"
 #include "codec/gate.h"
 #include "explain/private.h"
@@ -34,7 +35,26 @@ static void read_children(const char *text, struct arena *arena, struct workload
     }
 }
 
-bool figures_tell(const struct asked *asked, const struct tally *price, struct verdict *verdict) {
+bool figures_add_up(const char *reason) {
+    return str_eq(reason, REASON_OVER_BUDGET) || str_eq(reason, REASON_GUARANTEED);
+}
+
+/* How many such requests would start, if some of them would evict; else 0. */
+static int64_t count_with_evictions(const struct explainer *explainer, const struct asked *asked,
+                                    const struct tally *price, bool preemptible) {
+    struct branch *tenant = &asked->tenant->branch;
+    struct tally unit = {0}, none = {0};
+    bool ok = tally_merge(&unit, price, 1) && (!preemptible || price_mark_preemptible(&unit));
+    int64_t room =
+        ok ? budget_room(cluster_budgets(explainer->cluster), tenant, &unit, &none, ENFORCE_DENY) : INT64_MAX;
+    int64_t count =
+        room < INT32_MAX ? advice_room_by_eviction(explainer, tenant, &unit, &none, asked->object, room, INT32_MAX) : 0;
+    tally_free(&unit);
+    return count > room ? count : 0;
+}
+
+bool figures_tell(const struct explainer *explainer, const struct asked *asked, const struct tally *price,
+                  struct verdict *verdict) {
     const cJSON *annotations = json_map(asked->object, "metadata.annotations");
     const char *about = cJSON_GetStringValue(json_get(annotations, CHECK_ANNOTATION));
     if (!about)
@@ -48,9 +68,11 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
     read_children(children, &verdict->arena, &workload);
     if (workload.kind && str_eq(workload.kind->versions[0], KUBEVIRT_API))
         workload.vmi = asked->object;
-    bool over = verdict->outcome == OUTCOME_REFUSED && str_eq(verdict->reason, REASON_OVER_BUDGET);
+    bool over = verdict->outcome == OUTCOME_REFUSED && figures_add_up(verdict->reason);
     bool queues = asked->kind == KIND_RESOURCE_CLAIM ? kind_named(kind) != KIND_RESOURCE_CLAIM
                                                      : gate_index(asked->object, BUDGET_GATE) >= 0;
+    bool preemptible = asked_is_preemptible(explainer, asked, queues);
+    int64_t starting = queues ? count_with_evictions(explainer, asked, price, preemptible) : 0;
     struct workload_use has = {0};
     const struct account *single = accounts_find(asked->tenant, kind_named(kind), workload.name);
     bool ok = workload.kind ? advice_present_use(asked->tenant, &workload, &has)
@@ -61,13 +83,20 @@ bool figures_tell(const struct asked *asked, const struct tally *price, struct v
             int64_t present = tally_get(&has.charge, bound->counter, SHARE_ALL);
             if (!each && !present)
                 continue;
+            const char *reason;
+            int64_t left =
+                room_left(cluster_budgets(explainer->cluster), &asked->tenant->branch, at, bound, preemptible, &reason);
+            int64_t taken = quantity_multiply(each, starting * MILLI);
+            int64_t used = taken ? min64(bound_use(at, bound), max64(0, bound->milli - taken)) : bound_use(at, bound);
             struct buf text = {0};
             buf_puts(&text, FIGURES_PREFIX "{");
             json_put_member(&text, "tenant", at->name);
             json_put_member(&text, "enforcement", enforcement_name(at->enforcement));
             json_put_member(&text, "key", bound->key);
             json_put_integer(&text, "limit", bound->milli);
-            json_put_integer(&text, "used", bound_use(at, bound));
+            json_put_integer(&text, "used", used);
+            if (str_eq(reason, REASON_GUARANTEED))
+                json_put_integer(&text, "guaranteedToOthers", max64(0, bound->milli - used - max64(left, taken)));
             json_put_integer(&text, "price", each);
             json_put_integer(&text, "held", present);
             json_put_integer(&text, "pods", has.pods);
@@ -112,7 +141,7 @@ bool figures_read(struct figures *figures, const char *text, struct demand *dema
     if (!json_text(told, "tenant") || !json_text(told, "key") || price < 0 ||
         !enforcement_parse(json_text(told, "enforcement"), &enforcement))
         return error_set(err, "the budget's figures in the answer cannot be read: %.200s", text);
-    const struct figure *figure = find_figure(figures, told, enforcement);
+    struct figure *figure = find_figure(figures, told, enforcement);
     if (!figure)
         return error_no_memory(err);
     figures->all->branch.when_full = WHEN_FULL_UNSET;
@@ -123,7 +152,10 @@ bool figures_read(struct figures *figures, const char *text, struct demand *dema
     has->claims = json_integer(told, "claims", 0);
     figures->priced |= price > 0;
     figures->refused |= json_true(told, "over");
-    return (tally_add(&demand->unit, counter, SHARE_ALL, price) &&
+    struct tally *idle = &figure->branch.below;
+    return (tally_add(idle, counter, SHARE_FIRM,
+                      max64(0, json_integer(told, "guaranteedToOthers", 0)) - tally_exact(idle, counter, SHARE_FIRM)) &&
+            tally_add(&demand->unit, counter, SHARE_ALL, price) &&
             (tally_get(&has->charge, counter, SHARE_ALL) ||
              tally_add(&has->charge, counter, SHARE_ALL, json_integer(told, "held", 0)))) ||
            error_no_memory(err);

@@ -5,7 +5,8 @@
  *                         "price":1000,"held":1000,"pods":1,"claims":0}
  *
  * Amounts are milli-units. The last three are of the workload that the annotation names, as KIND/NAME. Each also has
- * "over":true if a limit is why the request was refused, and "whenFull" if a budget says and the request can wait. */
+ * "over":true if a limit is why the request was refused, "whenFull" if a budget says and the request can wait, and
+ * "guaranteedToOthers" if such requests cannot have all the rest. "used" leaves out what they would evict. */
 #pragma once
 
 #include "explain/advice.h"
@@ -13,8 +14,12 @@
 #define CHECK_ANNOTATION "bursar.dev/check"
 #define FIGURES_PREFIX "bursar.dev/figures "
 
+/* Whether the figures let their reader work out a refusal or a wait with this reason. */
+bool figures_add_up(const char *reason);
+
 /* Returns whether the request asked for them. */
-bool figures_tell(const struct asked *asked, const struct tally *price, struct verdict *verdict);
+bool figures_tell(const struct explainer *explainer, const struct asked *asked, const struct tally *price,
+                  struct verdict *verdict);
 
 /* The reader's copy of the budgets that it was told of, with what it has added since. {0} is empty. */
 struct figures {

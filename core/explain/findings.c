@@ -23,6 +23,8 @@ const char *finding_name(enum finding_reason reason) {
         [FINDING_UNCLASSED_RESOURCE] = "UnclassedResource",
         [FINDING_NO_NAMESPACE] = "NoNamespace",
         [FINDING_UNKNOWN_RESOURCE] = "UnknownResource",
+        [FINDING_GUARANTEE_TOO_LARGE] = "GuaranteeTooLarge",
+        [FINDING_GUARANTEE_WITHOUT_LIMIT] = "GuaranteeWithoutLimit",
     };
     return names[reason];
 }
@@ -87,8 +89,9 @@ static const char *key_device_class(struct key *key) {
     return key->name;
 }
 
-void findings_of_limits(const struct explainer *explainer, struct limits limits, const struct finding *about,
-                        struct finder *finder) {
+void findings_of_keys(const struct explainer *explainer, struct limits limits, bool guarantees,
+                      const struct finding *about, struct finder *finder) {
+    const char *verb = guarantees ? "guarantees" : "limits";
     for (size_t i = 0; i < limits.count; i++) {
         const char *spelling = limits.items[i].key;
         struct key key;
@@ -97,17 +100,17 @@ void findings_of_limits(const struct explainer *explainer, struct limits limits,
         const struct class *class = key.type == KEY_CLASS ? classes_find(explainer->pricing->classes, key.name) : NULL;
         if (key.type == KEY_CLASS && !class)
             finding_tell(finder, about, FINDING_UNKNOWN_CLASS, nearest_class(explainer, key.name),
-                         "key %s counts every GPU that may have no class: GPUClass %s does not exist", spelling,
-                         key.name);
+                         "key %s %s: GPUClass %s does not exist", spelling,
+                         guarantees ? "guarantees nothing" : "counts every GPU that may have no class", key.name);
         else if (class && class->conflict)
             finding_tell(finder, about, FINDING_CLASS_CONFLICT, NULL,
-                         "key %s limits nothing: GPUClass %s is in conflict with GPUClass %s", spelling, class->name,
+                         "key %s %s nothing: GPUClass %s is in conflict with GPUClass %s", spelling, verb, class->name,
                          class->conflict->name);
         else if (key.type == KEY_DEVICE_CLASS || (class && class->device_class))
             findings_of_dra_source(explainer, "key", spelling, class ? class->device_class : key_device_class(&key),
                                    about, finder);
         else if (key.type == KEY_RESOURCE)
-            findings_of_resource(explainer, spelling, key.name, about, finder);
+            findings_of_resource(explainer, spelling, key.name, verb, about, finder);
         else if (class && !pods_guard_resource(explainer->cluster, class->resource))
             finding_tell(finder, FINDING_WITH(about, .resource = class->resource), FINDING_UNGUARDED, NULL,
                          "key %s: %s " UNGUARDED_RESOURCE, spelling, str_or(class->resource, "its source"));
@@ -151,7 +154,7 @@ static struct finding about_release(const struct release_record *release) {
         .kind = KIND_RELEASE, .namespace = release->namespace, .name = release->name, .uid = release->record.uid};
 }
 
-static struct finding about_tenant(const struct tenant *tenant) {
+struct finding finding_about_tenant(const struct tenant *tenant) {
     if (tenant->budget)
         return (struct finding){.kind = KIND_BUDGET, .name = tenant->name, .uid = tenant->budget->record.uid};
     if (tenant->namespace)
@@ -162,7 +165,7 @@ static struct finding about_tenant(const struct tenant *tenant) {
 void findings_of_tenant(const struct explainer *explainer, const struct tenant *tenant, struct finder *finder) {
     if (!tenant_exists(tenant))
         return;
-    struct finding about = about_tenant(tenant);
+    struct finding about = finding_about_tenant(tenant);
     const struct branch *branch = &tenant->branch;
     if (budget_own_fault(branch))
         finding_tell(finder, &about, tenant_fault_is_policys(tenant) ? FINDING_POLICY_ERROR : FINDING_MALFORMED, NULL,
@@ -176,8 +179,10 @@ void findings_of_tenant(const struct explainer *explainer, const struct tenant *
             finder, &about, FINDING_PARENT_NOT_FOUND, NULL,
             "tenant %s has had no parent since its %s was deleted; it still counts under %s, with all below it",
             tenant->name, gaps_deleted_kind(tenant), branch->parent->name);
-    findings_of_limits(explainer, tenant->limits, &about, finder);
-    findings_of_limits(explainer, tenant->branch.hours.limits, &about, finder);
+    findings_of_keys(explainer, tenant->limits, false, &about, finder);
+    findings_of_keys(explainer, tenant->branch.hours.limits, false, &about, finder);
+    findings_of_keys(explainer, tenant->guaranteed, true, &about, finder);
+    findings_of_guarantees(explainer, branch, &about, finder);
     if (tenant->budget && !tenant->namespace && !branch->children)
         finding_tell(finder, &about, FINDING_NO_NAMESPACE, nearest_tenant(explainer, tenant->name, &about, finder),
                      "it limits nothing yet: no namespace has its name, and no tenant has it as parent");
@@ -218,6 +223,7 @@ void explain_each_finding(struct explainer *explainer, struct finder *finder) {
         findings_of_class(explainer, &record->class, &about, finder);
     }
     findings_of_devices(explainer, finder);
+    findings_of_all_guarantees(explainer, finder);
     meters_each_flaw(explainer->meters, tell_of_usage, finder);
     for (const struct tenant *tenant = cluster_tenants(explainer->cluster); tenant; tenant = tenant->hh.next)
         findings_of_tenant(explainer, tenant, finder);

@@ -18,15 +18,27 @@ void finding_tell(struct finder *finder, const struct finding *about, enum findi
                   const char *format, ...);
 
 /* Each fills in the reason and the text of a copy of `about`. */
-void findings_of_limits(const struct explainer *explainer, struct limits limits, const struct finding *about,
-                        struct finder *finder);
+void findings_of_keys(const struct explainer *explainer, struct limits limits, bool guarantees,
+                      const struct finding *about, struct finder *finder);
 void findings_of_parent(const struct explainer *explainer, const char *parent, const struct finding *about,
                         struct finder *finder);
 void findings_of_class(const struct explainer *explainer, const struct class *class, const struct finding *about,
                        struct finder *finder);
 
-void findings_of_resource(const struct explainer *explainer, const char *key, const char *resource,
+void findings_of_resource(const struct explainer *explainer, const char *key, const char *resource, const char *verb,
                           const struct finding *about, struct finder *finder);
+
+/* A tenant's guarantees, and those of its children. The second looks at the sum of all, which the nodes must have. */
+void findings_of_guarantees(const struct explainer *explainer, const struct branch *tenant, const struct finding *about,
+                            struct finder *finder);
+void findings_of_all_guarantees(const struct explainer *explainer, struct finder *finder);
+
+/* Both, and the sums above it, if `after` took the place of `before`. It is a copy with another parent, limits and
+ * guarantees, and is in no tree. */
+void findings_of_new_guarantees(const struct explainer *explainer, struct branch *before, const struct branch *after,
+                                const struct finding *about, struct finder *finder);
+
+struct finding finding_about_tenant(const struct tenant *tenant); /* One that exists. */
 
 void findings_of_devices(const struct explainer *explainer, struct finder *finder); /* What nodes and drivers offer. */
 void findings_of_tenant(const struct explainer *explainer, const struct tenant *tenant, struct finder *finder);

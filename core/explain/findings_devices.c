@@ -41,7 +41,7 @@ static void findings_of_memory(const struct explainer *explainer, const char *ke
 }
 
 /* A well-known name may be of a pool that has no node just now, unless its vendor's devices go by another name here. */
-void findings_of_resource(const struct explainer *explainer, const char *key, const char *resource,
+void findings_of_resource(const struct explainer *explainer, const char *key, const char *resource, const char *verb,
                           const struct finding *about, struct finder *finder) {
     const struct pricing *pricing = explainer->pricing;
     const struct sharing *sharing = sharing_of(resource);
@@ -65,8 +65,8 @@ void findings_of_resource(const struct explainer *explainer, const char *key, co
         finding_tell(finder, FINDING_WITH(about, .resource = offered.nearest.best ? NULL : resource), FINDING_UNGUARDED,
                      offered.nearest.best, "key %s: %s " UNGUARDED_RESOURCE, key, resource);
     else if (meant)
-        finding_tell(finder, about, FINDING_UNKNOWN_RESOURCE, meant, "key %s limits nothing: no node or class has %s",
-                     key, devices);
+        finding_tell(finder, about, FINDING_UNKNOWN_RESOURCE, meant, "key %s %s nothing: no node or class has %s", key,
+                     verb, devices);
 }
 
 /* Returns whether nothing more is to be said of the resource on other nodes. */

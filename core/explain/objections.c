@@ -100,6 +100,14 @@ static struct part find_part(const struct explainer *explainer, const struct fac
     return part;
 }
 
+/* Marks the unit as preemptible if the request is. */
+static int64_t room_for(const struct explainer *explainer, const struct asked *asked, struct tally *unit,
+                        const struct tally *remove, enum enforcement least) {
+    if (asked_is_preemptible(explainer, asked, false) && !price_mark_preemptible(unit))
+        return 0;
+    return budget_room(cluster_budgets(explainer->cluster), &asked->tenant->branch, unit, remove, least);
+}
+
 struct ways_out {
     struct value selectors;    /* Classes that it is charged to in doubt, and that alone would have room. */
     struct value alternatives; /* Other classes with something left. */
@@ -118,7 +126,7 @@ static struct ways_out find_ways_out(const struct explainer *explainer, const st
             !(class->device_class ? price_devices(pricing, class->device_class, MILLI, &unit)
                                   : price_class(pricing, class, MILLI, &unit)))
             continue;
-        int64_t room = budget_room(&asked->tenant->branch, &unit, remove, least);
+        int64_t room = room_for(explainer, asked, &unit, remove, least);
         bool charged = class == part->class || class_charges(class, part->amount.name, asked->facts, part->node_labels);
         if (charged && part->class_count > 1 && room >= part->amount.milli / MILLI &&
             ways.selectors.table.count < CLASSES_SUGGESTED)
@@ -178,7 +186,7 @@ static void explain_excess(struct explainer *explainer, const struct asked *aske
         VALUE_TEXT("resource", part.amount.name), VALUE_TEXT("class", part.class ? part.class->name : NULL),
         VALUE_TEXT("device_class", part.device_class),
         VALUE_FLAG("class_missing", counter == counters_find(&explainer->pricing->counters, UNCLASSED_COUNTER)),
-        VALUE_INTEGER("fits", budget_room(&asked->tenant->branch, &part.unit, remove, excess->enforcement)),
+        VALUE_INTEGER("fits", room_for(explainer, asked, &part.unit, remove, excess->enforcement)),
         view_holders(asked->tenant, counter, &arena), ways.selectors, ways.alternatives);
     tally_free(&part.unit);
     arena_free(&arena);

@@ -17,6 +17,8 @@ enum finding_reason {
     FINDING_UNCLASSED_RESOURCE,
     FINDING_NO_NAMESPACE,
     FINDING_UNKNOWN_RESOURCE,
+    FINDING_GUARANTEE_TOO_LARGE,
+    FINDING_GUARANTEE_WITHOUT_LIMIT,
     FINDING_COUNT,
 };
 
@@ -43,6 +45,14 @@ struct limit_use {
 };
 void explain_each_limit(struct explainer *explainer, void (*each)(void *context, const struct limit_use *use),
                         void *context);
+
+struct guarantee_use {
+    const char *tenant, *key;
+    int64_t guaranteed, borrowed, lent;
+};
+/* For each key that is guaranteed in a tree, the tenants there that have a guarantee on it or borrow it. */
+void explain_each_guarantee(struct explainer *explainer, void (*each)(void *context, const struct guarantee_use *use),
+                            void *context);
 
 struct namespace_use {
     const char *namespace, *key;

@@ -2,7 +2,9 @@
 #include "explain/usage.h"
 
 #include "base/index.h"
+#include "budget/guarantees.h"
 #include "cluster/claims.h"
+#include "cluster/gangs.h"
 #include "cluster/nodes.h"
 #include "cluster/vmis.h"
 #include "explain/private.h"
@@ -44,9 +46,18 @@ static struct key_use use_of(const struct explainer *explainer, const struct bra
         tally_get(&branch->own, counter, SHARE_ALL),
         tally_get(&branch->used, counter, SHARE_PLACED),
         .enforcement = bound ? branch->enforcement : ENFORCE_UNSET,
-        .implied = !bound && is_implied(explainer, &branch->used, counter),
+        .implied = !bound && !guaranteed_to(branch, false, counter) && is_implied(explainer, &branch->used, counter),
         .waiting = tally_get(&branch->used, counter, SHARE_WAITING),
+        .guaranteed = guaranteed_to(branch, false, counter),
+        .borrowed = tenant_borrowed(branch, counter),
     };
+}
+
+static struct key_use *find_key(const struct tenant_use *use, const char *counter) {
+    for (size_t i = 0; i < use->key_count; i++)
+        if (str_eq(use->keys[i].counter, counter))
+            return &use->keys[i];
+    return NULL;
 }
 
 static void describe(struct explainer *explainer, struct tenant *tenant, struct tenant_use *use, struct arena *arena) {
@@ -56,7 +67,8 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
     use->in_cycle = branch->in_cycle;
     use->when_full = when_full_of(&tenant->branch);
     use->keys =
-        ARENA_NEW(arena, struct key_use, branch->bound_count + branch->used.count + tenant->branch.hours.limits.count);
+        ARENA_NEW(arena, struct key_use,
+                  branch->bound_count + branch->used.count + branch->above.count + tenant->branch.hours.limits.count);
     if (!use->keys)
         return;
     for (size_t i = 0; i < branch->bound_count; i++)
@@ -70,6 +82,12 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
             listed = branch->bounds[j].counter == item->counter;
         if (!listed)
             use->keys[use->key_count++] = use_of(explainer, branch, item->counter, NULL);
+    }
+    for (uint32_t i = 0; i < branch->above.count; i++) {
+        uint32_t counter = branch->above.items[i].counter;
+        if (branch->above.items[i].share == SHARE_ALL &&
+            !find_key(use, counters_name(&explainer->pricing->counters, counter)))
+            use->keys[use->key_count++] = use_of(explainer, branch, counter, NULL);
     }
     sort(use->keys, use->key_count, sizeof *use->keys, by_name);
 }
@@ -92,6 +110,13 @@ static void add_hours(void *context, const struct hours_use *hours) {
                                                                    .enforcement = hours->enforcement};
 }
 
+static void add_lent(void *context, const struct guarantee_use *use) {
+    const struct entry *entry = index_find(context, NULL, use->tenant);
+    for (size_t i = 0; entry && i < entry->use.key_count; i++)
+        if (str_eq(entry->use.keys[i].counter, use->key))
+            entry->use.keys[i].lent = use->lent;
+}
+
 static int entries_by_name(const void *a, const void *b) {
     return strcmp(((const struct entry *)a)->key.name, ((const struct entry *)b)->key.name);
 }
@@ -108,8 +133,10 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
         describe(explainer, tenants_find(explainer->cluster, entries[i].key.name), &entries[i].use, arena);
         arena->failed |= !index_add(&index, &entries[i].key);
     }
-    if (!arena->failed)
+    if (!arena->failed) {
+        explain_each_guarantee(explainer, add_lent, &index);
         explain_each_hours(explainer, add_hours, &index);
+    }
     for (size_t i = count; !arena->failed && i-- > 0;) {
         struct tenant_use *use = &entries[i].use;
         const struct branch *above = tenants_find(explainer->cluster, use->name)->branch.parent;
@@ -141,7 +168,9 @@ static const char *state_of(const struct account *account) {
 
 static struct object_use object_use_of(const struct account *account) {
     return (struct object_use){kind_info[account_kind(account)].name, account_name(account),
-                               .node = account->node ? account->node->name : NULL, .state = state_of(account)};
+                               .node = account->node ? account->node->name : NULL, .state = state_of(account),
+                               .preemptible =
+                                   charge_is_preemptible(&account->charge) && !(account->gang && account->gang->firm)};
 }
 
 struct object_uses {
@@ -157,7 +186,8 @@ static void add_charge(struct object_uses *all, struct object_use use, const str
         if (is_use_of_key(all->explainer, &charge->items[i]))
             ARENA_APPEND(all->arena, all->items, all->count, use.kind, use.name,
                          counters_name(&all->explainer->pricing->counters, counter), use.node, use.state, use.through,
-                         tally_get(charge, counter, SHARE_ALL), is_implied(all->explainer, charge, counter));
+                         tally_get(charge, counter, SHARE_ALL), is_implied(all->explainer, charge, counter),
+                         use.preemptible);
     }
 }
 

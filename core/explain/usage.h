@@ -14,8 +14,9 @@ struct key_use {
     int64_t own, placed;       /* In the tenant's own namespace; on nodes. NO_AMOUNT for hours. */
     const char *period;        /* NULL unless these are hours. */
     enum enforcement enforcement;
-    bool implied;    /* It has no limit, and counts again what a class does. */
+    bool implied;    /* It has no limit or guarantee, and counts again what a class does. */
     int64_t waiting; /* What the subtree's pods in the queue ask for. */
+    int64_t guaranteed, borrowed, lent;
 };
 
 struct tenant_use {
@@ -23,7 +24,7 @@ struct tenant_use {
     struct tenant_use *parent, *children, *next; /* By name. A cycle is cut, so each of its members is a root. */
     bool in_cycle;
     enum when_full when_full; /* Its own, or else the nearest above. */
-    struct key_use *keys;     /* Those with a limit or in use, by name; then the hours. */
+    struct key_use *keys;     /* Those with a limit, a guarantee or use, by name; then the hours. */
     size_t key_count;
 };
 
@@ -35,7 +36,7 @@ struct object_use {
     const char *kind, *name, *key, *node, *state;
     const char *through; /* For a VM: those objects. Else NULL. */
     int64_t milli;
-    bool implied;
+    bool implied, preemptible;
 };
 
 /* Of one namespace, by kind, name and key. For each key they add up to the tenant's `own`. */

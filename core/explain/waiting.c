@@ -47,6 +47,21 @@ const char *explain_job(struct explainer *explainer, const struct job *job, stru
     return cause.reason;
 }
 
+const char *eviction_reason(enum eviction_cause cause) {
+    static const char *const reasons[] = {
+        [EVICT_FOR_GUARANTEE] = "Guarantee", [EVICT_FOR_PRIORITY] = "Priority", [EVICT_FOR_KEPT_ROOM] = "RoomKept"};
+    return reasons[cause];
+}
+
+bool explain_would_reclaim(const struct explainer *explainer, struct branch *tenant, const struct charges *charges,
+                           const cJSON *pod) {
+    int64_t priority =
+        str_eq(json_text(pod, "spec.preemptionPolicy"), "Never") ? INT32_MIN : json_integer(pod, "spec.priority", 0);
+    return queue_would_reclaim(cluster_queue(explainer->cluster), tenant, charges,
+                               (int32_t)max64(INT32_MIN, min64(priority, INT32_MAX)),
+                               cluster_now(explainer->cluster).unix_ms);
+}
+
 bool explain_only_on_held(struct explainer *explainer, const struct account *pod, struct buf *text) {
     struct arena arena = {0};
     struct facts facts;

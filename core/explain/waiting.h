@@ -24,5 +24,11 @@ void explain_wait(struct explainer *explainer, const struct asked *asked, const 
 /* Appends the words, and returns the reason. */
 const char *explain_job(struct explainer *explainer, const struct job *job, struct buf *text);
 
+const char *eviction_reason(enum eviction_cause cause); /* Such as "Guarantee". */
+
+/* Whether a job that does not exist yet would get its room from evictions, as far as budgets go. `pod` may be NULL. */
+bool explain_would_reclaim(const struct explainer *explainer, struct branch *tenant, const struct charges *charges,
+                           const cJSON *pod);
+
 /* Whether a waiting pod could run only on units that claims hold. If so, appends the words. */
 bool explain_only_on_held(struct explainer *explainer, const struct account *pod, struct buf *text);

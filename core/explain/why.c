@@ -1,18 +1,37 @@
 #include "explain/why.h"
 
-#include "cluster/accounts.h"
+#include "budget/room.h"
+#include "cluster/waiting.h"
 #include "codec/claim.h"
 #include "codec/pod.h"
 #include "codec/resource_claim.h"
 #include "explain/fit.h"
 #include "explain/private.h"
 
+bool explain_mark_price(const struct explainer *explainer, const cJSON *object, struct tally *price) {
+    struct arena arena = {0};
+    struct pod pod;
+    struct asked asked = asked_about(explainer, KIND_POD, decode_meta(object).namespace, NULL, object, &pod.facts);
+    bool ok = !str_eq(json_text(object, "kind"), "Pod") ||
+              (pod_decode(object, &arena, &pod) &&
+               (!asked_is_preemptible(explainer, &asked, false) || price_mark_preemptible(price)));
+    arena_free(&arena);
+    return ok;
+}
+
+bool explain_pod_evicts(const struct explainer *explainer, const char *namespace, const char *name) {
+    const struct waiting_pod *pod =
+        waiting_of(accounts_find(tenants_find(explainer->cluster, namespace), KIND_POD, name));
+    return pod && pod->job.reclaiming_ms;
+}
+
 static bool price_object(const struct explainer *explainer, const cJSON *object, struct arena *arena,
                          struct tally *price) {
     enum kind kind = kind_named(str_or(json_text(object, "kind"), ""));
     if (kind == KIND_POD) {
         struct pod pod;
-        return pod_decode(object, arena, &pod) && accounts_price_facts(explainer->cluster, &pod.facts, price);
+        return pod_decode(object, arena, &pod) && accounts_price_facts(explainer->cluster, &pod.facts, price) &&
+               explain_mark_price(explainer, object, price);
     }
     if (kind == KIND_RESOURCE_CLAIM) {
         struct resource_claim claim;
@@ -29,15 +48,31 @@ static bool price_object(const struct explainer *explainer, const cJSON *object,
     return ok;
 }
 
+/* No less than the present one. Kept room passes by itself, and plays no part. */
+static int64_t least_limit(const struct explainer *explainer, struct branch *tenant, struct branch *at,
+                           const struct bound *bound, const struct tally *price) {
+    int64_t low = bound->milli, high = INT64_MAX;
+    for (int64_t tried = low; low < high; tried = low + (high - low) / 2) {
+        if (room_object(cluster_budgets(explainer->cluster), tenant, at,
+                        &(struct bound){.counter = bound->counter, .milli = tried}, &(struct charges){.add = *price})
+                .tenant)
+            low = tried + 1;
+        else
+            high = tried;
+    }
+    return low;
+}
+
 void explain_price_shortfalls(struct explainer *explainer, const char *namespace, const struct tally *price,
                               void (*each)(void *context, const struct shortfall *shortfall), void *context) {
     struct tenant *tenant = tenants_find(explainer->cluster, namespace);
     TREE_EACH_UP (at, tenant ? &tenant->branch : NULL) {
         for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++) {
             const struct bound *bound = &at->bounds[i];
-            if (budget_exceeds(at, bound, &(struct charges){.add = *price}))
+            int64_t needed = least_limit(explainer, &tenant->branch, at, bound, price);
+            if (needed > bound->milli)
                 each(context, &(struct shortfall){at->name, bound->key, bound->milli, bound_use(at, bound),
-                                                  tally_get(price, bound->counter, SHARE_ALL)});
+                                                  tally_get(price, bound->counter, SHARE_ALL), needed});
         }
     }
 }

@@ -9,14 +9,21 @@
 struct shortfall {
     const char *tenant, *key;
     int64_t limit, used, requested;
+    int64_t needed; /* The least limit that has room for it, beside what is guaranteed to others. */
 };
 
-/* Each limit that denies, from the namespace up, and that `count` more objects like this one would exceed. The object
- * is a pod, a ResourceClaim or a GPUClaim. */
+/* Each limit that denies, from the namespace up, and that has no room for `count` more objects like this one. The
+ * object is a pod, a ResourceClaim or a GPUClaim. */
 bool explain_each_shortfall(struct explainer *explainer, const cJSON *object, int64_t count,
                             void (*each)(void *context, const struct shortfall *shortfall), void *context);
 void explain_price_shortfalls(struct explainer *explainer, const char *namespace, const struct tally *price,
                               void (*each)(void *context, const struct shortfall *shortfall), void *context);
+
+/* Marks a price as preemptible if the object is a pod that is. */
+bool explain_mark_price(const struct explainer *explainer, const cJSON *object, struct tally *price);
+
+/* Whether a stored pod that finds no node is having others evicted from one. */
+bool explain_pod_evicts(const struct explainer *explainer, const char *namespace, const char *name);
 
 struct holder {
     enum kind kind;

@@ -332,8 +332,10 @@ bool rules_preview(struct policies *policies, const struct tenant *present, stru
          complete(policies, tenant, allowance, arena);
     preview->bounds = ok ? make_bounds(policies, allowance->limits, arena) : NULL;
     preview->hours_bounds = ok ? make_bounds(policies, allowance->hours.limits, arena) : NULL;
-    return ok && (preview->bounds || !allowance->limits.count) &&
-           (preview->hours_bounds || !allowance->hours.limits.count) && accounts_recount(policies->cluster);
+    preview->guarantees = ok ? make_bounds(policies, allowance->guaranteed, arena) : NULL;
+    return ok && (preview->guarantees || !allowance->guaranteed.count) &&
+           (preview->bounds || !allowance->limits.count) && (preview->hours_bounds || !allowance->hours.limits.count) &&
+           accounts_recount(policies->cluster);
 }
 
 static bool try_parent(struct policies *policies, struct policy *policy, struct tenant *tenant, struct error *err) {

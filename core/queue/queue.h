@@ -113,6 +113,11 @@ typedef void queue_evict(void *context, const struct job *job, const struct runn
 bool queue_reclaim(struct queue *queue, queue_evict *evict, void *context);
 bool queue_may_reclaim(const struct queue *queue); /* If not, that would do nothing. */
 
+/* Whether evictions would make room in the budgets for a job that is only thought of. It changes nothing, and leaves
+ * the nodes and the other jobs out. False also when out of memory. */
+bool queue_would_reclaim(const struct queue *queue, struct branch *tenant, const struct charges *charges,
+                         int32_t pod_priority, int64_t now_ms);
+
 struct charges job_charges(const struct queue *queue, const struct job *job);
 struct decision job_decide(const struct queue *queue, const struct job *job); /* Without what is planned. */
 

@@ -117,3 +117,23 @@ bool queue_reclaim(struct queue *queue, queue_evict *evict, void *context) {
     victims_end(&reclaim);
     return ok;
 }
+
+bool queue_would_reclaim(const struct queue *queue, struct branch *tenant, const struct charges *charges,
+                         int32_t pod_priority, int64_t now_ms) {
+    struct queue_owner owner = queue->owner;
+    owner.nodes_for = NULL;
+    struct queue *trial =
+        queue->moment.borrowed ? queue_new(queue->budgets, owner, queue->starve_after_ms, queue->min_runtime_ms) : NULL;
+    if (!trial)
+        return false;
+    queue_begin(trial, queue->moment);
+    trial->moment.now_ms = now_ms;
+    struct job job = {UINT64_MAX, .since_ms = now_ms, .pods = 1, .pod_priority = pod_priority};
+    struct reclaim reclaim = {.queue = trial};
+    bool would = queue_put(trial, &job, tenant, &charges->add) && plan_change(trial, tenant, &charges->remove, -1) &&
+                 may_reclaim(trial, &job) && waits_only_for_room(trial, &job) && victims_choose(&reclaim, &job).count;
+    victims_end(&reclaim);
+    queue_remove(trial, &job);
+    queue_free(trial);
+    return would;
+}

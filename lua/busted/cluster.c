@@ -105,6 +105,14 @@ static int cluster_jobs(lua_State *L) {
     return finish(L, cluster, !cluster->scratch.failed || error_no_memory(&cluster->err));
 }
 
+static int cluster_evictions(lua_State *L) {
+    struct handle *cluster = begin(L);
+    bool ok = offline_settle(cluster->offline, &cluster->err);
+    const char *evictions = offline_evictions(cluster->offline);
+    buf_printf(&cluster->answer, "[%s]", str_or(evictions, ""));
+    return finish(L, cluster, ok && (evictions || error_no_memory(&cluster->err)));
+}
+
 /* The job of a pod that was stored, if the queue does not release it at once. */
 static const struct waiting_job *job_after(struct handle *cluster, const struct submission *submission) {
     struct meta meta = decode_meta(submission->object);
@@ -293,6 +301,7 @@ int cluster_open(lua_State *L) {
         {"submit", cluster_submit},
         {"status", cluster_status},
         {"queue", cluster_jobs},
+        {"evictions", cluster_evictions},
         {"pool_status", cluster_pool_status},
         {"free_devices", cluster_free_devices},
         {"workload", cluster_workload},

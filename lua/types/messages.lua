@@ -64,7 +64,7 @@
 
 ---@class bursar.BudgetLeft: bursar.Message
 ---@field tenant string
----@field budgets {key: string, limit: number, used: number, left: number}[]
+---@field budgets {key: string, limit: number, used: number, left: number, for_others: number}[]
 
 ---@class bursar.HoursLeft: bursar.BudgetLeft
 ---@field period bursar.Period
@@ -105,6 +105,8 @@
 ---@field waits boolean What does not fit will wait in the queue.
 ---@field too_large boolean It waits, and would not fit even an empty budget.
 ---@field gang_size integer How many of its pods start together.
+---@field reason "OverBudget"|"GuaranteedToOthers"|"RoomKept" Why no more fit.
+---@field evicts boolean Some of those that fit will evict preemptible pods.
 
 ---@class bursar.WorkloadFitsNoNode: bursar.Message
 ---@field workload_kind string

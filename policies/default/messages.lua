@@ -211,6 +211,9 @@ function messages.budget_left(r)
   local parts = {}
   for i, budget in ipairs(r.budgets) do
     parts[i] = budget.key .. " has " .. budget.left .. " of " .. budget.limit .. " left"
+    if (budget.for_others or 0) > 0 then
+      parts[i] = parts[i] .. " (" .. budget.for_others .. " more is guaranteed to others or kept for them)"
+    end
   end
   return "budget of tenant " .. r.tenant .. " before this request: " .. table.concat(parts, ", ")
 end
@@ -255,7 +258,12 @@ end
 ---@return string
 local function shortage(r)
   local budget = "budget " .. r.key .. " of tenant " .. r.tenant .. " is " .. r.limit
-  return budget .. ", " .. in_use(r) .. " and " .. (r.count == 1 and "it" or "each") .. " needs " .. r.each
+  local notes = {
+    GuaranteedToOthers = ", the rest is guaranteed to other tenants,",
+    RoomKept = ", the rest is kept for a job that has waited longer,",
+  }
+  local use = in_use(r) .. (r.evicts and " (those that fit will evict preemptible pods)" or notes[r.reason] or "")
+  return budget .. ", " .. use .. " and " .. (r.count == 1 and "it" or "each") .. " needs " .. r.each
 end
 
 ---Not all of the pods that a workload runs at once will fit a budget.
@@ -650,6 +658,8 @@ function messages.job_waits(r)
   elseif r.reason == "GuaranteedToOthers" then
     local wanted = ("%s for %s of %s: %s and %s."):format(waits, r.requested, r.key, budget, in_use(r))
     return wanted .. " The rest is guaranteed to other tenants."
+  elseif r.reason == "Evicting" and r.new then
+    return job .. " will start once preemptible pods have been evicted for it."
   elseif r.reason == "Evicting" then
     return waits .. " until the preemptible pods that make way for it have stopped."
   elseif r.reason == "HoursSpent" then

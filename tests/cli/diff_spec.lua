@@ -54,7 +54,10 @@ Nothing that runs would be evicted.
 
   it("finds no change in another spelling of a key", function()
     local answer, status = diff(today, { s.budget("vision", { ["gpu.cozystack.io/h100"] = "4" }) })
-    assert.same({ { ok = true, changes = {}, tenants = {}, findings = {}, workloads = {} }, 0 }, { answer, status })
+    assert.same(
+      { { ok = true, changes = {}, tenants = {}, findings = {}, evictions = {}, workloads = {} }, 0 },
+      { answer, status }
+    )
   end)
 
   it("blames the change only for what it makes worse", function()

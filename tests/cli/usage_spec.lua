@@ -62,12 +62,24 @@ web        h100      1      -
   it("shows a subtree for TENANT, and the lineage for -n, as CSV, JSON and YAML", function()
     local file = university()
     assert.equal(
-      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem,waiting\n"
-        .. "research,,h100,,8,10,0,7,Deny,,0\nvision,research,h100,,5,8,5,4,Deny,,0\n",
+      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem,waiting,guaranteed,borrowed,lent\n"
+        .. "research,,h100,,8,10,0,7,Deny,,0,0,0,0\nvision,research,h100,,5,8,5,4,Deny,,0,0,0,0\n",
       cli.ok({ "usage", "-n", "vision", "--key", "h100", "--from", file, "-o", "csv" })
     )
     assert.same(
-      { { tenant = "web", key = "total", used = 1, own = 1, onNodes = 1, waiting = 0 } },
+      {
+        {
+          tenant = "web",
+          key = "total",
+          used = 1,
+          own = 1,
+          onNodes = 1,
+          waiting = 0,
+          guaranteed = 0,
+          borrowed = 0,
+          lent = 0,
+        },
+      },
       cli.json({ "usage", "web", "--key", "total", "--from", file }).items
     )
     assert.matches(
@@ -86,11 +98,11 @@ web        h100      1      -
     )
     assert.equal(
       [[
-namespace,kind,name,key,used,state,node,through
-vision,GPUClaim,spare,h100,1,Bound,n1,
-vision,Pod,queued,h100,1,Pending,,
-vision,Pod,train,h100,4,Scheduled,n1,
-vision,VirtualMachine,desk,h100,2,Scheduled,n1,GPUClaim/mine Pod/launcher
+namespace,kind,name,key,used,state,node,through,preemptible
+vision,GPUClaim,spare,h100,1,Bound,n1,,false
+vision,Pod,queued,h100,1,Pending,,,false
+vision,Pod,train,h100,4,Scheduled,n1,,false
+vision,VirtualMachine,desk,h100,2,Scheduled,n1,GPUClaim/mine Pod/launcher,false
 ]],
       cli.ok({ "usage", "-n", "vision", "--key", "h100", "--holders", "--from", file, "-o", "csv" })
     )
@@ -223,7 +235,7 @@ describe("a hostile name", function()
   it("is no formula in CSV, and stays in its cell", function()
     local file = cli.file({ class("h100"), pod("web", "p", 1, '=cmd|"/c calc",\n1') })
     local out = cli.ok({ "usage", "--holders", "--key", "h100", "--from", file, "-o", "csv" })
-    assert.matches('\nweb,Pod,p,h100,1,Scheduled,"\'=cmd|""/c calc"",?1",\n', out, 1, true)
+    assert.matches('\nweb,Pod,p,h100,1,Scheduled,"\'=cmd|""/c calc"",?1",,false\n', out, 1, true)
   end)
 
   it("is harmless in an error", function()

@@ -133,10 +133,10 @@ static void the_nearest_of_the_firmest_limits_is_the_excess(void **state) {
         expect_text(cases[i].name, excess ? excess->tenant->name : NULL, cases[i].want);
     }
     struct tally unit = {&(struct tally_item){1, SHARE_ALL, 400}, 1, 1};
-    assert_int_equal(budget_room(forest.branches, &unit, &(struct tally){0}, ENFORCE_WARN), 2);
-    assert_int_equal(budget_room(forest.branches, &unit, &(struct tally){0}, ENFORCE_DENY), 7);
-    assert_int_equal(budget_room(&forest.branches[3], &unit, &(struct tally){0}, ENFORCE_AUDIT), INT64_MAX);
-    assert_int_equal(budget_room(forest.branches, &unit, &unit, ENFORCE_WARN), 3);
+    assert_int_equal(budget_room(budgets, forest.branches, &unit, &(struct tally){0}, ENFORCE_WARN), 2);
+    assert_int_equal(budget_room(budgets, forest.branches, &unit, &(struct tally){0}, ENFORCE_DENY), 7);
+    assert_int_equal(budget_room(budgets, &forest.branches[3], &unit, &(struct tally){0}, ENFORCE_AUDIT), INT64_MAX);
+    assert_int_equal(budget_room(budgets, forest.branches, &unit, &unit, ENFORCE_WARN), 3);
     budgets_free(budgets);
     fell(&forest);
 }

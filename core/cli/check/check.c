@@ -60,7 +60,7 @@ void check_warn(struct check *check, struct item *item, const char *reason, cons
 void check_advise(struct check *check, struct item *item, const struct advice *advice) {
     bool stops = advice->enforcement == ENFORCE_DENY && (!advice->of_rollout || advice->stalls);
     enum grade grade = stops ? GRADE_REFUSED : advice->enforcement == ENFORCE_AUDIT ? GRADE_AUDITED : GRADE_WARNED;
-    const char *reason = advice->of_rollout ? "SurgeOverBudget" : advice->too_large ? "TooLarge" : "OverBudget";
+    const char *reason = advice->of_rollout ? "SurgeOverBudget" : advice->too_large ? "TooLarge" : advice->cause;
     if (stops && advice->waits)
         grade = advice->stalls || advice->too_large ? GRADE_WAITS_FOR_EVER : GRADE_WAITS;
     if (grade == GRADE_WARNED)

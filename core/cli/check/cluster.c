@@ -9,7 +9,7 @@ enum { MAX_PODS = 10000 }; /* Of one group. */
 /* What became of the objects of one pod. */
 struct attempt {
     bool stopped; /* It was refused, or will wait. */
-    bool over, spoke;
+    bool over, evicts, spoke;
 };
 
 static bool has_nodes(const struct check *check) {
@@ -42,7 +42,9 @@ static bool submit(struct check *check, struct item *item, struct submission sub
     if (!offline_submit(check->cluster, &submission, &verdict, err))
         return false;
     bool over = str_eq(verdict.reason, "OverBudget"), admitted = verdict.outcome == OUTCOME_ADMITTED;
-    bool is_news = !attempt->spoke || (over && !attempt->over); /* Each pod would repeat what the first was told. */
+    bool evicts = str_eq(verdict.reason, REASON_EVICTING);
+    /* Each pod would repeat what the first was told. */
+    bool is_news = !attempt->spoke || (over && !attempt->over) || (evicts && !attempt->evicts);
     if (!admitted)
         check_grade(check, item, GRADE_REFUSED, verdict.reason, verdict.message);
     else if (verdict.wait_reason)
@@ -59,6 +61,7 @@ static bool submit(struct check *check, struct item *item, struct submission sub
     }
     attempt->stopped |= !admitted || verdict.wait_reason;
     attempt->over |= over;
+    attempt->evicts |= evicts;
     verdict_free(&verdict);
     bool unbound = admitted && kind_is_claim(kind_named(json_text(submission.object, "kind"))) && !has_nodes(check);
     return !unbound || bind_claim(check, submission.object, err);

@@ -65,6 +65,7 @@ struct maker {
     struct arena *arena;
     struct parts *parts;
     const char *namespace, *annotation;
+    const char *preemptible; /* The label of the pod whose claims are being made; or NULL. */
 };
 
 static void put_members(struct buf *text, const cJSON *map) {
@@ -84,6 +85,7 @@ static void add_part(struct maker *maker, const char *api_version, const char *k
     json_put_member(text, "name", name);
     json_put_member(text, "namespace", maker->namespace);
     buf_puts(text, ",\"labels\":{");
+    json_put_member(text, PREEMPTIBLE_LABEL, maker->preemptible);
     put_members(text, json_map(model, "metadata.labels"));
     buf_puts(text, "},\"annotations\":{");
     json_put_member(text, CHECK_ANNOTATION, maker->annotation);
@@ -132,6 +134,7 @@ static bool add_claims(struct check *check, struct item *item, const struct pod_
                        struct maker *maker, struct error *err) {
     const struct tenant *tenant = tenants_find(engine_cluster(offline_engine(check->cluster)), maker->namespace);
     const cJSON *entry, *template;
+    maker->preemptible = decode_label(group->pod, PREEMPTIBLE_LABEL);
     cJSON_ArrayForEach (entry, json_list(group->pod, "spec.resourceClaims")) {
         const char *name = check->source->settings.dra ? json_text(entry, "resourceClaimTemplateName") : NULL;
         if (!name || (tenant && advice_shared_claim(tenant, group->pod, entry)) ||

@@ -8,10 +8,13 @@
 #include "codec/fields.h"
 
 static const struct command_help HELP = {
-    "Shows what a change would do to today's cluster: the limits, modes, hours and parents that change, the tenants "
-    "that\n"
-    "are pushed over or brought back, and the running workloads that would be refused at their next restart.\n"
-    "--policy is the new policy only. Exits with 1 if the change pushes a tenant over, refuses a workload or fails.",
+    "Shows what a change would do to today's cluster: the limits, guarantees, modes, hours and parents that change, "
+    "the\n"
+    "tenants that are pushed over or brought back, the jobs that would be evicted, and the running workloads that "
+    "would\n"
+    "be refused at their next restart. --policy is the new policy only. Exits with 1 if the change pushes a tenant "
+    "over,\n"
+    "evicts a job, refuses a workload or fails.",
     NULL,
     0,
     0,
@@ -171,7 +174,8 @@ static void print_workloads(const struct table *table, const char *effect, enum 
 }
 
 static bool print_text(const struct comparison *all, struct error *err) {
-    static const char *const titles[] = {"Changes", "Tenants over a limit, or back within it", "New findings"};
+    static const char *const titles[] = {"Changes", "Tenants over a limit, or back within it", "New findings",
+                                         "Evicted at once"};
     const struct table *workloads = &all->tables[PART_WORKLOADS];
     if (workloads->arena.failed)
         return error_no_memory(err);
@@ -190,14 +194,15 @@ static bool print_text(const struct comparison *all, struct error *err) {
     print_workloads(workloads, "Admitted", COLOUR_GREEN, "No longer refused at their next restart");
     print_workloads(workloads, "StillRefused", COLOUR_YELLOW,
                     "Refused at their next restart, with or without the change");
-    output_print(stdout, all->worse ? COLOUR_NONE : COLOUR_GREEN, "%s\n",
-                 all->worse ? "Nothing that runs would be evicted."
-                            : "The change pushes no tenant over, and refuses no running workload.");
+    if (!all->tables[PART_EVICTIONS].count)
+        output_print(stdout, all->worse ? COLOUR_NONE : COLOUR_GREEN, "%s\n",
+                     all->worse ? "Nothing that runs would be evicted."
+                                : "The change pushes no tenant over, and refuses no running workload.");
     return true;
 }
 
 static bool print_document(const struct comparison *all, enum format format, struct error *err) {
-    static const char *const keys[PARTS] = {"changes", "tenants", "findings", "workloads"};
+    static const char *const keys[PARTS] = {"changes", "tenants", "findings", "evictions", "workloads"};
     struct buf out = {0};
     buf_printf(&out, "{\"ok\":%s", all->worse ? "false" : "true");
     for (enum part part = 0; part < PARTS; part++) {
@@ -238,6 +243,7 @@ static bool compare(struct comparison *all, struct strings files, struct strings
     for (size_t i = 0; ok && i < all->change_count; i++)
         ok = apply(diff, &all->changes[i], err);
     return ok && diff_compare_tenants(diff, all->tables, &all->worse, err) &&
+           diff_find_evictions(diff, &all->tables[PART_EVICTIONS], &all->worse, err) &&
            diff_restart_all(diff, &all->tables[PART_WORKLOADS], &all->worse, err);
 }
 

@@ -1,5 +1,6 @@
 /* diff.h: what the files of `bursar diff` share. diff.c applies the change and prints, tenants.c compares the
- * tenants, and restart.c restarts each workload on both sides. Ownership: all lives in the arena. */
+ * tenants, evictions.c asks the queue whom it would evict, and restart.c restarts each workload on both sides.
+ * Ownership: all lives in the arena. */
 #pragma once
 
 #include "base/index.h"
@@ -17,10 +18,13 @@ struct diff {
     size_t running_count;
 };
 
-enum part { PART_CHANGES, PART_TENANTS, PART_FINDINGS, PART_WORKLOADS, PARTS };
+enum part { PART_CHANGES, PART_TENANTS, PART_FINDINGS, PART_EVICTIONS, PART_WORKLOADS, PARTS };
 
-/* Fills the tables before that of the workloads, and counts the tenants that fare worse after. */
+/* Fills the tables before that of the evictions, and counts the tenants that fare worse after. */
 bool diff_compare_tenants(struct diff *diff, struct table tables[PARTS], size_t *worse, struct error *err);
+
+/* Fills a table with the jobs that the queue would evict at once, and would not without the change, and counts them. */
+bool diff_find_evictions(struct diff *diff, struct table *table, size_t *worse, struct error *err);
 
 /* Sees each object of today's cluster, and keeps what a restart would create again. */
 bool diff_note_running(struct diff *diff, const struct manifest *manifest, struct error *err);

@@ -1,6 +1,7 @@
 /* tenants.c: compares the parents, modes, limits and findings of the two sides. */
 #include <stdlib.h>
 
+#include "budget/guarantees.h"
 #include "cli/diff/diff.h"
 #include "cli/shared/lists.h"
 #include "explain/report.h"
@@ -52,6 +53,18 @@ static bool tenant_is_on_both_sides(const struct both_sides *all, const char *na
            tenants_find(engine_cluster(offline_engine(all->diff->clusters[AFTER])), name);
 }
 
+static void add_lending(struct both_sides *all, const char *name) {
+    const struct cluster *cluster = engine_cluster(offline_engine(all->diff->clusters[all->side]));
+    struct branch *tenant = &tenants_find(cluster, name)->branch;
+    for (size_t i = 0; i < tenant->guarantee_count; i++) {
+        uint32_t counter = tenant->guarantees[i].counter;
+        add_fact(all, (struct fact){name, "guaranteed", counters_name(&cluster_pricing(cluster)->counters, counter),
+                                    .limit = own_guarantee(tenant, counter)});
+    }
+    if (tenant_is_preemptible(tenant) || tenant_is_on_both_sides(all, name))
+        add_fact(all, (struct fact){name, "preemptible", "", .text = tenant_is_preemptible(tenant) ? "true" : "false"});
+}
+
 static void add_tenant(struct both_sides *all, const struct tenant_use *tenant) {
     enum enforcement mode = ENFORCE_UNSET;
     if (tenant->parent)
@@ -67,6 +80,7 @@ static void add_tenant(struct both_sides *all, const struct tenant_use *tenant) 
     if (tenant->when_full == WHEN_FULL_WAIT || tenant_is_on_both_sides(all, tenant->name))
         add_fact(all, (struct fact){tenant->name, "whenFull", "",
                                     .text = when_full_name(tenant->when_full ? tenant->when_full : WHEN_FULL_REFUSE)});
+    add_lending(all, tenant->name);
     if (mode)
         add_fact(all, (struct fact){tenant->name, "enforcement", "", .text = enforcement_name(mode)});
 }

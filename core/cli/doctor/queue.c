@@ -25,13 +25,14 @@ void doctor_check_gated_pods(struct doctor *doctor) {
 }
 
 /* Whether the operator is known to have the right. */
-static bool may_patch_pods(struct doctor *doctor, const char *subresource, const char *purpose) {
+static bool may_act_on_pods(struct doctor *doctor, const char *verb, const char *subresource, const char *purpose) {
     struct source *source = doctor->source;
     struct buf body = {0};
     struct error err;
     buf_puts(&body, "{\"apiVersion\":\"authorization.k8s.io/v1\",\"kind\":\"SubjectAccessReview\",\"spec\":{");
     json_put_member(&body, "user", source->settings.operator_user);
-    buf_puts(&body, ",\"resourceAttributes\":{\"verb\":\"patch\",\"resource\":\"pods\"");
+    buf_puts(&body, ",\"resourceAttributes\":{\"resource\":\"pods\"");
+    json_put_member(&body, "verb", verb);
     json_put_member(&body, "subresource", subresource);
     buf_puts(&body, "}}}");
     struct api_request request = {"POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews",
@@ -41,13 +42,15 @@ static bool may_patch_pods(struct doctor *doctor, const char *subresource, const
     if (!answer)
         doctor_tell(doctor, RESULT_SKIPPED, NULL, "%s", err.text);
     else if (!json_true(answer, "status.allowed"))
-        doctor_tell(doctor, RESULT_PROBLEM, doctor_upgrade(doctor, NULL), "%s may not patch pods%s%s, so it cannot %s",
-                    source->settings.operator_user, subresource ? "/" : "", str_or(subresource, ""), purpose);
+        doctor_tell(doctor, RESULT_PROBLEM, doctor_upgrade(doctor, NULL), "%s may not %s pods%s%s, so it cannot %s",
+                    source->settings.operator_user, verb, subresource ? "/" : "", str_or(subresource, ""), purpose);
     return json_true(answer, "status.allowed");
 }
 
 void doctor_check_queue_rights(struct doctor *doctor) {
-    if (may_patch_pods(doctor, NULL, "release a pod that waits") &&
-        may_patch_pods(doctor, "status", "fail a gated pod that can never start"))
-        doctor_tell(doctor, RESULT_OK, NULL, "bursar may release pods");
+    if (may_act_on_pods(doctor, "patch", NULL, "release a pod that waits") &&
+        may_act_on_pods(doctor, "patch", "status", "fail a gated pod that can never start") &&
+        may_act_on_pods(doctor, "create", "eviction", "take back what is borrowed") &&
+        may_act_on_pods(doctor, "delete", NULL, "remove a pod that outstays queue.evictionDeadline"))
+        doctor_tell(doctor, RESULT_OK, NULL, "bursar may release pods, and evict them");
 }

@@ -73,7 +73,8 @@ static bool note_if_unlimited(struct play *play, struct cost *cost) {
     struct namespace *namespace = cost->namespace;
     struct live live = {.cost = cost};
     live_price(play, &live);
-    bool limited = budget_room(live_tenant(&live), &live.charge, &(struct tally){0}, ENFORCE_DENY) != INT64_MAX;
+    bool limited =
+        budget_room(play->budgets, live_tenant(&live), &live.charge, &(struct tally){0}, ENFORCE_DENY) != INT64_MAX;
     TREE_EACH_UP (at, live_tenant(&live))
         for (size_t i = 0; i < at->hours.limits.count; i++)
             limited |= hours_apply(&at->hours_bounds[i], &live.charge);

@@ -13,6 +13,9 @@ static const char *const REMEDIES[][2] = {
     {"Policy", "A rule in admission.lua refuses it: change the request as the message says, or have the rule changed."},
     {"PolicyError", "The platform team has to fix admission.lua: see `bursar policy status`."},
     {"BudgetsUnavailable", "The platform team has to fix the budget or budgets.lua: see `bursar doctor`."},
+    {REASON_GUARANTEED, "Ask for a larger guarantee, or borrow with the pod label bursar.dev/preemptible: \"true\"."},
+    {"Evicted",
+     "Run it again, if no controller does. With the label bursar.dev/preemptible: \"false\" it borrows nothing."},
     {"HeldByClaims", "Delete a GPUClaim that no VM needs, or ask for another class."},
     {"DirectRequest", "Select the nodes of another class, or use this one from a VM with a GPUClaim."},
     {"NoNodeFits", "Ask for less, change the selector or tolerations, or free or add a node: see `bursar capacity`."},
@@ -93,8 +96,8 @@ static void add_shortfall(void *context, const struct shortfall *lack) {
     explain_each_holder(engine_explainer(offline_engine(why->cluster)), lack->tenant, lack->key, add_holder, budget);
     for (size_t i = 0; i < budget->holder_count && i < WHY_MAX_HOLDERS; i++) /* Later trials may take them out. */
         budget->holders[i].name = WHY_TEXT(why, "%s", budget->holders[i].name);
-    int64_t needed = quantity_add(lack->used, lack->requested);
-    const char *release = lack->requested > lack->limit
+    int64_t needed = lack->needed;
+    const char *release = lack->requested > lack->limit || needed > quantity_add(lack->used, lack->requested)
                               ? ""
                               : WHY_TEXT(why, ", or release %s of the %s in use",
                                          quantity_format(needed - lack->limit).text, quantity_format(lack->used).text);
@@ -159,7 +162,7 @@ static bool explain_ours(struct why *why, const char *reason, bool either, const
     if (spent)
         why_help(why,
                  "Wait for the next period, or ask the platform team for more hours. Freeing GPUs gives none back.");
-    else if (either || str_eq(reason, "OverBudget"))
+    else if (either || str_eq(reason, "OverBudget") || str_eq(reason, REASON_GUARANTEED))
         help_with_budget(why, object, count);
     if (either && !why->cluster)
         why_help(why, "If it is the GPU-hours that are spent, wait for the next period, or ask for more hours.");

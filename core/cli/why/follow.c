@@ -232,7 +232,8 @@ bool why_follow_resource_claims(struct why *why, const cJSON *pod) {
 
 static bool follow_unplaced(struct why *why, const cJSON *pod) {
     link_to(why, pod, why_is_manifest(pod) ? "not created yet" : "Pending, on no node");
-    if ((why_is_manifest(pod) && refused_anew(why, pod)) || why_follow_resource_claims(why, pod))
+    if ((why_is_manifest(pod) && refused_anew(why, pod)) || why_follow_resource_claims(why, pod) ||
+        why_evicts(why, pod))
         return true;
     const char *scheduler = json_text(why_condition(pod, "PodScheduled", "False"), "message");
     struct buf text = {0};
@@ -362,7 +363,8 @@ static bool follow_deployment(struct why *why, const cJSON *deployment, const st
                      active > 1 ? ", in a rolling update" : ""));
     if (!follow_any(why, sets))
         return have < wanted && follow_idle_deployment(why, deployment, sets);
-    if (active > 1 && (str_eq(why->reason, "OverBudget") || str_eq(why->reason, "RoomKept"))) {
+    if (active > 1 && (str_eq(why->reason, "OverBudget") || str_eq(why->reason, "RoomKept") ||
+                       str_eq(why->reason, REASON_GUARANTEED))) {
         why->help_count -= why->suggests_fewer;
         why_help(why, "Or have old pods end first: set maxSurge to 0 and maxUnavailable to 1.");
     }

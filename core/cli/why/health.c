@@ -91,3 +91,22 @@ bool why_pod_fails(struct why *why, const cJSON *pod) {
                      WHY_TEXT(why, "It is not Ready: %s", str_or(json_text(unready, "message"), "no reason is given.")),
                      "No budget is in the way: see its logs and Events.");
 }
+
+/* The Event is on the pod and on its owner. A kubelet has one with the same reason. */
+void why_find_eviction(struct why *why) {
+    const cJSON *event = NULL;
+    for (size_t i = why->reason ? why->link_count : 0; !event && i-- > 0;) {
+        event = why->links[i].name ? why_event(why, why->links[i].kind, why->links[i].name, "Evicted") : NULL;
+        event = strstr(str_or(json_text(event, "source.component"), ""), "bursar") ? event : NULL;
+    }
+    if (!event)
+        return;
+    const struct why_link *last = &why->links[why->link_count - 1];
+    bool has_ended = str_eq(why->reason, "Terminating") || str_eq(why->reason, "Failed");
+    if (has_ended && str_eq(last->kind, "Pod") && str_eq(json_text(event, "involvedObject.kind"), "Pod")) {
+        why->help_count = 0;
+        why_ours(why, "Evicted", json_text(event, "message"), NULL, 0);
+    } else {
+        why->message = WHY_TEXT(why, "%s\nEarlier: %s", why->message, json_text(event, "message"));
+    }
+}

@@ -6,6 +6,7 @@
 static const char *const REMEDIES[][2] = {
     {REASON_OVER_BUDGET, "Wait: it starts by itself when there is room and it is its turn."},
     {REASON_ROOM_KEPT, "Wait: room is being kept for a job that has waited longer. `bursar queue` lists them."},
+    {REASON_EVICTING, "Wait: it starts by itself once the evicted pods have stopped."},
     {REASON_TOO_LARGE, "Or ask for less: it cannot start under that limit, however long it waits."},
     {REASON_NODES, "Wait, or free or add nodes: see `bursar capacity`."},
     {REASON_ITS_TURN, "If that lasts, the platform team can run `bursar doctor`."},
@@ -28,10 +29,20 @@ static bool tell(struct why *why, const char *reason, const char *message, const
 bool why_would_wait(struct why *why, const struct verdict *verdict, const cJSON *object, int64_t count) {
     struct gang_room room = room_parse(verdict->wait_room, why->arena);
     struct tally price = {0};
-    why->arena->failed |= !room_price(cluster_pricing(engine_cluster(offline_engine(why->cluster))), &room, &price);
+    why->arena->failed |= !room_price(cluster_pricing(engine_cluster(offline_engine(why->cluster))), &room, &price) ||
+                          !explain_mark_price(engine_explainer(offline_engine(why->cluster)), object, &price);
     tell(why, verdict->wait_reason, verdict->wait_text, object, count, room.pods ? &price : NULL);
     tally_free(&price);
     return true;
+}
+
+bool why_evicts(struct why *why, const cJSON *pod) {
+    if (!why->cluster)
+        return false;
+    why->failed |= !offline_settle(why->cluster, why->err);
+    return explain_pod_evicts(engine_explainer(offline_engine(why->cluster)), why->namespace, decode_meta(pod).name) &&
+           tell(why, REASON_EVICTING, "It has its budget, and preemptible pods are being evicted from a node for it.",
+                pod, 1, NULL);
 }
 
 struct told {

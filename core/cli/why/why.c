@@ -284,6 +284,7 @@ static bool answer(struct why *why, struct strings operands, enum format format,
     if (object) {
         why_follow(why, object);
         why_find_deadlock(why, object);
+        why_find_eviction(why);
     }
     if (why->failed || why->arena->failed)
         return why->arena->failed && error_no_memory(err);

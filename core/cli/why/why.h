@@ -75,6 +75,7 @@ bool why_decode(struct why *why, const cJSON *object,
 bool why_follow_roles(struct why *why, const cJSON *object, const struct workload *workload);
 bool why_follow_autoscaler(struct why *why, const cJSON *autoscaler, const struct workload_kind *kind);
 void why_find_deadlock(struct why *why, const cJSON *object); /* After why_follow. */
+void why_find_eviction(struct why *why);                      /* Likewise. */
 
 struct amounts why_devices_of(struct why *why, const cJSON *object); /* Of a pod or a template. */
 bool why_has_place(const cJSON *pod);                                /* It is not about to be replaced. */
@@ -121,6 +122,7 @@ struct attempt {
 bool why_refused(struct why *why, struct attempt *attempt);
 
 bool why_waits(struct why *why, const cJSON *pod); /* One that has the gate of the queue and no other. Adds its link. */
+bool why_evicts(struct why *why, const cJSON *pod); /* One that has been released, and finds no node. */
 bool why_would_wait(struct why *why, const struct verdict *verdict, const cJSON *object, int64_t count);
 bool why_follow_resource_claims(struct why *why, const cJSON *pod);
 

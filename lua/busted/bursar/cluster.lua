@@ -42,6 +42,8 @@ local TENANT_OPTIONS = {
   parent = "string",
   enforcement = "string",
   when_full = "string",
+  guaranteed = "table",
+  preemptible = "boolean",
 }
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
 local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table", mutating = "boolean" }
@@ -215,6 +217,8 @@ function Cluster:tenant(name, options)
     parent = options.parent,
     enforcement = options.enforcement,
     when_full = options.when_full,
+    guaranteed = options.guaranteed,
+    preemptible = options.preemptible,
   }
   if next(spec) then
     self:put(objects.budget(name, spec))
@@ -324,6 +328,12 @@ function Cluster:queue(namespace)
   return objects.decode(must(self.engine:queue(namespace)))
 end
 
+-- The pods that have been evicted so far, the earliest first. Each was removed at once.
+---@return { namespace: string, name: string, message: string }[]
+function Cluster:evictions()
+  return objects.decode(must(self.engine:evictions()))
+end
+
 ---@param quantities table<string, string>?
 ---@return table<string, number>
 local function numbers(quantities)
@@ -346,6 +356,13 @@ end
 ---@return table<string, number>
 function Cluster:usage(tenant)
   return numbers(self:status("GPUBudget", tenant).used)
+end
+
+-- What it uses beyond its guarantee with preemptible pods, as in status.borrowed.
+---@param tenant string
+---@return table<string, number>
+function Cluster:borrowed(tenant)
+  return numbers(self:status("GPUBudget", tenant).borrowed)
 end
 
 -- The GPU-hours that the subtree has used of each limit of hours. What is on a node uses them as `at` moves the clock.

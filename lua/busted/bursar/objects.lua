@@ -64,6 +64,7 @@ end
 ---@field claims? string[] the names of ResourceClaims
 ---@field templates? string[] the names of ResourceClaimTemplates
 ---@field priority? integer spec.priority
+---@field preemptible? boolean the label bursar.dev/preemptible
 ---@field gang? { name: string, size: integer } the gang that it is a member of
 
 local POD_OPTIONS = {
@@ -76,6 +77,7 @@ local POD_OPTIONS = {
   claims = "table",
   templates = "table",
   priority = "number",
+  preemptible = "boolean",
   gang = "table",
 }
 local pods_made = 0
@@ -107,6 +109,19 @@ local function pod_annotations(options)
   return annotations
 end
 
+---@param options bursar.PodOptions
+---@return table<string, string>?
+local function pod_labels(options)
+  if options.preemptible == nil then
+    return options.labels
+  end
+  local labels = { ["bursar.dev/preemptible"] = tostring(options.preemptible) }
+  for key, value in pairs(options.labels or {}) do
+    labels[key] = value
+  end
+  return labels
+end
+
 -- A pod with one container. It is a plain table, which a spec may change further.
 ---@param namespace string
 ---@param resources bursar.Amounts
@@ -122,7 +137,7 @@ function objects.pod(namespace, resources, options)
     metadata = {
       namespace = namespace,
       name = options.name or ("pod-%d"):format(pods_made),
-      labels = options.labels,
+      labels = pod_labels(options),
       annotations = pod_annotations(options),
     },
     spec = {
@@ -204,6 +219,8 @@ end
 ---@field parent? string
 ---@field enforcement? bursar.Enforcement
 ---@field when_full? "Wait"|"Refuse"
+---@field guaranteed? bursar.Amounts
+---@field preemptible? boolean
 
 ---@param name string
 ---@param options bursar.TenantOptions
@@ -229,6 +246,8 @@ function objects.budget(name, options)
       enforcement = options.enforcement,
       whenFull = options.when_full,
       limits = options.limits and objects.quantities(options.limits),
+      guaranteed = options.guaranteed and objects.quantities(options.guaranteed),
+      preemptible = options.preemptible,
       hours = options.hours,
     },
   }

@@ -30,7 +30,7 @@ describe("the commands, while pods wait", function()
     assert.equal(1, status)
     assert.contains(answer, "Pod a-second: waits in the queue, at position 2")
     assert.contains(answer, "the pod waits for 2 of h100")
-    assert.contains((bursar("doctor")), "bursar may release pods")
+    assert.contains((bursar("doctor")), "bursar may release pods, and evict them")
     replicas.await_metric("bursar_queue_jobs", { tenant = vision }, 2)
     replicas.await_metric("bursar_budget_waiting", { tenant = vision, key = "h100" }, 3)
   end)
@@ -46,6 +46,63 @@ describe("the commands, while pods wait", function()
     eventually(function()
       assert.contains((bursar("why", "deploy/train", "-n", vision, editor)), "the pod waits for 1 of h100")
     end)
+  end)
+
+  it("know what is guaranteed and borrowed, also with rights in one namespace", function()
+    local lab = cluster.tenant("lab", { h100 = 4 }, queue.WAIT)
+    local vision = cluster.tenant("vision", {}, { parent = lab, guaranteed = { h100 = 2 } })
+    local speech = cluster.tenant("speech", {}, { parent = lab, guaranteed = { h100 = 2 }, preemptible = true })
+    local editor = cluster.member(vision, "edit")
+    local function check(deployment)
+      return (bursar("check", "-f", shell.scratch(json.encode(deployment)), editor))
+    end
+    local firm, borrowing = objects.deployment(vision, 3, 1), objects.deployment(vision, 3, 1)
+    borrowing.spec.template.metadata.labels["bursar.dev/preemptible"] = "true"
+    borrowing.spec.selector.matchLabels["bursar.dev/preemptible"] = "true"
+    eventually(function()
+      assert.matches("waiting: .* 2 of 3 pods fit.* guaranteed to other tenants", check(firm))
+    end)
+    assert.contains(check(borrowing), "3 of 3 pods fit")
+
+    for _ = 1, 4 do
+      cluster.pod(speech, 1)
+    end
+    queue.await_released(speech, 4)
+    replicas.await_metric("bursar_budget_guaranteed", { tenant = lab, key = "h100" }, 4)
+    replicas.await_metric("bursar_budget_borrowed", { tenant = speech, key = "h100" }, 2)
+    replicas.await_metric("bursar_budget_lent", { tenant = vision, key = "h100" }, 2)
+    assert.matches("2 of 3 pods fit.*will start once preemptible pods have been evicted", check(firm))
+    assert.warned(api.create(firm), "2 of 3 pods of Deployment train fit")
+    queue.await_released(vision, 2)
+    local evicted
+    eventually(function()
+      evicted = json.decode(
+        (shell.kubectl("get", "events", "-n", speech, "--field-selector=reason=Evicted", "--output=json"))
+      ).items[1]
+      assert.truthy(evicted)
+    end)
+    assert.contains((bursar("why", "pod/" .. evicted.involvedObject.name, "-n", speech)), "Cause: Evicted")
+  end)
+
+  it("store the hours of a preemptible pod apart, and report them", function()
+    local vision = cluster.tenant("vision", { h100 = 2 }, { preemptible = true })
+    local pod = cluster.pod(vision, 2, { nodeName = "absent" })
+    local function row()
+      return assert(json.decode((bursar("report", vision, "-o", "json"))).items[1])
+    end
+    eventually(function()
+      assert.is_true(row().seconds >= 4)
+    end)
+    api.delete(pod)
+    eventually(function()
+      local stored = json.decode((shell.kubectl("get", "gpuusages", "--output=json"))).items
+      local record = require("pl.tablex").filter(stored, function(usage)
+        return usage.spec.namespace == vision
+      end)[1]
+      assert.same(assert(record).spec.seconds, record.spec.preemptibleSeconds)
+    end)
+    local hours = row()
+    assert.equal(hours.seconds, hours.preemptibleSeconds)
   end)
 
   it("say that nothing releases a pod while no replica leads", function()
