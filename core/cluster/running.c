@@ -16,6 +16,7 @@ static void add_pod(const struct cluster *cluster, const struct account *pod, st
     job->started_ms = min64(job->started_ms, min64(started_ms, cluster->now.unix_ms));
     job->priority = (int32_t)max64(job->priority, object->priority);
     job->leaving &= object->overdue_ms || is_evicted(object);
+    job->pending &= !object->placed_at;
     job->shielded |= object->eviction && object->eviction->shielded;
     if (pod->node)
         ARENA_APPEND(arena, job->pods, job->pod_count, pod->node, &pod->charge);
@@ -59,7 +60,7 @@ void running_each(void *context, struct branch *tenant, int64_t since_ms, struct
     for (struct account *pod = tenant_of(tenant)->accounts; pod; pod = pod->hh.next) {
         if (!runs(pod) || !charge_is_preemptible(&pod->charge))
             continue;
-        struct running_job job = {pod, tenant, &pod->charge, INT32_MIN, NEVER, .leaving = true};
+        struct running_job job = {pod, tenant, &pod->charge, INT32_MIN, NEVER, .leaving = true, .pending = true};
         struct tally *charge = pod->gang && account_is_in_gang(pod) ? ARENA_NEW(arena, struct tally, 1) : NULL;
         if (charge)
             job.charge = charge;

@@ -39,6 +39,7 @@ struct running_job {
     int32_t priority;
     int64_t started_ms; /* Unix ms. */
     bool leaving;       /* It has been evicted, or deleted. */
+    bool pending;       /* None of its pods has a node, so it has not begun its minimum runtime. */
     bool shielded;      /* A disruption budget has refused its eviction. */
     enum eviction_cause { EVICT_FOR_GUARANTEE, EVICT_FOR_PRIORITY, EVICT_FOR_KEPT_ROOM } cause; /* The queue's. */
     struct running_pod {

@@ -59,7 +59,8 @@ static void consider(void *context, const struct running_job *running) {
     HASH_FIND_PTR(search->reclaim->taken, &running->job, taken);
     bool outranked = running->tenant == job_tenant(search->job) && running->priority < search->job->pod_priority;
     bool fills_in = running->started_ms >= search->filled_since_ms;
-    bool young = !running->leaving && queue->moment.now_ms - running->started_ms < queue->min_runtime_ms;
+    bool young =
+        !running->leaving && !running->pending && queue->moment.now_ms - running->started_ms < queue->min_runtime_ms;
     struct running_job job = *running;
     job.cause = outranked ? EVICT_FOR_PRIORITY : search->entitled ? EVICT_FOR_GUARANTEE : EVICT_FOR_KEPT_ROOM;
     if (!taken && !young &&
@@ -209,8 +210,8 @@ static struct candidate *clear_nodes(struct search *search) {
                    !search->candidates[i].barred && search->candidates[i].job.pod_count);
     if (fits_nodes(search))
         spare(search, fits_nodes);
-    for (struct candidate *each = search->candidates + search->count;
-         fits_nodes(search) && each-- != search->candidates;) {
+    for (size_t i = search->count; fits_nodes(search) && i-- > 0;) {
+        struct candidate *each = &search->candidates[i];
         if (!each->chosen)
             continue;
         set_chosen(search, each, false);
