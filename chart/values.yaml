@@ -82,7 +82,7 @@ defaultParent: ""
 # For tenants whose budget has whenFull: Wait.
 queue:
   # How long a job is passed by smaller ones, while it is first in its namespace, before room is kept for it.
-  starveAfter: 10m
+  starveAfter: 24h
   # How long a gang that has started keeps room that no member comes for.
   gangTimeout: 5m
   # How long a preemptible job runs before it can be evicted for another job.

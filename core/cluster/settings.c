@@ -71,7 +71,7 @@ struct settings settings_default(void) {
         .starve_after_ms = 10 * MINUTE_MS,
         .gang_timeout_ms = 5 * MINUTE_MS,
         .eviction_deadline_ms = 5 * MINUTE_MS,
-        .queue_starve_after_ms = 10 * MINUTE_MS,
+        .queue_starve_after_ms = INT64_C(24) * HOUR_MS,
     };
 }
 

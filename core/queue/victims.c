@@ -1,15 +1,22 @@
 /* Whom one job evicts. Candidates are added, the cheapest first, until the job fits its nodes and then its budgets.
  * Then each that turns out not to be needed is spared, the dearest first. */
+#include <math.h>
+
 #include "base/clock.h"
+#include "base/quantity.h"
 #include "queue/private.h"
 
 enum { MAX_TRIES_FOR_NODES = 16 };
+
+/* See cost_of. docs/replay.md has what these were measured by. */
+enum { SETBACK_GPU_MS = HOUR_MS, LONG_QUEUE = 10, USEFUL_GPUS = 16 };
 
 struct candidate {
     struct running_job job;
     struct branch *meets; /* The nearest tenant that it shares with the job. */
     bool borrows;         /* It may go only while it is above its guarantees below that one. */
     bool chosen, barred;
+    double cost;
 };
 
 struct node_change {
@@ -52,6 +59,18 @@ static bool is_borrowing(const struct queue *queue, const struct running_job *jo
     return above;
 }
 
+/* The work that is lost for each GPU that is freed, which for most jobs is their age. An evicted job also goes to the
+ * back of the queue, so where that is long, one job of several GPUs is a smaller loss than several jobs of one. What a
+ * very large job frees beyond the need is no gain. */
+static double cost_of(const struct search *search, const struct running_job *victim) {
+    const struct queue *queue = search->queue;
+    double gpus = fmax(1, (double)tally_get(victim->charge, queue->moment.total, SHARE_ALL) / MILLI);
+    double needed = (double)tally_get(job_price(search->job), queue->moment.total, SHARE_ALL) / MILLI;
+    double setback = SETBACK_GPU_MS * fmin(fmax(0, (double)queue->length - 1), LONG_QUEUE) / LONG_QUEUE;
+    return ((double)(queue->moment.now_ms - victim->started_ms) * gpus + setback) /
+           fmin(gpus, fmax(needed, USEFUL_GPUS));
+}
+
 static void consider(void *context, const struct running_job *running) {
     struct search *search = context;
     const struct queue *queue = search->queue;
@@ -66,7 +85,7 @@ static void consider(void *context, const struct running_job *running) {
     if (!taken && !young &&
         (outranked || ((search->entitled || fills_in) && is_borrowing(queue, running, search->meets))))
         ARENA_APPEND(&search->reclaim->arena, search->candidates, search->count, job, search->meets,
-                     .borrows = !outranked);
+                     .borrows = !outranked, .cost = cost_of(search, running));
 }
 
 static bool has_preemptible(const struct tally *use, const struct tally *price) {
@@ -116,8 +135,7 @@ static void gather(struct search *search) {
     }
 }
 
-/* Siblings have the first claim on their parent's guarantee, so cousins go before them. The youngest loses the least
- * work for each GPU that it frees. */
+/* Siblings have the first claim on their parent's guarantee, so cousins go before them. */
 static int by_cost(const void *first, const void *second) {
     const struct candidate *a = first, *b = second;
     if (a->job.leaving != b->job.leaving)
@@ -130,6 +148,8 @@ static int by_cost(const void *first, const void *second) {
         return a->meets->depth < b->meets->depth ? -1 : 1;
     if (a->job.priority != b->job.priority)
         return a->job.priority < b->job.priority ? -1 : 1;
+    if (a->cost != b->cost)
+        return a->cost < b->cost ? -1 : 1;
     return (a->job.started_ms < b->job.started_ms) - (a->job.started_ms > b->job.started_ms);
 }
 

@@ -80,13 +80,15 @@ vision     later     1  h100          1         -      9m  SchedulingGate
   end)
 
   it("counts positions among the tenants that share a budget, and knows kept room from the pods' ages", function()
+    local large = gated("large", 4, 30)
+    large.metadata.creationTimestamp = "2027-03-08T09:30:00Z"
     local file = snapshot.cluster(
       snapshot.budget("lab", { h100 = 4 }, { whenFull = "Wait" }),
       snapshot.budget("vision", nil, { parent = "lab" }),
       snapshot.budget("speech", nil, { parent = "lab" }),
       snapshot.budget("web", { h100 = 1 }, { whenFull = "Wait" }),
       snapshot.running("runs", 2),
-      gated("large", 4, 30),
+      large,
       gated("small", 1, 1, { namespace = "speech" }),
       gated("apart", 1, 1, { namespace = "web" })
     )

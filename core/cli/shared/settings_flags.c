@@ -41,7 +41,7 @@ struct flag *settings_flags(struct settings_flags *given, struct settings *setti
         {"starve-after", FLAG_DURATION, &settings->starve_after_ms, "DURATION",
          "How long a set of claims waits before a node is kept for it. Default 10m."},
         {"queue-starve-after", FLAG_DURATION, &settings->queue_starve_after_ms, "DURATION",
-         "How long a job is first in its namespace before room is kept for it. Default 10m."},
+         "How long a job is first in its namespace before room is kept for it. Default 24h."},
         {"gang-timeout", FLAG_DURATION, &settings->gang_timeout_ms, "DURATION",
          "How long a gang keeps room that no member comes for. Default 5m."},
         {"min-runtime", FLAG_DURATION, &settings->min_runtime_ms, "DURATION",
