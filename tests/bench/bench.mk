@@ -8,7 +8,7 @@ BENCH_MEMORY = $(BENCH_RUN) tests/bench/memory $(BENCH_SANDBOX) $(if $(NODES),--
 BENCH_CLAIMS = $(BENCH_RUN) tests/bench/claims $(if $(NODES),--nodes '$(NODES)')
 
 .PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-cli bench-reviews bench-scale bench-growth \
-	bench-queue bench-backlog bench-gate bench-programs
+	bench-queue bench-backlog bench-gate bench-replay bench-programs
 
 # One recipe, so that the parts never run at once.
 bench: bench-programs
@@ -23,6 +23,7 @@ bench: bench-programs
 	@$(BENCH_CLAIMS)
 	@$(BUILD)/bench/pools
 	@$(BENCH_RUN) tests/bench/cli
+	@$(BENCH_RUN) tests/bench/replay
 
 bench-latency: bench-programs
 	@$(BENCH_LATENCY)
@@ -36,7 +37,7 @@ bench-claims: bench-programs
 bench-pools: bench-programs
 	@$(BUILD)/bench/pools
 
-bench-cli bench-reviews bench-scale bench-growth bench-queue bench-backlog bench-gate: bench-%: bench-programs
+bench-cli bench-reviews bench-scale bench-growth bench-queue bench-backlog bench-gate bench-replay: bench-%: bench-programs
 	@$(BENCH_RUN) tests/bench/$*
 
 bench-programs:

@@ -18,7 +18,8 @@ static const char STYLE[] =
     "grid-template-columns: repeat(auto-fit, minmax(min(18rem, 100%), 1fr)); }\n"
     ".tall .plot { grid-template-rows: 10rem auto; } .legend { margin-bottom: .6rem; }\n"
     ".line { fill-opacity: .14; stroke: var(--c); stroke-width: 1.25; stroke-linejoin: round; }\n"
-    ".was { color: var(--soft); font-weight: 400; } dd .was { font-size: 1rem; } dd span { white-space: nowrap; }\n"
+    ".was { color: var(--soft); font-weight: 400; } dd .was { display: block; font-size: 1rem; }\n"
+    ".y { min-width: 2.3rem; }\n"
     "dl { grid-template-columns: repeat(auto-fit, minmax(11rem, 1fr)); } th, td { padding-inline: .6rem; }</style>\n";
 
 struct page {
