@@ -131,6 +131,15 @@ describe("waiting", function()
     assert.matches("gate kueue.x%-k8s.io/admission.*then joins the queue", answer.message)
   end)
 
+  it("is what why explains first, though a pod of the same second has been released", function()
+    local all = snapshot.deployment(2, 0)
+    local waits = gated("train-b", 1, 1, { owner = all[2] })
+    local released = gated("train-a", 1, 1, { owner = all[2] })
+    released.spec.schedulingGates = nil
+    local file = snapshot.cluster(vision(1), all, released, waits)
+    assert.equal("OverBudget", cli.json(on(file, "why", "deploy/train", "-n", "vision")).reason)
+  end)
+
   it("is foretold by why for a workload that has no pods yet", function()
     local answer = cli.json(on(snapshot.cluster(vision(2), deployment(3, 1)), "why", "deploy/train", "-n", "vision"))
     assert.equal("would wait after 2 more", answer.chain[2].state)

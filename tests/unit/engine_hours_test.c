@@ -122,6 +122,30 @@ static void only_what_is_on_a_node_is_metered_and_the_total_by_weight(void **sta
     expect_number("a new weight leaves the past alone", seconds_of(cluster, "total"), 425 + 725);
 }
 
+static void add_preemptible(void *context, const struct usage_row *row) {
+    *(int64_t *)context += str_eq(row->key, "h100") ? row->preemptible / 1000 : 0;
+}
+
+static const cJSON *a_member(const char *name, const char *preemptible) {
+    return merged(a_pod("vision", name, 1, ON_NODE),
+                  "{'metadata':{'labels':{'bursar.dev/preemptible':'%s'},'annotations':{'bursar.dev/room':'@gang=g'}}}",
+                  preemptible);
+}
+
+static void the_hours_of_a_gang_are_preemptible_only_while_no_member_is_firm(void **state) {
+    (void)state;
+    struct offline *cluster = lab("");
+    cluster_put(cluster, a_member("a", "true"));
+    cluster_put(cluster, a_member("b", "true"));
+    after(cluster, 100);
+    cluster_put(cluster, a_member("b", "false"));
+    after(cluster, 300);
+    int64_t preemptible = 0;
+    expect_number("all", seconds_of(cluster, "h100"), 600);
+    assert_true(meters_each_usage(engine_meters(offline_engine(cluster)), add_preemptible, &preemptible));
+    expect_number("preemptible", preemptible, 200);
+}
+
 #define ENDED(time) "{'state':{'terminated':{'finishedAt':'2027-03-01T" time "Z'}}}"
 
 static void a_pod_is_metered_until_its_containers_ended_however_late_that_is_reported(void **state) {
@@ -351,6 +375,7 @@ int main(void) {
         CLUSTER_TEST(hours_warn_from_80_percent_refuse_when_spent_and_renew),
         CLUSTER_TEST(hours_have_their_own_mode_under_the_charts_cap),
         CLUSTER_TEST(only_what_is_on_a_node_is_metered_and_the_total_by_weight),
+        CLUSTER_TEST(the_hours_of_a_gang_are_preemptible_only_while_no_member_is_firm),
         CLUSTER_TEST(a_pod_is_metered_until_its_containers_ended_however_late_that_is_reported),
         CLUSTER_TEST(a_late_report_takes_back_no_more_than_was_metered),
         CLUSTER_TEST(a_vm_counts_once_with_its_claim_and_while_it_migrates),

@@ -325,8 +325,11 @@ static bool follow_pods(struct why *why, const cJSON *maker, const struct worklo
     link_to(why, maker, WHY_TEXT(why, "%zu of %lld pods exist", pods.count, (long long)wanted));
     bool in_order =
         str_eq(kind_of(maker), "StatefulSet") && !str_eq(json_text(maker, "spec.podManagementPolicy"), "Parallel");
-    if ((in_order || (pods.count && gate_index(pods.items[0], BUDGET_GATE) >= 0)) && follow_any(why, pods))
+    if (in_order && follow_any(why, pods))
         return true;
+    for (size_t i = 0; i < pods.count; i++)
+        if (gate_index(pods.items[i], BUDGET_GATE) >= 0 && why_follow_if_stuck(why, pods.items[i]))
+            return true;
     if ((have < wanted && try_pods(why, maker, workload, have, wanted)) || follow_any(why, pods) ||
         (have < wanted && follow_terminating_pods(why, maker)))
         return true;
