@@ -10,6 +10,7 @@
 #include "codec/pod.h"
 #include "explain/fit.h"
 #include "explain/private.h"
+#include "explain/waiting.h"
 
 bool advice_is_about(const struct account *account, const struct workload *workload) {
     const struct claim_record *record = claim_of(account);
@@ -52,33 +53,65 @@ static int64_t pods_at_once(const struct demand *demand) {
     return workload->group_count ? max64(1, gang_size(workload->groups->pod)) : 1;
 }
 
-static const struct objection *find_excess(const struct decision *decision) {
-    const struct objection *tenants = decision_find(decision, REASON_OVER_BUDGET),
-                           *personal = decision_find(decision, REASON_PERSONAL_LIMIT);
-    return personal && (!tenants || personal->enforcement >= tenants->enforcement) ? personal : tenants;
+/* The firmest that is about room. Its tenant is NULL if there is none. */
+static struct objection find_excess(const struct decision *decision) {
+    const struct objection *found = NULL;
+    for (const struct objection *each = decision->objections; each != decision->objections + decision->count; each++)
+        if (each->bound && !each->of_hours && (!found || each->enforcement >= found->enforcement))
+            found = each;
+    return found ? *found : (struct objection){0};
+}
+
+/* Clears *ok when out of memory. */
+static struct objection try_count(const struct explainer *explainer, struct branch *branch, const struct demand *demand,
+                                  int64_t count, const struct tally *remove, bool *ok) {
+    struct charges charges;
+    *ok &= charges_of_trial(&demand->unit, count, remove, &charges);
+    charges.user = demand->user;
+    struct decision decision = tenant_decide(explainer->cluster, branch, charges);
+    struct objection excess = find_excess(&decision);
+    if (excess.tenant)
+        excess.used = budget_use(scope_of(excess.tenant, excess.user).used, remove, excess.bound->counter, SHARE_ALL);
+    tally_free(&charges.add);
+    tally_free(&charges.remove);
+    return excess;
+}
+
+int64_t advice_room_by_eviction(const struct explainer *explainer, struct branch *branch, const struct tally *unit,
+                                const struct tally *remove, const cJSON *pod, int64_t room, int64_t wanted) {
+    for (int64_t tried = room + 1; room < wanted; tried = wanted - (wanted - room) / 2) {
+        struct charges charges;
+        if (charges_of_trial(unit, tried, remove, &charges) && explain_would_reclaim(explainer, branch, &charges, pod))
+            room = tried;
+        else
+            wanted = tried - 1;
+        tally_free(&charges.add);
+        tally_free(&charges.remove);
+    }
+    return room;
 }
 
 /* Finds the firmest limit that `wanted` more pods would pass with `remove` gone, and words it. */
 static bool try_more(struct explainer *explainer, struct branch *branch, const struct demand *demand, int64_t wanted,
                      const struct tally *remove, struct advice *advice) {
-    struct charges charges = {.remove = *remove, .user = demand->user};
-    bool ok = tally_merge(&charges.add, &demand->unit, (int)max64(0, wanted));
-    struct decision decision = tenant_decide(explainer->cluster, branch, charges);
-    const struct objection *excess = find_excess(&decision);
-    int64_t room = !excess ? 0
-                           : min64(budget_room(branch, &demand->unit, remove, excess->enforcement),
-                                   budget_room_for(branch, demand->user, &demand->unit, remove, excess->enforcement));
-    charges.add.count = 0;
-    ok &= !excess || tally_merge(&charges.add, &demand->unit, (int)room + 1);
-    decision = tenant_decide(explainer->cluster, branch, charges);
-    excess = find_excess(&decision);
-    tally_free(&charges.add);
-    if (!excess)
+    bool ok = true;
+    struct objection found = try_count(explainer, branch, demand, max64(0, wanted), remove, &ok), *excess = &found;
+    if (!found.tenant)
         return ok;
+    int64_t personal =
+        demand->user ? budget_room_for(branch, demand->user, &demand->unit, remove, found.enforcement) : INT64_MAX;
+    int64_t at_once = min64(
+        personal, budget_room(cluster_budgets(explainer->cluster), branch, &demand->unit, remove, found.enforcement));
+    const cJSON *pod = demand->workload->group_count ? demand->workload->groups->pod : NULL;
+    int64_t room =
+        advice_room_by_eviction(explainer, branch, &demand->unit, remove, pod, at_once, min64(wanted, personal));
+    advice->evicts |= room > at_once;
+    if (room >= wanted || !(found = try_count(explainer, branch, demand, room + 1, remove, &ok)).tenant)
+        return ok;
+    advice->cause = found.reason;
     const struct workload *workload = demand->workload;
     advice->reason = advice->of_rollout ? "SurgeOverBudget" : "WorkloadOverBudget";
     advice->enforcement = excess->enforcement;
-    advice->personal = excess->user != NULL;
     advice->stalls |= advice->of_rollout && !workload->unavailable && wanted - room >= min64(workload->surge, wanted);
     int64_t each = tally_get(&demand->unit, excess->bound->counter, SHARE_ALL), gang = pods_at_once(demand);
     advice->waits = excess->enforcement == ENFORCE_DENY && budget_waits(cluster_budgets(explainer->cluster), branch);
@@ -98,7 +131,8 @@ static bool try_more(struct explainer *explainer, struct branch *branch, const s
             VALUE_AMOUNT("planned", budget_use(scope_of(excess->tenant, excess->user).used, remove,
                                                excess->bound->counter, SHARE_PLANNED)),
             VALUE_AMOUNT("each", each), VALUE_FLAG("waits", advice->waits), VALUE_FLAG("too_large", advice->too_large),
-            VALUE_INTEGER("gang_size", gang), VALUE_TEXT("user", excess->user));
+            VALUE_INTEGER("gang_size", gang), VALUE_TEXT("reason", excess->reason),
+            VALUE_FLAG("evicts", advice->evicts), VALUE_TEXT("user", excess->user));
     return ok;
 }
 
@@ -191,6 +225,9 @@ static bool price(struct explainer *explainer, const struct tenant *tenant, stru
     ok = ok && (!demand->pod_priced || accounts_price_facts(explainer->cluster, &pod.facts, &demand->unit));
     bool preemptible = ok && pod_is_preemptible(explainer->cluster, (struct tenant *)tenant, &pod.facts);
     arena_free(&arena);
+    /* A pod pays for its claims only if it goes through the queue. Otherwise they are firm. */
+    bool pays = tenant_waits(explainer->cluster, (struct tenant *)tenant);
+    ok = ok && (!preemptible || pays || price_mark_preemptible(&demand->unit));
     size_t tried = 0;
     cJSON_ArrayForEach (entry, json_list(object, "spec.resourceClaims")) {
         const char *name = json_text(entry, "resourceClaimTemplateName");
@@ -199,7 +236,8 @@ static bool price(struct explainer *explainer, const struct tenant *tenant, stru
         demand->claims += payer == &demand->unit;
         ok = ok && (!payer || accounts_price(explainer->cluster, template->object->facts, payer));
     }
-    return ok && (!preemptible || price_mark_preemptible(&demand->unit)) && price_references(explainer, tenant, demand);
+    return ok && (!preemptible || !pays || price_mark_preemptible(&demand->unit)) &&
+           price_references(explainer, tenant, demand);
 }
 
 /* What lets no new pod start at all goes before any other advice that is no firmer. */
@@ -213,7 +251,7 @@ static void advise_on_start(struct explainer *explainer, struct tenant *tenant, 
     struct buf cause = {0};
     struct asked asked = {KIND_POD, tenant->name, demand->workload->name, .tenant = tenant};
     buf_free(&advice->text);
-    *advice = (struct advice){demand_met(demand), gravest->enforcement, .reason = gravest->reason};
+    *advice = (struct advice){demand_met(demand), gravest->enforcement, .reason = gravest->reason, gravest->reason};
     explain_cause(explainer, &asked, &decision, gravest, gravest->of_hours ? &cause : &advice->text);
     if (gravest->of_hours)
         EXPLAIN(explainer, &asked, "workload_hours_spent", &advice->text,
@@ -247,7 +285,7 @@ static bool spare_returned(const struct tenant *tenant, struct demand *demand) {
 
 bool advice_fits(const struct explainer *explainer, struct branch *branch, const struct tally *price) {
     struct decision decision = tenant_decide(explainer->cluster, branch, (struct charges){.add = *price});
-    return !decision_find(&decision, REASON_OVER_BUDGET);
+    return !find_excess(&decision).tenant;
 }
 
 bool advice_on(struct explainer *explainer, struct demand *demand, struct advice *advice) {
@@ -319,7 +357,7 @@ bool advice_on_nodes(struct explainer *explainer, const struct demand *demand, c
                      struct buf *text) {
     const struct workload *workload = demand->workload;
     bool refused = advice->enforcement == ENFORCE_DENY && (advice->stalls || advice->fit == demand_met(demand));
-    if (refused || !demand->pod_priced || demand->count == demand_met(demand) ||
+    if (refused || advice->evicts || !demand->pod_priced || demand->count == demand_met(demand) ||
         !cluster_count(explainer->cluster, KIND_NODE))
         return false;
     struct arena arena = {0};

@@ -40,6 +40,7 @@ struct running_job {
     int32_t priority;
     int64_t started_ms; /* Unix ms. */
     bool leaving;       /* It has been evicted, or deleted. */
+    bool pending;       /* None of its pods has a node, so it has not begun its minimum runtime. */
     bool shielded;      /* A disruption budget has refused its eviction. */
     enum eviction_cause { EVICT_FOR_GUARANTEE, EVICT_FOR_PRIORITY, EVICT_FOR_KEPT_ROOM } cause; /* The queue's. */
     struct running_pod {
@@ -115,6 +116,11 @@ int64_t queue_keep_room(struct queue *queue);
 typedef void queue_evict(void *context, const struct job *job, const struct running_job *victims, size_t count);
 bool queue_reclaim(struct queue *queue, queue_evict *evict, void *context);
 bool queue_may_reclaim(const struct queue *queue); /* If not, that would do nothing. */
+
+/* Whether evictions would make room in the budgets for a job that is only thought of. It changes nothing, and leaves
+ * the nodes and the other jobs out. False also when out of memory. */
+bool queue_would_reclaim(const struct queue *queue, struct branch *tenant, const struct charges *charges,
+                         int32_t pod_priority, int64_t now_ms);
 
 struct charges job_charges(const struct queue *queue, const struct job *job);
 struct decision job_decide(const struct queue *queue, const struct job *job); /* Without what is planned. */

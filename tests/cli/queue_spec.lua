@@ -80,13 +80,15 @@ vision     later     1  h100          1         -      9m  SchedulingGate
   end)
 
   it("counts positions among the tenants that share a budget, and knows kept room from the pods' ages", function()
+    local large = gated("large", 4, 30)
+    large.metadata.creationTimestamp = "2027-03-08T09:30:00Z"
     local file = snapshot.cluster(
       snapshot.budget("lab", { h100 = 4 }, { whenFull = "Wait" }),
       snapshot.budget("vision", nil, { parent = "lab" }),
       snapshot.budget("speech", nil, { parent = "lab" }),
       snapshot.budget("web", { h100 = 1 }, { whenFull = "Wait" }),
       snapshot.running("runs", 2),
-      gated("large", 4, 30),
+      large,
       gated("small", 1, 1, { namespace = "speech" }),
       gated("apart", 1, 1, { namespace = "web" })
     )
@@ -127,6 +129,15 @@ describe("waiting", function()
     assert.equal("TooLarge", cli.json(on(busy(), "why", "pod/huge", "-n", "vision")).reason)
     answer = cli.json(on(busy(), "why", "pod/later", "-n", "vision"))
     assert.matches("gate kueue.x%-k8s.io/admission.*then joins the queue", answer.message)
+  end)
+
+  it("is what why explains first, though a pod of the same second has been released", function()
+    local all = snapshot.deployment(2, 0)
+    local waits = gated("train-b", 1, 1, { owner = all[2] })
+    local released = gated("train-a", 1, 1, { owner = all[2] })
+    released.spec.schedulingGates = nil
+    local file = snapshot.cluster(vision(1), all, released, waits)
+    assert.equal("OverBudget", cli.json(on(file, "why", "deploy/train", "-n", "vision")).reason)
   end)
 
   it("is foretold by why for a workload that has no pods yet", function()

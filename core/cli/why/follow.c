@@ -232,7 +232,8 @@ bool why_follow_resource_claims(struct why *why, const cJSON *pod) {
 
 static bool follow_unplaced(struct why *why, const cJSON *pod) {
     link_to(why, pod, why_is_manifest(pod) ? "not created yet" : "Pending, on no node");
-    if ((why_is_manifest(pod) && refused_anew(why, pod)) || why_follow_resource_claims(why, pod))
+    if ((why_is_manifest(pod) && refused_anew(why, pod)) || why_follow_resource_claims(why, pod) ||
+        why_evicts(why, pod))
         return true;
     const char *scheduler = json_text(why_condition(pod, "PodScheduled", "False"), "message");
     struct buf text = {0};
@@ -324,8 +325,11 @@ static bool follow_pods(struct why *why, const cJSON *maker, const struct worklo
     link_to(why, maker, WHY_TEXT(why, "%zu of %lld pods exist", pods.count, (long long)wanted));
     bool in_order =
         str_eq(kind_of(maker), "StatefulSet") && !str_eq(json_text(maker, "spec.podManagementPolicy"), "Parallel");
-    if ((in_order || (pods.count && gate_index(pods.items[0], BUDGET_GATE) >= 0)) && follow_any(why, pods))
+    if (in_order && follow_any(why, pods))
         return true;
+    for (size_t i = 0; i < pods.count; i++)
+        if (gate_index(pods.items[i], BUDGET_GATE) >= 0 && why_follow_if_stuck(why, pods.items[i]))
+            return true;
     if ((have < wanted && try_pods(why, maker, workload, have, wanted)) || follow_any(why, pods) ||
         (have < wanted && follow_terminating_pods(why, maker)))
         return true;
@@ -362,7 +366,8 @@ static bool follow_deployment(struct why *why, const cJSON *deployment, const st
                      active > 1 ? ", in a rolling update" : ""));
     if (!follow_any(why, sets))
         return have < wanted && follow_idle_deployment(why, deployment, sets);
-    if (active > 1 && (str_eq(why->reason, "OverBudget") || str_eq(why->reason, "RoomKept"))) {
+    if (active > 1 && (str_eq(why->reason, "OverBudget") || str_eq(why->reason, "RoomKept") ||
+                       str_eq(why->reason, REASON_GUARANTEED))) {
         why->help_count -= why->suggests_fewer;
         why_help(why, "Or have old pods end first: set maxSurge to 0 and maxUnavailable to 1.");
     }

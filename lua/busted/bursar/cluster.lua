@@ -42,6 +42,8 @@ local TENANT_OPTIONS = {
   parent = "string",
   enforcement = "string",
   when_full = "string",
+  guaranteed = "table",
+  preemptible = "boolean",
   per_user = "table",
 }
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
@@ -216,6 +218,8 @@ function Cluster:tenant(name, options)
     parent = options.parent,
     enforcement = options.enforcement,
     when_full = options.when_full,
+    guaranteed = options.guaranteed,
+    preemptible = options.preemptible,
     per_user = options.per_user,
   }
   if next(spec) then
@@ -326,6 +330,12 @@ function Cluster:queue(namespace)
   return objects.decode(must(self.engine:queue(namespace)))
 end
 
+-- The pods that have been evicted so far, the earliest first. Each was removed at once.
+---@return { namespace: string, name: string, message: string }[]
+function Cluster:evictions()
+  return objects.decode(must(self.engine:evictions()))
+end
+
 ---@param quantities table<string, string>?
 ---@return table<string, number>
 local function numbers(quantities)
@@ -348,6 +358,13 @@ end
 ---@return table<string, number>
 function Cluster:usage(tenant)
   return numbers(self:status("GPUBudget", tenant).used)
+end
+
+-- What it uses beyond its guarantee with preemptible pods, as in status.borrowed.
+---@param tenant string
+---@return table<string, number>
+function Cluster:borrowed(tenant)
+  return numbers(self:status("GPUBudget", tenant).borrowed)
 end
 
 -- The GPU-hours that the subtree has used of each limit of hours. What is on a node uses them as `at` moves the clock.
