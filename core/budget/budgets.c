@@ -94,8 +94,8 @@ static bool add_up(const struct posting *posting, int sign) {
     return ok;
 }
 
-bool budgets_post(struct budgets *budgets, struct posting **list, const char *namespace, struct strings parents,
-                  struct tally *line) {
+bool budgets_post(struct budgets *budgets, struct posting **list, const char *namespace, const char *user,
+                  struct strings parents, struct tally *line) {
     if (!line->count)
         return true;
     struct posting *posting = calloc(1, sizeof *posting + (parents.count + 1) * sizeof *posting->spenders);
@@ -106,10 +106,10 @@ bool budgets_post(struct budgets *budgets, struct posting **list, const char *na
     LL_PREPEND2(*list, posting, sibling);
     DL_APPEND(budgets->postings, posting);
     for (size_t i = 0; i <= parents.count; i++) {
-        const char *tenant = i ? parents.items[i - 1] : namespace;
-        struct spender *spender = find_spender(budgets, tenant);
+        struct spender_name whose = spender_name(i ? parents.items[i - 1] : namespace, user);
+        struct spender *spender = find_spender(budgets, whose.text);
         if (!spender)
-            HASH_ADD_NEW(budgets->spenders, name, tenant, spender);
+            HASH_ADD_NEW(budgets->spenders, name, whose.text, spender);
         if (!spender)
             return false;
         spender->postings++;
@@ -142,6 +142,16 @@ void postings_each_tenant(const struct posting *list, void (*each)(void *context
     for (; list; list = list->sibling)
         for (size_t i = 0; i < list->count; i++)
             each(context, list->spenders[i]->name);
+}
+
+void budgets_each_person(const struct budgets *budgets,
+                         void (*each)(void *context, const char *tenant, const char *user), void *context) {
+    for (const struct spender *spender = budgets->spenders; spender; spender = spender->hh.next) {
+        struct spender_name name = spender_name(spender->name, NULL);
+        char *user = name.text, *tenant = strsep(&user, "/");
+        if (user)
+            each(context, tenant, user);
+    }
 }
 
 bool budgets_recount(struct budgets *budgets) {

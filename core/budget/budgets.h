@@ -37,12 +37,16 @@ struct spender_name {
 };
 struct spender_name spender_name(const char *tenant, const char *user);
 
-/* A line that one namespace adds to itself and to one list of ancestors. Whoever posts keeps a list of them. */
+/* A line that one namespace, or one person there, adds to itself and to one list of ancestors. Whoever posts keeps a
+ * list of them. */
 struct posting;
-bool budgets_post(struct budgets *budgets, struct posting **list, const char *namespace, struct strings parents,
-                  struct tally *line);                                /* Takes the line. */
+bool budgets_post(struct budgets *budgets, struct posting **list, const char *namespace, const char *user,
+                  struct strings parents, struct tally *line);        /* Takes the line. */
 bool budgets_withdraw(struct budgets *budgets, struct posting *list); /* Frees the list. */
 void postings_each_tenant(const struct posting *list, void (*each)(void *context, const char *name), void *context);
+/* Each person who has hours in a tenant. */
+void budgets_each_person(const struct budgets *budgets,
+                         void (*each)(void *context, const char *tenant, const char *user), void *context);
 bool budgets_recount(struct budgets *budgets);
 
 const struct tally *budgets_line(const struct budgets *budgets, const char *tenant); /* Never NULL. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "budget/tree.h"
 #include "cli/shared/command.h"
+#include "explain/people.h"
 #include "explain/report.h"
 #include "explain/usage.h"
 #include "model/key.h"
@@ -55,6 +56,19 @@ static const struct column HOLDERS[] = {
     {"NODE", "node", 0},
     {"THROUGH", "through", COLUMN_WIDE},
     {"PREEMPTIBLE", "preemptible", COLUMN_WIDE},
+    {0},
+};
+
+static const struct column PEOPLE[] = {
+    {"TENANT", "tenant", 0},
+    {"USER", "user", 0},
+    {"KEY", "key", 0},
+    {NULL, "period", 0},
+    {"USED", "used", COLUMN_RIGHT},
+    {"LIMIT", "limit", COLUMN_RIGHT},
+    {"", NULL, 0},
+    {"", NULL, COLUMN_RIGHT},
+    {"MODE", "enforcement", 0},
     {0},
 };
 
@@ -151,6 +165,16 @@ static void add_lending(struct usage *usage, const struct key_use *use) {
                                                 amounts[i] ? NULL : "-", .literal = true});
 }
 
+static void add_key(struct usage *usage, const struct key_use *use) {
+    struct table *table = &usage->table;
+    const char *shown = use->period ? arena_printf(usage->arena, "%s per %s", use->key, use->period) : NULL;
+    table_cell(table, (struct cell){use->key, .shown = shown});
+    table_text(table, use->period);
+    add_amount(table, use->used, use->period);
+    add_amount(table, use->limit, use->period);
+    add_bar(usage, use);
+}
+
 static void add_row(struct usage *usage, const struct tenant_use *tenant, const struct key_use *use,
                     const char *label) {
     struct table *table = &usage->table;
@@ -162,13 +186,7 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
                                                                                              : NULL;
     table_cell(table, (struct cell){tenant->name, .shown = label});
     table_text(table, tenant->parent ? tenant->parent->name : NULL);
-    table_cell(table, (struct cell){use->key, .shown = use->period ? arena_printf(usage->arena, "%s per %s", use->key,
-                                                                                  use->period)
-                                                                   : NULL});
-    table_text(table, use->period);
-    add_amount(table, use->used, use->period);
-    add_amount(table, use->limit, use->period);
-    add_bar(usage, use);
+    add_key(usage, use);
     add_amount(table, use->own, false);
     add_amount(table, use->placed, false);
     table_cell(table, (struct cell){enforcement_name(use->enforcement), .shown = limited ? NULL : ""});
@@ -229,6 +247,23 @@ static void add_holders(struct usage *usage, const char *namespace) {
     arena_free(&arena);
 }
 
+static void add_people(struct usage *usage, const char *root, const char *leaf) {
+    struct table *table = &usage->table;
+    size_t count;
+    const struct person_use *people =
+        usage_of_people(engine_explainer(usage->engine), root, leaf, usage->arena, &count);
+    for (size_t i = 0; i < count; i++) {
+        for (const struct key_use *use = people[i].keys; use != people[i].keys + people[i].key_count; use++) {
+            if (!is_wanted(usage, use->counter, use->implied))
+                continue;
+            table_text(table, people[i].tenant);
+            table_text(table, people[i].user);
+            add_key(usage, use);
+            table_cell(table, (struct cell){enforcement_name(use->enforcement), .shown = use->enforcement ? NULL : ""});
+        }
+    }
+}
+
 static const struct tenant_use *find(const struct tenant_use *roots, const char *name, struct error *err) {
     struct nearest nearest = {.wanted = name};
     for (const struct tenant_use *at = roots; at; at = next_below(NULL, at)) {
@@ -281,7 +316,9 @@ static bool show(struct usage *usage, const char *name, const char *namespace, s
         (usage->counter && !check_key(usage, roots, err)))
         return false;
     explain_each_finding(engine_explainer(usage->engine), &(struct finder){.found = warn_of_policy});
-    if (usage->table.columns == HOLDERS && namespace)
+    if (usage->table.columns == PEOPLE)
+        add_people(usage, name, namespace);
+    else if (usage->table.columns == HOLDERS && namespace)
         add_holders(usage, namespace);
     else if (usage->table.columns == HOLDERS)
         for (const struct tenant_use *at = root ? root : roots; at; at = next_below(root, at))
@@ -295,18 +332,20 @@ static bool show(struct usage *usage, const char *name, const char *namespace, s
         show_lending(usage);
     if (usage->arena->failed)
         return error_no_memory(err);
-    usage->table.if_empty = "Nothing that a GPUClass or a budget counts is in use.";
+    usage->table.if_empty = usage->table.columns == PEOPLE ? "Nobody has any use under a budget with perUser."
+                                                           : "Nothing that a GPUClass or a budget counts is in use.";
     return table_print(&usage->table, usage->format, err);
 }
 
 int command_usage(struct invocation *call, struct error *err) {
-    const char *namespace = NULL, *spelling = NULL;
+    const char *namespace = NULL, *spelling = NULL, *by = NULL;
     bool holders = false, all = false;
     const struct flag flags[] = {
         {"namespace,n", FLAG_TEXT, &namespace, "NAME", "Only this namespace and the tenants above it."},
         {"all-namespaces,A", FLAG_BOOL, &all, NULL, "Every tenant, which is the default."},
         {"key", FLAG_TEXT, &spelling, "KEY", "Only this GPUClass, resource name or `total`."},
         {"holders", FLAG_BOOL, &holders, NULL, "List the pods, claims and VMs that are charged."},
+        {"by", FLAG_CHOICE, &by, "tenant|user", "With user, each person under a budget with perUser. Default tenant."},
         OUTPUT_FLAG(&call->output),
         FLAGS_OF(source_flags(&call->source)),
         {0},
@@ -315,6 +354,7 @@ int command_usage(struct invocation *call, struct error *err) {
         return call->status;
     struct key key;
     bool ok = (!call->operand || !namespace || error_set(err, "give TENANT or --namespace, not both")) &&
+              (!holders || !str_eq(by, "user") || error_set(err, "give --holders or --by user, not both")) &&
               (!spelling || key_parse(spelling, &key, err) || error_wrap(err, "--key")) &&
               source_open(&call->source, err);
     struct source_query query = {.without =
@@ -325,7 +365,9 @@ int command_usage(struct invocation *call, struct error *err) {
                           call->format,
                           drawing_for_locale(),
                           spelling ? key.name : NULL,
-                          .table = {.columns = holders ? HOLDERS : TREE}};
+                          .table = {.columns = holders              ? HOLDERS
+                                               : str_eq(by, "user") ? PEOPLE
+                                                                    : TREE}};
     ok = cluster && show(&usage, call->operand, all ? NULL : namespace, err);
     if (call->source.forbidden)
         error_wrap(err, "usage needs to read the whole cluster, while `bursar why` and `bursar check` do not");

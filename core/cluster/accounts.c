@@ -339,6 +339,7 @@ bool accounts_recount(struct cluster *cluster) {
     cluster->preemptible = 0;
     for (struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next) {
         cluster->recount |= tenant->guaranteed.count && !guarantees_refresh(&tenant->branch);
+        tenant->people_changed |= tenant->person_meters != NULL;
         if (tenant->meter)
             tenant_mark_placed(cluster, tenant);
         for (struct account *account = tenant->accounts; account; account = account->hh.next) {

@@ -34,6 +34,7 @@ static void note_late_end(struct cluster *cluster, const struct account *account
     struct late_end *end = &cluster->late_end;
     end->charge.count = 0;
     end->tenant = account_add_metered(account, &end->charge) ? account->tenant : NULL;
+    end->user = facts_user(account->object->facts);
     end->at = max64(at, account->object->placed_at);
 }
 

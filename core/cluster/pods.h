@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
+#include "model/facts.h"
 
 /* Whether the pod check sees a pod that asks for it, or for any of them. `resource` may be NULL. */
 bool pods_guard_resource(const struct cluster *cluster, const char *resource);
@@ -12,6 +13,7 @@ bool pods_have_accelerators(const struct cluster *cluster, struct amounts amount
 /* If the last event said that a pod ended some time ago: what it was charged since. Otherwise the tenant is NULL. */
 struct late_end {
     struct tenant *tenant;
+    struct user_name user;
     struct tally charge; /* Borrowed until the next event. */
     int64_t at;          /* Unix seconds. */
 };

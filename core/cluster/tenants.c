@@ -32,6 +32,7 @@ static void free_tenant(struct tenant *tenant) {
     record_free((struct record *)tenant->budget);
     tree_clear_sums(&tenant->branch);
     arena_free(&tenant->limits_arena);
+    portions_free(&tenant->placed_people);
     free(tenant->unsettled);
     free(tenant->parent_error);
     free(tenant->limits_error);
@@ -89,9 +90,15 @@ void tenant_charge(struct cluster *cluster, struct tenant *tenant, const struct 
 
 void tenant_charge_user(struct cluster *cluster, struct tenant *tenant, const char *user, const struct tally *change) {
     cluster->recount |= !people_charge(&tenant->branch, user, change);
-    bool fell = false;
-    for (uint32_t i = 0; i < change->count; i++)
+    bool fell = false, placed = false;
+    for (uint32_t i = 0; i < change->count; i++) {
         fell |= change->items[i].share == SHARE_ALL && change->items[i].milli < 0;
+        placed |= change->items[i].share == SHARE_PLACED || change->items[i].share == SHARE_PLACED_PREEMPTIBLE;
+    }
+    if (placed) {
+        tenant->people_changed = tenant->people_changed || !portions_add(&tenant->placed_people, user);
+        tenant_mark_placed(cluster, tenant);
+    }
     cluster->changes += fell;
     if (fell)
         mark_lineage(cluster, tenant, true);
@@ -175,9 +182,11 @@ void tenants_mark_all(struct cluster *cluster, enum due due) {
 void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent) {
     struct tenant *old = tenant_of(tenant->branch.parent);
     cluster->revision += old != parent;
-    bool preemptible = tenant_is_preemptible(&tenant->branch);
+    bool preemptible = tenant_is_preemptible(&tenant->branch), counted = tenant_counts_users(tenant);
     cluster->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL) ||
                         (tenant->branch.used.count && preemptible != tenant_is_preemptible(&tenant->branch));
+    if (counted != tenant_counts_users(tenant))
+        tenant_mark_people(cluster, tenant);
     if (old)
         tenant_mark_status(cluster, old);
     if (parent)
@@ -207,6 +216,15 @@ void tenant_mark_placed(struct cluster *cluster, struct tenant *tenant) {
     if (!tenant->placed_changed)
         LL_PREPEND2(cluster->placed, tenant, next_placed);
     tenant->placed_changed = true;
+}
+
+void tenant_mark_people(struct cluster *cluster, struct tenant *tenant) {
+    TREE_EACH_DOWN (at, &tenant->branch) {
+        if (!tenant_of(at)->person_meters && !(at->people && at->own.count))
+            continue;
+        tenant_of(at)->people_changed = true;
+        tenant_mark_placed(cluster, tenant_of(at));
+    }
 }
 
 struct tenant *tenants_take_placed(struct cluster *cluster) {

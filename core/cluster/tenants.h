@@ -51,6 +51,9 @@ struct tenant {
     struct meter *meter;         /* The metering's. NULL if it has had nothing on a node. */
     struct tenant *next_placed;  /* In the list of tenants_take_placed. */
     bool placed_changed;
+    struct meter *person_meters;   /* The metering's too. It has some only while it has `meter`. */
+    struct portion *placed_people; /* Whose use on nodes has changed since then, by name alone. */
+    bool people_changed;           /* Anyone's may have, or whether they are metered. */
     struct status_update status_update;
     int64_t no_binds_until_ms; /* The ledger had no answer for one, and other namespaces must get their turn. */
     struct waiters on_budget;  /* Sets in its subtree that its limits refuse. */
@@ -114,5 +117,6 @@ void tenant_set_lending(struct cluster *cluster, struct tenant *tenant, enum whe
 
 /* For the metering: each tenant whose use on nodes may have changed, and whether a tenant with use has moved. */
 void tenant_mark_placed(struct cluster *cluster, struct tenant *tenant);
+void tenant_mark_people(struct cluster *cluster, struct tenant *tenant); /* All of them, in its whole subtree. */
 struct tenant *tenants_take_placed(struct cluster *cluster);
 bool tenants_take_moved(struct cluster *cluster);

@@ -1,14 +1,22 @@
 #include "codec/usage.h"
 
+#include <openssl/sha.h>
 #include <stdio.h>
 
 #include "budget/tree.h"
 #include "codec/kinds.h"
 #include "model/key.h"
 
-struct usage_name usage_name(int32_t month, const char *namespace) {
+struct usage_name usage_name(int32_t month, const char *namespace, const char *user) {
+    enum { HASH_BYTES = 12 };
     struct usage_name name;
-    snprintf(name.text, sizeof name.text, "%s.%.*s", month_format(month).text, LABEL_MAX, namespace);
+    char *end =
+        name.text + snprintf(name.text, sizeof name.text, "%s.%.*s", month_format(month).text, LABEL_MAX, namespace);
+    unsigned char sum[SHA256_DIGEST_LENGTH] = {0};
+    if (user)
+        SHA256((const unsigned char *)user, strlen(user), sum);
+    for (size_t i = 0; user && i < HASH_BYTES; i++)
+        end += snprintf(end, sizeof ".00", "%s%02x", i ? "" : ".", sum[i]);
     return name;
 }
 
@@ -81,12 +89,13 @@ bool usage_decode(const cJSON *object, struct arena *arena, struct arena *scratc
                   struct error *err) {
     const cJSON *spec = json_get(object, "spec"), *moves = json_list(spec, "moves"), *item;
     *usage = (struct usage){.namespace = json_text(spec, "namespace"),
+                            .user = json_text(spec, "user"),
                             .time_zone = arena_strdup(arena, json_text(spec, "timeZone")),
                             .parents = decode_parents(json_list(spec, "parents"), json_text(spec, "namespace"), arena),
                             .until = max64(0, decode_time(spec, "meteredUntil") / SECOND_MS),
                             .moves = ARENA_NEW(arena, struct usage_move, json_count(moves))};
     if (!name_is_label(usage->namespace) || !month_parse(json_text(spec, "month"), &usage->month) ||
-        !str_eq(usage_name(usage->month, usage->namespace).text, json_text(object, "metadata.name")))
+        !str_eq(usage_name(usage->month, usage->namespace, usage->user).text, json_text(object, "metadata.name")))
         return error_set(err, "its name must be spec.month, a dot and spec.namespace, as in 2027-03.vision");
     struct reading reading = {usage->month, err, true};
     int32_t day = 0;
@@ -152,10 +161,11 @@ static void put_moves(struct buf *out, const struct usage *usage) {
 
 void usage_put(struct buf *out, const struct usage *usage, rv_t rv) {
     buf_puts(out, "{\"apiVersion\":\"" BURSAR_API "\",\"kind\":\"GPUUsage\",\"metadata\":{");
-    json_put_member(out, "name", usage_name(usage->month, usage->namespace).text);
+    json_put_member(out, "name", usage_name(usage->month, usage->namespace, usage->user).text);
     json_put_member(out, "resourceVersion", rv ? rv_format(rv).text : NULL);
     buf_puts(out, "},\"spec\":{");
     json_put_member(out, "namespace", usage->namespace);
+    json_put_member(out, "user", usage->user);
     json_put_member(out, "month", month_format(usage->month).text);
     json_put_member(out, "timeZone", usage->time_zone);
     json_put_member(out, "meteredUntil", usage->until ? timestamp_format(usage->until * SECOND_MS).text : NULL);

@@ -1,4 +1,5 @@
-/* usage.h: a GPUUsage, which has the unit-seconds of one namespace in one month, by day and key. */
+/* usage.h: a GPUUsage, which has the unit-seconds of one namespace, or of one person there, in one month, by day and
+ * key. */
 #pragma once
 
 #include "base/calendar.h"
@@ -35,10 +36,11 @@ struct usage {
     struct usage_entries entries;
     struct usage_move *moves; /* The earliest first. */
     size_t move_count;
+    const char *user; /* NULL for the whole namespace. */
 };
 
-/* Reads all that can be read. False, with the first cause, if that is not all. `namespace` borrows from the JSON, the
- * entries are in `scratch` and the rest is in `arena`; the caller checks `failed` of both. */
+/* Reads all that can be read. False, with the first cause, if that is not all. `namespace` and `user` borrow from the
+ * JSON, the entries are in `scratch` and the rest is in `arena`; the caller checks `failed` of both. */
 bool usage_decode(const cJSON *object, struct arena *arena, struct arena *scratch, struct usage *usage,
                   struct error *err);
 
@@ -47,10 +49,11 @@ bool usage_entries_add(struct usage_entries *entries, struct usage_entry entry, 
 /* How much of an entry had been used by the time of a move. */
 int64_t usage_before_move(const struct usage_move *move, const struct usage_entry *entry);
 
+/* A person's ends in a dot and a hash of their name. */
 struct usage_name {
-    char text[80];
+    char text[112];
 };
-struct usage_name usage_name(int32_t month, const char *namespace);
+struct usage_name usage_name(int32_t month, const char *namespace, const char *user);
 
 /* With an `rv` of 0 a new object, else a merge patch of that version, which leaves alone what `usage` lacks. */
 void usage_put(struct buf *out, const struct usage *usage, rv_t rv);

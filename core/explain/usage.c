@@ -17,7 +17,7 @@ static bool is_class(const struct explainer *explainer, uint32_t counter) {
     return classes_find(explainer->pricing->classes, counters_name(&explainer->pricing->counters, counter)) != NULL;
 }
 
-static bool is_implied(const struct explainer *explainer, const struct tally *tally, uint32_t counter) {
+bool usage_is_implied(const struct explainer *explainer, const struct tally *tally, uint32_t counter) {
     const struct pricing *pricing = explainer->pricing;
     const char *name = counters_name(&pricing->counters, counter);
     for (size_t i = 0; !is_class(explainer, counter) && i < pricing->classes.count; i++) {
@@ -31,7 +31,7 @@ static bool is_implied(const struct explainer *explainer, const struct tally *ta
     return false;
 }
 
-static bool is_use_of_key(const struct explainer *explainer, const struct tally_item *item) {
+bool usage_is_of_key(const struct explainer *explainer, const struct tally_item *item) {
     return item->share == SHARE_ALL && item->counter != counters_find(&explainer->pricing->counters, UNCLASSED_COUNTER);
 }
 
@@ -46,7 +46,8 @@ static struct key_use use_of(const struct explainer *explainer, const struct bra
         tally_get(&branch->own, counter, SHARE_ALL),
         tally_get(&branch->used, counter, SHARE_PLACED),
         .enforcement = bound ? branch->enforcement : ENFORCE_UNSET,
-        .implied = !bound && !guaranteed_to(branch, false, counter) && is_implied(explainer, &branch->used, counter),
+        .implied =
+            !bound && !guaranteed_to(branch, false, counter) && usage_is_implied(explainer, &branch->used, counter),
         .waiting = tally_get(&branch->used, counter, SHARE_WAITING),
         .guaranteed = guaranteed_to(branch, false, counter),
         .borrowed = tenant_borrowed(branch, counter),
@@ -77,7 +78,7 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
         const struct tally_item *item = &branch->used.items[i];
         struct tally_item as_use = {.counter = item->counter, .share = SHARE_ALL};
         bool only_waits = item->share == SHARE_WAITING && !tally_get(&branch->used, item->counter, SHARE_ALL);
-        bool listed = !is_use_of_key(explainer, only_waits ? &as_use : item);
+        bool listed = !usage_is_of_key(explainer, only_waits ? &as_use : item);
         for (size_t j = 0; !listed && j < branch->bound_count; j++)
             listed = branch->bounds[j].counter == item->counter;
         if (!listed)
@@ -183,10 +184,10 @@ struct object_uses {
 static void add_charge(struct object_uses *all, struct object_use use, const struct tally *charge) {
     for (uint32_t i = 0; i < charge->count; i++) {
         uint32_t counter = charge->items[i].counter;
-        if (is_use_of_key(all->explainer, &charge->items[i]))
+        if (usage_is_of_key(all->explainer, &charge->items[i]))
             ARENA_APPEND(all->arena, all->items, all->count, use.kind, use.name,
                          counters_name(&all->explainer->pricing->counters, counter), use.node, use.state, use.through,
-                         tally_get(charge, counter, SHARE_ALL), is_implied(all->explainer, charge, counter),
+                         tally_get(charge, counter, SHARE_ALL), usage_is_implied(all->explainer, charge, counter),
                          use.preemptible);
     }
 }

@@ -26,10 +26,15 @@ struct usage_row {
     int64_t preemptible; /* The part that preemptible pods used. */
     int64_t classless;   /* For an accelerator's resource name or DeviceClass, the part that no class accounts for. */
     bool before_classes; /* That part is from before the key's first class. Each installation starts with some. */
+    const char *user;    /* Only from meters_each_personal_usage. */
 };
 
 /* What is stored, and then what is not yet, so one day and key may have several rows. False when out of memory. */
 bool meters_each_usage(struct meters *meters, void (*each)(void *context, const struct usage_row *row), void *context);
+
+/* The same for each person, where people are counted. It is part of the above. */
+bool meters_each_personal_usage(struct meters *meters, void (*each)(void *context, const struct usage_row *row),
+                                void *context);
 
 /* Hours of this namespace and month may be missing from the rows. */
 struct usage_flaw {
@@ -37,6 +42,7 @@ struct usage_flaw {
     struct strings parents; /* One of the lists that it had in that month. There is a call for each. */
     int32_t month;
     const char *uid; /* Of the record, in the first of its calls; else NULL. */
+    bool personal;   /* They may be missing only from a person's rows. */
 };
 void meters_each_flaw(struct meters *meters, void (*each)(void *context, const struct usage_flaw *flaw), void *context);
 

@@ -10,16 +10,64 @@ static void mark(struct meters *meters, struct meter *meter) {
     meter->due = true;
 }
 
-void meters_mark(struct meters *meters, struct tenant *tenant) {
-    if (!tenant->meter && (tenant->meter = calloc(1, sizeof *tenant->meter))) {
-        *tenant->meter = (struct meter){tenant, .first_use = NEVER, .store_at = NEVER};
-        DL_APPEND(meters->all, tenant->meter);
-        meters->count++;
-    }
-    if (tenant->meter)
-        mark(meters, tenant->meter);
+struct meter *meters_find(const struct tenant *tenant, const char *user) {
+    struct meter *meter = tenant && !user ? tenant->meter : NULL;
+    if (tenant && user)
+        HASH_FIND_STR(tenant->person_meters, user, meter);
+    return meter;
+}
+
+static struct meter *get_meter(struct meters *meters, struct tenant *tenant, const char *user) {
+    struct meter *meter = meters_find(tenant, user);
+    if (meter)
+        return meter;
+    if (user)
+        HASH_ADD_NEW(tenant->person_meters, user, user, meter);
+    else
+        meter = tenant->meter = calloc(1, sizeof *meter + 1);
+    if (!meter)
+        return NULL;
+    meter->tenant = tenant;
+    meter->first_use = meter->store_at = NEVER;
+    DL_APPEND(meters->all, meter);
+    meters->count++;
+    mark(meters, meter);
+    return meter;
+}
+
+struct meter *meters_mark(struct meters *meters, struct tenant *tenant, const char *user) {
+    struct meter *meter = get_meter(meters, tenant, NULL);
+    if (meter && user)
+        meter = get_meter(meters, tenant, user);
+    if (meter)
+        mark(meters, meter);
     else
         cluster_doubt_sums(meters->cluster); /* Which comes here again. */
+    return meter;
+}
+
+/* Anyone can write a name on a pod where people are not counted. But the limits come a little after the pods. */
+static bool may_count_people(struct tenant *tenant) {
+    TREE_EACH_UP (at, &tenant->branch)
+        if (at->per_user.given || at->enforcement == ENFORCE_UNSET)
+            return true;
+    return false;
+}
+
+static void mark_people(struct meters *meters, struct tenant *tenant) {
+    bool counts = may_count_people(tenant);
+    for (const struct portion *each = tenant->placed_people; each; each = each->next)
+        if (counts || meters_find(tenant, each->user))
+            meters_mark(meters, tenant, each->user);
+    portions_free(&tenant->placed_people);
+    if (!tenant->people_changed)
+        return;
+    tenant->people_changed = false;
+    for (struct meter *meter = tenant->person_meters; meter; meter = meter->hh.next)
+        mark(meters, meter);
+    for (const struct person *person = counts ? tenant->branch.people : NULL; person; person = person->hh.next)
+        if (person->own.count)
+            meters_mark(meters, tenant, person->name);
 }
 
 /* Adds what a charge has on nodes as SHARE_PLACED, under a meter's counters. */
@@ -32,8 +80,9 @@ static bool add_metered(struct tally *metered, const struct tally *charge) {
 }
 
 /* Takes back what was metered after a pod's end, and is not stored yet. */
-static void end_late(struct meters *meters, const struct late_end *end) {
-    struct meter *meter = end->tenant->meter;
+static void end_late(struct meters *meters, struct meter *meter, const struct late_end *end) {
+    if (!meter)
+        return;
     timeline_tidy(&meter->line);
     struct tally use = {0};
     int64_t at = add_metered(&use, &end->charge)
@@ -48,11 +97,14 @@ static void end_late(struct meters *meters, const struct late_end *end) {
 }
 
 void meters_take_changes(struct meters *meters) {
-    for (struct tenant *tenant; (tenant = tenants_take_placed(meters->cluster));)
-        meters_mark(meters, tenant);
+    for (struct tenant *tenant; (tenant = tenants_take_placed(meters->cluster));) {
+        meters_mark(meters, tenant, NULL);
+        mark_people(meters, tenant);
+    }
     struct late_end end = pods_take_late_end(meters->cluster);
-    if (end.tenant && end.tenant->meter)
-        end_late(meters, &end);
+    end_late(meters, meters_find(end.tenant, NULL), &end);
+    if (*end.user.text)
+        end_late(meters, meters_find(end.tenant, end.user.text), &end);
     meters->moved |= tenants_take_moved(meters->cluster);
 }
 
@@ -68,7 +120,10 @@ static void free_meter(struct meters *meters, struct meter *meter) {
     }
     DL_DELETE(meters->all, meter);
     meters->count--;
-    meter->tenant->meter = NULL;
+    if (meter_user(meter))
+        HASH_DEL(meter->tenant->person_meters, meter);
+    else
+        meter->tenant->meter = NULL;
     timeline_free(&meter->line);
     while (meter->lineages)
         drop_lineage(meter, meter->lineages);
@@ -146,7 +201,7 @@ static struct timeline *line_of(const struct meters *meters, struct meter *meter
 
 /* What has ended, and who was above it before a move, can no longer be seen in the cluster: it is stored at once. */
 static int64_t when_to_store(const struct meters *meters, const struct meter *meter) {
-    if (meter->first_use == NEVER || !meter->lineages)
+    if (meter->first_use == NEVER || !meter->lineages || (meter_user(meter) && !meter->counted))
         return NEVER;
     return min64(min64(timeline_first_fall(&meter->line), lineage_until(meter->lineages)),
                  meter->first_use + meters->settings->usage_interval_ms / SECOND_MS);
@@ -155,9 +210,16 @@ static int64_t when_to_store(const struct meters *meters, const struct meter *me
 static bool refresh(struct meters *meters, struct meter *meter, int64_t now_s) {
     struct timeline *line = line_of(meters, meter);
     struct tally use = {0};
-    bool ok = add_metered(&use, &meter->tenant->branch.own) && timeline_set(line, now_s, &use, SHARE_PLACED);
+    const struct branch *branch = &meter->tenant->branch;
+    const char *user = meter_user(meter);
+    bool runs = !user || may_count_people(meter->tenant);
+    bool ok = (!runs || add_metered(&use, user ? &people_find(branch->people, user)->own : &branch->own)) &&
+              timeline_set(line, now_s, &use, SHARE_PLACED);
     tally_free(&use);
     timeline_tidy(line);
+    meter->counted |= user && tenant_counts_users(meter->tenant);
+    if (!runs && !meter->counted)
+        timeline_forget(line, now_s);
     meter->first_use = timeline_first_use(line);
     if (tenants_due(meters->cluster, DUE_PARENT)) /* Half a tree has lineages that no one meant. */
         meters->moved |= !meter->lineages;
@@ -198,6 +260,7 @@ struct gap {
     struct meters *meters;
     struct tenant *tenant;
     int64_t from, until;
+    const char *user; /* Whose meter is being filled in; NULL for the namespace's. */
 };
 
 /* A meter that ran all along would have begun to count a use only when its class was made. */
@@ -211,8 +274,7 @@ static int64_t newest_class_at(const struct pricing *pricing, const struct tally
 
 static bool fill(struct gap *gap, int64_t at, const struct tally *charge, int sign) {
     at = max64(at, newest_class_at(gap->meters->pricing, charge));
-    meters_mark(gap->meters, gap->tenant);
-    struct meter *meter = gap->tenant->meter;
+    struct meter *meter = meters_mark(gap->meters, gap->tenant, gap->user);
     if (meter)
         meter->news = true;
     struct tally use = {0};
@@ -267,8 +329,9 @@ static bool fill_group(struct gap *gap, const struct vmi_group *group) {
         if (next == NEVER)
             break;
         struct tally before = {0}, after = {0};
-        ok = vmi_group_shared_until(group, NULL, at, &before) && vmi_group_shared_until(group, NULL, next, &after) &&
-             tally_merge(&after, &before, -1) && fill(gap, next, &after, -1);
+        ok = vmi_group_shared_until(group, gap->user, at, &before) &&
+             vmi_group_shared_until(group, gap->user, next, &after) && tally_merge(&after, &before, -1) &&
+             fill(gap, next, &after, -1);
         tally_free(&before);
         tally_free(&after);
         at = next;
@@ -276,10 +339,26 @@ static bool fill_group(struct gap *gap, const struct vmi_group *group) {
     return ok;
 }
 
+static bool fill_people(struct gap gap) {
+    bool ok = true;
+    for (const struct account *account = gap.tenant->accounts; ok && account; account = account->hh.next) {
+        struct user_name user = facts_user(account->object ? account->object->facts : "");
+        ok =
+            !*user.text || fill_account(&(struct gap){gap.meters, gap.tenant, gap.from, gap.until, user.text}, account);
+    }
+    for (const struct vmi_group *group = gap.tenant->vmi_groups; group; group = group->hh.next) {
+        for (const struct portion *each = group->shared_portions; ok && each; each = each->next) {
+            gap.user = each->user;
+            ok = fill_group(&gap, group);
+        }
+    }
+    return ok;
+}
+
 /* Without memory for it, a namespace's gap stays empty. */
 static void regain_sight(struct meters *meters, int64_t now_s) {
     for (struct tenant *tenant = cluster_tenants(meters->cluster); tenant; tenant = tenant->hh.next) {
-        struct gap gap = {meters, tenant, min64(meters->blind_since, now_s), now_s};
+        struct gap gap = {meters, tenant, min64(meters->blind_since, now_s), .until = now_s};
         bool ok = true;
         for (const struct account *account = tenant->accounts; ok && account; account = account->hh.next)
             ok = fill_account(&gap, account);
@@ -287,6 +366,9 @@ static void regain_sight(struct meters *meters, int64_t now_s) {
             ok = fill_group(&gap, group);
         if (!ok && tenant->meter)
             timeline_forget(&tenant->meter->line, now_s);
+        if (may_count_people(tenant) && !fill_people(gap))
+            for (struct meter *meter = tenant->person_meters; meter; meter = meter->hh.next)
+                timeline_forget(&meter->line, now_s);
     }
     meters->sighted = true;
 }
@@ -341,10 +423,12 @@ int64_t meters_step(struct meters *meters, struct instant now) {
             return now.ms + RETRY_SHORTAGE_MS;
         DL_DELETE2(meters->due, meter, due_prev, due_next);
         meter->due = false;
-        if (meter->records || meter->first_use != NEVER)
+        if (meter->records || meter->first_use != NEVER || (meter == tenant->meter && tenant->person_meters))
             continue;
         free_meter(meters, meter);
-        if (!tenant->namespace)
+        if (tenant->meter && !tenant->person_meters)
+            mark(meters, tenant->meter);
+        if (!tenant->meter && !tenant->namespace)
             tenant_mark(cluster, tenant, DUE_PARENT);
     }
     return !rules_were_due && (tenants_due(cluster, DUE_LIMITS) || tenants_due(cluster, DUE_PARENT)) ? now.ms : NEVER;

@@ -2,6 +2,7 @@
  * Invariants: (M1) a namespace's use is its stored records, and after the latest `meteredUntil` its timeline;
  *             (M2) a record changes only on top of the version that was added to, so no second is stored twice;
  *             (M3) a second counts for its namespace and for the ancestors that this had then, whatever comes later.
+ * A person in a namespace has a meter and records of their own, by the same rules. Their use is in the namespace's too.
  * Every replica meters, so a new leader has what the old one had not stored. While a charged kind is not live the
  * meters are *blind*, and that time is afterwards filled in from the timestamps of the objects that are there. */
 #pragma once
@@ -53,7 +54,16 @@ struct meter {
     int64_t busy_until_ms;
     bool due, news; /* With `news`, its use changed otherwise than by the passing of time. */
     struct meter *prev, *next, *due_prev, *due_next;
+
+    /* A person's. */
+    UT_hash_handle hh;
+    bool counted; /* Its tenant has been seen to count people. Until then nothing is stored. */
+    char user[];  /* "" for a namespace's. */
 };
+
+static inline const char *meter_user(const struct meter *meter) {
+    return *meter->user ? meter->user : NULL;
+}
 
 struct meters {
     const struct settings *settings;
@@ -68,7 +78,11 @@ struct meters {
     int64_t flush_until; /* Unix seconds. At shutdown, the use before this is stored at once; else 0. */
 };
 
-void meters_mark(struct meters *meters, struct tenant *tenant); /* What it has on nodes may have changed. */
+/* The meter of a namespace, or with a `user` that of one person there. NULL if there is none. `tenant` may be NULL. */
+struct meter *meters_find(const struct tenant *tenant, const char *user);
+
+/* What it has on nodes may have changed. Makes the meter if need be, and returns it; NULL when out of memory. */
+struct meter *meters_mark(struct meters *meters, struct tenant *tenant, const char *user);
 
 /* Replaces what a meter adds to the hours spent, which holds until it or the day changes. False when out of memory. */
 bool spent_post(struct meters *meters, struct meter *meter, int64_t now_s);

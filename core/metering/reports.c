@@ -110,10 +110,13 @@ static bool list_running(struct listing *listing, const struct meter *meter, con
     return ok;
 }
 
-bool meters_each_usage(struct meters *meters, void (*each)(void *context, const struct usage_row *row), void *context) {
+static bool list_meters(const struct meters *meters, bool personal,
+                        void (*each)(void *context, const struct usage_row *row), void *context) {
     bool ok = true;
     for (const struct meter *meter = meters->all; ok && meter; meter = meter->next) {
-        struct listing listing = {meters, each, context, {.namespace = meter->tenant->name}};
+        if (personal != (meter_user(meter) != NULL))
+            continue;
+        struct listing listing = {meters, each, context, {.namespace = meter->tenant->name, .user = meter_user(meter)}};
         for (const struct usage_record *record = meter->records; record; record = record->next)
             list_record(&listing, meter, record);
         for (const struct lineage *lineage = meter->lineages; ok && lineage && meter->first_use != NEVER;
@@ -123,15 +126,25 @@ bool meters_each_usage(struct meters *meters, void (*each)(void *context, const 
     return ok;
 }
 
+bool meters_each_usage(struct meters *meters, void (*each)(void *context, const struct usage_row *row), void *context) {
+    return list_meters(meters, false, each, context);
+}
+
+bool meters_each_personal_usage(struct meters *meters, void (*each)(void *context, const struct usage_row *row),
+                                void *context) {
+    return list_meters(meters, true, each, context);
+}
+
 void meters_each_flaw(struct meters *meters, void (*each)(void *context, const struct usage_flaw *flaw),
                       void *context) {
     for (const struct meter *meter = meters->all; meter; meter = meter->next) {
         const char *namespace = meter->tenant->name;
         for (const struct usage_record *record = meter->records; record; record = record->next)
             for (size_t moves = 0; record->flaw && moves <= record->usage.move_count; moves++)
-                each(context, &(struct usage_flaw){namespace, usage_name(record->usage.month, namespace).text,
-                                                   record->flaw, usages_parents(meter, record, moves),
-                                                   record->usage.month, moves ? NULL : record->record.uid});
+                each(context,
+                     &(struct usage_flaw){namespace, usage_name(record->usage.month, namespace, meter_user(meter)).text,
+                                          record->flaw, usages_parents(meter, record, moves), record->usage.month,
+                                          moves ? NULL : record->record.uid, meter_user(meter) != NULL});
     }
 }
 
@@ -146,6 +159,7 @@ int32_t meters_kept_from(const struct meters *meters) {
 int64_t meters_lag_s(const struct meters *meters) {
     int64_t first = NEVER;
     for (const struct meter *meter = meters->all; meter; meter = meter->next)
-        first = min64(first, meter->first_use);
+        if (!meter_user(meter) || meter->counted)
+            first = min64(first, meter->first_use);
     return first == NEVER ? 0 : max64(0, cluster_now(meters->cluster).unix_ms / SECOND_MS - first);
 }

@@ -7,7 +7,8 @@ static bool post(struct meters *meters, const struct meter *meter, struct string
     for (uint32_t i = line->count; i-- > 0;)
         if (line->items[i].counter & PREEMPTIBLE_PART)
             line->items[i] = line->items[--line->count];
-    return budgets_post(cluster_budgets(meters->cluster), postings, meter->tenant->name, parents, line);
+    return budgets_post(cluster_budgets(meters->cluster), postings, meter->tenant->name, meter_user(meter), parents,
+                        line);
 }
 
 static bool draw_record(struct meters *meters, const struct meter *meter, const struct usage_record *record,

@@ -54,9 +54,10 @@ static void on_stored(void *caller, const struct call_request *request, const st
     if (result->object || lags || !client_is_connected(meters->cluster))
         return;
     log_warn("usage could not be stored", "name", request->name, "error", result->error);
-    const struct tenant *tenant = tenants_find(meters->cluster, request->about);
-    bool alone = result->status == 422 && tenant && tenant->meter;
-    *(alone ? &tenant->meter->busy_until_ms : &meters->pause_until_ms) =
+    struct spender_name whose = spender_name(request->about, NULL);
+    char *user = whose.text, *namespace = strsep(&user, "/");
+    struct meter *alone = result->status == 422 ? meters_find(tenants_find(meters->cluster, namespace), user) : NULL;
+    *(alone ? &alone->busy_until_ms : &meters->pause_until_ms) =
         cluster_now(meters->cluster).ms + PAUSE_AFTER_FAILURE_MS;
 }
 
@@ -64,10 +65,11 @@ static void send_usage(struct meters *meters, const struct usage *usage, rv_t rv
     struct buf body = {0};
     usage_put(&body, usage, rv);
     meters->stores += client_send(
-        meters->cluster, &(struct call_request){rv ? "PATCH" : "POST", KIND_USAGE,
-                                                .name = usage_name(usage->month, usage->namespace).text,
-                                                .content_type = rv ? MERGE_PATCH : NULL, .body = &body,
-                                                .done = on_stored, .caller = meters, .about = usage->namespace});
+        meters->cluster,
+        &(struct call_request){rv ? "PATCH" : "POST", KIND_USAGE,
+                               .name = usage_name(usage->month, usage->namespace, usage->user).text,
+                               .content_type = rv ? MERGE_PATCH : NULL, .body = &body, .done = on_stored,
+                               .caller = meters, .about = spender_name(usage->namespace, usage->user).text});
 }
 
 /* The timeline of blind meters is yet to be filled in. */
@@ -88,8 +90,9 @@ static void store(struct meters *meters, struct meter *meter) {
     const struct usage_record *record = usages_find(meter, month);
     int64_t ends = min64(day_start(zone, period_next(PERIOD_MONTH, first)), lineage_until(meter->lineages));
     struct arena arena = {0};
-    struct usage usage = {meter->tenant->name, month, zone, meter->lineages->parents,
-                          .until = min64(known_until(meters), ends)};
+    struct usage usage = {
+        meter->tenant->name,      month, zone, meter->lineages->parents, .until = min64(known_until(meters), ends),
+        .user = meter_user(meter)};
     bool ok = usage.until > unstored_from(meter) && add_move(meters, record, first, &usage, &arena);
     for (int32_t day = first, last = day_at(zone, usage.until - 1); ok && day <= last; day++) {
         struct tally sum = {0};
@@ -106,6 +109,7 @@ static void write_again(struct meters *meters, const struct meter *meter, const 
     struct arena arena = {0};
     struct usage usage = record->usage;
     usage.namespace = meter->tenant->name;
+    usage.user = meter_user(meter);
     bool ok = true;
     for (int32_t day = usage.month, next = period_next(PERIOD_MONTH, day); ok && day < next; day++)
         ok = add_day(meters, record, day, &(struct tally){0}, &usage.entries, &arena);
@@ -147,8 +151,9 @@ static int64_t tend(struct meters *meters, struct meter *meter) {
     else if (store_ms <= now.ms)
         store(meters, meter);
     else if (oldest && client_in_flight(meters->cluster) < CALLS_BESIDE_A_DELETE)
-        client_delete(meters->cluster, KIND_USAGE, NULL, usage_name(oldest->usage.month, meter->tenant->name).text,
-                      oldest->record.uid, oldest->rv);
+        client_delete(meters->cluster, KIND_USAGE, NULL,
+                      usage_name(oldest->usage.month, meter->tenant->name, meter_user(meter)).text, oldest->record.uid,
+                      oldest->rv);
     return meter->busy_until_ms;
 }
 

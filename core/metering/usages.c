@@ -1,4 +1,6 @@
 /* The cached GPUUsages. */
+#include <stdio.h>
+
 #include "base/log.h"
 #include "metering/private.h"
 
@@ -58,7 +60,7 @@ static struct usage_record *new_record(struct meters *meters, const struct arriv
     }
     struct usage_entries entries = usage->entries;
     usage->entries = (struct usage_entries){0};
-    usage->namespace = NULL;
+    usage->namespace = usage->user = NULL;
     usage->month = month;
     for (size_t i = 0; i < entries.count; i++) {
         if (entries.items[i].preemptible)
@@ -107,7 +109,7 @@ static void set_record(struct meters *meters, struct meter *meter, int32_t month
     meter->news = true;
     if (meters->flush_until)
         meter->busy_until_ms = 0;
-    meters_mark(meters, meter->tenant);
+    meters_mark(meters, meter->tenant, meter_user(meter));
 }
 
 void usages_drop_expired(struct meters *meters, struct meter *meter) {
@@ -123,24 +125,26 @@ static void lose_record(struct meters *meters, struct meter *meter, struct usage
     bool wanted = cluster_may_lag(meters->cluster) && record->sum && month >= meters->first_month_kept;
     if (wanted && record->abridged)
         log_warn("a record of hours is gone, and too old to be written again", "name",
-                 usage_name(month, meter->tenant->name).text);
+                 usage_name(month, meter->tenant->name, meter_user(meter)).text);
     if (!wanted || record->abridged) {
         set_record(meters, meter, month, NULL);
         return;
     }
     cluster_add_count(meters->cluster, KIND_USAGE, -(record->rv != 0));
     record->rv = 0;
-    meters_mark(meters, meter->tenant);
+    meters_mark(meters, meter->tenant, meter_user(meter));
 }
 
-/* The namespace in a GPUUsage's name; NULL if the name is no month and namespace. */
-static const char *split_name(const char *name, int32_t *month) {
+/* The month and the namespace in a GPUUsage's name. False if it is not the name that its `user`, or NULL, has there. */
+static bool split_name(const char *name, const char *user, int32_t *month, char namespace[static LABEL_MAX + 1]) {
     char head[sizeof "2027-03"] = "";
     const char *dot = strchr(name, '.');
     if (!dot || dot - name != sizeof head - 1)
-        return NULL;
+        return false;
     memcpy(head, name, sizeof head - 1);
-    return month_parse(head, month) && name_is_label(dot + 1) ? dot + 1 : NULL;
+    snprintf(namespace, LABEL_MAX + 1, "%.*s", (int)strcspn(dot + 1, "."), dot + 1);
+    return month_parse(head, month) && name_is_label(namespace) && (!user || (*user && strlen(user) <= USER_MAX)) &&
+           str_eq(usage_name(*month, namespace, user).text, name);
 }
 
 /* Up to when the timeline is in a record. Where that does not say, no second may be stored twice: any up to the end of
@@ -156,13 +160,12 @@ static int64_t stored_until(const struct meters *meters, const struct usage_reco
 
 static enum intake take_usage(struct meters *meters, const struct arrival *arrival, bool deleted) {
     int32_t month = 0, last_day = 0;
-    const char *namespace = split_name(arrival->meta.name, &month);
-    if (!namespace)
+    const char *user = json_text(arrival->object, "spec.user");
+    char namespace[LABEL_MAX + 1];
+    if (!split_name(arrival->meta.name, user, &month, namespace))
         return INTAKE_SAME;
     struct tenant *tenant = tenants_get(meters->cluster, namespace);
-    if (tenant)
-        meters_mark(meters, tenant);
-    struct meter *meter = tenant ? tenant->meter : NULL;
+    struct meter *meter = tenant ? meters_mark(meters, tenant, user) : NULL;
     struct usage_record *record = meter ? new_record(meters, arrival, month, deleted, &last_day) : NULL;
     if (record) {
         timeline_forget(&meter->line, stored_until(meters, record, usages_find(meter, month), last_day));

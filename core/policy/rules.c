@@ -182,6 +182,8 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     struct bound *user_hours_bounds = each_hours.count ? make_bounds(policies, each_hours, arena) : NULL;
     if ((each.count && !user_bounds) || (each_hours.count && !user_hours_bounds))
         return false;
+    if (tenant->branch.enforcement == ENFORCE_UNSET || tenant->branch.per_user.given != allowance->per_user.given)
+        tenant_mark_people(policies->cluster, tenant);
     struct arena old = tenant->limits_arena;
     tenant->limits_arena = *arena;
     *arena = old;

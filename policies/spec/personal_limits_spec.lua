@@ -127,6 +127,35 @@ describe("a personal limit", function()
   end)
 end)
 
+describe("personal hours", function()
+  local function used_up(budget)
+    budget.hours = { limits = { h100 = 100 } }
+    budget.per_user = { hours = { period = "Day", limits = { h100 = 5 } } }
+    local cluster = course(budget):node("n1", { [GPU] = 8 })
+    return cluster:put(pod("ada", "a", 1, { node = "n1" })):put(pod("ada", "b", 1, { node = "n1" }, "batch"))
+  end
+
+  it("warn from 80%, refuse that person alone when spent, and renew", function()
+    local cluster = used_up({})
+    local warning = submit(cluster:at("2027-03-01T14:00:00Z"), "ada", "low", 1).warnings[1]
+    assert.matches("ada in tenant course has used 4.0 of their 5 personal hours of h100 for today", warning, 1, true)
+    assert.admitted(try(cluster:at("2027-03-01T14:29:59Z"), "ada", 1))
+    local verdict = try(cluster:at("2027-03-01T14:30:00Z"), "ada", 1)
+    assert.refused(verdict, "ada in tenant course has spent their 5 personal hours of h100 for today.")
+    assert.equal("PersonalHoursSpent", verdict.reason)
+    assert.admitted(try(cluster, "bob", 1))
+    assert.same({ h100 = 5 }, cluster:hours("course"))
+    assert.admitted(try(cluster:at("2027-03-02T00:00:00Z"), "ada", 1))
+  end)
+
+  it("make pods wait where the tenant waits", function()
+    local cluster = used_up({ when_full = "Wait" }):at("2027-03-01T15:00:00Z")
+    assert.waiting(submit(cluster, "ada", "c", 1), "waits until 2027-03-02: ada in tenant course has spent their 5")
+    assert.is_not.waiting(submit(cluster, "bob", "d", 1))
+    assert.same({}, waiting(cluster:at("2027-03-02T00:00:00Z")))
+  end)
+end)
+
 describe("people in the queue", function()
   local function waits(limit, per_user)
     return course({ limits = { h100 = limit }, when_full = "Wait", per_user = per_user })
@@ -181,17 +210,17 @@ describe("people in the queue", function()
     for limit, kept in pairs({ [3] = false, [4] = true }) do
       local cluster = waits(4, { limits = { h100 = limit } }):put(pod("ada", "a1", 2)):put(pod("eve", "e", 1))
       assert.waiting(submit(cluster, "ada", "a2", 2))
-      local verdict = submit(cluster:at("2027-03-01T12:11:00Z"), "bob", "b", 1, nil, "batch")
+      local verdict = submit(cluster:at("2027-03-02T12:01:00Z"), "bob", "b", 1, nil, "batch")
       assert.equal(kept and "RoomKept" or nil, (verdict.waiting or {}).reason)
     end
   end)
 
   it("evict nobody while they are at their own limit", function()
-    for limit, reason in pairs({ [2] = "OverPersonalLimit", [3] = "Evicting" }) do
+    for limit, used in pairs({ [2] = 4, [3] = 3 }) do
       local cluster = waits(4, { limits = { h100 = limit } }):put(pod("ada", "a1", 2))
       cluster:put(pod("bob", "b", 2, { labels = { ["bursar.dev/preemptible"] = "true" } }))
-      local job = submit(cluster:at("2027-03-01T14:00:00Z"), "ada", "a2", 1, { priority = 10 }).waiting
-      assert.equal(reason, job.reason)
+      submit(cluster:at("2027-03-01T14:00:00Z"), "ada", "a2", 1, { priority = 10 })
+      assert.same({ h100 = used }, cluster:usage("course"))
     end
   end)
 

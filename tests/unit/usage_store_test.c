@@ -6,7 +6,8 @@
 
 #define USAGES "/apis/bursar.dev/v1alpha1/gpuusages"
 
-static const cJSON *records[2]; /* Of October and November. */
+static const cJSON *records[4]; /* Of October and November; and the same of one person. */
+static const char *budget;      /* The spec of research; NULL for none. */
 static int writes;
 
 static void set_clock(const char *time) {
@@ -14,7 +15,7 @@ static void set_clock(const char *time) {
 }
 
 static const cJSON **record_of(const cJSON *object) {
-    return &records[str_eq(json_text(object, "spec.month"), "2027-11")];
+    return &records[str_eq(json_text(object, "spec.month"), "2027-11") + 2 * (json_text(object, "spec.user") != NULL)];
 }
 
 static void keep(const cJSON *record) {
@@ -73,6 +74,8 @@ static void restart(const char *time, const cJSON *const *objects) {
     memset(server.kinds, 0, sizeof server.kinds);
     server_add(a_namespace("vision", "'bursar.dev/parent':'research'"));
     server_add(merged(a_class("h100", GPU, ""), "{'metadata':{'finalizers':['%s']}}", kind_info[KIND_CLASS].finalizer));
+    if (budget)
+        server_add(a_budget("research", budget));
     for (size_t i = 0; i < ARRAY_LEN(records); i++) {
         if (records[i]) {
             server_add(records[i]);
@@ -100,6 +103,7 @@ static int setup(void **state) {
     server.settings.time_zone = "Europe/Berlin";
     memset(records, 0, sizeof records);
     writes = 0;
+    budget = NULL;
     return 0;
 }
 
@@ -177,6 +181,51 @@ static void preemptible_seconds_are_stored_apart_through_a_restart_and_a_move(vo
     expect_text("until the pod was made firm", stored_preemptible("10-05"), "14920");
     expect_text("before the move",
                 json_text(json_list(records[0], "spec.moves")->child, "preemptibleSecondsBefore.h100"), "14800");
+}
+
+static const cJSON *adas(const cJSON *pod) {
+    return merged(pod, "{'metadata':{'annotations':{'bursar.dev/user':'ada@example.edu'}}}");
+}
+
+static const char *stored_for_ada(void) {
+    return json_text(json_get(json_at(records[2], "spec.seconds"), "2027-10-05"), "h100");
+}
+
+static void a_persons_seconds_are_stored_beside_the_namespaces_through_a_restart(void **state) {
+    (void)state;
+    const cJSON *older = running("older", 1, "10-05T10:00:00"), *hers = adas(running("hers", 2, "10-05T10:00:00"));
+    budget = "'perUser':{}";
+    RESTART("10-05T10:00:10", older, hers);
+    much_later("10-05T11:00:00");
+    expect_text("the namespace's hour", stored("10-05"), "10800");
+    expect_text("her hour", stored_for_ada(), "7200");
+    expect_text("her record", json_text(records[2], "metadata.name"), "2027-10.vision.e66183d01d667dfe8718dc4e");
+
+    RESTART("10-05T12:00:00", older, hers, finished(adas(running("brief", 4, "10-05T11:10:00")), "10-05T11:11:40"));
+    much_later("10-05T12:00:00");
+    expect_text("the namespace after an outage", stored("10-05"), "22000");
+    expect_text("she after an outage", stored_for_ada(), "14800");
+
+    at("10-05T12:01:00");
+    server_announce("MODIFIED", finished(hers, "10-05T12:00:30"));
+    much_later("10-05T13:00:00");
+    expect_text("an end that was reported late", stored_for_ada(), "14860");
+}
+
+static void people_are_metered_only_while_a_budget_has_per_user(void **state) {
+    (void)state;
+    budget = "";
+    RESTART("10-05T10:30:00", adas(running("hers", 1, "10-05T10:00:00")));
+    much_later("10-05T11:00:00");
+    assert_null(records[2]);
+    server_announce("MODIFIED", a_budget("research", "'perUser':{}"));
+    at("10-05T11:00:00");
+    at("10-05T11:01:00");
+    server_announce("MODIFIED", a_budget("research", ""));
+    at("10-05T11:01:00");
+    much_later("10-05T12:00:00");
+    expect_text("her minute", stored_for_ada(), "60");
+    expect_text("the namespace's hours", stored("10-05"), "7200");
 }
 
 static void a_leader_with_a_stale_cache_adds_nothing_twice(void **state) {
@@ -376,6 +425,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         USAGE_TEST(hours_equal_the_worked_example_to_the_second),
         USAGE_TEST(preemptible_seconds_are_stored_apart_through_a_restart_and_a_move),
+        USAGE_TEST(a_persons_seconds_are_stored_beside_the_namespaces_through_a_restart),
+        USAGE_TEST(people_are_metered_only_while_a_budget_has_per_user),
         USAGE_TEST(a_leader_with_a_stale_cache_adds_nothing_twice),
         USAGE_TEST(a_write_whose_answer_is_lost_is_not_added_again),
         USAGE_TEST(steady_use_is_stored_once_an_interval),

@@ -18,6 +18,7 @@ spec:
         - {name: Tenant, type: string, jsonPath: .spec.namespace}
         - {name: Month, type: string, jsonPath: .spec.month}
         - {name: Metered until, type: string, jsonPath: .spec.meteredUntil}
+        - {name: User, type: string, jsonPath: .spec.user}
       schema:
         openAPIV3Schema:
           description: >-
@@ -26,8 +27,10 @@ spec:
           type: object
           required: [spec]
           x-kubernetes-validations:
-            - rule: self.metadata.name == self.spec.month + '.' + self.spec.__namespace__
+            - rule: has(self.spec.user) || self.metadata.name == self.spec.month + '.' + self.spec.__namespace__
               message: the name must be spec.month, a dot and spec.namespace, as in 2027-03.vision
+            - rule: "!has(self.spec.user) || self.metadata.name.startsWith(self.spec.month + '.' + self.spec.__namespace__ + '.')"
+              message: the name must be spec.month, spec.namespace and a hash of spec.user, with dots between them
             - rule: "!has(self.spec.seconds) || self.spec.seconds.all(day, day.startsWith(self.spec.month))"
               message: each day of spec.seconds must be in spec.month
           properties:
@@ -57,6 +60,15 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$'
+                user:
+                  description: >-
+                    If set, this is only that person's part of the namespace's use. The namespace's own record has it too. The
+                    name then ends in a dot and the first 24 hex digits of this text's SHA-256.
+                  type: string
+                  minLength: 1
+                  maxLength: 128
+                  x-kubernetes-validations:
+                    - {rule: self == oldSelf, message: cannot change}
                 month:
                   description: Such as 2027-03.
                   type: string

@@ -11,7 +11,7 @@ static void post(struct play *play, struct namespace *namespace) {
     struct posting *old = namespace->postings;
     namespace->postings = NULL;
     play->failed |= !tally_merge(&line, &namespace->hours, 1) ||
-                    !budgets_post(play->budgets, &namespace->postings, namespace->tenant->name, parents, &line);
+                    !budgets_post(play->budgets, &namespace->postings, namespace->tenant->name, NULL, parents, &line);
     play->failed |= !budgets_withdraw(play->budgets, old);
     tally_free(&line);
 }

@@ -22,7 +22,7 @@ static const struct command_help HELP = {
 };
 
 struct options {
-    const char *month, *since, *until, *output, *namespace;
+    const char *month, *since, *until, *output, *namespace, *by;
     struct strings prices;
     bool daily, resources, all;
 };
@@ -145,7 +145,9 @@ static void add_records(struct rows *list, const struct report_account *account,
             table_text(table, day_format(day).text);
         if (account->id.name) {
             table_text(table, account->id.name);
-            table_text(table, account->parent ? account->parent->id.name : NULL);
+            table_text(table, account->parent       ? account->parent->id.name
+                              : list->sums->by_user ? list->sums->root
+                                                    : NULL);
         }
         table_text(table, list->keys[i]->id.name);
         table_amount(table, llround(use_in_hours(use) * MILLI));
@@ -201,7 +203,7 @@ static const struct column *line_columns(const struct rows *list, struct arena *
         return NULL;
     if (daily)
         next++->header = "DAY";
-    next++->header = "TENANT";
+    next++->header = list->sums->by_user ? "USER" : "TENANT";
     for (size_t i = 0; i < list->key_count; i++) {
         *next++ =
             (struct column){list->keys[i]->type == KEY_TOTAL ? "TOTAL" : list->keys[i]->id.name, NULL, COLUMN_RIGHT};
@@ -217,7 +219,14 @@ static const struct column *line_columns(const struct rows *list, struct arena *
 static const struct column *record_columns(const struct rows *list, struct arena *arena, bool daily) {
     size_t count = ARRAY_LEN(RECORD_COLUMNS) - !daily - !list->marked;
     struct column *columns = ARENA_NEW(arena, struct column, count + 1);
-    return columns ? memcpy(columns, RECORD_COLUMNS + !daily, count * sizeof *columns) : NULL;
+    if (!columns)
+        return NULL;
+    memcpy(columns, RECORD_COLUMNS + !daily, count * sizeof *columns);
+    if (list->sums->by_user) {
+        columns[daily].key = "user";
+        columns[daily + 1].key = "tenant";
+    }
+    return columns;
 }
 
 static bool print_lines(struct rows *list, enum format format, bool daily, struct error *err) {
@@ -225,10 +234,10 @@ static bool print_lines(struct rows *list, enum format format, bool daily, struc
     for (int32_t day = sums->first; day <= (daily ? sums->last : sums->first); day++) {
         for (size_t i = 0; i < sums->account_count; i++)
             add_line(list, sums->accounts[i], daily ? day : WHOLE_PERIOD);
-        if (!sums->root)
+        if (!sums->root || sums->by_user)
             add_line(list, &sums->everyone, daily ? day : WHOLE_PERIOD);
     }
-    output_print(stdout, COLOUR_DIM, "%sGPU-hours%s%s from %s to %s (%s)%s\n", sums->account_count ? "" : "No ",
+    output_print(stdout, COLOUR_DIM, "%sGPU-hours%s%s from %s to %s (%s)%s\n", sums->key_count ? "" : "No ",
                  sums->root ? " of " : "", str_or(sums->root, ""), day_format(sums->first).text,
                  day_format(sums->last).text, sums->zone, sums->gaps.count ? ", incomplete" : "");
     return table_print(&list->table, format, err);
@@ -315,6 +324,7 @@ int command_report(struct invocation *call, struct error *err) {
         {"month", FLAG_TEXT, &options.month, "YYYY-MM", "That month, or with `last` the one before this."},
         {"since", FLAG_TEXT, &options.since, "YYYY-MM-DD", "The first day. Default: the first of --until's month."},
         {"until", FLAG_TEXT, &options.until, "YYYY-MM-DD", "The last day, which is included. Default: today."},
+        {"by", FLAG_CHOICE, &options.by, "tenant|user", "With user, a row for each person. Default tenant."},
         {"daily", FLAG_BOOL, &options.daily, NULL, "Rows for each day."},
         {"resources", FLAG_BOOL, &options.resources, NULL, "Also resource names and DeviceClasses, as -o wide does."},
         {"price", FLAG_LIST, &options.prices, "CLASS=AMOUNT",
@@ -327,7 +337,10 @@ int command_report(struct invocation *call, struct error *err) {
     };
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
-    bool ok = (!call->operands.count || !options.namespace || error_set(err, "give TENANT or --namespace, not both")) &&
+    sums.by_user = str_eq(options.by, "user");
+    bool ok = (!sums.by_user || !str_eq(options.output, "html") ||
+               error_set(err, "--by user cannot be combined with -o html")) &&
+              (!call->operands.count || !options.namespace || error_set(err, "give TENANT or --namespace, not both")) &&
               source_open(&call->source, err);
     call->source.settings.keeps_history = true;
     sums.root = str_or(call->operand, options.all ? NULL : options.namespace);

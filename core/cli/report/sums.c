@@ -106,7 +106,20 @@ static void add_row(void *context, const struct usage_row *row) {
     note_key(sums, row);
     note_zone(sums, str_or(row->time_zone, sums->zone));
     add_to_account(sums, &sums->everyone, row);
-    add_to_tree(sums, row);
+    if (!sums->by_user)
+        add_to_tree(sums, row);
+}
+
+static void add_personal_row(void *context, const struct usage_row *row) {
+    struct sums *sums = context;
+    if (row->day < sums->first || row->day > sums->last || row->milli_seconds <= 0 ||
+        !is_under_root(sums, row->namespace, row->parents))
+        return;
+    struct usage_row alone = *row;
+    alone.namespace = row->user;
+    alone.parents = (struct strings){0};
+    note_key(sums, row);
+    add_to_tree(sums, &alone);
 }
 
 void sums_add_gap(struct sums *sums, const char *text) {
@@ -117,7 +130,7 @@ void sums_add_gap(struct sums *sums, const char *text) {
 
 static void add_flaw(void *context, const struct usage_flaw *flaw) {
     struct sums *sums = context;
-    if (!is_under_root(sums, flaw->namespace, flaw->parents))
+    if (!is_under_root(sums, flaw->namespace, flaw->parents) || (flaw->personal && !sums->by_user))
         return;
     sums->root_seen = true;
     if (flaw->month <= sums->last && period_next(PERIOD_MONTH, flaw->month) > sums->first)
@@ -166,7 +179,8 @@ static int by_type_and_name(const void *a, const void *b) {
 bool sums_gather(struct sums *sums, struct engine *engine, struct error *err) {
     explain_each_hours(engine_explainer(engine), add_hours_limit, sums);
     explain_each_limit(engine_explainer(engine), add_unit_limit, sums);
-    if (!meters_each_usage(engine_meters(engine), add_row, sums))
+    if (!meters_each_usage(engine_meters(engine), add_row, sums) ||
+        (sums->by_user && !meters_each_personal_usage(engine_meters(engine), add_personal_row, sums)))
         return error_no_memory(err);
     drop_idle_limits(sums);
     meters_each_flaw(engine_meters(engine), add_flaw, sums);
@@ -185,8 +199,9 @@ bool sums_gather(struct sums *sums, struct engine *engine, struct error *err) {
     }
     if (sums->arena.failed)
         return error_no_memory(err);
-    if (sums->account_count) {
+    if (sums->account_count)
         qsort(sums->accounts, sums->account_count, sizeof *sums->accounts, by_path);
+    if (sums->key_count) {
         qsort(sums->keys, sums->key_count, sizeof *sums->keys, by_type_and_name);
         sums->shown = sums->keys[0]->type == KEY_RESOURCE ? KEY_RESOURCE : KEY_CLASS;
     }

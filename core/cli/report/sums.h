@@ -54,6 +54,7 @@ struct sums {
     int32_t first, last;
     int64_t now_ms;
     bool priced;
+    bool by_user; /* The accounts are people, side by side. `everyone` still has all use, also what is nobody's. */
 
     struct report_account everyone, **accounts; /* The active ones, as a tree. */
     struct report_key **keys;                   /* Those with use: classes, resources, then total, each by name. */

@@ -60,4 +60,27 @@ describe("a personal limit", function()
     api.delete(api.object("Pod", hub, "first"))
     queue.await_released(hub, { "classmate", "second" })
   end)
+
+  it("on hours is spent by what runs, which is stored in a GPUUsage of that person's own", function()
+    local hub = cluster.tenant("hub", {}, { perUser = { hours = { limits = { h100 = "1m" } } } })
+    local node = cluster.node(objects.unique("node"), 8).metadata.name
+    local pod = pod_of("ada", hub, { name = "run", nodeName = node })
+    pod.spec.containers = objects.pod(hub, 4).spec.containers
+    assert.admitted(api.as("ada", "system:masters").create(pod))
+    eventually(function()
+      assert.refused(api.as("ada", "system:masters").dry_run(pod_of("ada", hub)), "personal hours of h100")
+    end)
+    assert.admitted(http.send(creation("bob", hub)))
+    api.delete(pod)
+    eventually(function()
+      local seconds = {}
+      for _, record in ipairs(api.list("GPUUsage")) do
+        if record.spec.namespace == hub then
+          seconds[record.spec.user or "all"] = record.spec.seconds
+        end
+      end
+      assert.is_table(seconds.ada)
+      assert.same({ ada = seconds.ada, all = seconds.ada }, seconds)
+    end)
+  end)
 end)
