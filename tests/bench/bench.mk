@@ -7,7 +7,7 @@ BENCH_LATENCY = $(BENCH_RUN) tests/bench/latency $(BENCH_SANDBOX) $(if $(ROUNDS)
 BENCH_MEMORY = $(BENCH_RUN) tests/bench/memory $(BENCH_SANDBOX) $(if $(NODES),--nodes '$(NODES)')
 BENCH_CLAIMS = $(BENCH_RUN) tests/bench/claims $(if $(NODES),--nodes '$(NODES)')
 
-.PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-cli bench-reviews bench-scale bench-growth \
+.PHONY: bench bench-latency bench-memory bench-claims bench-pools bench-cli bench-reviews bench-people bench-scale bench-growth \
 	bench-queue bench-backlog bench-gate bench-replay bench-programs
 
 # One recipe, so that the parts never run at once.
@@ -17,6 +17,7 @@ bench: bench-programs
 	@$(BENCH_RUN) tests/bench/backlog
 	@$(BENCH_RUN) tests/bench/gate
 	@$(BENCH_RUN) tests/bench/reviews
+	@$(BENCH_RUN) tests/bench/people
 	@$(BENCH_MEMORY)
 	@$(BENCH_RUN) tests/bench/scale
 	@$(BENCH_RUN) tests/bench/growth
@@ -37,7 +38,7 @@ bench-claims: bench-programs
 bench-pools: bench-programs
 	@$(BUILD)/bench/pools
 
-bench-cli bench-reviews bench-scale bench-growth bench-queue bench-backlog bench-gate bench-replay: bench-%: bench-programs
+bench-cli bench-reviews bench-people bench-scale bench-growth bench-queue bench-backlog bench-gate bench-replay: bench-%: bench-programs
 	@$(BENCH_RUN) tests/bench/$*
 
 bench-programs:

@@ -45,3 +45,17 @@ def stored_objects($tenants; $certificate; $key):
       tolerations: [{key: "nvidia.com/gpu", operator: "Exists", effect: "NoSchedule"}],
       source: {devicePlugin: {resourceName: "nvidia.com/gpu"}}}})",
   "secrets \({metadata: {name: "bursar-tls"}, data: {"tls.crt": ($certificate | @base64), "tls.key": ($key | @base64)}})";
+
+# Of those lines: each person may have 2,000 GPUs, and the team all that they want.
+def with_personal_limits:
+  if startswith("gpubudgets ") and contains("\"team-0\"") then
+    "gpubudgets \(ltrimstr("gpubudgets ") | fromjson
+      | .spec += {limits: {h100: 100000, total: 100000}, perUser: {limits: {h100: 2000}, hours: {limits: {h100: 100000}}}})"
+  else . end;
+
+def of_person($name): .metadata.annotations["bursar.dev/user"] = $name;
+
+def past_personal_limit: (.spec.containers[].resources[] | select(has("nvidia.com/gpu")))["nvidia.com/gpu"] = "3000";
+
+def review_by_person($dry_run):
+  review($dry_run) | .request.userInfo = {username: .request.object.metadata.annotations["bursar.dev/user"], groups: ["system:authenticated"]};

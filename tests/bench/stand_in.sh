@@ -37,8 +37,13 @@ start_stand_in() {
   generate "admitted-$1.json" pod 'arriving("team-0") | review(false)'
   generate "dry-run-$1.json" pod "arriving(\"$team\") | review(true)"
   generate "refused-$1.json" pod 'arriving("full") | review(false)'
-  spawn "stand-in-$1" env -C "$DIR" "$(realpath -- "$PROGRAMS/stand_in")" nodes "$3" node.json namespaces "$2" team.json \
+  spawn_stand_in "$1" nodes "$3" node.json namespaces "$2" team.json \
     namespaces 1 full.json pods $(($4 * 8)) gpu.json pods $(($4 * 22)) other.json
+}
+
+# spawn_stand_in I [RESOURCE COUNT FILE]...
+spawn_stand_in() {
+  spawn "stand-in-$1" env -C "$DIR" "$(realpath -- "$PROGRAMS/stand_in")" "${@:2}"
   await "stand-in-$1" "the stand-in's port" test -s "$DIR/stand-in-$1.log"
   use_stand_in "$1"
   write_kubeconfig "kubeconfig-$1" none
