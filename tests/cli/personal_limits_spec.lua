@@ -1,7 +1,11 @@
 local cli = require("support.cli")
 local snapshot = require("support.snapshot")
 
-local HASHES = { ada = "fdee430d40bd57deeac186cd", bob = "81b637d8fcd2c6da6359e696", ["=eve"] = "d883b8bdd6d4909c8e1eb0d8" }
+local HASHES = {
+  ada = "fdee430d40bd57deeac186cd",
+  bob = "81b637d8fcd2c6da6359e696",
+  ["=eve"] = "d883b8bdd6d4909c8e1eb0d8",
+}
 
 local function pod(user, name, units, spec)
   local object = snapshot.object("Pod", name, snapshot.pod_spec(units, spec))
