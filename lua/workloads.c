@@ -218,6 +218,7 @@ static bool ask_roles(struct workloads *workloads, struct workload_question *que
     struct error err;
     bool ok = sandbox_run(workloads->sandbox, call_roles, &call, &err);
     workload_begin(kind, object, workload);
+    workload->user = decode_user(object, arena);
     if (call.wanted)
         want(question, call.wanted, call.wanted_name, arena);
     else if (ok)

@@ -81,4 +81,32 @@ describe("people", function()
     assert.matches("Raise the personal limit h100 of tenant vision from 2 to 3", text, 1, true)
     assert.is_nil(text:find("bob") or text:find("classmate"))
   end)
+
+  local function train(user)
+    local template = { spec = snapshot.pod_spec(1) }
+    local annotations = { ["bursar.dev/user"] = user }
+    return snapshot.object("Job", "train", { parallelism = 2, template = template }, { annotations = annotations })
+  end
+
+  local function refusing(...)
+    local budget = snapshot.budget("vision", { h100 = 8 }, { perUser = { limits = { h100 = 2 } } })
+    return snapshot.cluster(budget, pod("ada", "first", 1), ...)
+  end
+
+  it("are told by check how much of a Job fits their own limit", function()
+    local job = train()
+    job.metadata.uid = nil
+    local function checked(user)
+      local report = cli.json({ "check", "-f", cli.file({ job }), "--from", refusing(), "--creator", user })
+      return rows(report, "verdict", "reason", "fit")
+    end
+    assert.same({ "refused OverPersonalLimit 1" }, checked("ada"))
+    assert.same({ "admitted nil 2" }, checked("bob"))
+  end)
+
+  it("are told by why that their Job's pods would be refused", function()
+    local text = cli.run({ "why", "job/train", "-n", "vision", "--from", refusing(train("ada")) }).out
+    assert.matches("Cause: OverPersonalLimit", text, 1, true)
+    assert.matches("Or run 1 at once instead of 2.", text, 1, true)
+  end)
 end)

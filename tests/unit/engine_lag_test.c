@@ -380,11 +380,24 @@ static void taking_a_classmates_name_is_no_way_past_a_personal_limit(void **stat
     expect_refused(verdict, "the personal limit h100 of bob in tenant research is 2 and 2 is in use");
 }
 
+static int64_t raise_for(const char *user) {
+    const struct cluster *cluster = engine_cluster(engine);
+    struct hold hold = {.subject = {"pods", "vision", "launcher", .uid = "uid-launcher"},
+                        text_of(GPU "=2 @user=%s @vmi=uid-vm @vminame=vm", user)};
+    struct tally raise = {0};
+    assert_true(accounts_raise(cluster, tenants_find(cluster, "vision"), &hold, user, &raise));
+    int64_t milli = tally_get(&raise, counters_find(&cluster_pricing(cluster)->counters, "h100"), SHARE_ALL);
+    tally_free(&raise);
+    return milli / MILLI;
+}
+
 static void a_launcher_shares_a_charge_only_with_the_claims_of_its_own_person(void **state) {
     (void)state;
     put(a_namespace("vision", CHILD));
     put(merged(a_vmi("vision", "vm", NULL), "{'status':{'activePods':{'uid-launcher':'n1'}}}"));
     put(of_user("ada", with_finalizer(a_claim("GPUClaim", "vision", "c", "h100", 2, ATTACHED))));
+    expect_number("what her launcher would add", raise_for("ada"), 0);
+    expect_number("what his would", raise_for("bob"), 2);
     put(of_user("ada", a_launcher("vision", "launcher", "vm", 2, "")));
     settle();
     expect_number("with her own", used_by("ada"), 2);

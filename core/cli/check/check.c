@@ -354,7 +354,7 @@ int command_check(struct invocation *call, struct error *err) {
         {"filename,f", FLAG_LIST, &files, "FILE|DIR|-", "The manifests. Repeatable."},
         {"namespace,n", FLAG_TEXT, &reading.namespace, "NAME", "For manifests that name none. Default: the context's."},
         {"skip", FLAG_LIST, &reading.skipped, "KIND", "Leave out this kind. Repeatable."},
-        {"creator", FLAG_TEXT, &user, "USER", "Who admission.lua sees creating pods and claims. Default: you."},
+        {"creator", FLAG_TEXT, &user, "USER", "Who creates them, for admission.lua and personal limits. Default: you."},
         OUTPUT_FLAG(&call->output),
         FLAGS_OF(source_flags(check.source)),
         {0},

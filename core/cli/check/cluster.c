@@ -88,6 +88,8 @@ static bool run_pod(struct check *check, struct item *item, const struct pod_gro
     bool ok = check_parts(check, item, group, index, NULL, &arena, &parts, err);
     if (ok && item->kind != KIND_COUNT && *decode_meta(group->pod).name) /* As it was written, with its owners. */
         parts.items[0] = group->pod;
+    for (size_t i = 0; ok && i < parts.count; i++)
+        ok = (parts.items[i] = simulate_person(parts.items[i], item->workload.user, &arena)) || error_no_memory(err);
     for (size_t i = 0; ok && i < parts.count && !(attempt && attempt->stopped); i++) {
         struct submission submission = {parts.items[i], .user_info = user_for(check, item, parts.items[i], &arena),
                                         .maker = &item->workload,
@@ -204,9 +206,19 @@ static bool run_object(struct check *check, struct item *item, struct error *err
     return !item->grade || run_group(check, item, item->workload.groups, 1, 0, err);
 }
 
+/* Whoever applies a manifest becomes its person, unless it keeps the pods that it has. */
+static const char *person_of(struct check *check, const struct item *item) {
+    const char *kept = item->renews ? NULL : decode_user(item->old, check->arena);
+    const cJSON *applied =
+        simulate_person(item->manifest->object, json_text(check->user_info, "username"), check->arena);
+    return str_or(kept, decode_user(applied, check->arena));
+}
+
 bool check_in_cluster(struct check *check, struct item *item, struct error *err) {
-    if (item->workload.kind)
+    if (item->workload.kind) {
+        item->workload.user = person_of(check, item);
         return (item->workload.kind->read ? run_workload : run_object)(check, item, err);
+    }
     struct submission submission = {item->manifest->object, item->old, .user_info = check->user_info};
     return submit(check, item, submission, &(struct attempt){0}, err);
 }

@@ -1,5 +1,6 @@
 #include "cli/shared/simulate.h"
 
+#include "base/json_patch.h"
 #include "cli/shared/output.h"
 #include "codec/claim.h"
 
@@ -40,6 +41,19 @@ static void put_volumes(struct buf *out, const cJSON *own, const cJSON *template
     buf_putc(out, ']');
 }
 
+const cJSON *simulate_person(const cJSON *object, const char *user, struct arena *arena) {
+    if (!object || !user)
+        return object;
+    struct buf patch = {0};
+    buf_puts(&patch, "{\"metadata\":{\"annotations\":{");
+    json_put_member(&patch, USER_ANNOTATION, user);
+    buf_puts(&patch, "}}}");
+    arena->failed |= patch.failed;
+    object = patch.failed ? NULL : json_apply_merge(object, buf_text(&patch), arena);
+    buf_free(&patch);
+    return object;
+}
+
 const cJSON *simulate_object(const cJSON *model, struct overrides overrides, struct arena *arena) {
     struct buf out = {0};
     buf_putc(&out, '{');
@@ -60,7 +74,7 @@ const cJSON *simulate_object(const cJSON *model, struct overrides overrides, str
         buf_puts(&out, "[{\"name\":\"" CLAIMS_GATE "\"}]");
     }
     buf_puts(&out, "}}");
-    return output_parse(&out, arena);
+    return simulate_person(output_parse(&out, arena), decode_annotation(overrides.controller, USER_ANNOTATION), arena);
 }
 
 bool simulate_defaults(struct source *source, const cJSON **object, struct arena *arena, struct error *err) {

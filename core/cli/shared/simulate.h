@@ -14,8 +14,12 @@ struct overrides {
     enum { GATES_KEPT, GATES_LIFTED, GATES_OURS } gates;
 };
 
-/* The model's labels, annotations, owners and spec, with no status and, if it was stored, no node. */
+/* The model's labels, annotations, owners and spec, with no status and, if it was stored, no node. It gets
+ * the person of its controller. */
 const cJSON *simulate_object(const cJSON *model, struct overrides overrides, struct arena *arena);
+
+/* A copy that counts for this person; with NULL, the object itself. NULL when out of memory, or if `object` is. */
+const cJSON *simulate_person(const cJSON *object, const char *user, struct arena *arena);
 
 /* Gives a Pod that is no VM's launcher what the API server would add. Any other object, and NULL, stays as it is. */
 bool simulate_defaults(struct source *source, const cJSON **object, struct arena *arena, struct error *err);

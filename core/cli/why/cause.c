@@ -256,6 +256,16 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
         why->failed |= !offline_remove(why->cluster, stored[--count], why->err);
 }
 
+/* A dry run counts for whoever sends it, so it says nothing about the personal limits of someone else. */
+static bool is_for_another(const cJSON *object, const cJSON *answer) {
+    const char *user = decode_annotation(object, USER_ANNOTATION), *tried = decode_annotation(answer, USER_ANNOTATION);
+    const cJSON *causes = json_list(answer, "details.causes");
+    const char *reason = json_text(causes ? causes->child : NULL, "reason");
+    if (user && (str_eq(reason, REASON_PERSONAL_LIMIT) || str_eq(reason, REASON_PERSONAL_HOURS)))
+        return !strstr(str_or(json_text(answer, "message"), ""), user);
+    return user && tried && !str_eq(user, tried);
+}
+
 /* Whether the API server's admission gave an answer. *refusal is its Status, and stays NULL for a yes. */
 static bool ask_server(struct why *why, const struct attempt *attempt, const cJSON **refusal) {
     if (!why->source->remote || attempt->engine_only || why->source->policy_dir || why->source->at)
@@ -263,8 +273,11 @@ static bool ask_server(struct why *why, const struct attempt *attempt, const cJS
     struct attempt unowned = *attempt;
     unowned.overrides.controller = NULL;
     const cJSON *object = nth_object(why, &unowned, 0), *answer = NULL;
-    if (object &&
-        remote_try_create(why->source->remote, object, json_put_tree, why->arena, &answer, &(struct error){""}))
+    bool admitted = object && remote_try_create(why->source->remote, object, json_put_tree, why->arena, &answer,
+                                                &(struct error){""});
+    if (is_for_another(attempt->overrides.controller ? attempt->overrides.controller : object, answer))
+        return false;
+    if (admitted)
         return true;
     const char *text = json_text(answer, "message");
     int status = remote_status(why->source->remote);

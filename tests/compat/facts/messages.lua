@@ -41,6 +41,10 @@ local function about_budgets(hear)
   hear(cluster:at("2027-03-01T21:00:00Z"), bursar.pod("a", ONE))
   hear(cluster:at("2027-03-01T23:00:00Z"), bursar.pod("a", ONE))
   hear(new_cluster():node("n1", ONE, { labels = { gpu = "h100" }, taints = { TAINT } }), bursar.pod("b", ONE))
+  local adas = bursar.pod("a", ONE, { annotations = { ["bursar.dev/user"] = "ada" } })
+  for _, per_user in ipairs({ { limits = { h100 = 0 } }, { hours = { limits = { h100 = 0 } } } }) do
+    hear(new_cluster():tenant("a", { per_user = per_user }), adas, { user = "ada" })
+  end
   hear(new_cluster(), bursar.pod("b", { [GPU] = 5 }, { node_selector = { gpu = "h100" } }))
   hear(new_cluster({ ["budgets.lua"] = "return { limits = function() end }" }), bursar.pod("a", ONE))
   hear(new_cluster({ ["admission.lua"] = "return { review = function() error('no') end }" }), bursar.pod("a", ONE))
