@@ -107,12 +107,30 @@ static enum enforcement read_enforcement(lua_State *L, int table) {
     return enforcement;
 }
 
+/* NULL if it is unset. It stays on the stack. */
+static const char *read_word(lua_State *L, int table, const char *what, const char *name) {
+    if (push_field(L, table, name) && !plain_string(L, -1))
+        luaL_error(L, "%s.%s must be a string, not %s", what, name, describe(L, lua_gettop(L)));
+    return plain_string(L, -1);
+}
+
+static enum period read_period(lua_State *L, int table, const char *what) {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    const char *name = read_word(L, table, what, "period"), *from = read_word(L, table, what, "from"),
+               *until = read_word(L, table, what, "until");
+    enum period period = PERIOD_MONTH;
+    struct error err;
+    if (!period_parse(name, from, until, &period, &err))
+        luaL_error(L, "%s.%s", what, err.text);
+    lua_pop(L, 3);
+    return period;
+}
+
 static struct hours read_hours(lua_State *L, int table, struct limit *items) {
-    check_fields(L, table, "hours", (struct strings){(const char *[]){"period", "limits", "enforcement"}, 3},
-                 "period, limits and enforcement");
-    struct hours hours = {true, PERIOD_MONTH, .enforcement = read_enforcement(L, table)};
-    if (push_field(L, table, "period") && !period_parse(plain_string(L, -1), &hours.period))
-        luaL_error(L, "hours.period must be \"Day\", \"Week\" or \"Month\", not %s", describe(L, lua_gettop(L)));
+    check_fields(L, table, "hours",
+                 (struct strings){(const char *[]){"period", "from", "until", "limits", "enforcement"}, 5},
+                 "period, from, until, limits and enforcement");
+    struct hours hours = {true, read_period(L, table, "hours"), .enforcement = read_enforcement(L, table)};
     push_field(L, table, "limits");
     hours.limits = read_limits(L, lua_gettop(L), "hours.limits must be", items);
     return hours;

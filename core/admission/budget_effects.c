@@ -35,9 +35,10 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
         int64_t used = tenant_hours(admission->cluster, tenant, hours->period, bound->counter);
         if (!hours_are_spent(used, bound->milli))
             continue;
-        error_set(&text, "budget %s of tenant %s will be %s hours per %s, and %s are spent: %s", bound->key,
-                  tenant->name, quantity_format(bound->milli).text, period_name(hours->period),
-                  quantity_format(used).text, consequence(hours->enforcement));
+        error_set(&text, "budget %s of tenant %s will be %s hours %s %s, and %s are spent: %s", bound->key,
+                  tenant->name, quantity_format(bound->milli).text, period_has_dates(hours->period) ? "for its" : "per",
+                  period_has_dates(hours->period) ? "dates" : period_name(hours->period), quantity_format(used).text,
+                  consequence(hours->enforcement));
         verdict_inform(verdict, text.text);
     }
 }

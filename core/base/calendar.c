@@ -3,20 +3,38 @@
 #include <stdio.h>
 #include <time.h>
 
-static const char *const period_names[PERIOD_COUNT] = {"Day", "Week", "Month"};
+enum { MOST_DAYS = 8191, LAST_FIRST_DAY = 65535, DAYS_SHIFT = 1, FIRST_SHIFT = 14 };
+
+static const char *const period_names[PERIOD_COUNT] = {"Day", "Week", "Month", "Quarter", "Year"};
 
 const char *period_name(enum period period) {
-    return period_names[period];
+    return period_has_dates(period) ? "Dates" : period_names[period];
 }
 
-bool period_parse(const char *name, enum period *period) {
-    for (enum period each = 0; each < PERIOD_COUNT; each++) {
-        if (str_eq(name, period_names[each])) {
-            *period = each;
-            return true;
-        }
-    }
-    return false;
+static bool parse_dates(const char *from, const char *until, enum period *period, struct error *err) {
+    int32_t first, last;
+    if (!day_parse(from, &first) || first < 0 || first > LAST_FIRST_DAY)
+        return error_set(err, "from: want the first day, such as 2027-03-01");
+    if (!day_parse(until, &last))
+        return error_set(err, "until: want the last day, such as 2027-08-31");
+    if (last < first || last - first >= MOST_DAYS)
+        return error_set(err, "until: %s is %s %s", until, last < first ? "before" : "more than 22 years after", from);
+    *period = PERIOD_DATES | first << FIRST_SHIFT | (last - first + 1) << DAYS_SHIFT;
+    return true;
+}
+
+bool period_parse(const char *name, const char *from, const char *until, enum period *period, struct error *err) {
+    enum period named = name ? PERIOD_DAY : PERIOD_MONTH;
+    while (name && named < PERIOD_COUNT && !str_eq(name, period_names[named]))
+        named++;
+    if (named == PERIOD_COUNT)
+        return error_set(err, "period: want Day, Week, Month, Quarter or Year, not \"%.64s\"", name);
+    *period = named;
+    if (!from && !until)
+        return true;
+    /* The API server fills in Month. */
+    return named == PERIOD_MONTH ? parse_dates(from, until, period, err)
+                                 : error_set(err, "period: leave it out if you give from and until");
 }
 
 static struct tm date_of(int32_t day) {
@@ -26,13 +44,25 @@ static struct tm date_of(int32_t day) {
 }
 
 int32_t period_first_day(enum period period, int32_t day) {
+    if (period_has_dates(period))
+        return (int32_t)(period >> FIRST_SHIFT & LAST_FIRST_DAY);
     struct tm date = date_of(day);
-    return day - (period == PERIOD_MONTH ? date.tm_mday - 1 : period == PERIOD_WEEK ? (date.tm_wday + 6) % 7 : 0);
+    if (period < PERIOD_MONTH)
+        return day - (period == PERIOD_WEEK ? (date.tm_wday + 6) % 7 : 0);
+    date.tm_mday = 1;
+    date.tm_mon -= date.tm_mon % (period == PERIOD_YEAR ? 12 : period == PERIOD_QUARTER ? 3 : 1);
+    return (int32_t)(timegm(&date) / DAY_S);
 }
 
 int32_t period_next(enum period period, int32_t day) {
-    static const int longest[PERIOD_COUNT] = {1, 7, 31};
-    return period_first_day(period, period_first_day(period, day) + longest[period]);
+    static const int longest[PERIOD_COUNT] = {1, 7, 31, 92, 366};
+    int32_t first = period_first_day(period, day);
+    return period_has_dates(period) ? first + (int32_t)(period >> DAYS_SHIFT & MOST_DAYS)
+                                    : period_first_day(period, first + longest[period]);
+}
+
+bool period_has_day(enum period period, int32_t day) {
+    return !period_has_dates(period) || (day >= period_first_day(period, day) && day < period_next(period, day));
 }
 
 int32_t day_at(const char *zone, int64_t unix_s) {

@@ -22,6 +22,7 @@ struct budgets {
     enum enforcement cap;
     uint64_t rounds[ROUND_OF_OWED + 1];
     struct span_of_days periods[PERIOD_COUNT];
+    const char *time_zone;
     struct spender *spenders;
     struct posting *postings;
 };
@@ -49,17 +50,20 @@ void budgets_end_round(struct budgets *budgets, enum round round) {
     budgets->rounds[round]++;
 }
 
+static struct span_of_days span_of(const char *time_zone, enum period period, int32_t day) {
+    int32_t first = period_first_day(period, day), next = period_next(period, day);
+    return (struct span_of_days){first, next, day_start(time_zone, first), day_start(time_zone, next)};
+}
+
 struct span_of_days budgets_period(const struct budgets *budgets, enum period period) {
-    return budgets->periods[period];
+    return period_has_dates(period) ? span_of(str_or(budgets->time_zone, "UTC"), period, 0) : budgets->periods[period];
 }
 
 void budgets_set_day(struct budgets *budgets, const char *time_zone, int64_t now_s) {
     int32_t today = day_at(time_zone, now_s);
-    for (enum period period = 0; period < PERIOD_COUNT; period++) {
-        int32_t first = period_first_day(period, today), next = period_next(period, today);
-        budgets->periods[period] =
-            (struct span_of_days){first, next, day_start(time_zone, first), day_start(time_zone, next)};
-    }
+    budgets->time_zone = time_zone;
+    for (enum period period = 0; period < PERIOD_COUNT; period++)
+        budgets->periods[period] = span_of(time_zone, period, today);
 }
 
 struct spender_name spender_name(const char *tenant, const char *user) {
@@ -83,7 +87,8 @@ const struct tally *budgets_line(const struct budgets *budgets, const char *tena
 int64_t budgets_spent(const struct budgets *budgets, const char *tenant, enum period period, uint32_t counter,
                       int64_t now_s) {
     const struct tally *line = budgets_line(budgets, tenant);
-    __int128 milli = tally_exact(line, counter, period_share(period)) + tally_exact(line, counter, SHARE_RATE) * now_s;
+    __int128 milli = tally_exact(line, counter, period_share(period)) +
+                     tally_exact(line, counter, period_rate_share(period)) * now_s;
     return milli < 0 ? 0 : milli > INT64_MAX ? INT64_MAX : (int64_t)milli;
 }
 

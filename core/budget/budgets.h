@@ -1,5 +1,5 @@
 /* budgets.h: what a decision needs beside the tree: the chart's cap on enforcement, and the hours that each tenant has
- * spent in the present day, week and month. Hours are kept by name, since they stay where they were spent.
+ * spent in each present period. Hours are kept by name, since they stay where they were spent.
  * Invariant: for each period a name has an offset and a rate, whose line gives its use at any second.
  * Errors:    false means out of memory, and the hours are wrong until budgets_recount has succeeded. */
 #pragma once
@@ -29,6 +29,11 @@ void budgets_set_day(struct budgets *budgets, const char *time_zone, int64_t now
 
 static inline enum share period_share(enum period period) {
     return SHARE_DAY + period;
+}
+
+/* A period between two dates is posted only to the tenants that have it, and so with a rate of its own. */
+static inline enum share period_rate_share(enum period period) {
+    return period_has_dates(period) ? period_share(period) + 1 : SHARE_RATE;
 }
 
 /* The name under which a tenant's hours are kept, or with a `user` those of one person in it. */

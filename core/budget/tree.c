@@ -82,3 +82,16 @@ bool tree_set_parent(struct branch *branch, struct branch *parent) {
         ok &= add_upwards(at, &at->own, 1) && people_add_upwards(at, 1);
     return guarantees_refresh_below(branch) && ok;
 }
+
+struct periods branch_periods(const struct branch *branch) {
+    const struct hours *all[] = {&branch->hours, &branch->per_user.hours};
+    struct periods periods = {0};
+    for (size_t i = 0; i < ARRAY_LEN(all); i++) {
+        bool is_new = all[i]->limits.count;
+        for (size_t j = 0; j < periods.count; j++)
+            is_new &= periods.items[j] != all[i]->period;
+        if (is_new)
+            periods.items[periods.count++] = all[i]->period;
+    }
+    return periods;
+}

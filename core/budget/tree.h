@@ -55,6 +55,13 @@ static inline int64_t bound_use(const struct branch *branch, const struct bound 
     return tally_get(&branch->used, bound->counter, SHARE_ALL);
 }
 
+/* Every period by which a tenant is limited, each once. */
+struct periods {
+    enum period items[3];
+    size_t count;
+};
+struct periods branch_periods(const struct branch *branch);
+
 void tree_init(struct branch *branch, const char *name);
 void tree_clear_sums(struct branch *branch);
 bool tree_set_parent(struct branch *branch, struct branch *parent); /* parent may be NULL. Costs the subtree's size. */

@@ -167,7 +167,9 @@ static void add_lending(struct usage *usage, const struct key_use *use) {
 
 static void add_key(struct usage *usage, const struct key_use *use) {
     struct table *table = &usage->table;
-    const char *shown = use->period ? arena_printf(usage->arena, "%s per %s", use->key, use->period) : NULL;
+    const char *shown = use->dates    ? arena_printf(usage->arena, "%s %s", use->key, use->dates)
+                        : use->period ? arena_printf(usage->arena, "%s per %s", use->key, use->period)
+                                      : NULL;
     table_cell(table, (struct cell){use->key, .shown = shown});
     table_text(table, use->period);
     add_amount(table, use->used, use->period);

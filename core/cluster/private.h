@@ -53,7 +53,7 @@ struct cluster {
     uint64_t revision, changes;
     struct tenant *tenants_due[DUE_PARENT + 1], *placed;
     struct late_end late_end;
-    bool moved, selection_changed;
+    bool moved, new_dates, selection_changed;
     struct status_updates status_updates;
     struct tasks tasks;
 

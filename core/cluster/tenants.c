@@ -241,3 +241,13 @@ bool tenants_take_moved(struct cluster *cluster) {
     cluster->moved = false;
     return moved;
 }
+
+void tenants_note_new_dates(struct cluster *cluster) {
+    cluster->new_dates = true;
+}
+
+bool tenants_take_new_dates(struct cluster *cluster) {
+    bool new_dates = cluster->new_dates;
+    cluster->new_dates = false;
+    return new_dates;
+}

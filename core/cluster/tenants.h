@@ -120,3 +120,7 @@ void tenant_mark_placed(struct cluster *cluster, struct tenant *tenant);
 void tenant_mark_people(struct cluster *cluster, struct tenant *tenant); /* All of them, in its whole subtree. */
 struct tenant *tenants_take_placed(struct cluster *cluster);
 bool tenants_take_moved(struct cluster *cluster);
+
+/* Also for the metering: whether a tenant has got a period between two dates, which nothing is summed for yet. */
+void tenants_note_new_dates(struct cluster *cluster);
+bool tenants_take_new_dates(struct cluster *cluster);

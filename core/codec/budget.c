@@ -35,11 +35,19 @@ static void decode_limits(const cJSON *map, const char *field, struct arena *are
     limits_sort(limits);
 }
 
+/* The `period`, or the `from` and `until`, of the map at `field`. */
+static enum period decode_period(const cJSON *json, const char *field, struct arena *arena, const char **flaw) {
+    enum period period = PERIOD_MONTH;
+    struct error err;
+    if (!period_parse(json_text(json, "period"), json_text(json, "from"), json_text(json, "until"), &period, &err) &&
+        !*flaw)
+        *flaw = arena_printf(arena, "%s.%s", field, err.text);
+    return period;
+}
+
 static void decode_hours(const cJSON *json, struct arena *arena, struct budget *budget) {
-    const char *period = json_text(json, "period"), *enforcement = json_text(json, "enforcement");
-    budget->hours = (struct hours){json != NULL, .period = PERIOD_MONTH};
-    if (period && !period_parse(period, &budget->hours.period))
-        keep_first(&budget->flaw, "spec.hours.period", "want Day, Week or Month", arena);
+    const char *enforcement = json_text(json, "enforcement");
+    budget->hours = (struct hours){json != NULL, .period = decode_period(json, "spec.hours", arena, &budget->flaw)};
     if (enforcement && !enforcement_parse(enforcement, &budget->hours.enforcement))
         keep_first(&budget->flaw, "spec.hours.enforcement", "want Deny, Warn or Audit", arena);
     decode_limits(json_map(json, "limits"), "spec.hours.limits", arena, &budget->hours.limits, &budget->flaw);

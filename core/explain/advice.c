@@ -258,11 +258,7 @@ static void advise_on_start(struct explainer *explainer, struct tenant *tenant, 
                 VALUE_TEXT("workload_kind", demand->workload->kind->name),
                 VALUE_TEXT("enforcement", enforcement_name(gravest->enforcement)),
                 VALUE_FLAG("waits", budget_waits(cluster_budgets(explainer->cluster), &tenant->branch)),
-                VALUE_TEXT(
-                    "renews",
-                    day_format(
-                        cluster_period(explainer->cluster, scope_of(gravest->tenant, gravest->user).hours->period).next)
-                        .text),
+                VALUE_RENEWS(explainer, scope_of(gravest->tenant, gravest->user).hours->period),
                 VALUE_TEXT("tenant", gravest->tenant->name), VALUE_TEXT("user", gravest->user),
                 VALUE_TEXT("cause", buf_text(&cause)));
     buf_free(&cause);

@@ -38,6 +38,13 @@ bool explain_knows_use(struct explainer *explainer, struct tenant *tenant) {
            rules_prepare(explainer->policies, tenant);
 }
 
+const char *explain_renews(const struct explainer *explainer, enum period period, struct day_text *room) {
+    struct span_of_days span = cluster_period(explainer->cluster, period);
+    bool is_to_come = cluster_period(explainer->cluster, PERIOD_DAY).first < span.first;
+    *room = day_format(is_to_come ? span.first : span.next);
+    return is_to_come || !period_has_dates(period) ? room->text : NULL;
+}
+
 void explain(struct explainer *explainer, const struct asked *asked, const char *reason, struct value details,
              struct buf *text) {
     struct value items[32] = {
@@ -82,8 +89,7 @@ static void tell_left(struct explainer *explainer, const struct asked *asked, st
     struct buf text = {0};
     if (of_hours)
         EXPLAIN(explainer, asked, "hours_left", &text, VALUE_TEXT("tenant", tenant->name), VALUE_TEXT("user", user),
-                budgets, VALUE_TEXT("period", period_name(period)),
-                VALUE_TEXT("renews", day_format(cluster_period(explainer->cluster, period).next).text));
+                budgets, VALUE_TEXT("period", period_name(period)), VALUE_RENEWS(explainer, period));
     else
         EXPLAIN(explainer, asked, "budget_left", &text, VALUE_TEXT("tenant", tenant->name), VALUE_TEXT("user", user),
                 budgets);

@@ -111,6 +111,13 @@ static void add_hours(void *context, const struct hours_use *hours) {
                                                                    .enforcement = hours->enforcement};
 }
 
+static void add_dates(const struct tenant *tenant, struct key_use *use, struct arena *arena) {
+    enum period period = tenant->branch.hours.period;
+    if (use->period && period_has_dates(period))
+        use->dates = arena_printf(arena, "%s to %s", day_format(period_first_day(period, 0)).text,
+                                  day_format(period_next(period, 0) - 1).text);
+}
+
 static void add_lent(void *context, const struct guarantee_use *use) {
     const struct entry *entry = index_find(context, NULL, use->tenant);
     for (size_t i = 0; entry && i < entry->use.key_count; i++)
@@ -140,7 +147,8 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
     }
     for (size_t i = count; !arena->failed && i-- > 0;) {
         struct tenant_use *use = &entries[i].use;
-        const struct branch *above = tenants_find(explainer->cluster, use->name)->branch.parent;
+        const struct tenant *tenant = tenants_find(explainer->cluster, use->name);
+        const struct branch *above = tenant->branch.parent;
         struct entry *parent = above && !use->in_cycle ? index_find(&index, NULL, above->name) : NULL;
         use->parent = parent ? &parent->use : NULL;
         struct tenant_use **first = parent ? &parent->use.children : &roots;
@@ -150,6 +158,7 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
             struct key key;
             if (use->keys[j].limit != NO_AMOUNT && key_parse(use->keys[j].key, &key, NULL))
                 use->keys[j].counter = arena_strdup(arena, key.name);
+            add_dates(tenant, &use->keys[j], arena);
         }
     }
     index_free(&index);

@@ -17,6 +17,7 @@ struct key_use {
     bool implied;    /* It has no limit or guarantee, and counts again what a class does. */
     int64_t waiting; /* What the subtree's pods in the queue ask for. */
     int64_t guaranteed, borrowed, lent;
+    const char *dates; /* Of hours between two dates, as "2027-03-01 to 2027-08-31"; else NULL. */
 };
 
 struct tenant_use {

@@ -25,14 +25,13 @@ void explain_wait(struct explainer *explainer, const struct asked *asked, const 
     const struct branch *tenant = cause->tenant;
     const struct bound *bound = cause->bound;
     struct scope scope = tenant ? scope_of(tenant, cause->user) : (struct scope){0};
-    struct span_of_days period = budgets_period(cluster_budgets(explainer->cluster), tenant ? scope.hours->period : 0);
     EXPLAIN(explainer, asked, "job_waits", text, VALUE_TEXT("reason", cause->reason), VALUE_TEXT("gang", gang),
             VALUE_INTEGER("pods", pods), VALUE_TEXT("tenant", tenant ? tenant->name : NULL),
             VALUE_TEXT("key", bound ? bound->key : NULL), VALUE_AMOUNT("limit", bound ? bound->milli : 0),
             VALUE_TEXT("user", cause->user), VALUE_FLAG("new", asked->object != NULL),
             VALUE_AMOUNT("planned", bound ? tally_get(scope.used, bound->counter, SHARE_PLANNED) : 0),
             VALUE_AMOUNT("used", cause->used), VALUE_AMOUNT("requested", cause->requested),
-            VALUE_TEXT("renews", cause->of_hours ? day_format(period.next).text : NULL),
+            tenant && cause->of_hours ? VALUE_RENEWS(explainer, scope.hours->period) : VALUE_NIL("renews"),
             VALUE_TEXT("cause", tenant && !bound ? budget_own_fault(tenant) : NULL));
 }
 

@@ -402,7 +402,8 @@ int64_t meters_step(struct meters *meters, struct instant now) {
             lose_sight(meters, now_s);
     if (!meters->sighted && (!cluster_has_policy(cluster) || !cluster_all_live(cluster)))
         return NEVER;
-    if (now_s < cluster_period(cluster, PERIOD_DAY).from || now_s >= cluster_period(cluster, PERIOD_DAY).until)
+    if (tenants_take_new_dates(cluster) || now_s < cluster_period(cluster, PERIOD_DAY).from ||
+        now_s >= cluster_period(cluster, PERIOD_DAY).until)
         turn_the_day(meters, now_s);
     if (meters->moved && !tenants_due(cluster, DUE_PARENT))
         mark_moved(meters);

@@ -23,6 +23,16 @@ struct day_use {
     bool respelled;        /* As in usage_entry. */
 };
 
+enum { MONTH_DAYS = 31 };
+
+/* One counter's use on each day of a month, between two moves. */
+struct month_use {
+    int32_t month;
+    uint32_t counter;
+    uint16_t moves_before;
+    int64_t *milli; /* Neighbours with the same use share it. */
+};
+
 /* A cached GPUUsage. It lives in its own arena. */
 struct usage_record {
     struct record record;
@@ -33,6 +43,8 @@ struct usage_record {
     const char *flaw;          /* Why hours may be missing from it. The rest is counted and added to. */
     struct day_use *days;      /* In the order of `moves_before`. */
     size_t count;
+    struct month_use *months; /* The same use in less room, and never abridged: a budget's period may be long. */
+    size_t month_count;
     bool abridged; /* It is old, and `days` has only those that a write can still need. */
 };
 
@@ -86,6 +98,9 @@ struct meter *meters_mark(struct meters *meters, struct tenant *tenant, const ch
 
 /* Replaces what a meter adds to the hours spent, which holds until it or the day changes. False when out of memory. */
 bool spent_post(struct meters *meters, struct meter *meter, int64_t now_s);
+
+/* Whether a period that has not ended counts the record, which must then outlast its retention. */
+bool spent_needs(const struct meters *meters, const struct meter *meter, const struct usage_record *record);
 
 static inline int64_t lineage_until(const struct lineage *lineage) {
     return lineage->next ? lineage->next->from : NEVER;

@@ -138,7 +138,8 @@ static int64_t tend(struct meters *meters, struct meter *meter) {
     while (oldest && oldest->next)
         oldest = oldest->next;
     bool flushing = meters->flush_until;
-    bool expired = !flushing && oldest && oldest->usage.month < meters->first_month_kept;
+    bool expired =
+        !flushing && oldest && oldest->usage.month < meters->first_month_kept && !spent_needs(meters, meter, oldest);
     int64_t store_ms = is_to_be_flushed(meters, meter)        ? now.ms
                        : flushing || meter->store_at == NEVER ? NEVER
                                                               : now.ms + meter->store_at * SECOND_MS - now.unix_ms;

@@ -13,7 +13,42 @@ struct strings usages_parents(const struct meter *meter, const struct usage_reco
     return parents.items || !meter->lineages ? parents : meter->lineages->prev->parents;
 }
 
-/* Cuts the entries at the record's moves. Those before `first` are left out. */
+static bool is_month_of(const struct month_use *month, const struct day_use *use) {
+    return month->counter == use->counter && month->moves_before == use->moves_before && use->day >= month->month &&
+           use->day < month->month + MONTH_DAYS;
+}
+
+static bool keep_months(struct usage_record *record, const struct day_use *days, size_t count, struct arena *scratch) {
+    struct month_use *months = NULL;
+    for (size_t i = 0; i < count; i++) {
+        size_t after = record->month_count;
+        while (after && !is_month_of(&months[after - 1], &days[i]))
+            after--;
+        if (!after) {
+            ARENA_APPEND(scratch, months, record->month_count, period_first_day(PERIOD_MONTH, days[i].day),
+                         days[i].counter, days[i].moves_before, ARENA_NEW(scratch, int64_t, MONTH_DAYS));
+            after = record->month_count;
+        }
+        if (scratch->failed)
+            return false;
+        int64_t *milli = &months[after - 1].milli[days[i].day - months[after - 1].month];
+        *milli = quantity_add(*milli, days[i].milli);
+    }
+    struct arena *own = &record->record.arena;
+    size_t size = MONTH_DAYS * sizeof *months->milli;
+    record->months = ARENA_NEW(own, struct month_use, record->month_count);
+    for (size_t i = 0; record->months && months && i < record->month_count; i++) {
+        bool shares = i && memcmp(months[i - 1].milli, months[i].milli, size) == 0;
+        int64_t *milli = shares ? record->months[i - 1].milli : arena_alloc(own, size);
+        if (!milli)
+            return false;
+        record->months[i] = months[i];
+        record->months[i].milli = memcpy(milli, months[i].milli, size);
+    }
+    return record->months;
+}
+
+/* Cuts the entries at the record's moves. Those before `first` are only in its months. */
 static bool keep_days(struct meters *meters, struct usage_record *record, struct usage_entries entries, int64_t first,
                       struct arena *scratch) {
     const struct usage *usage = &record->usage;
@@ -23,7 +58,7 @@ static bool keep_days(struct meters *meters, struct usage_record *record, struct
         for (size_t i = 0; i < entries.count; i++) {
             const struct usage_entry *entry = &entries.items[i];
             int64_t by_then = moves < usage->move_count ? usage_before_move(&usage->moves[moves], entry) : entry->milli;
-            if (entry->day < first || by_then <= taken[i])
+            if (by_then <= taken[i])
                 continue;
             uint32_t counter = cluster_add_counter(meters->cluster, entry->key, true);
             days = ARENA_GROW(scratch, days, record->count);
@@ -34,6 +69,13 @@ static bool keep_days(struct meters *meters, struct usage_record *record, struct
             taken[i] = by_then;
         }
     }
+    if (!keep_months(record, days, record->count, scratch))
+        return false;
+    size_t count = record->count;
+    record->count = 0;
+    for (size_t i = 0; days && i < count; i++)
+        if (days[i].day >= first)
+            days[record->count++] = days[i];
     record->days = ARENA_NEW(&record->record.arena, struct day_use, record->count);
     if (record->days && days)
         memcpy(record->days, days, record->count * sizeof *days);

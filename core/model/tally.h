@@ -23,6 +23,8 @@ enum share {
     SHARE_DAY,
     SHARE_WEEK,
     SHARE_MONTH,
+    SHARE_QUARTER,
+    SHARE_YEAR,
 };
 
 /* Only a typedef can lower an alignment. It makes an item a quarter smaller. */

@@ -164,6 +164,13 @@ static bool is_in_force(const struct tenant *tenant, const struct allowance *all
            old->given == new->given &&limits_equal(old->limits, new->limits) && hours_equal(&old->hours, &new->hours);
 }
 
+static void note_new_dates(struct policies *policies, const struct tenant *tenant, struct periods before) {
+    struct periods after = branch_periods(&tenant->branch);
+    for (size_t i = 0; i < after.count; i++)
+        if (period_has_dates(after.items[i]) && (i >= before.count || before.items[i] != after.items[i]))
+            tenants_note_new_dates(policies->cluster);
+}
+
 /* Takes the arena if the limits are new. */
 static bool set_limits(struct policies *policies, struct tenant *tenant, const struct allowance *allowance,
                        struct arena *arena) {
@@ -184,6 +191,7 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
         return false;
     if (tenant->branch.enforcement == ENFORCE_UNSET || tenant->branch.per_user.given != allowance->per_user.given)
         tenant_mark_people(policies->cluster, tenant);
+    struct periods periods = branch_periods(&tenant->branch);
     struct arena old = tenant->limits_arena;
     tenant->limits_arena = *arena;
     *arena = old;
@@ -201,6 +209,7 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     tenant->branch.per_user = allowance->per_user;
     tenant->branch.user_bounds = user_bounds;
     tenant->branch.user_hours_bounds = user_hours_bounds;
+    note_new_dates(policies, tenant, periods);
     classes_aim_limits(policies->cluster, tenant);
     waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
     tenant_mark_status(policies->cluster, tenant);
@@ -210,6 +219,15 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
 
 static enum enforcement capped(const struct policies *policies, enum enforcement wanted, enum enforcement fallback) {
     return (enum enforcement)min64(wanted != ENFORCE_UNSET ? wanted : fallback, policies->settings->enforcement);
+}
+
+/* Hours between two dates are for those days alone. */
+static void close_outside_dates(const struct policies *policies, struct hours *hours) {
+    if (period_has_dates(hours->period) &&
+        !period_has_day(hours->period,
+                        day_at(policies->settings->time_zone, cluster_now(policies->cluster).unix_ms / SECOND_MS)))
+        for (size_t i = 0; i < hours->limits.count; i++)
+            hours->limits.items[i].milli = 0;
 }
 
 /* What the policy leaves open is as the GPUBudget has it. False when out of memory. */
@@ -231,8 +249,11 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
             return false;
     }
     per_user->hours.enforcement = capped(policies, per_user->hours.enforcement, allowance->enforcement);
-    return (!inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits)) &&
-           (allowance->has_guaranteed || limits_copy(budget->guaranteed, arena, &allowance->guaranteed));
+    if (inherits && !limits_copy(budget->hours.limits, arena, &allowance->hours.limits))
+        return false;
+    close_outside_dates(policies, &allowance->hours);
+    close_outside_dates(policies, &per_user->hours);
+    return allowance->has_guaranteed || limits_copy(budget->guaranteed, arena, &allowance->guaranteed);
 }
 
 /* Hours grow by the second, and a status that followed them would be written without end. */

@@ -39,10 +39,20 @@ static struct value view_releases(const struct release_record *releases, struct 
     return releases ? table : VALUE_NIL("release");
 }
 
+/* The day of a period between two dates, as it is written. */
+static const char *date_text(enum period period, int32_t day, struct arena *arena) {
+    return period_has_dates(period) ? arena_strdup(arena, day_format(day).text) : NULL;
+}
+
+#define VIEW_PERIOD(period, arena)                                                 \
+    VALUE_TEXT("period", period_has_dates(period) ? NULL : period_name(period)),   \
+        VALUE_TEXT("from", date_text(period, period_first_day(period, 0), arena)), \
+        VALUE_TEXT("until", date_text(period, period_next(period, 0) - 1, arena))
+
 static struct value view_hours(const struct hours *hours, struct arena *arena) {
     if (!hours->given)
         return VALUE_NIL("hours");
-    return view_keep(VALUE_TABLE("hours", VALUE_TEXT("period", period_name(hours->period)),
+    return view_keep(VALUE_TABLE("hours", VIEW_PERIOD(hours->period, arena),
                                  VALUE_TEXT("enforcement", enforcement_name(hours->enforcement)),
                                  VALUE_LIMITS("limits", hours->limits)),
                      arena);

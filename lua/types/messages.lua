@@ -61,10 +61,10 @@
 ---@field key string As its budget spells it.
 ---@field tenant string
 ---@field enforcement "Deny"|"Warn"|"Audit"
----@field period bursar.Period
+---@field period bursar.Period|"Dates"
 ---@field limit number
 ---@field used number Over the tenant's subtree.
----@field renews string The first day of the next period, such as "2027-04-01".
+---@field renews string? The first day of the next period, such as "2027-04-01"; nil if there is none.
 ---@field time_zone string
 
 ---@class bursar.NoNodeFits: bursar.Message
@@ -81,8 +81,8 @@
 ---@field budgets {key: string, limit: number, used: number, left: number, for_others: number}[]
 
 ---@class bursar.HoursLeft: bursar.BudgetLeft
----@field period bursar.Period
----@field renews string The first day of the next period, such as "2027-04-01".
+---@field period bursar.Period|"Dates"
+---@field renews string? The first day of the next period, such as "2027-04-01"; nil if there is none.
 
 ---@class bursar.BudgetsUnavailable: bursar.Message
 ---@field tenant string
@@ -133,7 +133,7 @@
 ---@field user string? The person, if the limit is a personal one.
 ---@field waits boolean Its pods will wait in the queue.
 ---@field tenant string Whose hours are spent.
----@field renews string The first day of the next period.
+---@field renews string? The first day of the next period; nil if there is none.
 ---@field workload_kind string
 ---@field enforcement "Deny"|"Warn"|"Audit"
 ---@field cause string What a pod would be told.

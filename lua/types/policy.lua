@@ -5,10 +5,12 @@
 ---@alias bursar.Enforcement "Deny"|"Warn"|"Audit"
 ---@alias bursar.Opinion "warn"|"refuse"
 
----@alias bursar.Period "Day"|"Week"|"Month"
+---@alias bursar.Period "Day"|"Week"|"Month"|"Quarter"|"Year"
 
 ---@class bursar.HoursBudget
 ---@field period bursar.Period? "Month" if unset
+---@field from string? the first day, such as "2027-03-01"; with `until`, in place of the period
+---@field until string? the last day
 ---@field limits table<string, number>
 ---@field enforcement bursar.Enforcement? that of the other limits if unset
 

@@ -194,7 +194,26 @@ function messages.claim_allocated(r)
     .. ("the budget of tenant %s does not count; delete those pods, and Kubernetes removes it"):format(r.tenant)
 end
 
-local THIS = { Day = "today", Week = "this week", Month = "this month" }
+local THIS = {
+  Day = "today",
+  Week = "this week",
+  Month = "this month",
+  Quarter = "this quarter",
+  Year = "this year",
+  Dates = "the dates of the budget",
+}
+
+-- Hours between two dates are not renewed.
+local RAISED = "the budget is changed"
+
+---@param r bursar.Hours|bursar.HoursLeft
+---@return string
+local function renewal(r)
+  if r.period == "Dates" then
+    return r.renews and "they start on " .. r.renews or "they are not renewed"
+  end
+  return "they are renewed on " .. r.renews
+end
 
 ---@param r bursar.Hours
 ---@return string
@@ -209,19 +228,23 @@ end
 function messages.hours_spent(r)
   local verb = r.enforcement == "Deny" and "is refused" or "would be refused"
   local spent = ("%s has spent %s for %s."):format(whose(r), hours_of(r), THIS[r.period])
-  return ("%s New work %s until %s starts in %s; what runs is left alone."):format(spent, verb, r.renews, r.time_zone)
+  if r.period == "Dates" and r.limit == 0 then
+    spent = ("%s has no hours of %s today, since they run between two dates."):format(whose(r), r.key)
+  end
+  local ends = r.renews and ("%s starts in %s"):format(r.renews, r.time_zone) or RAISED
+  return ("%s New work %s until %s; what runs is left alone."):format(spent, verb, ends)
 end
 
 ---At least 80% of a budget of hours is used.
 ---@param r bursar.Hours
 ---@return string
 function messages.hours_low(r)
-  return ("%s has used %.1f of %s for %s; they are renewed on %s"):format(
+  return ("%s has used %.1f of %s for %s; %s"):format(
     whose(r),
     math.floor(r.used * 10 + 1e-6) / 10,
     hours_of(r),
     THIS[r.period],
-    r.renews
+    renewal(r)
   )
 end
 
@@ -268,12 +291,12 @@ function messages.hours_left(r)
       budget.limit
     )
   end
-  return ("%s of %s for %s: %s; they are renewed on %s"):format(
+  return ("%s of %s for %s: %s; %s"):format(
     r.user and "personal hours" or "budget",
     whose(r),
     THIS[r.period],
     table.concat(parts, ", "),
-    r.renews
+    renewal(r)
   )
 end
 
@@ -351,7 +374,7 @@ end
 function messages.workload_hours_spent(r)
   if r.waits then
     local text = "new pods of %s %s will wait until %s: the %s of %s are spent."
-    return text:format(r.workload_kind, r.name, r.renews, r.user and "personal hours" or "hours", whose(r))
+    return text:format(r.workload_kind, r.name, r.renews or RAISED, r.user and "personal hours" or "hours", whose(r))
   end
   local outcome = r.enforcement == "Deny" and " will not start: " or " will run over budget: "
   return "new pods of " .. r.workload_kind .. " " .. r.name .. outcome .. r.cause
@@ -701,10 +724,11 @@ function messages.job_waits(r)
   elseif r.reason == "Evicting" then
     return waits .. " until the preemptible pods that make way for it have stopped."
   elseif r.reason == "HoursSpent" then
-    return ("%s until %s: the %s hours of %s of tenant %s are spent."):format(waits, r.renews, r.limit, r.key, r.tenant)
+    local text = "%s until %s: the %s hours of %s of tenant %s are spent."
+    return text:format(waits, r.renews or RAISED, r.limit, r.key, r.tenant)
   elseif r.reason == "PersonalHoursSpent" then
     local text = "%s until %s: %s has spent their %s personal hours of %s."
-    return text:format(waits, r.renews, whose(r), r.limit, r.key)
+    return text:format(waits, r.renews or RAISED, whose(r), r.limit, r.key)
   elseif r.reason == "BudgetsUnavailable" then
     return ("%s until the limits of tenant %s can be read: %s"):format(waits, r.tenant, r.cause)
   elseif r.reason == "WaitingForNodes" then

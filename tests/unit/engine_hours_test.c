@@ -317,6 +317,94 @@ static void a_week_may_span_two_months(void **state) {
     expect_text("used", json_text(cluster_status(cluster, "GPUBudget", "research"), "hours.used.total"), "2.5");
 }
 
+static const char *used_by_research(struct offline *cluster) {
+    return json_text(cluster_status(cluster, "GPUBudget", "research"), "hours.used.total");
+}
+
+/* The budget comes after the records, of which only the last months are kept whole. */
+static void a_long_period_counts_each_of_its_days_and_no_other(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"'period':'Month'", "1"},
+        {"'period':'Quarter'", "3"},
+        {"'period':'Year'", "31"},
+        {"'from':'2027-01-20','until':'2027-09-15'", "15"},
+        {"'from':'2027-01-21','until':'2027-09-15'", "7"},
+        {"'from':'2026-12-31','until':'2029-12-31'", "63"},
+        {"'from':'2027-01-19','until':'2027-01-19'", "16"},
+    };
+    struct offline *cluster = lab("");
+    after(cluster, 198 * DAY_S); /* 15 September. */
+    cluster_put(cluster, a_record("vision", "2026-12", "'seconds':{'2026-12-31':{'total':'115200'}}"));
+    cluster_put(
+        cluster,
+        a_record(
+            "vision", "2027-01",
+            "'seconds':{'2027-01-19':{'total':'57600'},'2027-01-20':{'total':'28800'},'2027-01-31':{'total':'7200'}}"));
+    cluster_put(cluster, a_record("speech", "2027-06", "'seconds':{'2027-06-30':{'total':'7200'}}"));
+    cluster_put(cluster, a_record("speech", "2027-07", "'seconds':{'2027-07-01':{'total':'7200'}}"));
+    cluster_put(cluster, a_record("vision", "2027-09", "'seconds':{'2027-09-02':{'total':'3600'}}"));
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        cluster_put(cluster, a_budget("research", text_of("'hours':{%s,'limits':{'total':100}}", cases[i][0])));
+        expect_text(cases[i][0], used_by_research(cluster), cases[i][1]);
+    }
+}
+
+static void a_quarter_is_renewed_after_its_third_month(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'hours':{'period':'Quarter','limits':{'total':10}}");
+    cluster_put(cluster, a_pod("vision", "train", 1, ON_NODE));
+    after(cluster, 30 * DAY_S + 12 * HOUR_S - 1);
+    expect_refused(ask(cluster, "speech"), "for this quarter. New work is refused until 2027-04-01 starts");
+    after(cluster, 30 * DAY_S + 14 * HOUR_S);
+    expect_text("used", used_by_research(cluster), "2");
+    expect_admitted(ask(cluster, "speech"));
+}
+
+static void hours_between_two_dates_are_for_those_days_alone(void **state) {
+    (void)state;
+    struct offline *cluster = lab("'hours':{'from':'2027-03-02','until':'2027-03-03','limits':{'total':100}}");
+    cluster_put(cluster, a_pod("vision", "train", 1, ON_NODE));
+    after(cluster, 12 * HOUR_S - 1);
+    expect_refused(
+        ask(cluster, "speech"),
+        "no hours of total today, since they run between two dates. New work is refused until 2027-03-02 starts");
+    after(cluster, 60 * HOUR_S - 1);
+    expect_admitted(cluster_create(cluster, a_pod("speech", "last", 1, "")));
+    after(cluster, 70 * HOUR_S);
+    expect_refused(ask(cluster, "speech"), "New work is refused until the budget is changed");
+    expect_text("status", json_shown(json_get(cluster_status(cluster, "GPUBudget", "research"), "hours")),
+                "{'enforcement':'Deny','from':'2027-03-02T00:00:00Z','limits':{'total':'0'},'period':'Dates',"
+                "'until':'2027-03-04T00:00:00Z','used':{'total':'48'}}");
+}
+
+static void lua_can_hand_back_hours_between_two_dates(void **state) {
+    (void)state;
+    struct offline *cluster =
+        lab_with(NULL, "return { limits = function(t) return {}, { hours = t.budget and t.budget.hours } end }",
+                 "'hours':{'from':'2027-03-01','until':'2027-08-31','limits':{'total':10}}");
+    cluster_put(cluster, a_pod("vision", "train", 1, ON_NODE));
+    after(cluster, 8 * HOUR_S);
+    expect_part("at 80%", warnings_of(ask(cluster, "speech")), "for the dates of the budget; they are not renewed");
+    expect_text("until", json_text(cluster_status(cluster, "GPUBudget", "research"), "hours.until"),
+                "2027-09-01T00:00:00Z");
+}
+
+static void dates_that_make_no_period_are_refused(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"'until':'2027-03-01'", "spec.hours.from: want the first day, such as 2027-03-01"},
+        {"'from':'2027-02-01','until':'2027-02-29'", "spec.hours.until: want the last day"},
+        {"'from':'2027-03-02','until':'2027-03-01'", "2027-03-01 is before 2027-03-02"},
+        {"'from':'2027-03-02','until':'2127-03-01'", "is more than 22 years after"},
+        {"'period':'Week','from':'2027-03-01','until':'2027-03-02'", "spec.hours.period: leave it out"},
+    };
+    struct offline *cluster = lab("");
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        expect_refused(cluster_create(cluster, a_budget("new", text_of("'hours':{%s,'limits':{}}", cases[i][0]))),
+                       cases[i][1]);
+}
+
 static void lua_sees_the_hours_and_can_give_them(void **state) {
     (void)state;
     struct offline *cluster =
@@ -338,9 +426,11 @@ static void a_mistake_in_luas_hours_is_an_error(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"40", "hours must be nil or a table, not 40"},
-        {"{ total = 40 }", "hours takes only period, limits and enforcement, not \"total\""},
+        {"{ total = 40 }", "hours takes only period, from, until, limits and enforcement, not \"total\""},
         {"{ period = 'Week' }", "hours.limits must be a table ({} for no limits), not nil"},
-        {"{ period = 'Year', limits = {} }", "hours.period must be \"Day\", \"Week\" or \"Month\", not \"Year\""},
+        {"{ period = 'Term', limits = {} }", "hours.period: want Day, Week, Month, Quarter or Year, not \"Term\""},
+        {"{ from = '2027-03-01', limits = {} }", "hours.until: want the last day"},
+        {"{ from = 2027, limits = {} }", "hours.from must be a string, not 2027"},
         {"{ limits = { total = -1 } }", "a bad limit for total"},
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
@@ -386,6 +476,11 @@ int main(void) {
         CLUSTER_TEST(a_class_is_not_metered_before_it_was_made),
         CLUSTER_TEST(spent_hours_stop_a_pod_that_would_have_a_claim_allocated),
         CLUSTER_TEST(a_week_may_span_two_months),
+        CLUSTER_TEST(a_long_period_counts_each_of_its_days_and_no_other),
+        CLUSTER_TEST(a_quarter_is_renewed_after_its_third_month),
+        CLUSTER_TEST(hours_between_two_dates_are_for_those_days_alone),
+        CLUSTER_TEST(lua_can_hand_back_hours_between_two_dates),
+        CLUSTER_TEST(dates_that_make_no_period_are_refused),
         CLUSTER_TEST(lua_sees_the_hours_and_can_give_them),
         CLUSTER_TEST(a_mistake_in_luas_hours_is_an_error),
         CLUSTER_TEST(a_day_starts_where_the_clocks_skip_or_repeat_midnight),

@@ -27,6 +27,22 @@ maxProperties: 0
 '^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$'
 {{- end }}
 
+{{- define "bursar.period" -}}
+period:
+  description: By the calendar, in the operator's time zone. A week starts on Monday.
+  type: string
+  enum: [Day, Week, Month, Quarter, Year]
+  default: Month
+from:
+  description: The first day, such as 2027-03-01. With until, it takes the place of the period, and other days have nothing.
+  type: string
+  maxLength: 64
+until:
+  description: The last day, which is included.
+  type: string
+  maxLength: 64
+{{- end }}
+
 {{- define "bursar.subdomainPattern" -}}
 [a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*
 {{- end }}

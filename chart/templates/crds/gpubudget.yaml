@@ -108,11 +108,7 @@ spec:
                       type: object
                       required: [limits]
                       properties:
-                        period:
-                          description: By the calendar, in the operator's time zone. A week starts on Monday.
-                          type: string
-                          enum: [Day, Week, Month]
-                          default: Month
+                        {{- include "bursar.period" . | nindent 24 }}
                         enforcement:
                           description: When unset, that of the other limits.
                           type: string
@@ -132,11 +128,7 @@ spec:
                   type: object
                   required: [limits]
                   properties:
-                    period:
-                      description: By the calendar, in the operator's time zone. A week starts on Monday.
-                      type: string
-                      enum: [Day, Week, Month]
-                      default: Month
+                    {{- include "bursar.period" . | nindent 20 }}
                     enforcement:
                       description: When unset, that of the other limits.
                       type: string
@@ -183,7 +175,7 @@ spec:
                   description: The budget of hours in force, after the Lua policy, and its use as of the last minute.
                   type: object
                   properties:
-                    period: {description: 'Day, Week or Month.', type: string}
+                    period: {description: 'Day, Week, Month, Quarter, Year or Dates.', type: string}
                     enforcement: {description: The mode in force for the hours., type: string}
                     from: {description: When the present period began., type: string, format: date-time}
                     until: {description: When it ends., type: string, format: date-time}

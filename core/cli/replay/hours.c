@@ -16,12 +16,40 @@ static void post(struct play *play, struct namespace *namespace) {
     tally_free(&line);
 }
 
+/* Whether a tenant from `from` up, and below `end`, has the period. */
+static bool has_period_below(struct branch *from, const struct branch *end, enum period period) {
+    for (const struct branch *at = from; at != end; at = at->parent) {
+        struct periods periods = branch_periods(at);
+        for (size_t i = 0; i < periods.count; i++)
+            if (periods.items[i] == period)
+                return true;
+    }
+    return false;
+}
+
+/* The line is right only within the dates. Outside them the limit is 0. */
+static void change_rate_within_dates(struct play *play, struct namespace *namespace, uint32_t counter, __int128 rate) {
+    TREE_EACH_UP (at, &namespace->tenant->branch) {
+        struct periods periods = branch_periods(at);
+        for (size_t i = 0; i < periods.count; i++) {
+            enum period period = periods.items[i];
+            if (!period_has_dates(period) || has_period_below(&namespace->tenant->branch, at, period))
+                continue;
+            int64_t since = max64(play->now_ms / SECOND_MS, budgets_period(play->budgets, period).from);
+            play->failed |= !tally_add(&namespace->hours, counter, period_rate_share(period), rate) ||
+                            !tally_add(&namespace->hours, counter, period_share(period), -rate * since);
+        }
+    }
+}
+
 void hours_change_rate(struct play *play, const struct live *live, int sign) {
     struct namespace *namespace = live->cost->namespace;
     for (uint32_t i = 0; i < live->charge.count; i++) {
         const struct tally_item *item = &live->charge.items[i];
         __int128 rate = item->share == SHARE_ALL ? item->milli * sign : 0;
         play->failed |= !tally_add(&namespace->hours, item->counter, SHARE_RATE, rate);
+        if (rate)
+            change_rate_within_dates(play, namespace, item->counter, rate);
         for (enum period period = 0; period < PERIOD_COUNT; period++)
             play->failed |=
                 !tally_add(&namespace->hours, item->counter, period_share(period), -rate * (play->now_ms / SECOND_MS));

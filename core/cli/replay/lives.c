@@ -10,7 +10,7 @@
 
 enum { BACK_AFTER_MS = SECOND_MS };
 
-/* By then, every period of hours has begun anew. */
+/* By then, a month of hours has begun anew. A job that waits for a later period is given up. */
 #define PATIENCE_MS (INT64_C(32) * DAY_S * SECOND_MS)
 
 static void heap_set(struct play *play, size_t place, struct live *live) {

@@ -114,11 +114,12 @@ static void write_stack(struct page *page, const struct report_account *account,
 static double measure(struct page *page, const struct report_limit *limit) {
     int32_t first = page->sums->first;
     double spent = 0, peak = 0;
-    for (int32_t day = limit->of_hours ? period_first_day(limit->period, first) : first; day <= page->sums->last;
-         day++) {
+    int64_t start = limit->of_hours ? min64(first, period_first_day(limit->period, first)) : first;
+    for (int32_t day = (int32_t)max64(start, first - DAYS_BEFORE); day <= page->sums->last; day++) {
         if (limit->of_hours && period_first_day(limit->period, day) == day)
             spent = 0;
-        spent += hours_of(page, limit->account, limit->key, day);
+        if (day < first || period_has_day(limit->period, day))
+            spent += hours_of(page, limit->account, limit->key, day);
         if (day < first)
             continue;
         int i = day - first;
@@ -131,7 +132,7 @@ static double measure(struct page *page, const struct report_limit *limit) {
 /* An area that rises through each period, and starts again with the next. */
 static void plot_spending(struct page *page, const struct report_limit *limit, double top) {
     int32_t first = page->sums->first;
-    double before = page->values[0] - hours_of(page, limit->account, limit->key, first);
+    double before = fmax(0, page->values[0] - hours_of(page, limit->account, limit->key, first));
     buf_printf(page->out, "<path class=\"spent k%d\" d=\"M0 %dV%.0f", colour_of(page->sums, limit->key), PAGE_HEIGHT,
                page_height_of(before, top));
     for (int i = 0; i < page->days && page->hours[i] > 0; i++) {
@@ -143,6 +144,7 @@ static void plot_spending(struct page *page, const struct report_limit *limit, d
 }
 
 static void write_budget(struct page *page, const struct card *card) {
+    static const char *const EACH[PERIOD_COUNT] = {"a day", "a week", "a month", "a quarter", "a year"};
     const struct report_limit *limit = card->limit;
     page_put(page->out, "<figure class=budget><figcaption>");
     if (limit->limit > 0)
@@ -153,10 +155,8 @@ static void write_budget(struct page *page, const struct card *card) {
                  figure_of(floor(card->rank * 100 + 1e-6), 0).text);
     page_put(page->out, "<b>%s</b> %s<small>", card->account->id.name, limit->key);
     if (limit->of_hours)
-        page_put(page->out, "%s of %s hours a %s", figure_brief(card->peak).text, figure_brief(limit->limit).text,
-                 limit->period == PERIOD_DAY    ? "day"
-                 : limit->period == PERIOD_WEEK ? "week"
-                                                : "month");
+        page_put(page->out, "%s of %s hours %s", figure_brief(card->peak).text, figure_brief(limit->limit).text,
+                 period_has_dates(limit->period) ? "between two dates" : EACH[limit->period]);
     else
         page_put(page->out, "%s of %s units on the busiest day", figure_brief(card->peak).text,
                  figure_brief(limit->limit).text);

@@ -34,7 +34,7 @@ static void add_use(struct sums *sums, const void *scope, const struct usage_row
     struct series *series = intern(sums, &sums->series_index, scope, row->key, sizeof *series + days * sizeof(int64_t));
     if (!series)
         return;
-    int64_t *day = &series->days[row->day - sums->first + DAYS_BEFORE];
+    int64_t *day = &series->days[max64(0, row->day - sums->first + DAYS_BEFORE)];
     *day = quantity_add(*day, row->milli_seconds);
     if (row->day >= sums->first)
         series->sum = quantity_add(series->sum, row->milli_seconds);
@@ -94,11 +94,11 @@ static void add_row(void *context, const struct usage_row *row) {
     struct sums *sums = context;
     bool wanted = is_under_root(sums, row->namespace, row->parents);
     sums->root_seen |= wanted;
-    if (row->day < sums->first - DAYS_BEFORE || row->day > sums->last || row->milli_seconds <= 0)
+    if (row->day > sums->last || row->milli_seconds <= 0)
         return;
     for (size_t i = 0; sums->limit_count && i <= row->parents.count; i++) {
         struct report_account *whole = index_find(&sums->tenant_index, NULL, tenant_at(row, i));
-        if (whole && whole->limited)
+        if (whole && whole->limited && row->day >= min64(sums->first, whole->hours_from))
             add_use(sums, whole, row);
     }
     if (!wanted || row->day < sums->first)
@@ -143,6 +143,8 @@ static void add_limit(struct sums *sums, const char *tenant, const char *spellin
     if (!whole || !key_parse(spelling, &key, NULL))
         return;
     whole->limited = true;
+    if (limit.of_hours)
+        whole->hours_from = period_first_day(limit.period, sums->first);
     limit.account = whole;
     limit.key = arena_strdup(&sums->arena, key.name);
     LIST_APPEND(&sums->arena, sums->limits, sums->limit_count, limit);

@@ -13,7 +13,7 @@
 #include "metering/metering.h"
 #include "model/key.h"
 
-enum { DAYS_BEFORE = 31 }; /* A budget's period may start this long before the report does. */
+enum { DAYS_BEFORE = 31 }; /* For budgets whose period starts before the report. The first also has all earlier use. */
 
 struct report_key {
     struct index_key id;
@@ -36,8 +36,9 @@ struct report_account {
     /* Their addresses are the scopes of the namespace's own series, of preemptible use, and of classless use since and
      * before classes. */
     char own, preemptible, classless, before_classes;
-    bool active;  /* It has use within the report's days. */
-    bool limited; /* Only of a tenant as a whole, which has series only then. */
+    bool active;        /* It has use within the report's days. */
+    bool limited;       /* Only of a tenant as a whole, which has series only then. */
+    int32_t hours_from; /* Likewise: the first day that its budget of hours counts. */
 };
 
 struct report_limit {
