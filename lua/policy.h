@@ -55,6 +55,7 @@ struct allowance {
     bool has_guaranteed;
     struct limits guaranteed;
     enum choice preemptible;
+    int64_t max_runtime_s; /* 0 unless the second result gives one. */
 };
 
 /* budgets.lua. `parent` is "" for none, else a valid tenant name. On failure the allowance is {0}. */

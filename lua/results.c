@@ -108,14 +108,28 @@ static enum enforcement read_enforcement(lua_State *L, int table) {
 }
 
 static struct hours read_hours(lua_State *L, int table, struct limit *items) {
-    check_fields(L, table, "hours", (struct strings){(const char *[]){"period", "limits", "enforcement"}, 3},
-                 "period, limits and enforcement");
+    check_fields(L, table, "hours",
+                 (struct strings){(const char *[]){"period", "limits", "enforcement", "whenSpent"}, 4},
+                 "period, limits, enforcement and whenSpent");
     struct hours hours = {true, PERIOD_MONTH, .enforcement = read_enforcement(L, table)};
     if (push_field(L, table, "period") && !period_parse(plain_string(L, -1), &hours.period))
         luaL_error(L, "hours.period must be \"Day\", \"Week\" or \"Month\", not %s", describe(L, lua_gettop(L)));
+    if (push_field(L, table, "whenSpent") && !when_spent_parse(plain_string(L, -1), &hours.evicts))
+        luaL_error(L, "hours.whenSpent must be \"Finish\" or \"Evict\", not %s", describe(L, lua_gettop(L)));
     push_field(L, table, "limits");
     hours.limits = read_limits(L, lua_gettop(L), "hours.limits must be", items);
     return hours;
+}
+
+static int64_t read_max_runtime(lua_State *L, int index) {
+    int whole = 0;
+    lua_Integer number = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
+    const char *text = whole ? lua_pushfstring(L, "%Is", number) : plain_string(L, index);
+    int64_t seconds = 0;
+    if (!text || !max_runtime_parse(text, &seconds, NULL))
+        luaL_error(L, "maxRuntime must be whole seconds above 0, or a duration such as \"48h\", not %s",
+                   describe(L, index));
+    return seconds;
 }
 
 void results_limits(lua_State *L, void *out) {
@@ -124,9 +138,13 @@ void results_limits(lua_State *L, void *out) {
     result->allowance = (struct allowance){.limits = read_limits(L, LIMITS, "limits must return", result->units)};
     if (lua_isnil(L, OPTIONS))
         return;
-    check_fields(L, OPTIONS, "the second result of limits",
-                 (struct strings){(const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible"}, 5},
-                 "enforcement, hours, whenFull, guaranteed and preemptible");
+    check_fields(
+        L, OPTIONS, "the second result of limits",
+        (struct strings){
+            (const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible", "maxRuntime"}, 6},
+        "enforcement, hours, whenFull, guaranteed, preemptible and maxRuntime");
+    if (push_field(L, OPTIONS, "maxRuntime"))
+        result->allowance.max_runtime_s = read_max_runtime(L, lua_gettop(L));
     result->allowance.has_guaranteed = push_field(L, OPTIONS, "guaranteed");
     if (result->allowance.has_guaranteed)
         result->allowance.guaranteed = read_limits(L, lua_gettop(L), "guaranteed must be", result->guaranteed);

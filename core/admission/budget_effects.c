@@ -37,7 +37,9 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
             continue;
         error_set(&text, "budget %s of tenant %s will be %s hours per %s, and %s are spent: %s", bound->key,
                   tenant->name, quantity_format(bound->milli).text, period_name(hours->period),
-                  quantity_format(used).text, consequence(hours->enforcement));
+                  quantity_format(used).text,
+                  hours->evicts && hours->enforcement == ENFORCE_DENY ? "its pods that use them will be evicted at once"
+                                                                      : consequence(hours->enforcement));
         verdict_inform(verdict, text.text);
     }
 }

@@ -22,6 +22,13 @@ route_judge review_pod, review_launcher, review_pod_claims, review_resource_clai
 /* Answers that bursar is busy if a new pod should wait and has no gate. It would pass the queue, and its own gang. */
 bool gate_turns_away(const struct admission *admission, struct review *review);
 
+bool new_pod_has_gpus(const struct admission *admission, const struct tenant *tenant, struct review *review);
+
+/* The first gives a new pod its tenant's maxRuntime. The second is false if that did not happen, and then answers that
+ * bursar is busy. Under Warn and Audit it only says what would happen. */
+void max_runtime_patch(const struct admission *admission, struct review *review, struct buf *patch);
+bool max_runtime_check(struct admission *admission, struct review *review);
+
 struct asked asked_in(const struct admission *admission, enum kind kind, const struct review *review,
                       const struct facts *facts);
 

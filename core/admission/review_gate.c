@@ -1,5 +1,5 @@
-/* Puts a new pod behind our gate, and marks the ResourceClaims that wait with it. Both webhooks fail open, so that
- * an outage costs no pod more than the validating ones do. A claim that is not marked is judged at once. */
+/* Gives a new pod our gate and its time limit, and marks the ResourceClaims that wait with it. Both webhooks fail open,
+ * so that an outage costs no pod more than the validating ones do. A claim that is not marked is judged at once. */
 #include "admission/gang_sources.h"
 #include "admission/private.h"
 #include "cluster/device_classes.h"
@@ -37,7 +37,7 @@ static bool can_wait(const cJSON *pod) {
              (decode_label(pod, MIGRATION_LABEL) || str_eq(decode_label(pod, REFERENCE_LABEL), "true")));
 }
 
-static bool has_gpus(const struct admission *admission, const struct tenant *tenant, struct review *review) {
+bool new_pod_has_gpus(const struct admission *admission, const struct tenant *tenant, struct review *review) {
     struct pod pod;
     const cJSON *entry;
     cJSON_ArrayForEach (entry, json_list(review->object, "spec.resourceClaims")) {
@@ -54,7 +54,7 @@ bool gate_turns_away(const struct admission *admission, struct review *review) {
     struct tenant *tenant = tenants_find(admission->cluster, review->namespace);
     bool missed = !review->old_object && cluster_may_lag(admission->cluster) && !admission->settings->fail_open &&
                   tenant_waits(admission->cluster, tenant) && gate_index(review->object, BUDGET_GATE) < 0 &&
-                  can_wait(review->object) && has_gpus(admission, tenant, review);
+                  can_wait(review->object) && new_pod_has_gpus(admission, tenant, review);
     if (missed)
         review_deny_busy(review, "the webhook queue.bursar.dev did not give the pod its scheduling gate");
     return missed;
@@ -93,6 +93,7 @@ static void patch_pod(struct admission *admission, struct review *review, const 
     buf_putc(&patch, '[');
     if (decode_annotation(pod, ROOM_ANNOTATION)) /* It is a copy of a pod that was released. */
         patch_annotation(&patch, &(bool){true}, ROOM_ANNOTATION, NULL);
+    max_runtime_patch(admission, review, &patch);
     if (gang)
         gang_declaration_patch(gang, pod, &patch);
     if (gang && index < 0)
@@ -131,7 +132,7 @@ static void answer(void *caller, struct queued *queued, enum answer answer, cons
     bool waits = tenant_waits(admission->cluster, tenant);
     if (review->route->kind != KIND_POD)
         patch_claim(admission, review, waits);
-    else if (!(waits || gate->unsettled) || !can_wait(review->object) || !has_gpus(admission, tenant, review))
+    else if (!(waits || gate->unsettled) || !can_wait(review->object) || !new_pod_has_gpus(admission, tenant, review))
         patch_pod(admission, review, NULL);
     else if (waits)
         gang_sources_find(admission, review, patch_pod);

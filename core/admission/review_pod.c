@@ -48,7 +48,8 @@ static bool start(struct admission *admission, struct review *review) {
         return false;
     }
     struct asked asked = asked_in(admission, KIND_POD, review, &pod.facts);
-    if (!pod_guards_pass(admission, &asked, review, &pod) || gate_turns_away(admission, review))
+    if (!pod_guards_pass(admission, &asked, review, &pod) || gate_turns_away(admission, review) ||
+        !max_runtime_check(admission, review))
         return false;
     deletions_check_new_pod(admission, review);
     bool seeks_node =

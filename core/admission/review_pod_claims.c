@@ -116,7 +116,7 @@ bool review_pod_claims(struct admission *admission, struct review *review) {
     check_visible_devices(admission, &asked, review);
     const cJSON *entries = json_list(review->object, "spec.resourceClaims"), *entry;
     if (!entries || review->old_object || review->verdict.outcome != OUTCOME_ADMITTED ||
-        gate_turns_away(admission, review))
+        gate_turns_away(admission, review) || (!review->verdict.reason && !max_runtime_check(admission, review)))
         return false;
     cJSON_ArrayForEach (entry, entries) {
         const char *name = json_text(entry, "resourceClaimName");

@@ -57,6 +57,17 @@ struct timestamp_text timestamp_format_micro(int64_t unix_ms) {
     return format_with(unix_ms, true);
 }
 
+struct timestamp_text duration_format(int64_t seconds) {
+    const int64_t parts[] = {seconds / 3600, seconds / 60 % 60, seconds % 60};
+    struct timestamp_text out = {""};
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+        size_t length = strlen(out.text);
+        if (parts[i])
+            snprintf(out.text + length, sizeof out.text - length, "%lld%c", (long long)parts[i], "hms"[i]);
+    }
+    return out;
+}
+
 bool duration_parse(const char *text, int64_t *ms, struct error *err) {
     static const struct {
         const char *name;

@@ -26,6 +26,8 @@ struct timestamp_text timestamp_format_micro(int64_t unix_ms); /* 2027-03-01T19:
 /* Go's durations with whole numbers: "250ms", "90s", "1h30m". */
 bool duration_parse(const char *text, int64_t *ms, struct error *err);
 
+struct timestamp_text duration_format(int64_t seconds); /* Above 0. Such as 48h or 1h30m. */
+
 struct civil_time {
     int year, month, day, hour, minute;
     int weekday; /* 1 is Monday and 7 is Sunday. */

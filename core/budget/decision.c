@@ -81,6 +81,15 @@ bool budget_waits(const struct budgets *budgets, struct branch *tenant) {
     return when_full_of(tenant) == WHEN_FULL_WAIT && budget_firmest(budgets, tenant).enforcement == ENFORCE_DENY;
 }
 
+const struct branch *budget_max_runtime(struct branch *tenant) {
+    const struct branch *found = NULL;
+    TREE_EACH_UP (at, tenant)
+        if (at->max_runtime_s && (!found || at->enforcement > found->enforcement ||
+                                  (at->enforcement == found->enforcement && at->max_runtime_s < found->max_runtime_s)))
+            found = at;
+    return found;
+}
+
 /* The nearest limit that would be passed, among the firmest that would. */
 static struct objection check_limits(const struct question *question) {
     const struct tally *remove = &question->charges->remove;
@@ -110,6 +119,10 @@ static struct objection check_limits(const struct question *question) {
     return found;
 }
 
+bool hours_are_low(int64_t used_s, int64_t limit) {
+    return (__int128)used_s * 100 >= (__int128)limit * HOUR_S * HOURS_LOW_PERCENT;
+}
+
 bool hours_apply(const struct bound *hours, const struct tally *price) {
     return tally_get(price, hours->counter, SHARE_ALL) > 0 || tally_get(price, hours->stand_in, SHARE_ALL) > 0;
 }
@@ -124,7 +137,7 @@ static struct objection check_hours(const struct question *question) {
             int64_t used =
                 budgets_spent(question->budgets, at->name, at->hours.period, bound->counter, question->now_s);
             bool spent = hours_are_spent(used / HOUR_S, bound->milli);
-            bool low = (__int128)used * 100 >= (__int128)bound->milli * HOUR_S * HOURS_LOW_PERCENT;
+            bool low = hours_are_low(used, bound->milli);
             enum enforcement enforcement = spent                                          ? at->hours.enforcement
                                            : low && at->hours.enforcement >= ENFORCE_WARN ? ENFORCE_WARN
                                                                                           : ENFORCE_UNSET;

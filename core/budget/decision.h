@@ -19,6 +19,7 @@ struct charges {
 #define REASON_GUARANTEED "GuaranteedToOthers"
 #define REASON_HOURS_SPENT "HoursSpent"
 #define REASON_HOURS_LOW "HoursLow"
+#define REASON_MAX_RUNTIME "MaxRuntime"
 
 /* What one rule has against the charges. Its texts are static. */
 struct objection {
@@ -53,6 +54,7 @@ const struct objection *decision_find(const struct decision *decision, const cha
 static inline bool hours_are_spent(int64_t used, int64_t limit) {
     return used >= limit;
 }
+bool hours_are_low(int64_t used_s, int64_t limit); /* The first is in milli-unit-seconds. */
 bool hours_apply(const struct bound *hours, const struct tally *price);
 int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share);
 bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges);
@@ -63,6 +65,9 @@ struct objection budget_too_small(struct branch *tenant, const struct tally *pri
 /* The nearest budget that says decides. What does not fit waits only under a budget that denies. */
 enum when_full when_full_of(struct branch *tenant);
 bool budget_waits(const struct budgets *budgets, struct branch *tenant);
+
+/* Of the lineage, the tenant with the lowest maxRuntime among the firmest that have one; NULL for none. */
+const struct branch *budget_max_runtime(struct branch *tenant);
 
 const char *budget_own_fault(const struct branch *tenant); /* Why its limits cannot be known; or NULL. */
 struct branch *budget_faulty(struct branch *tenant);       /* The nearest of the lineage that has a fault; or NULL. */

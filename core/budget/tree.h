@@ -39,6 +39,7 @@ struct branch {
     struct bound *hours_bounds; /* One for each of the hours' limits. */
     enum when_full when_full;
     enum choice preemptible;
+    int64_t max_runtime_s; /* Its own; 0 for none. */
     struct bound *guarantees;
     size_t guarantee_count;
     struct tally below, above; /* See guarantees.h. */

@@ -8,6 +8,7 @@
 #include "cluster/resource_claims.h"
 #include "cluster/unsettled.h"
 #include "cluster/vmis.h"
+#include "codec/pod.h"
 
 struct account_key {
     char text[SUBDOMAIN_MAX + 2];
@@ -403,6 +404,10 @@ struct stored *stored_new(const struct arrival *arrival, const struct facts *fac
         buf_printf(&text, "%s %s %s %s", str_or(json_text(owner, "apiVersion"), ""),
                    str_or(json_text(owner, "kind"), ""), str_or(json_text(owner, "uid"), ""),
                    str_or(json_text(owner, "name"), ""));
+    if (arrival->kind == KIND_POD) {
+        buf_putc(&text, '\0');
+        pod_put_claim_names(arrival->object, &text);
+    }
     struct makers makers = workload_makers(arrival->object);
     size_t uid_size = strlen(arrival->meta.uid) + 1, pod_size = makers.pod ? strlen(makers.pod) + 1 : 0;
     struct stored *object = text.failed ? NULL : calloc(1, sizeof *object + uid_size + pod_size + text.length + 1);

@@ -15,6 +15,8 @@ struct eviction_state {
     bool shielded; /* Its eviction has been refused. */
     bool marked;   /* It has the condition DisruptionTarget, and is to be deleted. */
     bool evicted, hurried;
+    int64_t deadline_asked_ms; /* When its activeDeadlineSeconds was last written. */
+    struct hours_warnings warnings;
 };
 
 /* What is kept of a stored object that has devices. */
@@ -27,16 +29,19 @@ struct stored {
     bool finished, disrupted; /* A pod's phase, and its condition DisruptionTarget. */
     bool schedulers;          /* A ResourceClaim, or a template, with the request names of the scheduler's. */
     bool waits_with_pod;      /* A ResourceClaim that is free until it is allocated, and while its pod pays for it. */
-    bool accelerators;        /* A template of such devices. */
+    bool accelerators;        /* It asks for guarded ones itself. */
+    bool mirror;              /* A pod that stands for a static one, which no write stops. */
     char *payer;              /* For either kind of claim, the name of the pod that it was made for. May be NULL. */
     int32_t priority;         /* A pod's. */
     uint32_t created_at;      /* Likewise, in Unix seconds. */
+    int32_t deadline_s, grace_s;     /* Likewise, as in struct pod. */
     struct eviction_state *eviction; /* The leader's, or NULL. It passes to a pod's next version. */
     struct waiting_pod *waiting;
     struct claim_record *claim;
     struct launcher *launcher; /* For a pod that has a VMI among its owners. */
     struct makers makers;
-    const char *owner; /* A pod's, for Events: its apiVersion, kind, uid and name, with spaces between. Or "". */
+    const char *owner; /* A pod's, for Events: its apiVersion, kind, uid and name, with spaces between. Or "".
+                        * The names of its ResourceClaims follow it, each with a NUL, up to an empty one. */
     const char *facts;
     char uid[];
 };

@@ -29,6 +29,38 @@ bool pods_have_accelerators(const struct cluster *cluster, struct amounts amount
     return false;
 }
 
+const struct account *pods_next_claim(const struct account *pod, const char **cursor) {
+    for (*cursor = str_or(*cursor, pod->object->owner); *(*cursor += strlen(*cursor) + 1);) {
+        const struct account *claim = accounts_find(pod->tenant, KIND_RESOURCE_CLAIM, *cursor);
+        if (claim && claim->object)
+            return claim;
+    }
+    return NULL;
+}
+
+/* No one checks the owner of a pod that has only claims. But where there are VMIs, a false one has it collected. */
+bool pods_may_be_ended(const struct cluster *cluster, const struct account *account) {
+    const struct stored *pod = account->object;
+    return pod && account_kind(account) == KIND_POD && !pod->mirror &&
+           !(pod->launcher && (pod->launcher->guarded || !cluster_lacks_kind(cluster, KIND_VMI))) &&
+           !settings_exempt(cluster->settings, account->tenant->name);
+}
+
+int64_t pods_max_runtime(const struct cluster *cluster, const struct account *pod) {
+    if (!pod->tenant->max_runtime.seconds || !pods_may_be_ended(cluster, pod))
+        return 0;
+    const char *cursor = NULL;
+    const struct account *with_gpus = pod;
+    while (with_gpus && !with_gpus->object->accelerators)
+        with_gpus = pods_next_claim(pod, &cursor);
+    return with_gpus ? pod->tenant->max_runtime.seconds : 0;
+}
+
+int64_t pods_deadline_due(const struct cluster *cluster, const struct account *pod) {
+    int64_t most = pods_max_runtime(cluster, pod);
+    return most && (!pod->object->deadline_s || pod->object->deadline_s > most) ? most : 0;
+}
+
 /* Without memory for it, the hours end now. */
 static void note_late_end(struct cluster *cluster, const struct account *account, int64_t at) {
     struct late_end *end = &cluster->late_end;
@@ -70,6 +102,10 @@ static enum intake keep_pod(struct cluster *cluster, const struct arrival *arriv
     object->finished = pod->finished;
     object->disrupted = pod_is_disrupted(arrival->object);
     account->tenant->branch.lowest_priority = (int32_t)min64(account->tenant->branch.lowest_priority, pod->priority);
+    object->deadline_s = pod->deadline_s;
+    object->grace_s = pod->grace_s;
+    object->mirror = pod->mirror;
+    object->accelerators = pods_have_accelerators(cluster, pod->facts.amounts);
     object->waiting = waiting;
     object->launcher = launcher;
     object->charged = pod_is_charged(pod);
@@ -95,7 +131,8 @@ static enum intake put_pod(struct cluster *cluster, const struct arrival *arriva
     if (pod_decode(arrival->object, &arena, &pod) && pod.queued)
         gate_add_recorded(arrival->object, &arena, &pod.facts);
     if (!arena.failed)
-        intake = pod.matters ? keep_pod(cluster, arrival, &pod) : accounts_remove(cluster, arrival);
+        intake = pod.matters || (pod.runs_on_claims && cluster->settings->dra) ? keep_pod(cluster, arrival, &pod)
+                                                                               : accounts_remove(cluster, arrival);
     arena_free(&arena);
     return intake;
 }

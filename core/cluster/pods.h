@@ -16,3 +16,14 @@ struct late_end {
     int64_t at;          /* Unix seconds. */
 };
 struct late_end pods_take_late_end(struct cluster *cluster);
+
+struct account;
+
+/* The cached ResourceClaims of a cached pod, until NULL. *cursor starts as NULL. */
+const struct account *pods_next_claim(const struct account *pod, const char **cursor);
+
+/* These accept any account. A VM's launcher, a static pod and one in an exempt namespace are never ended. */
+bool pods_may_be_ended(const struct cluster *cluster, const struct account *account);
+int64_t pods_max_runtime(const struct cluster *cluster, const struct account *pod); /* Seconds; 0 if none applies. */
+int64_t pods_deadline_due(const struct cluster *cluster,
+                          const struct account *pod); /* 0 too if its own is no longer. */

@@ -29,6 +29,7 @@ struct cluster {
     bool recount;
 
     struct tenant *tenants;
+    struct tenant *listed[TENANT_LISTS];
     struct release_record *releases;
     struct account *terminating;
     struct vmi_group *vmi_groups_timed;

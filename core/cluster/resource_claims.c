@@ -142,7 +142,7 @@ static enum intake keep(struct cluster *cluster, const struct arrival *arrival, 
     }
     object->waits_with_pod = claim->waits_with != NULL;
     object->charged = arrival->kind == KIND_RESOURCE_CLAIM && (!claim->waits_with || claim->allocated);
-    for (size_t i = 0; arrival->kind == KIND_CLAIM_TEMPLATE && i < claim->classes.count; i++)
+    for (size_t i = 0; i < claim->classes.count; i++)
         object->accelerators |=
             device_class_is_guarded_accelerator(claim->classes.items[i], cluster->settings->device_class_suffixes);
     object->schedulers = claim->schedulers;

@@ -33,6 +33,7 @@ static void free_tenant(struct tenant *tenant) {
     tree_clear_sums(&tenant->branch);
     arena_free(&tenant->limits_arena);
     free(tenant->unsettled);
+    free(tenant->spending);
     free(tenant->parent_error);
     free(tenant->limits_error);
     free(tenant);
@@ -40,6 +41,8 @@ static void free_tenant(struct tenant *tenant) {
 
 void tenants_delete(struct cluster *cluster, struct tenant *tenant) {
     waiters_dismiss(&cluster->tasks, &tenant->on_budget);
+    for (enum tenant_list list = 0; list < TENANT_LISTS; list++)
+        tenant_set_listed(cluster, tenant, list, false);
     HASH_DEL(cluster->tenants, tenant);
     free_tenant(tenant);
 }
@@ -130,6 +133,39 @@ void tenants_mark_all(struct cluster *cluster, enum due due) {
         tenant_mark(cluster, tenant, due);
 }
 
+void tenant_set_listed(struct cluster *cluster, struct tenant *tenant, enum tenant_list list, bool listed) {
+    if (listed && !tenant->lists[list].prev) {
+        DL_APPEND2(cluster->listed[list], tenant, lists[list].prev, lists[list].next);
+    } else if (!listed && tenant->lists[list].prev) {
+        DL_DELETE2(cluster->listed[list], tenant, lists[list].prev, lists[list].next);
+        tenant->lists[list].prev = NULL;
+    }
+}
+
+struct tenant *tenants_listed(const struct cluster *cluster, enum tenant_list list) {
+    return cluster->listed[list];
+}
+
+/* Returns whether it has changed. */
+static bool note_max_runtime(struct cluster *cluster, struct tenant *tenant) {
+    const struct branch *from = budget_max_runtime(&tenant->branch);
+    int64_t seconds = from && from->enforcement == ENFORCE_DENY ? from->max_runtime_s : 0;
+    if (seconds == tenant->max_runtime.seconds)
+        return false;
+    tenant->max_runtime.seconds = seconds;
+    tenant->max_runtime.since_s = cluster->now.unix_ms / SECOND_MS;
+    tenant_set_listed(cluster, tenant, WITH_MAX_RUNTIME, seconds != 0);
+    tenant_mark_status(cluster, tenant);
+    for (struct account *account = tenant->accounts; account; account = account->hh.next)
+        waiting_mark(cluster, account);
+    return true;
+}
+
+void tenant_pass_on_max_runtime(struct cluster *cluster, struct tenant *root) {
+    for (struct branch *at = &root->branch; at;)
+        at = (note_max_runtime(cluster, tenant_of(at)) ? tree_next_down : tree_next_past)(&root->branch, at);
+}
+
 void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent) {
     struct tenant *old = tenant_of(tenant->branch.parent);
     cluster->revision += old != parent;
@@ -140,6 +176,7 @@ void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct te
         tenant_mark_status(cluster, old);
     if (parent)
         tenant_mark_status(cluster, parent);
+    tenant_pass_on_max_runtime(cluster, tenant);
     cluster->moved |= tenant->meter || tenant->branch.children;
     if (tenant->branch.used.count) { /* Its use goes with it. */
         mark_lineage(cluster, old ? old : tenant, true);

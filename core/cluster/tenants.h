@@ -38,6 +38,14 @@ struct release_record {
 
 enum due { DUE_NOTHING, DUE_LIMITS, DUE_PARENT }; /* DUE_PARENT includes the limits. */
 
+/* The few tenants that something must look at again and again, which then need not pass over all. */
+enum tenant_list { WITH_MAX_RUNTIME, WITH_HOURS_THAT_EVICT, TENANT_LISTS };
+
+/* Until when (Unix seconds) each warning of hours that evict is not given again. */
+struct hours_warnings {
+    int64_t low_until_s, ending_until_s;
+};
+
 struct tenant {
     struct branch branch;
     UT_hash_handle hh;
@@ -67,6 +75,15 @@ struct tenant {
     int remoteness;              /* For a placeholder: the steps up to it from a tenant that exists. */
     struct tenant *trial_parent; /* Under a policy that is being tried. */
     bool gave_way;               /* It has let its parent go first. */
+
+    struct {
+        struct tenant *prev, *next; /* `prev` is NULL unless it is on the list. */
+    } lists[TENANT_LISTS];
+    struct {
+        int64_t seconds; /* What its pods get, from itself or an ancestor; 0 for none. */
+        int64_t since_s; /* Unix seconds: when this replica saw that change. */
+    } max_runtime;
+    struct spending *spending; /* The leader's, for hours that evict. May be NULL. */
 
     bool is_ancestor;
     unsigned made_of; /* The kinds that it had when the policy chose its parent; 0 leaves it to what is stored. */
@@ -107,6 +124,12 @@ void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct te
 /* After its guarantees were set. Its subtree inherits these two. */
 void tenant_set_lending(struct cluster *cluster, struct tenant *tenant, enum when_full when_full,
                         enum choice preemptible);
+
+void tenant_set_listed(struct cluster *cluster, struct tenant *tenant, enum tenant_list list, bool listed);
+struct tenant *tenants_listed(const struct cluster *cluster, enum tenant_list list); /* The first; NULL for none. */
+
+void tenant_pass_on_max_runtime(struct cluster *cluster,
+                                struct tenant *root); /* After its own, or its mode, was set. */
 
 /* For the metering: each tenant whose use on nodes may have changed, and whether a tenant with use has moved. */
 void tenant_mark_placed(struct cluster *cluster, struct tenant *tenant);

@@ -42,7 +42,15 @@ static void decode_hours(const cJSON *json, struct arena *arena, struct budget *
         keep_first(&budget->flaw, "spec.hours.period", "want Day, Week or Month", arena);
     if (enforcement && !enforcement_parse(enforcement, &budget->hours.enforcement))
         keep_first(&budget->flaw, "spec.hours.enforcement", "want Deny, Warn or Audit", arena);
+    if (json_get(json, "whenSpent") && !when_spent_parse(json_text(json, "whenSpent"), &budget->hours.evicts))
+        keep_first(&budget->flaw, "spec.hours.whenSpent", "want Finish or Evict", arena);
     decode_limits(json_map(json, "limits"), "spec.hours.limits", arena, &budget->hours.limits, &budget->flaw);
+}
+
+static void decode_max_runtime(const cJSON *json, struct arena *arena, struct budget *budget) {
+    struct error err = {"want a duration with its unit, such as 48h or 1h30m"};
+    if (json && !(cJSON_IsString(json) && max_runtime_parse(json->valuestring, &budget->max_runtime_s, &err)))
+        keep_first(&budget->flaw, "spec.maxRuntime", err.text, arena);
 }
 
 bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budget) {
@@ -65,6 +73,7 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
         budget->preemptible = cJSON_IsTrue(preemptible) ? CHOICE_YES : CHOICE_NO;
     else if (preemptible && !cJSON_IsNull(preemptible))
         keep_first(&budget->flaw, "spec.preemptible", "want true or false", arena);
+    decode_max_runtime(json_get(spec, "maxRuntime"), arena, budget);
     decode_hours(json_map(spec, "hours"), arena, budget);
     return !arena->failed;
 }

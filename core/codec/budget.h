@@ -13,6 +13,7 @@ struct budget {
     enum when_full when_full;
     struct limits guaranteed;
     enum choice preemptible;
+    int64_t max_runtime_s; /* 0 if unset. */
     const char *flaw;
 };
 

@@ -104,7 +104,7 @@ void gate_add_recorded(const cJSON *pod, struct arena *arena, struct facts *fact
         copy_recorded(&recorded, facts);
 }
 
-void gate_put_patch(struct buf *out, rv_t rv, const struct facts *facts, bool lifts) {
+void gate_put_patch(struct buf *out, rv_t rv, const struct facts *facts, bool lifts, int64_t deadline_s) {
     struct facts recorded = {0};
     struct buf text = {0};
     copy_recorded(facts, &recorded);
@@ -115,7 +115,10 @@ void gate_put_patch(struct buf *out, rv_t rv, const struct facts *facts, bool li
         json_put_text(out, buf_text(&text) + (*buf_text(&text) == ' '));
     else
         buf_puts(out, "null");
-    buf_puts(out, lifts ? "}},\"spec\":{\"schedulingGates\":null}}" : "}}}");
+    buf_puts(out, lifts ? "}},\"spec\":{\"schedulingGates\":null" : "}");
+    if (lifts && deadline_s)
+        json_put_integer(out, "activeDeadlineSeconds", deadline_s);
+    buf_puts(out, "}}");
     out->failed |= text.failed;
     buf_free(&text);
 }

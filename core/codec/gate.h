@@ -39,8 +39,9 @@ const char *gang_flaw(const cJSON *pod); /* Why its annotations declare no gang,
 
 void gate_add_recorded(const cJSON *pod, struct arena *arena, struct facts *facts); /* Those of ROOM_ANNOTATION. */
 
-/* A merge patch on top of the version `rv`, which records what `facts` have beyond the pod's own. */
-void gate_put_patch(struct buf *out, rv_t rv, const struct facts *facts, bool lifts);
+/* A merge patch on top of the version `rv`, which records what `facts` have beyond the pod's own. One that lifts
+ * the gate also sets activeDeadlineSeconds, unless `deadline_s` is 0. */
+void gate_put_patch(struct buf *out, rv_t rv, const struct facts *facts, bool lifts, int64_t deadline_s);
 
 /* Operations of a JSON Patch. *has_map is whether the object has annotations by now. */
 void gate_patch_add(struct buf *patch, const cJSON *pod);

@@ -225,6 +225,28 @@ bool pod_is_gated(const cJSON *object) {
     return json_count(json_list(object, "spec.schedulingGates")) > 0;
 }
 
+static int32_t seconds_at(const cJSON *object, const char *path) {
+    return (int32_t)max64(0, min64(json_integer(object, path, 0), INT32_MAX));
+}
+
+int32_t pod_deadline_s(const cJSON *object) {
+    return seconds_at(object, "spec.activeDeadlineSeconds");
+}
+
+void pod_put_claim_names(const cJSON *object, struct buf *out) {
+    static const char *const lists[] = {"spec.resourceClaims", "status.resourceClaimStatuses"};
+    const cJSON *entry;
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        cJSON_ArrayForEach (entry, json_list(object, lists[i])) {
+            const char *name = json_text(entry, "resourceClaimName");
+            if (name && *name) {
+                buf_puts(out, name);
+                buf_putc(out, '\0');
+            }
+        }
+    }
+}
+
 bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
     *pod = (struct pod){0};
     const cJSON *spec = json_get(object, "spec");
@@ -239,23 +261,27 @@ bool pod_decode(const cJSON *object, struct arena *arena, struct pod *pod) {
         add_fraction(&reckoning, object);
     pod->queued = gate_index(object, BUDGET_GATE) >= 0 || decode_annotation(object, ROOM_ANNOTATION);
     pod->matters = pod->facts.amounts.count || pod->queued || str_eq(decode_label(object, REFERENCE_LABEL), "true");
-    if (!pod->matters)
+    pod->runs_on_claims =
+        json_list(spec, "resourceClaims") && *str_or(json_text(spec, "nodeName"), "") && !pod_is_finished(object);
+    if (!pod->matters && !pod->runs_on_claims)
         return !arena->failed;
     const cJSON *owner = decode_vmi_owner(object);
     if (json_true(owner, "controller")) {
         pod->facts.vmi = json_text(owner, "uid");
         pod->facts.vmi_name = json_text(owner, "name");
     }
-    bool mirror = decode_annotation(object, "kubernetes.io/config.mirror") != NULL; /* No eviction stops it. */
-    pod->facts.preemptible = mirror ? CHOICE_NO : decode_preemptible(object);
+    pod->mirror = decode_annotation(object, "kubernetes.io/config.mirror") != NULL; /* No eviction stops it. */
+    pod->facts.preemptible = pod->mirror ? CHOICE_NO : decode_preemptible(object);
     pod->priority = (int32_t)max64(INT32_MIN, min64(json_integer(spec, "priority", 0), INT32_MAX));
     pod->facts.node = decode_text(spec, "nodeName", NULL, arena);
     pod->facts.through_dra = pod->facts.node && json_map(object, "status.extendedResourceClaimStatus");
     pod->facts.affinity = decode_affinity(spec, arena);
+    pod->deadline_s = pod_deadline_s(object);
+    pod->grace_s = seconds_at(spec, "terminationGracePeriodSeconds");
     pod->gated = pod_is_gated(object);
     pod->finished = pod_is_finished(object);
     int64_t deleted_ms = decode_time(object, "metadata.deletionTimestamp");
-    int64_t grace = max64(0, min64(json_integer(object, "metadata.deletionGracePeriodSeconds", 0), INT32_MAX));
+    int64_t grace = seconds_at(object, "metadata.deletionGracePeriodSeconds");
     pod->overdue_ms = deleted_ms ? deleted_ms + grace * SECOND_MS : 0;
     pod->awaits_kubelet = deleted_ms && grace;
     pod->placed_ms = pod->facts.node ? placed_ms(object) : 0;

@@ -18,8 +18,10 @@ struct pod {
     bool
         matters; /* It has devices, is queued, or is a launcher with references. Otherwise nothing here is filled in. */
     bool queued; /* It has our gate, or records what its release added. */
+    bool runs_on_claims; /* It has ResourceClaims and a node, and has not finished. Then all is filled in too. */
     struct facts facts;
-    bool gated, finished;
+    bool gated, finished, mirror;
+    int32_t deadline_s, grace_s; /* Its activeDeadlineSeconds, or 0; and its terminationGracePeriodSeconds. */
     int32_t priority;
     bool all_ended;      /* It has finished, and each of its containers says when. */
     bool awaits_kubelet; /* It is terminating, and the API server keeps it until its containers have stopped. */
@@ -51,6 +53,9 @@ bool pod_variable_takes_devices(const char *name, const char *value); /* Either 
 /* Whether the kubelet may be in a stop or a hook that outlasts POD_QUICK_STOP_S, although the pod is not terminating:
  * it stops containers one by one after a failed probe or a change of image, and waits for a postStart hook. */
 bool pod_is_slow_to_stop(const cJSON *object);
+
+int32_t pod_deadline_s(const cJSON *object);                    /* 0 if it has none. */
+void pod_put_claim_names(const cJSON *object, struct buf *out); /* Of its ResourceClaims, each with a NUL. */
 
 bool pod_is_unschedulable(const cJSON *object);
 bool pod_is_disrupted(const cJSON *object); /* Evicted, preempted, or on a node that went away. */

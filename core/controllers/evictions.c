@@ -5,7 +5,7 @@
 #include "controllers/private.h"
 #include "explain/waiting.h"
 
-enum { MAX_UNDER_WAY = 64, CHECK_HOLDS_MS = 30 * SECOND_MS, GANG_STAYS_EVICTED_MS = 5 * SECOND_MS };
+enum { MAX_UNDER_WAY = 64, CHECK_HOLDS_MS = 30 * SECOND_MS };
 enum { SHORTEST_GRACE_MS = 30 * SECOND_MS }; /* For a pod that was asked to go only shortly before the deadline. */
 
 enum step { STEP_CHECK, STEP_EVICT, STEP_MARK, STEP_DELETE, STEP_HURRY };
@@ -127,11 +127,17 @@ static void ask(struct releases *releases, const struct account *pod, struct evi
         arena_free(&attempt->arena);
 }
 
+struct eviction_state *evictions_state(struct stored *pod) {
+    if (!pod->eviction)
+        pod->eviction = calloc(1, sizeof *pod->eviction);
+    return pod->eviction;
+}
+
 void evictions_evict(struct releases *releases, struct account *pod, struct eviction eviction) {
     struct stored *object = pod->object;
-    if (!object->eviction && !(object->eviction = calloc(1, sizeof *object->eviction)))
+    struct eviction_state *state = evictions_state(object);
+    if (!state)
         return;
-    struct eviction_state *state = object->eviction;
     struct instant now = cluster_now(releases->cluster);
     int64_t deadline_ms = cluster_settings(releases->cluster)->eviction_deadline_ms;
     bool late = now.unix_ms >= eviction.since_ms + deadline_ms && !eviction.dry_run;

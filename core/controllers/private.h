@@ -23,11 +23,14 @@ struct releases {
     int64_t head_start_until_ms; /* Until then, only jobs that have taken room back start. */
     size_t evictions_under_way;
     uint64_t evicted;
+    int64_t deadlines_at_ms, hours_at_ms; /* When each is next looked at. */
 };
 
 int64_t releases_tend(struct releases *releases);
 /* An Event on the pod and its owner. */
 void releases_tell(struct releases *releases, const struct account *pod, const char *reason, const char *text);
+
+enum { GANG_STAYS_EVICTED_MS = 5 * SECOND_MS }; /* After its eviction was last wanted. */
 
 /* One of the reasons of the message `evicted`, and what it needs. */
 struct eviction {
@@ -36,6 +39,7 @@ struct eviction {
     int64_t since_ms; /* Unix ms from which queue.evictionDeadline counts. */
     bool dry_run;
 };
+struct eviction_state *evictions_state(struct stored *pod); /* Made if need be; NULL when out of memory. */
 /* Does whatever is next to be rid of a pod, if that is due. Call it again each second for as long as it should go. */
 void evictions_evict(struct releases *releases, struct account *pod, struct eviction eviction);
 queue_evict evictions_make_way;

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "budget/guarantees.h"
 #include "cluster/gangs.h"
+#include "cluster/pods.h"
 #include "cluster/queued.h"
 #include "controllers/private.h"
 #include "explain/waiting.h"
@@ -127,7 +128,8 @@ static bool lift_gate(struct releases *releases, const struct hold *hold) {
     struct arena arena = {0};
     struct facts facts = {0};
     struct buf body = {.failed = !facts_parse(hold->facts, &arena, &facts, NULL)};
-    gate_put_patch(&body, subject->base, &facts, true);
+    const struct account *pod = find_pod(releases, hold);
+    gate_put_patch(&body, subject->base, &facts, true, pod ? pods_deadline_due(releases->cluster, pod) : 0);
     log_info("released", "namespace", subject->namespace, "name", subject->name, "gang", facts.gang);
     arena_free(&arena);
     return client_send(releases->cluster,

@@ -12,5 +12,9 @@ struct releases *releases_new(struct cluster *cluster, struct explainer *explain
 /* Returns when to be called at the latest. *submitted is set if the ledger has holds to write. */
 int64_t releases_step(struct releases *releases, bool *submitted);
 
+/* These end the work whose time is up, and return when to be called at the latest. */
+int64_t deadlines_step(struct releases *releases);
+int64_t spent_hours_step(struct releases *releases, struct meters *meters);
+
 uint64_t releases_count(const struct releases *releases);     /* Of pods. */
 uint64_t releases_evictions(const struct releases *releases); /* Likewise. */

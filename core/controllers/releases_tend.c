@@ -49,7 +49,7 @@ static void give_up_room(struct releases *releases, const struct gang *gang) {
         struct facts facts = {0};
         struct buf body = {.failed = !facts_parse(pod->object->facts, &arena, &facts, NULL)};
         facts.room = NULL;
-        gate_put_patch(&body, pod->object->rv, &facts, false);
+        gate_put_patch(&body, pod->object->rv, &facts, false, 0);
         client_send(releases->cluster,
                     &(struct call_request){"PATCH", KIND_POD, .namespace = gang->tenant->name,
                                            .name = account_name(pod), .content_type = MERGE_PATCH, .body = &body});

@@ -106,6 +106,8 @@ int64_t engine_lead(struct engine *engine, struct instant now) {
         if (submitted) /* Its hold goes out now, and not a turn later. */
             wake = min64(wake, engine_step(engine, now));
     }
+    if (may_write(engine))
+        wake = min64(wake, min64(deadlines_step(engine->releases), spent_hours_step(engine->releases, engine->meters)));
     wake = min64(wake, pools_answer_requests(engine->pools, now));
     return may_write(engine) ? min64(wake, meters_store(engine->meters, now)) : wake;
 }

@@ -262,7 +262,7 @@ static const cJSON *as_released(const cJSON *object, struct arena *arena) {
     struct gated_pod pod;
     struct buf patch = {0};
     gated_pod_decode(object, arena, &pod);
-    gate_put_patch(&patch, 0, &(struct facts){.gang = pod.gang}, true);
+    gate_put_patch(&patch, 0, &(struct facts){.gang = pod.gang}, true, 0);
     if (!pod.other_gate)
         object = patch.failed || arena->failed ? NULL : json_apply_merge(object, buf_text(&patch), arena);
     buf_free(&patch);

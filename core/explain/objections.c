@@ -207,7 +207,8 @@ void explain_cause(struct explainer *explainer, const struct asked *asked, const
                 VALUE_TEXT("enforcement", enforcement_name(tenant->hours.enforcement)),
                 VALUE_AMOUNT("limit", bound->milli), VALUE_AMOUNT("used", objection->used),
                 VALUE_TEXT("renews", day_format(cluster_period(explainer->cluster, tenant->hours.period).next).text),
-                VALUE_TEXT("time_zone", explainer->settings->time_zone));
+                VALUE_TEXT("time_zone", explainer->settings->time_zone),
+                VALUE_FLAG("evicts", tenant->hours.evicts && tenant->hours.enforcement == ENFORCE_DENY));
     else
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("key", bound->key),
                 VALUE_AMOUNT("limit", bound->milli), VALUE_AMOUNT("used", objection->used),

@@ -128,7 +128,9 @@ static void put_hours(const struct explainer *explainer, const struct tenant *te
     buf_puts(out, ",\"used\":{");
     for (size_t i = 0; i < branch->hours.limits.count; i++)
         json_put_member(out, branch->hours_bounds[i].key, quantity_format(tenant->hours_used[i]).text);
-    buf_puts(out, "}}");
+    buf_putc(out, '}');
+    json_put_member(out, "whenSpent", branch->hours.evicts ? when_spent_name(true) : NULL);
+    buf_putc(out, '}');
 }
 
 void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct buf *out) {
@@ -146,6 +148,8 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
     if (tenant->branch.hours.limits.count)
         put_hours(explainer, tenant, out);
     put_amounts(branch, "limits", false, out);
+    if (tenant->max_runtime.seconds)
+        json_put_member(out, "maxRuntime", duration_format(tenant->max_runtime.seconds).text);
     json_put_integer(out, "observedGeneration", tenant->budget ? tenant->budget->generation : 0);
     json_put_member(out, "parent", branch->parent ? branch->parent->name : NULL);
     json_put_member(out, "summary", buf_text(&summary));

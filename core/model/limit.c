@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 static const char *const names[] = {[ENFORCE_AUDIT] = "Audit", [ENFORCE_WARN] = "Warn", [ENFORCE_DENY] = "Deny"};
 
 const char *enforcement_name(enum enforcement enforcement) {
@@ -57,4 +59,23 @@ bool when_full_parse(const char *name, enum when_full *when_full) {
         }
     }
     return false;
+}
+
+const char *when_spent_name(bool evicts) {
+    return evicts ? "Evict" : "Finish";
+}
+
+bool when_spent_parse(const char *name, bool *evicts) {
+    *evicts = str_eq(name, when_spent_name(true));
+    return *evicts || str_eq(name, when_spent_name(false));
+}
+
+bool max_runtime_parse(const char *text, int64_t *seconds, struct error *err) {
+    int64_t ms;
+    if (!duration_parse(text, &ms, NULL))
+        return error_set(err, "want a duration in h, m and s, such as 48h or 1h30m, got \"%.64s\"", text);
+    if (ms < SECOND_MS || ms / SECOND_MS > INT32_MAX)
+        return error_set(err, "want from 1s to 596523h, got \"%.64s\"", text);
+    *seconds = ms / SECOND_MS;
+    return true;
 }

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/calendar.h"
+#include "base/error.h"
 
 /* From the mildest to the firmest, so that a cap is a minimum. */
 enum enforcement { ENFORCE_UNSET, ENFORCE_AUDIT, ENFORCE_WARN, ENFORCE_DENY };
@@ -41,4 +42,11 @@ struct hours {
     enum period period;
     enum enforcement enforcement; /* ENFORCE_UNSET is that of the tenant's other limits. */
     struct limits limits;
+    bool evicts; /* Its whenSpent is Evict. */
 };
+
+const char *when_spent_name(bool evicts);
+bool when_spent_parse(const char *name, bool *evicts); /* False for any other name, and for NULL. */
+
+/* A duration that can be a pod's activeDeadlineSeconds. */
+bool max_runtime_parse(const char *text, int64_t *seconds, struct error *err);

@@ -160,7 +160,8 @@ static bool is_in_force(const struct tenant *tenant, const struct allowance *all
     return limits_equal(allowance->limits, tenant->limits) && allowance->enforcement == tenant->branch.enforcement &&
            allowance->when_full == tenant->branch.when_full && allowance->preemptible == tenant->branch.preemptible &&
            limits_equal(allowance->guaranteed, tenant->guaranteed) && limits_equal(old->limits, new->limits) &&
-           old->period == new->period && old->enforcement == new->enforcement;
+           old->period == new->period && old->enforcement == new->enforcement && old->evicts == new->evicts &&
+           allowance->max_runtime_s == tenant->branch.max_runtime_s;
 }
 
 /* Takes the arena if the limits are new. */
@@ -190,6 +191,10 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     tenant->branch.hours = allowance->hours;
     tenant->branch.hours_bounds = hours_bounds;
     tenant->hours_used = hours_used;
+    tenant_set_listed(policies->cluster, tenant, WITH_HOURS_THAT_EVICT,
+                      allowance->hours.evicts && allowance->hours.enforcement == ENFORCE_DENY);
+    tenant->branch.max_runtime_s = allowance->max_runtime_s;
+    tenant_pass_on_max_runtime(policies->cluster, tenant);
     classes_aim_limits(policies->cluster, tenant);
     waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
     tenant_mark_status(policies->cluster, tenant);
@@ -211,6 +216,7 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
         allowance->hours = budget->hours;
     allowance->when_full = allowance->when_full ? allowance->when_full : budget->when_full;
     allowance->preemptible = allowance->preemptible ? allowance->preemptible : budget->preemptible;
+    allowance->max_runtime_s = allowance->max_runtime_s ? allowance->max_runtime_s : budget->max_runtime_s;
     allowance->enforcement = capped(policies, allowance->enforcement, budget->enforcement);
     allowance->hours.enforcement = capped(policies, allowance->hours.enforcement, allowance->enforcement);
     return (!inherits || limits_copy(budget->hours.limits, arena, &allowance->hours.limits)) &&

@@ -44,6 +44,7 @@ static struct value view_hours(const struct hours *hours, struct arena *arena) {
         return VALUE_NIL("hours");
     return view_keep(VALUE_TABLE("hours", VALUE_TEXT("period", period_name(hours->period)),
                                  VALUE_TEXT("enforcement", enforcement_name(hours->enforcement)),
+                                 VALUE_TEXT("whenSpent", when_spent_name(hours->evicts)),
                                  VALUE_LIMITS("limits", hours->limits)),
                      arena);
 }
@@ -57,6 +58,8 @@ static struct value view_budget(const struct budget_record *budget, struct arena
                     VALUE_TEXT("whenFull", when_full_name(budget->spec.when_full)),
                     budget->spec.preemptible ? VALUE_FLAG("preemptible", budget->spec.preemptible == CHOICE_YES)
                                              : VALUE_NIL("preemptible"),
+                    budget->spec.max_runtime_s ? VALUE_INTEGER("maxRuntime", budget->spec.max_runtime_s)
+                                               : VALUE_NIL("maxRuntime"),
                     VALUE_LIMITS("guaranteed", budget->spec.guaranteed), VALUE_LIMITS("limits", budget->spec.limits),
                     view_hours(&budget->spec.hours, arena), VALUE_LABELS("labels", budget->record.labels),
                     VALUE_LABELS("annotations", budget->record.annotations)),

@@ -53,6 +53,11 @@
 ---@field used number Over the tenant's subtree.
 ---@field renews string The first day of the next period, such as "2027-04-01".
 ---@field time_zone string
+---@field evicts boolean Pods are evicted once these hours are spent.
+
+---@class bursar.MaxRuntime: bursar.Message
+---@field tenant string
+---@field limit string Such as "48h".
 
 ---@class bursar.NoNodeFits: bursar.Message
 ---@field cause "no_nodes"|"selector"|"too_large"|"unavailable"|"taint"|"busy" On the node that came nearest.
@@ -172,7 +177,7 @@
 ---@field requested number
 
 ---@class bursar.Evicted: bursar.Message
----@field reason "Guarantee"|"Priority"|"RoomKept"
+---@field reason "Guarantee"|"Priority"|"RoomKept"|"HoursSpent"|"MaxRuntime"
 ---@field job string? The pod that it makes way for, if that is in the same namespace.
 
 ---@class bursar.JobWaits: bursar.Message

@@ -11,6 +11,7 @@
 ---@field period bursar.Period? "Month" if unset
 ---@field limits table<string, number>
 ---@field enforcement bursar.Enforcement? that of the other limits if unset
+---@field whenSpent "Finish"|"Evict"|nil "Finish" if unset
 
 ---@class bursar.Budget
 ---@field hours bursar.HoursBudget?
@@ -18,6 +19,7 @@
 ---@field enforcement bursar.Enforcement
 ---@field whenFull "Refuse"|"Wait"|nil
 ---@field preemptible boolean?
+---@field maxRuntime integer? in seconds
 ---@field guaranteed table<string, number>
 ---@field limits table<string, number>
 ---@field labels table<string, string> the GPUBudget's alone: read these in a rule that raises a limit
@@ -46,6 +48,7 @@
 ---@field whenFull "Refuse"|"Wait"|nil likewise
 ---@field guaranteed table<string, number>? likewise
 ---@field preemptible boolean? likewise
+---@field maxRuntime integer|string|nil likewise, in seconds or such as "48h"
 ---@field enforcement bursar.Enforcement?
 
 ---In the configured time zone.

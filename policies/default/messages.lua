@@ -171,21 +171,39 @@ local THIS = { Day = "today", Week = "this week", Month = "this month" }
 function messages.hours_spent(r)
   local verb = r.enforcement == "Deny" and "is refused" or "would be refused"
   local spent = ("tenant %s has spent its %s hours of %s for %s."):format(r.tenant, r.limit, r.key, THIS[r.period])
-  return ("%s New work %s until %s starts in %s; what runs is left alone."):format(spent, verb, r.renews, r.time_zone)
+  local running = r.evicts and "the pods that use them are evicted" or "what runs is left alone"
+  return ("%s New work %s until %s starts in %s; %s."):format(spent, verb, r.renews, r.time_zone, running)
 end
 
 ---At least 80% of a budget of hours is used.
 ---@param r bursar.Hours
 ---@return string
 function messages.hours_low(r)
-  return ("tenant %s has used %.1f of its %s hours of %s for %s; they are renewed on %s"):format(
+  return ("tenant %s has used %.1f of its %s hours of %s for %s; they are renewed on %s%s"):format(
     r.tenant,
     math.floor(r.used * 10 + 1e-6) / 10,
     r.limit,
     r.key,
     THIS[r.period],
-    r.renews
+    r.renews,
+    r.evicts and ". If they are spent before then, the pods that use them are evicted." or ""
   )
+end
+
+---Hours that evict will be spent within ten minutes.
+---@param r bursar.Hours
+---@return string
+function messages.hours_ending(r)
+  local hours = ("its %s hours of %s for %s"):format(r.limit, r.key, THIS[r.period])
+  return ("at the present rate, tenant %s will have spent %s within ten minutes."):format(r.tenant, hours)
+    .. " The pods that use them are then evicted."
+end
+
+---Under Warn and Audit, a pod gets no time limit.
+---@param r bursar.MaxRuntime
+---@return string
+function messages.max_runtime(r)
+  return ("the pod would be stopped after %s, the maxRuntime of tenant %s, under Deny"):format(r.limit, r.tenant)
 end
 
 ---A pod fits its budgets but no node. It is admitted, since an autoscaler may add one.
@@ -633,6 +651,11 @@ end
 ---@param r bursar.Evicted
 ---@return string
 function messages.evicted(r)
+  if r.reason == "HoursSpent" then
+    return ("pod %s is evicted: the GPU-hours of its tenant, or of one above it, are spent."):format(r.name)
+  elseif r.reason == "MaxRuntime" then
+    return ("pod %s is evicted: it has not stopped since its budget's maxRuntime ran out."):format(r.name)
+  end
   local why = "it had borrowed GPUs that are guaranteed to another tenant, which wants them back"
   if r.reason == "Priority" then
     why = ("pod %s has a higher priority, and needs its GPUs"):format(r.job)

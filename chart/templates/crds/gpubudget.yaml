@@ -89,10 +89,16 @@ spec:
                     Whether pods that have no label bursar.dev/preemptible may borrow idle guarantees, and be evicted. It also
                     applies to pods that already run. When unset, the nearest budget above that says decides, and else false.
                   type: boolean
+                maxRuntime:
+                  description: >-
+                    How long a GPU pod of the tenant's subtree may run, such as 48h or 1h30m. The lowest on the path becomes
+                    the pod's activeDeadlineSeconds, unless it has a shorter one. Waiting does not count, and VMs have no limit.
+                  type: string
+                  maxLength: 64
                 hours:
                   description: >-
                     The most units times hours that the tenant's whole subtree may have on nodes in each period. New work
-                    is warned from 80% and refused once they are spent. Nothing is evicted.
+                    is warned from 80% and refused once they are spent.
                   type: object
                   required: [limits]
                   properties:
@@ -105,6 +111,12 @@ spec:
                       description: When unset, that of the other limits.
                       type: string
                       enum: [Deny, Warn, Audit]
+                    whenSpent:
+                      description: >-
+                        What happens to the pods that run when the hours are spent. With Finish, the default, they run on.
+                        With Evict they are evicted, after an Event at 80% and one ten minutes ahead.
+                      type: string
+                      enum: [Finish, Evict]
                     limits:
                       description: Hours, by the same keys as spec.limits.
                       type: object
@@ -153,6 +165,10 @@ spec:
                     until: {description: When it ends., type: string, format: date-time}
                     limits: {description: Hours by key., type: object, additionalProperties: {type: string}}
                     used: {description: Hours by key., type: object, additionalProperties: {type: string}}
+                    whenSpent: {description: 'Evict, or absent.', type: string}
+                maxRuntime:
+                  description: The time limit that the tenant's pods get, from this budget or one above. Absent if there is none.
+                  type: string
                 summary:
                   description: Use and limits in one line, such as "h100 5/8, total 7/12".
                   type: string

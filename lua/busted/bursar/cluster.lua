@@ -44,6 +44,7 @@ local TENANT_OPTIONS = {
   when_full = "string",
   guaranteed = "table",
   preemptible = "boolean",
+  max_runtime = "string",
 }
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
 local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table", mutating = "boolean" }
@@ -219,6 +220,7 @@ function Cluster:tenant(name, options)
     when_full = options.when_full,
     guaranteed = options.guaranteed,
     preemptible = options.preemptible,
+    max_runtime = options.max_runtime,
   }
   if next(spec) then
     self:put(objects.budget(name, spec))

@@ -221,6 +221,7 @@ end
 ---@field when_full? "Wait"|"Refuse"
 ---@field guaranteed? bursar.Amounts
 ---@field preemptible? boolean
+---@field max_runtime? string such as "48h"
 
 ---@param name string
 ---@param options bursar.TenantOptions
@@ -245,6 +246,7 @@ function objects.budget(name, options)
       parent = options.parent,
       enforcement = options.enforcement,
       whenFull = options.when_full,
+      maxRuntime = options.max_runtime,
       limits = options.limits and objects.quantities(options.limits),
       guaranteed = options.guaranteed and objects.quantities(options.guaranteed),
       preemptible = options.preemptible,
