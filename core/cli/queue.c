@@ -47,7 +47,7 @@ static void add_row(struct table *table, const struct waiting_job *job, const ch
     table_known(table, job->position ? job->position * MILLI : -1, "-");
     add_wait(table, job->waited_s);
     table_cell(table, (struct cell){job->reason, .colour = str_eq(job->reason, REASON_TOO_LARGE) ? COLOUR_RED : 0});
-    table_text(table, NULL);
+    table_text(table, job->starts_by_ms ? timestamp_format(job->starts_by_ms).text : NULL);
     table_text(table, message);
 }
 

@@ -26,9 +26,10 @@ bool settings_watch(const struct settings *settings, enum kind kind) {
 struct cluster *cluster_new(const struct settings *settings, bool may_lag, const struct cluster_questions *questions) {
     struct cluster *cluster = calloc(1, sizeof *cluster);
     if (cluster && (cluster->budgets = budgets_new(settings->enforcement)))
-        cluster->queue = queue_new(cluster->budgets,
-                                   (struct queue_owner){cluster, waiting_may_start, running_each, running_nodes_for},
-                                   settings->queue_starve_after_ms, settings->min_runtime_ms);
+        cluster->queue = queue_new(
+            cluster->budgets,
+            (struct queue_owner){cluster, waiting_may_start, running_each, running_nodes_for, running_each_end},
+            settings->queue_starve_after_ms, settings->min_runtime_ms);
     if (!cluster || !cluster->queue) {
         cluster_free(cluster);
         return NULL;

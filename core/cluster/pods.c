@@ -61,6 +61,12 @@ int64_t pods_deadline_due(const struct cluster *cluster, const struct account *p
     return most && (!pod->object->deadline_s || pod->object->deadline_s > most) ? most : 0;
 }
 
+int64_t pods_runtime_ms(const struct cluster *cluster, const struct account *pod) {
+    int64_t due_s = pod->object->placed_at ? 0 : pods_deadline_due(cluster, pod);
+    int64_t seconds = due_s ? due_s : pod->object->deadline_s;
+    return seconds ? (seconds + pod->object->grace_s) * SECOND_MS : 0;
+}
+
 /* Without memory for it, the hours end now. */
 static void note_late_end(struct cluster *cluster, const struct account *account, int64_t at) {
     struct late_end *end = &cluster->late_end;

@@ -109,6 +109,11 @@ void waiting_free(struct cluster *cluster, struct waiting_pod *waiting); /* Acce
 void running_each(void *cluster, struct branch *tenant, int64_t since_ms, struct arena *arena,
                   void (*each)(void *of_queue, const struct running_job *job), void *of_queue);
 struct job_nodes running_nodes_for(void *cluster, const struct job *job, struct arena *arena);
+void running_each_end(void *cluster, const struct branch *tenant,
+                      void (*each)(void *of_queue, int64_t ends_ms, const struct tally *charge), void *of_queue);
+
+/* From a pod's start until its containers must have stopped; 0 if it has no time limit. */
+int64_t pods_runtime_ms(const struct cluster *cluster, const struct account *pod);
 
 void gangs_free(struct cluster *cluster);
 void gang_clear_sums(struct gang *gang);

@@ -71,6 +71,37 @@ void running_each(void *context, struct branch *tenant, int64_t since_ms, struct
     }
 }
 
+/* A launcher shares its charge with what outlasts it. */
+static int64_t end_of(const struct cluster *cluster, const struct account *pod) {
+    const struct stored *object = pod->object;
+    if (!object || account_kind(pod) != KIND_POD || object->launcher)
+        return NEVER;
+    int64_t runtime_ms = pods_runtime_ms(cluster, pod);
+    int64_t started_ms = object->placed_at ? (int64_t)object->placed_at * SECOND_MS : cluster->now.unix_ms;
+    return runtime_ms ? started_ms + runtime_ms : NEVER;
+}
+
+/* A gang's room lasts until its last member ends. */
+void running_each_end(void *context, const struct branch *tenant,
+                      void (*each)(void *of_queue, int64_t ends_ms, const struct tally *charge), void *of_queue) {
+    const struct cluster *cluster = context;
+    for (const struct account *pod = tenant_of(tenant)->accounts; pod; pod = pod->hh.next) {
+        int64_t ends_ms = pod->gang && account_is_in_gang(pod) ? NEVER : end_of(cluster, pod);
+        if (ends_ms != NEVER)
+            each(of_queue, ends_ms, &pod->charge);
+    }
+    for (const struct gang *gang = tenant_of(tenant)->gangs; gang; gang = gang->hh.next) {
+        int64_t ends_ms = 0;
+        for (const struct account *pod = gang->accounts; pod; pod = pod->group_next)
+            ends_ms = max64(ends_ms, account_is_in_gang(pod) ? end_of(cluster, pod) : 0);
+        struct tally charge = {0};
+        if (ends_ms && ends_ms != NEVER && tally_merge(&charge, &gang->members, 1) &&
+            tally_merge(&charge, &gang->unfilled, 1) && tally_merge(&charge, &gang->lent, 1))
+            each(of_queue, ends_ms, &charge);
+        tally_free(&charge);
+    }
+}
+
 int64_t node_free(const struct node_record *node, const char *resource, uint32_t counter) {
     const struct offer *offer = offers_find(node, resource);
     if (offer)

@@ -190,6 +190,21 @@ static bool put_unschedulable(struct cluster *cluster, struct waiting_pod *waiti
     return ok;
 }
 
+/* That of its longest member. One that has yet to come is bound only by the tenant's maxRuntime. */
+static int64_t gang_runtime_ms(const struct cluster *cluster, const struct account *first, int64_t pods) {
+    int64_t longest_ms = 0, most_s = first->tenant->max_runtime.seconds;
+    for (const struct account *pod = first->gang->accounts; pod; pod = pod->group_next) {
+        if (!waiting_of(pod) || !waiting_of(pod)->pod.ready)
+            continue;
+        int64_t runtime_ms = pods_runtime_ms(cluster, pod);
+        if (!runtime_ms)
+            return 0;
+        longest_ms = max64(longest_ms, runtime_ms);
+        pods--;
+    }
+    return pods <= 0 ? longest_ms : most_s ? max64(longest_ms, (most_s + first->object->grace_s) * SECOND_MS) : 0;
+}
+
 static bool put_job(struct cluster *cluster, struct waiting_pod *waiting, const struct tally *price, int64_t pods,
                     bool gang, bool preemptible) {
     const struct account *account = waiting->account;
@@ -198,6 +213,7 @@ static bool put_job(struct cluster *cluster, struct waiting_pod *waiting, const 
     job->id = uid_hash(account->object->uid);
     job->pods = pods;
     job->gang = gang;
+    job->runtime_ms = gang ? gang_runtime_ms(cluster, account, pods) : pods_runtime_ms(cluster, account);
     job->pod_priority = pod_priority(waiting);
     job->priority = cluster->questions.priority(cluster->questions.context, waiting, price);
     bool ok = tally_add_share(&units, SHARE_ALL, price, SHARE_ALL, 1) &&

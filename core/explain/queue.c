@@ -11,6 +11,7 @@ struct listing {
     const char *namespace;
     struct arena *arena;
     struct index roots, gangs; /* Of struct count, and of the gangs that wait whole. */
+    struct forecast forecast;
     struct waiting_job *jobs;
     size_t count;
 };
@@ -65,6 +66,7 @@ static void add_queued(void *context, const struct job *job) {
     struct count *count = index_get(&listing->roots, NULL, row.root, sizeof *count);
     listing->arena->failed |= !count || (job->gang && !index_get(&listing->gangs, pod->gang, "", sizeof *count));
     row.position = count ? ++count->jobs : 0;
+    row.starts_by_ms = queue_forecast(cluster_queue(listing->explainer->cluster), &listing->forecast, job);
     if (listing->namespace && !str_eq(listing->namespace, row.namespace))
         return;
     struct objection cause = explain_wait_cause(listing->explainer, job);
@@ -120,6 +122,7 @@ struct waiting_job *waiting_jobs(struct explainer *explainer, const char *namesp
             for (const struct account *account = tenant->accounts; account; account = account->hh.next)
                 add_unqueued(&listing, account);
     sort(listing.jobs, listing.count, sizeof *listing.jobs, by_place);
+    forecast_free(&listing.forecast);
     index_free(&listing.roots);
     index_free(&listing.gangs);
     *count = listing.count;

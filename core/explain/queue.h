@@ -20,6 +20,7 @@ struct waiting_job {
     int64_t position;  /* From 1, among the jobs under its root, since no other competes with it; or 0. */
     int64_t waited_s;
     const char *reason;
+    int64_t starts_by_ms; /* Unix ms, as queue_forecast has it. */
 };
 
 /* By root and position, and last those that have none. `namespace` is NULL for all. */

@@ -5,7 +5,7 @@
 #include "queue/private.h"
 
 /* A job that room would not help keeps none, and stands in no other's way. */
-static bool waits_only_for_room(const struct queue *queue, const struct job *job) {
+bool job_waits_only_for_room(const struct queue *queue, const struct job *job) {
     if (!job_price(job)->count || budget_too_small(job_tenant(job), job_price(job)).tenant)
         return false;
     struct decision decision = budget_decide(
@@ -17,7 +17,7 @@ static struct job *first_of(const struct queue *queue, struct line *line) {
     struct job *first = NULL;
     for (struct batch *batch = line->batches; batch; batch = batch->next) {
         struct job *job = batch_first(batch);
-        if ((!first || job_precedes(job, first)) && waits_only_for_room(queue, job))
+        if ((!first || job_precedes(job, first)) && job_waits_only_for_room(queue, job))
             first = job;
     }
     if (first && !first->first_ms)
@@ -31,6 +31,34 @@ static int by_time_as_first(const void *first, const void *second) {
     if (a->first_ms != b->first_ms)
         return a->first_ms < b->first_ms ? -1 : 1;
     return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+static bool any_has_time_limit(const struct queue *queue) {
+    for (const struct line *line = queue->lines; line; line = line->hh.next)
+        for (const struct batch *batch = line->batches; batch; batch = batch->next)
+            if (batch->jobs->runtime_ms)
+                return true;
+    return false;
+}
+
+static bool is_kept_for(const struct bound *bound, const struct job *job) {
+    return bound->kept.milli && bound->kept.job == job->id && bound->kept.round == job->kept_round;
+}
+
+/* Opens the job's room to those that will have ended before the rest of it is free. That time never gets later, or jobs
+ * that started late could put it off without end. */
+static void let_fill_in(const struct queue *queue, struct job *job) {
+    int64_t free_ms = 0;
+    TREE_EACH_UP (at, job_tenant(job))
+        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++)
+            if (is_kept_for(&at->bounds[i], job))
+                free_ms = max64(free_ms, forecast_room(queue, at, &at->bounds[i], job));
+    if (free_ms > queue->moment.now_ms && free_ms != NEVER && !job->free_by_ms)
+        job->free_by_ms = free_ms;
+    TREE_EACH_UP (at, job_tenant(job))
+        for (size_t i = 0; i < at->bound_count; i++)
+            if (is_kept_for(&at->bounds[i], job))
+                at->bounds[i].kept.until_ms = min64(free_ms, job->free_by_ms);
 }
 
 static void keep_for(struct queue *queue, struct job *job) {
@@ -69,7 +97,12 @@ int64_t queue_keep_room(struct queue *queue) {
     }
     if (count)
         qsort(queue->chosen, count, sizeof(struct line *), by_time_as_first);
-    for (size_t i = 0; i < count; i++)
-        keep_for(queue, queue->chosen[i]->job);
+    bool timed = count && any_has_time_limit(queue);
+    for (size_t i = 0; i < count; i++) {
+        struct job *job = queue->chosen[i]->job;
+        keep_for(queue, job);
+        if (timed && job_keeps_room(queue, job))
+            let_fill_in(queue, job);
+    }
     return next_ms;
 }

@@ -58,11 +58,16 @@ const struct plan *queue_plan_of(const struct queue *queue, const struct branch 
 struct line *order_choose(struct queue *queue, size_t count);
 
 bool plan_change(struct queue *queue, struct branch *tenant, const struct tally *price, int times);
+bool job_waits_only_for_room(const struct queue *queue, const struct job *job);
 bool job_keeps_room(const struct queue *queue, const struct job *job);
 bool job_is_owed_room(const struct queue *queue, const struct job *job);
 
 /* The nearest limit under which the job lacks room, with what is planned. Its tenant is NULL if there is none. */
 struct objection job_lacks_room(const struct queue *queue, const struct job *job, struct charges charges);
+
+/* forecast.c: the earliest that time limits can be counted on to free room for the job under one limit, if all that
+ * is preemptible makes way; or NEVER. */
+int64_t forecast_room(const struct queue *queue, struct branch *at, const struct bound *bound, const struct job *job);
 
 /* victims.c: the choice for one job. It plans the end of those that it returns, and the job's start. */
 struct reclaim {

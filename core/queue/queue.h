@@ -5,6 +5,7 @@
  * Errors:    false means out of memory, and nothing has changed. */
 #pragma once
 
+#include "base/index.h"
 #include "budget/decision.h"
 #include "model/price.h"
 
@@ -22,6 +23,7 @@ struct job {
     int64_t first_ms;                /* Since when it has been first in its namespace. */
     int64_t reclaiming_ms;           /* Since when others have been evicted for it. */
     uint64_t kept_round, owed_round; /* When room was last kept for it, and owed to it. */
+    int64_t free_by_ms;              /* By when time limits have promised it the room that is kept for it. */
     bool awaits_nodes;               /* Evictions have yet to clear its nodes. */
     bool cleared_nodes;              /* They have, or will. */
     bool unschedulable;              /* See queue_put_unschedulable. */
@@ -69,6 +71,9 @@ struct queue_owner {
     void (*each_running)(void *context, struct branch *tenant, int64_t since_ms, struct arena *arena,
                          void (*each)(void *of_queue, const struct running_job *job), void *of_queue);
     struct job_nodes (*nodes_for)(void *context, const struct job *job, struct arena *arena); /* Optional. */
+    /* Optional. Calls `each` for the charges of one namespace that time limits will end, by when (Unix ms). */
+    void (*each_end)(void *context, const struct branch *tenant,
+                     void (*each)(void *of_queue, int64_t ends_ms, const struct tally *charge), void *of_queue);
 };
 
 struct queue;
@@ -132,3 +137,11 @@ void queue_each_line(const struct queue *queue,
 
 /* Every job, in the order in which they would start if there were room for all. */
 bool queue_each_in_order(const struct queue *queue, void (*each)(void *context, const struct job *job), void *context);
+
+/* By when (Unix ms) time limits let each job start, if none passes it; 0 if that is not known, or out of memory.
+ * Ask once for each, in the order above. A forecast starts as {0}, and is good until the tree changes. */
+struct forecast {
+    struct index limits;
+};
+int64_t queue_forecast(const struct queue *queue, struct forecast *forecast, const struct job *job);
+void forecast_free(struct forecast *forecast);
