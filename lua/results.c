@@ -39,7 +39,9 @@ static int64_t read_amount(lua_State *L, int index, const char *key) {
     struct error err;
     int64_t milli = 0;
     bool ok;
-    if (lua_isinteger(L, index) || plain_string(L, index))
+    if (plain_string(L, index) && str_ends(lua_tostring(L, index), "%"))
+        ok = error_set(&err, "want a number: " ONLY_PERCENTAGES);
+    else if (lua_isinteger(L, index) || plain_string(L, index))
         ok = quantity_parse(lua_tostring(L, index), ROUND_DOWN, &milli, &err);
     else if (lua_type(L, index) == LUA_TNUMBER)
         ok = quantity_from_double(lua_tonumber(L, index), ROUND_DOWN, &milli, &err);

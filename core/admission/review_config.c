@@ -1,6 +1,7 @@
 /* The reviews of a GPUBudget, a GPUClass and the policy's ConfigMap. */
 #include "admission/budget_effects.h"
 #include "admission/private.h"
+#include "cluster/capacity.h"
 #include "codec/class.h"
 #include "explain/findings.h"
 #include "policy/policies.h"
@@ -60,6 +61,7 @@ bool review_budget(struct admission *admission, struct review *review) {
                      "spec.parent would make the tenant tree more than 64 levels deep");
     } else {
         struct warner warner = {{warn, .suggestions = 1}, verdict};
+        capacity_resolve(admission->cluster, &budget);
         budget_effects_warn(admission, review, &budget, &warner.finder);
         struct finding about = {.name = review->name};
         findings_of_parent(admission->explainer, budget.parent, &about, &warner.finder);

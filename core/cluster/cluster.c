@@ -64,6 +64,7 @@ void cluster_free(struct cluster *cluster) {
     device_classes_free(cluster);
     nodes_free(cluster);
     tenants_free(cluster);
+    index_free(&cluster->capacities);
     counters_free(&cluster->pricing.counters);
     tally_free(&cluster->late_end.charge);
     budgets_free(cluster->budgets);
@@ -80,6 +81,8 @@ enum intake cluster_take(struct cluster *cluster, struct arrival *arrival) {
     struct ledger_kind *cache = &cluster->caches[arrival->kind];
     const struct intake_ops *ops = intakes[arrival->kind];
     cluster->now = arrival->now;
+    cluster->capacity_changed |=
+        arrival->kind == KIND_SLICE || arrival->kind == KIND_DEVICE_CLASS || arrival->kind == KIND_CLASS;
     arrival->listing = cluster->listings[arrival->kind];
     cache->highest = rv_max(cache->highest, arrival->meta.rv);
     cluster->highest_listed[arrival->kind] = rv_max(cluster->highest_listed[arrival->kind], arrival->meta.rv);

@@ -27,6 +27,8 @@ struct cluster_questions {
     bool (*awaits_slices)(void *context); /* Whether some allocation's price is not final yet. */
     int64_t (*free_devices)(void *context, const struct class *class); /* Of a DRA class; 0 if not known. */
     double (*priority)(void *context, const struct waiting_pod *job, const struct tally *price);
+    /* The milli-devices of a DeviceClass that slices publish on usable nodes. */
+    int64_t (*count_devices)(void *context, const struct device_class *class);
 };
 
 struct cluster;

@@ -26,7 +26,7 @@ void offers_withdraw(struct cluster *cluster, struct node_record *node) {
         status_updates_mark(&cluster->status_updates, &offer->class->status_update);
         offer->class = NULL;
     }
-    node->needs_offers = true;
+    node->needs_offers = cluster->capacity_changed = true;
     nodes_touch(cluster, node);
 }
 
@@ -49,7 +49,7 @@ static bool tolerates(struct cluster *cluster, struct node_record *node, const s
 
 static bool is_eligible(struct cluster *cluster, struct node_record *node, const struct class *class,
                         const struct taint **taint, bool *no_memory) {
-    bool eligible = node->state.ready && !node->state.unschedulable;
+    bool eligible = node_is_usable(&node->state);
     for (size_t i = 0; eligible && i < node->state.taint_count; i++) {
         eligible = tolerates(cluster, node, class, &node->state.taints[i], no_memory);
         *taint = eligible ? NULL : &node->state.taints[i];

@@ -1,6 +1,7 @@
 /* private.h: the state of the cache, how each kind enters it, and what only its own files call. */
 #pragma once
 
+#include "base/index.h"
 #include "cluster/accounts.h"
 #include "cluster/client.h"
 #include "cluster/pods.h"
@@ -39,6 +40,8 @@ struct cluster {
     struct label_pool node_labels;
     struct advertised *advertised;
     struct permitted *permitted;
+    struct index capacities; /* By key, what percentages were last taken of. */
+    bool capacity_changed;
 
     struct queue *queue;
     struct waiting_pod *waiting[WAITING_LISTS];

@@ -1,6 +1,7 @@
 /* The namespaces, GPUBudgets and HelmReleases that tenants are made of. */
 #include <stdio.h>
 
+#include "cluster/capacity.h"
 #include "cluster/private.h"
 #include "cluster/tenants.h"
 
@@ -85,6 +86,9 @@ static enum intake set_budget(struct cluster *cluster, struct tenant *tenant, st
     if (same && old->changed_at < budget->changed_at) /* It can be higher after etcd was restored. */
         budget->changed_at = old->changed_at;
     tenant->budget = budget;
+    tenant_set_listed(cluster, tenant, WITH_PERCENTAGES, budget && budget_has_percentages(&budget->spec));
+    if (budget)
+        capacity_resolve(cluster, &budget->spec);
     if (!budget)
         status_updates_drop(&cluster->status_updates, &tenant->status_update);
     tenant_mark_status(cluster, tenant);

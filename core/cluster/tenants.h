@@ -39,7 +39,7 @@ struct release_record {
 enum due { DUE_NOTHING, DUE_LIMITS, DUE_PARENT }; /* DUE_PARENT includes the limits. */
 
 /* The few tenants that something must look at again and again, which then need not pass over all. */
-enum tenant_list { WITH_MAX_RUNTIME, WITH_HOURS_THAT_EVICT, TENANT_LISTS };
+enum tenant_list { WITH_MAX_RUNTIME, WITH_HOURS_THAT_EVICT, WITH_PERCENTAGES, TENANT_LISTS };
 
 /* Until when (Unix seconds) each warning of hours that evict is not given again. */
 struct hours_warnings {

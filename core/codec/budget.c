@@ -2,15 +2,33 @@
 
 #include "model/key.h"
 
-static bool add_limit(const cJSON *item, struct arena *arena, struct limits *limits, struct error *err) {
+static bool is_percentage(const cJSON *item) {
+    return cJSON_IsString(item) && str_ends(item->valuestring, "%");
+}
+
+static bool decode_percentage(const char *text, struct arena *arena, int64_t *milli, struct error *err) {
+    size_t length = strlen(text) - 1;
+    const char *number = str_or(arena_strndup(arena, text, length), "0");
+    return (strspn(text, "+0123456789.") == length && quantity_parse(number, ROUND_DOWN, milli, NULL)) ||
+           error_set(err, "want a percentage such as 50%% or 12.5%%, got \"%.64s\"", text);
+}
+
+/* `percent` takes a percentage, and is NULL where none is allowed. */
+static bool add_limit(const cJSON *item, struct arena *arena, struct limits *limits, struct limits *percent,
+                      struct error *err) {
     struct key key;
     struct limit limit;
     if (!key_parse(item->string, &key, err))
         return false;
-    if (!decode_quantity(item, ROUND_DOWN, &limit.milli, err))
+    if (is_percentage(item) && !percent)
+        return error_set(err, "%s: want a number: " ONLY_PERCENTAGES, item->string);
+    if (!(is_percentage(item) ? decode_percentage(item->valuestring, arena, &limit.milli, err)
+                              : decode_quantity(item, ROUND_DOWN, &limit.milli, err)))
         return error_wrap(err, "%s", item->string);
-    if (limits->count == LIMITS_MAX)
+    if (limits->count + (percent ? percent->count : 0) == LIMITS_MAX)
         return error_set(err, "more than %d keys", LIMITS_MAX);
+    if (percent && is_percentage(item))
+        limits = percent;
     limit.key = arena_strdup(arena, item->string);
     struct limit *items = ARENA_GROW(arena, limits->items, limits->count);
     if (items && limit.key) {
@@ -26,13 +44,17 @@ static void keep_first(const char **text, const char *field, const char *cause, 
 }
 
 static void decode_limits(const cJSON *map, const char *field, struct arena *arena, struct limits *limits,
-                          const char **flaw) {
+                          struct percentages *percentages, const char **flaw) {
     const cJSON *item;
     struct error err;
     cJSON_ArrayForEach (item, map)
-        if (!add_limit(item, arena, limits, &err))
+        if (!add_limit(item, arena, limits, percentages ? &percentages->percent : NULL, &err))
             keep_first(flaw, field, err.text, arena);
     limits_sort(limits);
+    if (!percentages || !percentages->percent.count)
+        return;
+    percentages->fixed = *limits;
+    *limits = (struct limits){ARENA_NEW(arena, struct limit, limits->count + percentages->percent.count), 0};
 }
 
 static void decode_hours(const cJSON *json, struct arena *arena, struct budget *budget) {
@@ -44,7 +66,7 @@ static void decode_hours(const cJSON *json, struct arena *arena, struct budget *
         keep_first(&budget->flaw, "spec.hours.enforcement", "want Deny, Warn or Audit", arena);
     if (json_get(json, "whenSpent") && !when_spent_parse(json_text(json, "whenSpent"), &budget->hours.evicts))
         keep_first(&budget->flaw, "spec.hours.whenSpent", "want Finish or Evict", arena);
-    decode_limits(json_map(json, "limits"), "spec.hours.limits", arena, &budget->hours.limits, &budget->flaw);
+    decode_limits(json_map(json, "limits"), "spec.hours.limits", arena, &budget->hours.limits, NULL, &budget->flaw);
 }
 
 static void decode_max_runtime(const cJSON *json, struct arena *arena, struct budget *budget) {
@@ -66,8 +88,9 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
         keep_first(&budget->flaw, "spec.parent", "want the name of a namespace or a GPUBudget", arena);
         budget->parent = NULL;
     }
-    decode_limits(json_map(spec, "limits"), "spec.limits", arena, &budget->limits, &budget->flaw);
-    decode_limits(json_map(spec, "guaranteed"), "spec.guaranteed", arena, &budget->guaranteed, &budget->flaw);
+    decode_limits(json_map(spec, "limits"), "spec.limits", arena, &budget->limits, &budget->of_limits, &budget->flaw);
+    decode_limits(json_map(spec, "guaranteed"), "spec.guaranteed", arena, &budget->guaranteed, &budget->of_guaranteed,
+                  &budget->flaw);
     const cJSON *preemptible = json_get(spec, "preemptible");
     if (cJSON_IsBool(preemptible))
         budget->preemptible = cJSON_IsTrue(preemptible) ? CHOICE_YES : CHOICE_NO;
@@ -115,7 +138,7 @@ bool release_decode(const cJSON *object, struct strings resource_prefixes, struc
         struct error err;
         bool named = key_mentioned(item->string);
         if (named || counts_gpus(item->string, resource_prefixes)) {
-            if (!add_limit(item, arena, &release->limits, &err))
+            if (!add_limit(item, arena, &release->limits, NULL, &err))
                 keep_first(named || mentions_gpus(item) ? &release->flaw : &release->ignored, QUOTAS, err.text, arena);
         } else if (mentions_gpus(item)) {
             error_set(&err, "%.128s: a GPU key belongs directly in the map, not in a value", item->string);

@@ -5,6 +5,11 @@
 #include "codec/fields.h"
 #include "model/limit.h"
 
+/* The keys of one map that are percentages of the nodes, each in thousandths of a percent, and its other keys. */
+struct percentages {
+    struct limits percent, fixed;
+};
+
 struct budget {
     const char *parent; /* NULL if unset. */
     enum enforcement enforcement;
@@ -14,8 +19,14 @@ struct budget {
     struct limits guaranteed;
     enum choice preemptible;
     int64_t max_runtime_s; /* 0 if unset. */
+    /* If there are any, the map has room for them, and has those that capacity_resolve has put there. */
+    struct percentages of_limits, of_guaranteed;
     const char *flaw;
 };
+
+static inline bool budget_has_percentages(const struct budget *budget) {
+    return budget->of_limits.percent.count || budget->of_guaranteed.percent.count;
+}
 
 bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budget);
 

@@ -33,6 +33,10 @@ const struct class *pools_class(const struct pools *pools, size_t index);
 void pools_each_capacity(struct pools *pools, void (*each)(void *context, const struct capacity *capacity),
                          void *context);
 
+/* The milli-devices of a DeviceClass in the latest slices, but for those on a node that is known not to be usable. */
+int64_t pools_count_devices(const struct pools *pools, const struct device_class *class);
+bool pools_are_loading(const struct pools *pools);
+
 /* A place in the order of pools, which stays valid while they come and go. {0} is the start. The caller frees it. */
 struct pool_cursor {
     struct buf passed;

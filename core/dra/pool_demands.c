@@ -1,4 +1,5 @@
 /* The DRA classes whose free units are wanted of each pool, and their sums over all pools. */
+#include "cluster/nodes.h"
 #include "dra/private.h"
 
 bool pool_demands_build(struct pools *pools) {
@@ -49,6 +50,28 @@ void pools_each_capacity(struct pools *pools, void (*each)(void *context, const 
         if (!pools->demands.sums[i].unknown_pools)
             each(context, &(struct capacity){class->name, .free = units * MILLI});
     }
+}
+
+static int64_t count_in_slice(const struct pools *pools, const struct slice *slice, const struct device_class *class) {
+    const struct node_record *node = nodes_find(pools->cluster, slice->node);
+    int64_t count = 0;
+    for (size_t i = 0; (!node || !node->known || node_is_usable(&node->state)) && i < slice->device_count; i++)
+        count += device_selector_matches(&class->terms, slice->driver, &slice->devices[i]);
+    return count;
+}
+
+int64_t pools_count_devices(const struct pools *pools, const struct device_class *class) {
+    int64_t count = 0;
+    for (size_t i = 0; i < pools->sorted.count; i++) {
+        const struct pool *pool = pools->sorted.items[i];
+        const struct slice *const *slices = (const struct slice *const *)pool->slices.items;
+        int64_t latest = INT64_MIN;
+        for (size_t j = 0; j < pool->slices.count; j++)
+            latest = max64(latest, slices[j]->generation);
+        for (size_t j = 0; j < pool->slices.count; j++)
+            count += slices[j]->generation == latest ? count_in_slice(pools, slices[j], class) : 0;
+    }
+    return count * MILLI;
 }
 
 const struct class *pools_class(const struct pools *pools, size_t index) {

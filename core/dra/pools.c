@@ -121,8 +121,12 @@ enum pools_state pools_state(const struct pools *pools, struct error *cause) {
     return POOLS_FAILING;
 }
 
+bool pools_are_loading(const struct pools *pools) {
+    return pools_state(pools, NULL) == POOLS_LOADING;
+}
+
 bool allocations_await_slices(const struct pools *pools) {
-    return pools->metered_by_slices && pools_state(pools, NULL) == POOLS_LOADING;
+    return pools->metered_by_slices && pools_are_loading(pools);
 }
 
 bool pools_trusted(const struct pools *pools) {

@@ -30,6 +30,10 @@ static int64_t free_devices(void *context, const struct class *class) {
     return capacity.free;
 }
 
+static int64_t count_devices(void *context, const struct device_class *class) {
+    return pools_count_devices(((struct engine *)context)->pools, class);
+}
+
 static double priority(void *context, const struct waiting_pod *job, const struct tally *price) {
     return rules_priority(((struct engine *)context)->policies, job->account->tenant, account_name(job->account),
                           job->pod.priority, &job->job, price);
@@ -39,6 +43,9 @@ static const char *unready(void *context) {
     const struct engine *engine = context;
     if (!policies_are_current(engine->policies) || tenants_due(engine->cluster, DUE_PARENT))
         return "the policy is being applied to the tenants";
+    if (tenants_listed(engine->cluster, WITH_PERCENTAGES) && cluster_pricing(engine->cluster)->device_classes.count &&
+        pools_are_loading(engine->pools))
+        return "ResourceSlices are being read, for the limits that are percentages";
     return meters_are_sighted(engine->meters) ? NULL : "GPU-hours are being summed";
 }
 
@@ -86,7 +93,8 @@ static bool build(struct engine *engine, const struct ledger_store *store, uint6
 static struct engine *new_engine(const struct settings *settings, bool may_lag, const struct ledger_store *store,
                                  uint64_t seed, struct error *err) {
     struct engine *engine = calloc(1, sizeof *engine);
-    struct cluster_questions questions = {engine, tolerates, price_allocation, awaits_slices, free_devices, priority};
+    struct cluster_questions questions = {engine,       tolerates, price_allocation, awaits_slices,
+                                          free_devices, priority,  count_devices};
     if (engine)
         engine->cluster = cluster_new(settings, may_lag, &questions);
     if (engine && engine->cluster ? build(engine, store, seed, err) : error_no_memory(err))

@@ -30,6 +30,8 @@ struct limits {
     size_t count;
 };
 
+#define ONLY_PERCENTAGES "only a GPUBudget's spec.limits and spec.guaranteed take a percentage of the nodes"
+
 enum { LIMITS_MAX = 256 }; /* Keys of one tenant. */
 
 void limits_sort(struct limits *limits);                                          /* By spelling. */

@@ -14,6 +14,10 @@ struct node {
     int64_t unready_since_ms; /* Wall clock; 0 while it is ready, or if it does not say. */
 };
 
+static inline bool node_is_usable(const struct node *node) { /* Whatever its taints. */
+    return node->ready && !node->unschedulable;
+}
+
 bool node_equal(const struct node *a, const struct node *b); /* A heartbeat changes nothing here. */
 
 /* What stops a pod on a node, in the order in which it is asked: the later, the nearer the pod came. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "cluster/capacity.h"
 #include "cluster/claims.h"
 #include "cluster/classes.h"
 #include "model/key.h"
@@ -301,12 +302,14 @@ static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
 bool rules_work(struct policies *policies) {
     if (tenants_due(policies->cluster, DUE_PARENT))
         return work_on_parent(policies, tenants_due(policies->cluster, DUE_PARENT));
-    return tenants_due(policies->cluster, DUE_LIMITS) &&
+    return capacity_follow(policies->cluster) && tenants_due(policies->cluster, DUE_LIMITS) &&
            work_on_limits(policies, tenants_due(policies->cluster, DUE_LIMITS));
 }
 
 /* DUE_PARENT includes the limits. Releasing a hold can set it after the ledger has found the engine ready. */
 bool rules_prepare(struct policies *policies, struct tenant *tenant) {
+    if (!capacity_follow(policies->cluster))
+        return false;
     for (struct tenant *first; (first = tenants_due(policies->cluster, DUE_LIMITS)) && first->urgent;)
         if (!work_on_limits(policies, first))
             return false;

@@ -27,6 +27,11 @@ maxProperties: 0
 '^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$'
 {{- end }}
 
+{{/* A quantity or a percentage. Where no percentage is allowed, the webhook says so in words. */}}
+{{- define "bursar.limitPattern" -}}
+{{ include "bursar.quantityPattern" . | replace "([KMGTPE]i|" "(%|[KMGTPE]i|" }}
+{{- end }}
+
 {{- define "bursar.subdomainPattern" -}}
 [a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*
 {{- end }}

@@ -72,10 +72,10 @@ spec:
                     # Or the server would drop a key with no value in silence. Kept, it is refused by the webhook.
                     nullable: true
                     {{- include "bursar.numberOrString" . | nindent 20 }}
-                    pattern: {{ include "bursar.quantityPattern" . }}
+                    pattern: {{ include "bursar.limitPattern" . }}
                 guaranteed:
                   description: >-
-                    What the tenant's subtree can always have, by the same keys as limits. A limit above must have the same
+                    What the tenant's subtree can always have, in the same form as limits. A limit above must have the same
                     key. If the tenant waits, preemptible pods of others may borrow what it leaves idle, and are evicted when
                     it wants that back.
                   type: object
@@ -83,7 +83,7 @@ spec:
                   additionalProperties:
                     nullable: true
                     {{- include "bursar.numberOrString" . | nindent 20 }}
-                    pattern: {{ include "bursar.quantityPattern" . }}
+                    pattern: {{ include "bursar.limitPattern" . }}
                 preemptible:
                   description: >-
                     Whether pods that have no label bursar.dev/preemptible may borrow idle guarantees, and be evicted. It also
@@ -124,7 +124,7 @@ spec:
                       additionalProperties:
                         nullable: true
                         {{- include "bursar.numberOrString" . | nindent 24 }}
-                        pattern: {{ include "bursar.quantityPattern" . }}
+                        pattern: {{ include "bursar.limitPattern" . }}
             status:
               description: What bursar enforces and counts. It is a report, and no decision reads it.
               type: object

@@ -6,6 +6,7 @@
 #include "cli/shared/output.h"
 #include "cli/shared/policy_dir.h"
 #include "cli/shared/source.h"
+#include "cluster/capacity.h"
 #include "model/names.h"
 
 struct offline *source_new_cluster(struct source *source, const char *policy_dir, struct error *err) {
@@ -110,13 +111,34 @@ static bool take(void *context, const struct manifest *manifest, struct error *e
     return ok;
 }
 
+/* Budgets are listed before slices. */
+static bool is_listed(struct filling *filling, enum kind kind) {
+    for (size_t i = 0; kind == KIND_SLICE && i < filling->count; i++)
+        if (tenants_listed(engine_cluster(offline_engine(filling->clusters[i])), WITH_PERCENTAGES))
+            filling->query.without &= ~KIND_BIT(kind);
+    return offline_takes(&filling->source->settings, kind) && !(filling->query.without & KIND_BIT(kind));
+}
+
+static void warn_of_percentages(struct cluster *cluster) {
+    for (struct tenant *tenant = tenants_listed(cluster, WITH_PERCENTAGES); tenant;
+         tenant = tenant->lists[WITH_PERCENTAGES].next) {
+        const char *key = capacity_unknown_key(cluster, &tenant->budget->spec);
+        if (!key)
+            continue;
+        output_print(stderr, COLOUR_YELLOW,
+                     "Warning: percentages such as %s of GPUBudget %s are left out, as there are no Nodes or "
+                     "ResourceSlices to take them of\n",
+                     key, tenant->name);
+        return;
+    }
+}
+
 static bool list_all(struct filling *filling, struct error *err) {
     struct source *source = filling->source;
     struct listing listing = {.each = take, .context = filling};
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         struct resource resource = resource_of(kind);
-        if (offline_takes(&source->settings, kind) && !(filling->query.without & KIND_BIT(kind)) &&
-            !source_list(source, &resource, listing, err))
+        if (is_listed(filling, kind) && !source_list(source, &resource, listing, err))
             return false;
     }
     for (const struct resource *extra = filling->query.extra; extra && extra->kind; extra++)
@@ -128,6 +150,8 @@ static bool list_all(struct filling *filling, struct error *err) {
 bool source_fill(struct source *source, const struct source_query *query, struct offline *const *clusters, size_t count,
                  struct error *err) {
     struct filling filling = {source, query ? *query : (struct source_query){0}, clusters, .count = count};
+    if (!source->remote)
+        filling.query.without &= ~KIND_BIT(KIND_SLICE); /* A budget in a later file may have a percentage of them. */
     bool ok = source->remote ? list_all(&filling, err) : source_read_files(source, NULL, take, &filling, err);
     for (size_t i = 0; ok && i < count; i++)
         ok = offline_adopt_parents(clusters[i], source->parents_map, err) && offline_settle(clusters[i], err);
@@ -137,6 +161,8 @@ bool source_fill(struct source *source, const struct source_query *query, struct
                      "Warning: hours are counted as if what runs in these files had run until now; for the time of "
                      "their last record, give --at %s\n",
                      timestamp_format(filling.metered_ms).text);
+    if (ok && count)
+        warn_of_percentages(engine_cluster(offline_engine(clusters[count - 1])));
     index_free(&filling.namespaces);
     return ok;
 }
