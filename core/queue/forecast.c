@@ -14,14 +14,15 @@ struct future {
     struct end {
         int64_t ms, milli;
     } * ends; /* A heap, with the earliest first. */
-    size_t count;
+    size_t count, room;
 };
 
 static void push_end(struct future *future, struct end end) {
-    size_t at = future->count;
-    ARENA_APPEND(future->arena, future->ends, future->count, 0);
-    if (future->count == at)
+    if (future->count == future->room)
+        ARENA_APPEND(future->arena, future->ends, future->room, 0);
+    if (future->count == future->room)
         return;
+    size_t at = future->count++;
     for (; at && future->ends[(at - 1) / 2].ms > end.ms; at = (at - 1) / 2)
         future->ends[at] = future->ends[(at - 1) / 2];
     future->ends[at] = end;
