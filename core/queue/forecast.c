@@ -10,7 +10,7 @@ struct future {
     uint32_t counter;
     bool begun, firm_only;
     int64_t now_ms;
-    __int128 free;
+    tally_sum free;
     struct end {
         int64_t ms, milli;
     } * ends; /* A heap, with the earliest first. */

@@ -65,6 +65,7 @@ spec:
                     The most that the tenant's whole subtree may use, as quantities such as 8, 1.5 or 500m. A key is the
                     name of a GPUClass; total, for all classes by weight; a resource name such as nvidia.com/gpu; or
                     NAME.deviceclass.resource.k8s.io/devices. A limit of 0 forbids, and a missing key does not limit.
+                    A percentage, such as "50%", is that share of what the eligible nodes have now.
                     Lowering a limit below use does not by itself evict anything.
                   type: object
                   maxProperties: 256

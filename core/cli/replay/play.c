@@ -114,9 +114,8 @@ static int64_t next_to_come_of_age(const struct play *play) {
 static int64_t next_chance(const struct play *play, int64_t starves_ms) {
     if (!queue_length(play->queue) && !play->pending)
         return NEVER;
-    int64_t next_ms = play->options.shipped
-                          ? budgets_period(play->budgets, PERIOD_DAY).until * SECOND_MS
-                          : (play->now_ms / MINUTE_MS + 1) * MINUTE_MS;
+    int64_t next_ms = play->options.shipped ? budgets_period(play->budgets, PERIOD_DAY).until * SECOND_MS
+                                            : (play->now_ms / MINUTE_MS + 1) * MINUTE_MS;
     return min64(min64(next_ms, starves_ms), next_to_come_of_age(play));
 }
 
@@ -170,7 +169,7 @@ bool play_trace(const struct trace *trace, struct offline *cluster, struct play_
     play.minute = -1;
     play.scheduler.cluster = play.cluster;
     play.budgets = cluster_budgets(play.cluster);
-    play.queue = queue_new(play.budgets, (struct queue_owner){&play, may_start, each_running, nodes_for},
+    play.queue = queue_new(play.budgets, (struct queue_owner){&play, may_start, each_running, .nodes_for = nodes_for},
                            settings->queue_starve_after_ms, settings->min_runtime_ms);
     play.namespaces = ARENA_NEW(arena, struct namespace *, trace->tenant_count);
     play.costs = ARENA_NEW(arena, struct cost, trace->shape_count);

@@ -17,7 +17,7 @@ end
 local function await_given(namespace, seconds)
   eventually(function()
     for _ = 1, 8 do
-      assert.equal(seconds, cluster.ask(namespace, 1).json.spec.activeDeadlineSeconds)
+      assert.equal(seconds, cluster.ask(namespace, 1).body.spec.activeDeadlineSeconds)
     end
   end)
 end
