@@ -221,7 +221,7 @@ describe("a limit as a percentage", function()
       cluster.await_status("GPUBudget", vision, { limits = { b200 = "2", total = "4", [devices] = "1" } })
       api.add(dra.slice("n2", 4))
       cluster.await_status("GPUBudget", vision, { limits = { b200 = "4", total = "8", [devices] = "2" } })
-      assert.matches("b200,0,4", shell.must(shell.bursar("usage", vision, "-o", "csv")))
+      assert.matches("b200,,0,4,", shell.must(shell.bursar("usage", vision, "-o", "csv")))
     end)
   end
 end)
