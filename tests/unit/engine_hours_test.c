@@ -338,7 +338,7 @@ static void a_mistake_in_luas_hours_is_an_error(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"40", "hours must be nil or a table, not 40"},
-        {"{ total = 40 }", "hours takes only period, limits and enforcement, not \"total\""},
+        {"{ total = 40 }", "hours takes only period, limits, enforcement and whenSpent, not \"total\""},
         {"{ period = 'Week' }", "hours.limits must be a table ({} for no limits), not nil"},
         {"{ period = 'Year', limits = {} }", "hours.period must be \"Day\", \"Week\" or \"Month\", not \"Year\""},
         {"{ limits = { total = -1 } }", "a bad limit for total"},
