@@ -38,6 +38,8 @@ static void set_budget(enum team team) {
                                            : draw(2, 5) + (key == KEY_SUM) + 2 * (team < VISION);
     if (sim.has_queue && !budget.rv && team != SPARE)
         budget.when_full = one_in(6) ? WHEN_FULL_REFUSE : one_in(4) ? WHEN_FULL_UNSET : WHEN_FULL_WAIT;
+    if (sim.lends && team != SPARE)
+        borrowers_draw_budget(&budget);
     store_change(budget);
 }
 
@@ -45,6 +47,8 @@ static void set_namespace(enum team team) {
     struct object namespace = current_or_new(KIND_NAMESPACE, team, team_names[team]);
     enum team old = namespace.parent;
     namespace.parent = team == SPARE ? NOBODY : (enum team)draw(NOBODY, LAB);
+    if (sim.lends && team != SPARE)
+    namespace.parent = (enum team)draw(ORG, one_in(2) ? LAB : (int)team - 1);
     if (!namespace.rv || namespace.parent != old)
         store_change(namespace);
 }
@@ -83,7 +87,7 @@ void actions_furnish(void) {
     for (enum team team = ORG; team < TEAMS; team++) {
         if (team >= VISION && !(team == ROBOTS && sim.enabled[EVENT_CONFIG_CHANGE]))
             set_namespace(team);
-        if (team == SPARE || !one_in(3))
+        if (team == SPARE || sim.lends || !one_in(3))
             set_budget(team);
     }
     if (sim.has_queue)
@@ -107,6 +111,7 @@ static void create(enum kind kind, enum team team) {
     struct object object = object_new(draw_slot(kind, team));
     object.units = draw(1, 3);
     object.gated = kind == KIND_POD && one_in(4);
+    borrowers_draw_pod(&object);
     request_start(object, NULL)->dry_run = one_in(15);
 }
 

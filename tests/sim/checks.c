@@ -24,6 +24,8 @@ static void read_facts(struct promise *hold, char *rest) {
             continue;
         if (of_pod && str_eq(fact, "@fence=1"))
             hold->releases = true;
+        else if (of_pod && str_starts(fact, "@preemptible="))
+            hold->preemptible = str_eq(value, "1") ? CHOICE_YES : CHOICE_NO;
         else if (amount)
             hold->units = (int)strtol(value, NULL, 10);
         else if (str_starts(fact, "@node="))
@@ -41,7 +43,7 @@ static void find_review(struct promise *hold) {
     for (struct request *each = sim.requests; each; each = each->next)
         if (each->stage == REQUEST_IN_REVIEW && each->process == hold->process && !each->promise && !each->dry_run &&
             !each->mutating && each->object.uid == hold->uid && (each->base ? each->base->rv : 0) == hold->base &&
-            (!request || each->number < request->number))
+            each->object.preemptible == hold->preemptible && (!request || each->number < request->number))
             request = each;
     if (!request) {
         fail("L11", "hold %s is for no review that waits for one", hold->id);
@@ -215,6 +217,8 @@ static void check_limits(const struct call *call, struct promise *const *holds, 
     size_t count = call->page->count;
     struct use before = use_seen(&config, holds, kept), after = use_seen(&config, holds, count);
     struct use use = use_promised(&config, holds + kept, count - kept);
+    if (sim.lends)
+        check_guarantees_held(&config, &before, &after, &use);
     for (enum team team = ORG; team < TEAMS; team++) {
         for (enum key key = 0; key < KEYS; key++) {
             int limit = limit_in(&config, team, key);
@@ -343,6 +347,8 @@ void check_use(void) {
         return;
     struct view now = view_now();
     struct use use = use_promised(&now, NULL, 0);
+    if (sim.lends && !sim.config_changes)
+        check_guarantees(&now, &use);
     for (enum team team = ORG; team < TEAMS && !sim.config_changes; team++) {
         for (enum key key = 0; key < KEYS; key++) {
             int limit = limit_in(&now, team, key);
@@ -394,21 +400,27 @@ static void recount_node(const struct process *process, const struct view *view,
 }
 
 /* Whether a deleted budget's place is remembered depends on what named it since, which no view shows. */
-bool sees_lab_stay(const struct process *process) {
+struct view tree_of(const struct process *process) {
     const struct tenant *lab = tenants_find(engine_cluster(engine_of(process)), team_names[LAB]);
-    return lab && lab->branch.parent;
+    struct view view = view_of(process);
+    view.lab_stays = lab && lab->branch.parent;
+    return view;
+}
+
+size_t holds_of(const struct process *process, struct promise **holds) {
+    size_t count = 0;
+    for (const struct hold *hold = ledger_holds(engine_ledger(engine_of(process))); hold; hold = hold->hh.next)
+        if (!hold->released && (holds[count] = find_promise(hold->id, strlen(hold->id))))
+            count++;
+    return count;
 }
 
 /* L8, and the running sums. */
 static void recount(const struct process *process, const struct view *view) {
     static struct promise *holds[ROOM_FOR_HOLDS];
     struct engine *engine = engine_of(process);
-    size_t count = 0;
-    for (const struct hold *hold = ledger_holds(engine_ledger(engine)); hold; hold = hold->hh.next)
-        if (!hold->released)
-            holds[count++] = find_promise(hold->id, strlen(hold->id));
-    struct view tree = *view;
-    tree.lab_stays = sees_lab_stay(process);
+    size_t count = holds_of(process, holds);
+    struct view tree = tree_of(process);
     struct use use = use_seen(&tree, holds, count);
     uint32_t counters[KEYS];
     for (enum key key = 0; key < KEYS; key++)
@@ -417,6 +429,10 @@ static void recount(const struct process *process, const struct view *view) {
         const struct tenant *tenant = tenants_find(engine_cluster(engine), team_names[team]);
         for (enum key key = 0; key < KEYS; key++) {
             int64_t milli = tenant ? tally_get(&tenant->branch.used, counters[key], SHARE_ALL) : 0;
+            int64_t lent = tenant ? tally_get(&tenant->branch.used, counters[key], SHARE_PREEMPTIBLE) : 0;
+            if (lent != use.lent[team][key] * 1000)
+                fail("L8", "%s counts %g of %s as preemptible for %s, and a recount gives %d", process->name,
+                     (double)lent / 1000, key_names[key], team_names[team], use.lent[team][key]);
             if (milli != use.of[team][key] * 1000)
                 fail("L8", "%s counts %g of %s for %s, and a recount gives %d", process->name, (double)milli / 1000,
                      key_names[key], team_names[team], use.of[team][key]);

@@ -3,27 +3,13 @@
 #include "cluster/waiting.h"
 #include "tests/sim/sim.h"
 
-enum { MOST_JOBS = 64, SINGLE_STEPS = 4 };
+enum { SINGLE_STEPS = 4 };
 
 /* A round outlasts the second after which kept room is worked out anew. */
 enum { ROUND_MS = 1100, LONGEST_BACK_OFF_MS = 30 * SECOND_MS, REST_WITHIN_MS = 5 * MINUTE_MS };
 
-struct waiter {
-    const struct object *pod; /* Of a gang, any one. */
-    enum team team;
-    struct price price;
-    bool exact; /* Otherwise its members differ, and the price is that of so many of the dearest. */
-};
-
-struct scene {
-    struct view view;
-    struct use use;
-    struct waiter jobs[MOST_JOBS], *end;
-    bool exact;
-};
-
-#define EACH_JOB(job, scene) for (const struct waiter *(job) = (scene)->jobs; (job) != (scene)->end; (job)++)
-#define EACH_UP(at, scene, from) for (enum team(at) = (from); (at) != NOBODY; (at) = parent_in(&(scene)->view, at))
+/* Longer than a job takes to starve, a refused eviction to be tried again, or an evicted gang to rejoin the queue. */
+enum { QUIET_MS = 6 * SECOND_MS };
 
 static const struct process *leader(void) {
     const struct process *process = sim.processes;
@@ -32,97 +18,39 @@ static const struct process *leader(void) {
     return process;
 }
 
-static bool keeps_room(void) {
-    return sim.settings.queue_starve_after_ms < MINUTE_MS;
-}
-
-static void add_pod(struct scene *scene, const struct object *pod) {
-    const struct object *claim = pod->job.names_claim ? object_now(jobs_claim_of(pod)) : NULL;
-    if (!pod->job.gated || pod->gated || pod->finished || (pod->job.templated && !claim))
-        return;
-    enum team team = pod->slot->team;
-    bool whole = pod->job.gang && !scene->use.gangs[team][pod->job.gang].started;
-    int size = whole ? sim.shapes[pod->job.gang].size : 1;
-    struct price price = {{size * pod->units, claim && claim->made.marked ? size * claim->units : 0}};
-    struct waiter *job = scene->jobs;
-    while (job != scene->end && !(whole && job->team == team && job->pod->job.gang == pod->job.gang))
-        job++;
-    if (job == scene->end)
-        *scene->end++ = (struct waiter){pod, team, price, true};
-    job->exact &= job->price.of[KEY_L4] == price.of[KEY_L4];
-    job->price.of[KEY_L4] = (int)max64(job->price.of[KEY_L4], price.of[KEY_L4]);
-    scene->exact &= job->exact;
-}
-
 static void look(struct scene *scene) {
-    scene->view = view_now();
-    scene->view.lab_stays = sees_lab_stay(leader());
-    scene->use = use_seen(&scene->view, NULL, 0);
-    scene->end = scene->jobs;
-    scene->exact = true;
-    for (const struct slot *slot = sim.slots[KIND_POD]; slot; slot = slot->next)
-        if (object_now(slot))
-            add_pod(scene, slot->latest);
-}
-
-static bool exceeds(const struct scene *scene, const struct waiter *job, enum team at, enum key key, int beside) {
-    int limit = limit_in(&scene->view, at, key), more = price_in(&scene->view, job->price, key);
-    return limit != NO_LIMIT && more && beside + more > limit;
-}
-
-/* The nearest tenant whose limit is in its way, now or with nothing running; NOBODY for none. */
-static enum team stopped_at(const struct scene *scene, const struct waiter *job, bool ever) {
-    EACH_UP (at, scene, job->team)
-        for (enum key key = 0; key < KEYS; key++)
-            if (exceeds(scene, job, at, key, ever ? 0 : scene->use.of[at][key]))
-                return at;
-    return NOBODY;
+    struct view view = view_now();
+    view.lab_stays = tree_of(leader()).lab_stays;
+    scene_look(scene, view, NULL, 0);
 }
 
 static bool fits(const struct scene *scene, const struct waiter *job) {
-    return !stopped_at(scene, job, false);
-}
-
-static bool is_too_large(const struct scene *scene, const struct waiter *job) {
-    return job->exact && stopped_at(scene, job, true);
-}
-
-static bool is_under(const struct scene *scene, enum team team, enum team ancestor) {
-    EACH_UP (at, scene, team)
-        if (at == ancestor)
-            return true;
-    return false;
-}
-
-static bool waits_when_full(const struct scene *scene, enum team team) {
-    EACH_UP (at, scene, team) {
-        const struct object *budget = budget_in(&scene->view, at);
-        if (budget && budget->when_full)
-            return budget->when_full == WHEN_FULL_WAIT;
-    }
-    return false;
+    return !job_stopped_at(scene, job);
 }
 
 /* Some job lacks room, and this one could not start beside another under a limit that both are under. */
 static bool may_be_kept_out(const struct scene *scene, const struct waiter *job) {
     bool starving = false, rivalled = false;
     EACH_JOB (other, scene) {
-        if (other == job || is_too_large(scene, other))
+        if (other == job || job_is_too_large(scene, other))
             continue;
         starving |= !fits(scene, other);
-        EACH_UP (at, scene, job->team)
-            for (enum key key = 0; key < KEYS && is_under(scene, other->team, at); key++)
-                rivalled |=
-                    exceeds(scene, job, at, key, scene->use.of[at][key] + price_in(&scene->view, other->price, key));
+        EACH_UP (at, &scene->view, job->team)
+            for (enum key key = 0; key < KEYS && is_under(&scene->view, other->team, at); key++)
+                rivalled |= job_exceeds(scene, job, at, key, price_in(&scene->view, other->price, key));
     }
-    return keeps_room() && starving && rivalled;
+    return sim_keeps_room() && starving && rivalled;
 }
 
 static void check_reasons(const struct scene *scene, const char *check) {
     EACH_JOB (job, scene) {
+        if (job->makes_gang_firm) /* It needs firm room for the others too. */
+            continue;
+        if (sim.lends && job_is_promised_room(scene, job))
+            fail("Q6", "u%d waits behind borrowers, though it is within a guarantee", job->pod->uid);
         if (fits(scene, job) && !may_be_kept_out(scene, job))
             fail(check, "u%d waits, though it fits", job->pod->uid);
-        if (is_too_large(scene, job) && !waits_when_full(scene, job->team))
+        if (job_is_too_large(scene, job) && !waits_in(&scene->view, job->team))
             fail(check, "u%d can never fit, and stays at the gate of a tenant that does not wait", job->pod->uid);
     }
 }
@@ -155,14 +83,20 @@ static bool delete_stuck_pods(void) {
 
 static void come_to_rest(struct scene *scene, const char *check) {
     int64_t deadline_ms = sim.now.ms + REST_WITHIN_MS;
+    int64_t moved_ms = sim.now.ms;
     for (bool moving = true; moving && !*sim.failure.text && sim.now.ms < deadline_ms;) {
-        moving = run_round() || delete_stuck_pods();
+        moving = run_round() || borrowers_due() != NEVER;
+        moved_ms = moving ? sim.now.ms : max64(moved_ms, sim.last_eviction_ms);
+        moving = moving || (sim.lends && scene->end != scene->jobs && sim.now.ms < moved_ms + QUIET_MS) ||
+                 delete_stuck_pods();
         if (*sim.failure.text)
             return;
         look(scene);
         moving |= has_unfilled_room(scene);
     }
-    if (sim.now.ms >= deadline_ms)
+    if (sim.now.ms >= deadline_ms && sim.now.ms < sim.last_eviction_ms + MINUTE_MS)
+        fail("Q6", "evictions do not stop");
+    else if (sim.now.ms >= deadline_ms)
         fail(check, "the queue does not come to rest, or keeps room that no member comes for");
     check_reasons(scene, check);
 }
@@ -170,10 +104,10 @@ static void come_to_rest(struct scene *scene, const char *check) {
 /* Where the ways of two namespaces part, the first has no more use than the second. */
 static bool may_precede(const struct scene *scene, enum team first, enum team second) {
     enum team ours = NOBODY, theirs = NOBODY;
-    EACH_UP (at, scene, first)
-        ours = is_under(scene, second, at) ? ours : at;
-    EACH_UP (at, scene, second)
-        theirs = is_under(scene, first, at) ? theirs : at;
+    EACH_UP (at, &scene->view, first)
+        ours = is_under(&scene->view, second, at) ? ours : at;
+    EACH_UP (at, &scene->view, second)
+        theirs = is_under(&scene->view, first, at) ? theirs : at;
     return scene->use.of[ours][KEY_SUM] <= scene->use.of[theirs][KEY_SUM];
 }
 
@@ -188,8 +122,9 @@ static void foresee_turn(struct scene *scene) {
                 (unsigned)(fits(scene, job) && fits(scene, other) && !may_precede(scene, job->team, other->team))
                 << job->team;
     }
-    sim.may_go_next =
-        outranked && scene->exact && !keeps_room() && !has_unfilled_room(scene) ? fitting & ~outranked : 0;
+    sim.may_go_next = outranked && !sim.lends && scene->exact && !sim_keeps_room() && !has_unfilled_room(scene)
+                          ? fitting & ~outranked
+                          : 0;
     if (sim.may_go_next)
         note(EVENT_TURN_TAKEN);
 }
@@ -199,12 +134,11 @@ static void try_kept_room(struct scene *scene) {
     const struct waiter *job = NULL;
     int count = 0;
     EACH_JOB (each, scene) {
-        count += !is_too_large(scene, each);
-        job = is_too_large(scene, each) ? job : each;
+        count += !job_is_too_large(scene, each);
+        job = job_is_too_large(scene, each) ? job : each;
     }
-    enum team at = count == 1 && scene->exact && keeps_room() ? stopped_at(scene, job, false) : NOBODY;
-    if (!at || !(exceeds(scene, job, at, KEY_H100, scene->use.of[at][KEY_H100]) ||
-                 exceeds(scene, job, at, KEY_SUM, scene->use.of[at][KEY_SUM])))
+    enum team at = count == 1 && !sim.lends && scene->exact && sim_keeps_room() ? job_stopped_at(scene, job) : NOBODY;
+    if (!at || !(job_exceeds(scene, job, at, KEY_H100, 0) || job_exceeds(scene, job, at, KEY_SUM, 0)))
         return;
     schedule_pass(sim.settings.queue_starve_after_ms + ROUND_MS);
     struct object pod = object_new(slot_get(KIND_POD, job->team, "latecomer"));
@@ -221,7 +155,8 @@ static bool leaves_room(const struct scene *scene, const struct object *pod) {
     EACH_JOB (job, scene)
         if (job->team == pod->slot->team && job->pod->job.gang == pod->job.record.gang)
             return false;
-    return pod->job.record.gang && !pod->job.templated && gang->room[KEY_H100] >= gang->members[KEY_H100] + pod->units;
+    return pod->job.record.gang && !pod->job.templated && !sim.lends &&
+           gang->room[KEY_H100] >= gang->members[KEY_H100] + pod->units;
 }
 
 /* Whoever else waits, and whatever the limits have become. */
@@ -265,6 +200,28 @@ static void arrive_together(struct scene *scene) {
             store_put(pod);
     }
     foresee_turn(scene);
+}
+
+/* Nothing else could evict before, so whatever is evicted now is evicted for this one. */
+static void begin_trial(int step) {
+    enum team team = (enum team)draw(VISION, ROBOTS);
+    struct object pod = object_new(slot_get(KIND_POD, team, arena_printf(&sim.arena, "trial%d", step)));
+    pod.units = draw(1, 3);
+    pod.job.gated = true;
+    pod.job.priority = one_in(3) ? draw(1, 9) : 0;
+    borrowers_draw_pod(&pod);
+    if (!object_now(slot_find(KIND_NAMESPACE, team, team_names[team])))
+        return;
+    sim.trial = (struct trial){sim_keeps_room() ? 0 : pod.uid, .since = sim.revision};
+    store_put(pod);
+}
+
+static void end_trial(void) {
+    if (sim.trial.evicted && !sim.trial.started)
+        fail("Q6", "pods were evicted for u%d, and it has not started", sim.trial.uid);
+    if (sim.trial.evicted)
+        note(EVENT_TAKEN_BACK);
+    sim.trial = (struct trial){0};
 }
 
 static void end_all_work(void) {
@@ -311,15 +268,19 @@ void drain(void) {
     }
     for (int step = 0; !*sim.failure.text; step++) {
         come_to_rest(&scene, check);
+        end_trial();
         sim.may_go_next = 0;
         if (*sim.failure.text)
             return;
         check_queue_lengths(&scene);
         try_kept_room(&scene);
         const struct object *pod = draw_running_pod();
-        if (*sim.failure.text || (step && scene.end == scene.jobs) || (!pod && step > SINGLE_STEPS))
+        if (*sim.failure.text || (step > (sim.lends ? SINGLE_STEPS : 0) && scene.end == scene.jobs) ||
+            (!pod && step > SINGLE_STEPS))
             return;
-        if (!step && !keeps_room())
+        if (sim.lends && step < SINGLE_STEPS && !one_in(5))
+            begin_trial(step);
+        else if (!step && !sim_keeps_room())
             arrive_together(&scene);
         else if (pod && step < SINGLE_STEPS)
             end_one_pod(&scene, pod);

@@ -14,6 +14,7 @@ void jobs_furnish(void) {
         shape->templated = sim.settings.dra && one_in(2);
         shape->units = shape->templated ? draw(0, 1) : 1 + one_in(4);
         shape->start = (enum start)draw(START_TOGETHER, START_IN_ORDER);
+        shape->preemptible = borrowers_draw_label();
     }
 }
 
@@ -26,6 +27,8 @@ struct object jobs_member(struct slot *slot, int gang) {
     pod.units = sim.shapes[gang].units;
     pod.job.templated = sim.shapes[gang].templated;
     pod.job.gang = gang;
+    borrowers_draw_pod(&pod);
+    pod.preemptible = sim.shapes[gang].preemptible;
     return pod;
 }
 
@@ -52,6 +55,7 @@ static struct object single_pod(enum team team) {
     pod.job.templated = sim.settings.dra && one_in(2);
     pod.job.priority = one_in(3) ? draw(1, 9) : 0;
     pod.units = pod.job.templated ? draw(0, 1) : draw(1, 3);
+    borrowers_draw_pod(&pod);
     return pod;
 }
 
@@ -81,7 +85,24 @@ static void allocate(struct object *old, int pod) {
         store_put(claim);
 }
 
-/* The scheduler finds a node for every pod. */
+/* Unless units are few, the scheduler finds a node for every pod. */
+static void schedule_pod(struct object pod) {
+    int used[NODES + 1] = {0}, first = draw(1, NODES);
+    for (const struct slot *slot = sim.slots[KIND_POD]; sim.few_units && slot; slot = slot->next)
+        if (is_running(object_now(slot)))
+            used[slot->latest->node] += slot->latest->units;
+    for (int i = 0; i < NODES && !pod.node; i++) {
+        int node = (first - 1 + i) % NODES + 1;
+        pod.node = used[node] + pod.units <= NODE_UNITS ? node : 0;
+    }
+    if (!pod.node && pod.unschedulable)
+        return;
+    pod.unschedulable = !pod.node;
+    if (pod.unschedulable)
+        note(EVENT_UNSCHEDULABLE);
+    store_put(pod);
+}
+
 void jobs_advance(struct object *old) {
     if (!old || old->node || old->finished)
         return;
@@ -94,8 +115,7 @@ void jobs_advance(struct object *old) {
     } else if (is_running(old) && claim && !claim->made.reserved_for) {
         allocate(claim, pod.uid);
     } else if (is_running(old)) {
-        pod.node = draw(1, NODES);
-        store_put(pod);
+        schedule_pod(pod);
     }
 }
 
@@ -159,6 +179,7 @@ static void switch_when_full(const struct object *old) {
         return;
     struct object budget = *old;
     budget.when_full = budget.when_full == WHEN_FULL_WAIT ? WHEN_FULL_REFUSE : WHEN_FULL_WAIT;
+    sim.when_full_changed = true;
     store_change(budget);
 }
 
@@ -196,8 +217,12 @@ void jobs_act(enum team team) {
             jobs_advance(object_now(slot));
     if (one_in(3))
         jobs_collect_claims();
-    const struct object *pod = draw_object(KIND_POD);
-    if (is_running(pod) && pod->job.record.gang && strikes(EVENT_STALE_LEADER, 2))
+    if (sim.lends && one_in(3))
+        borrowers_relabel(draw_object(KIND_POD));
+    struct object *pod = draw_object(KIND_POD);
+    if (is_running(pod) && pod->preemptible == CHOICE_NO && strikes(EVENT_STALE_LABEL, 2))
+        borrowers_relabel_in_the_past(pod);
+    else if (is_running(pod) && pod->job.record.gang && strikes(EVENT_STALE_LEADER, 2))
         lead_from_the_past(pod->slot->team, pod->job.record.gang);
     if (strikes(EVENT_TAMPERING, 3))
         tamper(draw_object(KIND_POD));

@@ -101,6 +101,8 @@ static struct api_call *send_call(struct api *api, const struct api_request *req
         check_status_sent(call);
     if (call->kind == KIND_POD && cJSON_IsObject(call->body) && str_eq(request->method, "PATCH"))
         check_patch_sent(call);
+    if (sim.lends && call->kind == KIND_POD && (call->evicts || str_eq(request->method, "DELETE")))
+        check_eviction_sent(call);
     if (is_write(call) && call->kind != KIND_LEDGER && call->name)
         check_pace(call);
     meet_faults(call);

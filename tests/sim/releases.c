@@ -106,6 +106,7 @@ static void check_giving_up(const struct object *old, const struct object *new) 
 void check_patch_stored(const struct call *call, const struct object *old, const struct object *new) {
     if (old->job.gated && !new->job.gated) {
         note(EVENT_POD_RELEASED);
+        sim.trial.started |= new->uid == sim.trial.uid;
         if (call->bind)
             call->bind->committed_at = new->rv;
         if (old->gated)

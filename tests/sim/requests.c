@@ -69,6 +69,7 @@ static void admit(struct request *request) {
         note(request->dry_run                       ? EVENT_DRY_RUN
              : request->kind == KIND_RESOURCE_CLAIM ? EVENT_DRA_ADMITTED
              : object->vmi                          ? EVENT_LAUNCHER_ADMITTED
+             : is_running(request->base)            ? EVENT_MADE_FIRM
              : request->base                        ? EVENT_GATE_LIFTED
                                                     : EVENT_POD_ADMITTED);
     else if (request->dry_run)
@@ -78,6 +79,8 @@ static void admit(struct request *request) {
     sim.use_changed = true;
     if (request->dry_run || !object->slot || strikes(EVENT_YES_UNUSED, 6))
         end(request, 403, "{}");
+    else if (request->commits_late)
+        request->due_ms = fault_ends_in(SECOND_MS);
     else if (has_time_for_a_review(request) && strikes(EVENT_REVIEW_REPEATED, 4))
         ask(request);
     else if (strikes(EVENT_YES_AT_34_S, 4))

@@ -107,7 +107,7 @@ static int64_t process_due(const struct process *process) {
 
 static void run_until(int64_t end_ms) {
     for (int turns = 0; !*sim.failure.text; turns++) {
-        int64_t due_ms = min64(network_due(), requests_due());
+        int64_t due_ms = min64(min64(network_due(), requests_due()), borrowers_due());
         for (int i = 0; i < sim.process_count; i++)
             due_ms = min64(due_ms, process_due(&sim.processes[i]));
         int64_t passed_ms = max64(0, min64(due_ms, end_ms) - sim.now.ms);
@@ -118,6 +118,7 @@ static void run_until(int64_t end_ms) {
         if (turns == MOST_TURNS_AT_ONCE)
             fail("spin", "time stands still");
         network_run();
+        borrowers_run();
         requests_run();
         for (int i = 0; i < sim.process_count; i++)
             if (process_due(&sim.processes[i]) <= sim.now.ms)
@@ -138,18 +139,23 @@ static void draw_setting(uint64_t seed) {
     sim.settings = settings_default();
     sim.settings.lost_grace_ms = 5 * SECOND_MS;
     sim.settings.gang_timeout_ms = 15 * SECOND_MS;
-    sim.has_queue = seed % QUEUE_EVERY == 0;
+    sim.settings.eviction_deadline_ms = 6 * SECOND_MS;
+    sim.lends = seed % QUEUE_EVERY == 2;
+    sim.has_queue = sim.lends || seed % QUEUE_EVERY == 0;
+    sim.few_units = sim.lends && one_in(4);
+    sim.guaranteed_key = sim.lends && one_in(4) ? KEY_SUM : KEY_H100;
     sim.settings.queue_starve_after_ms = sim.has_queue && one_in(2) ? 2 * SECOND_MS : 60 * MINUTE_MS;
-    sim.settings.dra = one_in(3);
+    sim.settings.dra = !sim.lends && one_in(3);
     sim.dra_version = one_in(4) ? "v1beta2" : "v1";
-    sim.has_claims = one_in(sim.has_queue ? 8 : 2);
+    sim.has_claims = !sim.lends && one_in(sim.has_queue ? 8 : 2);
     sim.has_leader = sim.has_claims || sim.has_queue || one_in(4);
     sim.has_vms = sim.has_claims && !sim.has_queue && one_in(2);
     sim.lacks_kubevirt = !sim.has_vms && one_in(10);
     int odds = draw(2, 8);
     for (enum event fault = 0; (int)fault < FIRST_QUEUE_FAULT; fault++)
         sim.enabled[fault] = one_in(fault == EVENT_WATCH_DELAYED ? 2 : fault >= EVENT_FLOOD ? 4 * odds : odds);
-    for (int fault = FIRST_QUEUE_FAULT; sim.has_queue && fault < FAULT_COUNT; fault++)
+    for (int fault = FIRST_QUEUE_FAULT; sim.has_queue && fault < (sim.lends ? FAULT_COUNT : FIRST_LENDING_FAULT);
+         fault++)
         sim.enabled[fault] = one_in(2);
     sim.enabled[EVENT_TWO_BINDERS] |= sim.has_queue && one_in(3);
     sim.enabled[EVENT_BIND_LATE] |= sim.has_queue && one_in(8);

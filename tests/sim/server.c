@@ -31,6 +31,7 @@ void server_route(struct call *call) {
     call->name = strsep(&rest, "/");
     call->query = query;
     call->of_status = str_eq(rest, "status");
+    call->evicts = str_eq(rest, "eviction");
     call->served = str_eq(group, "resource.k8s.io") ? str_eq(version, sim.dra_version)
                                                     : !(sim.lacks_kubevirt && str_eq(group, "kubevirt.io"));
     if (call->request.body)
@@ -172,14 +173,16 @@ static struct object *patch_pod(const struct call *call, const struct object *ol
         pod.gated = pod.job.gated = false;
     if (call->of_status && str_eq(json_text(call->body, "status.phase"), "Failed"))
         pod.finished = pod.job.failed = true;
+    pod.end.marked |= call->of_status && strstr(call->request.body, "DisruptionTarget");
     struct object *new = store_put(pod);
     check_patch_stored(call, old, new);
     return new;
 }
 
 static bool meets_preconditions(const struct call *call, const struct object *object) {
-    int uid = number_of(str_or(json_text(call->body, "metadata.uid"), json_text(call->body, "preconditions.uid")));
-    int64_t rv = max64(call->precondition, number_in(json_text(call->body, "preconditions.resourceVersion")));
+    const cJSON *wanted = json_at(call->body, call->evicts ? "deleteOptions.preconditions" : "preconditions");
+    int uid = number_of(str_or(json_text(call->body, "metadata.uid"), json_text(wanted, "uid")));
+    int64_t rv = max64(call->precondition, number_in(json_text(wanted, "resourceVersion")));
     return (!uid || uid == object->uid) && (!rv || rv == object->rv);
 }
 
@@ -206,6 +209,8 @@ static void serve_object(struct call *call) {
     } else if (!meets_preconditions(call, object)) {
         note_conflict(call);
         call_answer(call, 409, STATUS("the object has been modified"));
+    } else if (sim.lends && call->kind == KIND_POD && (call->evicts || str_eq(method, "DELETE"))) {
+        borrowers_serve(call, object);
     } else if (str_eq(method, "DELETE") && (call->kind == KIND_POD || call->kind == KIND_VMI)) {
         actions_stop_vm(call->team);
         call_answer(call, 200, "{}");
@@ -229,7 +234,7 @@ static void serve_object(struct call *call) {
 void server_apply(struct call *call) {
     if (!call->served)
         call_answer(call, 404, "404 page not found");
-    else if (str_eq(call->request.method, "POST"))
+    else if (str_eq(call->request.method, "POST") && !call->evicts)
         create(call);
     else if (call->name)
         serve_object(call);

@@ -5,9 +5,13 @@
  *   requests.c  writes that pass through admission
  *   actions.c   what users, KubeVirt, administrators and accidents do
  *   jobs.c      what tenants that wait do, and Kubernetes for them
+ *   borrowers.c trees that lend, and what becomes of a pod that is evicted
  *   use.c       use, counted from nothing, with none of the product's code
+ *   firm.c      likewise the formulas of guarantees
+ *   scene.c     and the jobs that wait
  *   checks.c    the invariants of the ledger
  *   releases.c  those of the queue that each write must keep
+ *   evictions.c those that each eviction must keep
  *   drain.c     those that show once the faults are over, as running work ends
  *   schedule.c  the replicas' processes, and one schedule from start to recovery
  * Ownership: all of a schedule but the replicas lives in sim.arena. Errors: `fail` ends the schedule after the turn. */
@@ -24,10 +28,11 @@
 #define OWN_NAMESPACE "bursar-system"
 #define KIND_LEDGER KIND_COUNT
 
-enum { MAX_PROCESSES = 3, NODES = 2, NODE_UNITS = 4, NO_LIMIT = -1, ROOM_FOR_HOLDS = 1024 };
+enum { MAX_PROCESSES = 3, NODES = 2, NODE_UNITS = 4, MANY_UNITS = 64, NO_LIMIT = -1, ROOM_FOR_HOLDS = 1024 };
 enum { WEBHOOK_TIMEOUT_MS = 10 * SECOND_MS, REQUEST_TIMEOUT_MS = 34 * SECOND_MS };
 
-/* ORG and LAB are only budgets, and the rest are namespaces too. SPARE is kept free for the last reviews. */
+/* ORG and LAB are only budgets, and the rest are namespaces too. SPARE is kept free for the last reviews. A
+ * parent comes before its children. */
 enum team { NOBODY, ORG, LAB, VISION, SPEECH, ROBOTS, SPARE, TEAMS };
 extern const char *const team_names[TEAMS];
 
@@ -65,6 +70,7 @@ enum { GANGS = 2 };
 struct shape {
     int size, units;
     bool templated;
+    enum choice preemptible;
     enum start { START_TOGETHER, START_IN_TURNS, START_IN_ORDER } start;
 };
 
@@ -89,7 +95,10 @@ struct object {
     bool charged, placed;            /* A claim's: it is not Pending; nor is it Lost. */
     bool referring;                  /* A VMI with claims, or its launcher. */
     int vmi;                         /* That owns a pod, or has a claim. */
-    int padding;                     /* Of a filler: how many node selectors lengthen its hold. */
+    bool unschedulable;
+    int64_t placed_ms;       /* Unix ms: when a pod got its node. */
+    enum choice preemptible; /* A pod's label, or a budget's default. */
+    int padding;             /* Of a filler: how many node selectors lengthen its hold. */
     struct {
         bool gated, failed;
         int gang, priority;
@@ -97,6 +106,12 @@ struct object {
         const char *annotation;
         struct recorded record;
     } job; /* A pod's. Here `gated` is our gate, and above another's. */
+    struct {
+        int grace_s;
+        bool shielded, marked; /* By a disruption budget; with the condition DisruptionTarget. */
+        int64_t deleted_ms;    /* Unix ms: its deletionTimestamp. */
+        int64_t stops_ms;
+    } end; /* A pod's. */
     struct {
         const struct slot *pod;
         int owner, reserved_for;
@@ -108,7 +123,7 @@ struct object {
         int listed[VM_LAUNCHERS];
     } vm;
     enum team parent;
-    int limits[KEYS];
+    int limits[KEYS], guaranteed;
     enum when_full when_full;
     const char *status, *data, *json;
     struct page *page; /* A ledger's data. */
@@ -122,6 +137,7 @@ struct promise {
     enum team team;
     int uid, units, node, vmi;
     bool releases;
+    enum choice preemptible;
     struct recorded record;
     int64_t base, committed_at;
     struct process *process;
@@ -164,7 +180,7 @@ struct call {
     enum kind kind;
     enum team team;
     const char *name, *query; /* NULL for none. */
-    bool served, of_status;
+    bool served, of_status, evicts;
     const cJSON *body;
     int64_t precondition;
     struct api_response response;
@@ -185,7 +201,7 @@ struct request {
     enum { REQUEST_SENT, REQUEST_IN_REVIEW, REQUEST_ADMITTED, REQUEST_OVER } stage;
     int64_t started_ms, asked_ms, due_ms;
     int number; /* Of its review, among all. */
-    bool dry_run, must_pass, must_fail, in_etcd;
+    bool dry_run, must_pass, must_fail, in_etcd, commits_late;
     bool mutating; /* It is at the mutating webhook, which comes first. */
     struct process *process;
     struct review review;
@@ -212,6 +228,15 @@ extern struct sim {
     struct shape shapes[GANGS + 1];
     struct gang_history gangs[TEAMS][GANGS + 1];
     unsigned may_go_next; /* A bit for each namespace; 0 if the order is not being checked. */
+
+    bool lends, few_units, when_full_changed;
+    enum key guaranteed_key;
+    int64_t last_eviction_ms;
+    struct trial {
+        int uid; /* Of the one job that has arrived while all was at rest; 0 for none. */
+        int64_t since;
+        bool evicted, started, disturbed; /* The last, by a disruption budget. */
+    } trial;
 
     struct process processes[MAX_PROCESSES];
     int process_count;
@@ -252,6 +277,14 @@ static inline int draw(int low, int high) {
 
 static inline bool one_in(int count) {
     return draw(1, count) == 1;
+}
+
+static inline bool sim_keeps_room(void) {
+    return sim.settings.queue_starve_after_ms < MINUTE_MS;
+}
+
+static inline int node_units(void) {
+    return sim.lends && !sim.few_units ? MANY_UNITS : NODE_UNITS;
 }
 
 static inline struct engine *engine_of(const struct process *process) {
@@ -307,12 +340,22 @@ struct slot *jobs_claim_of(const struct object *pod); /* NULL if none was ever m
 void jobs_advance(struct object *pod);                /* By one step on its way to a node. */
 void jobs_collect_claims(void);                       /* Those of pods that have ended. */
 
+/* borrowers.c */
+enum choice borrowers_draw_label(void);
+void borrowers_draw_pod(struct object *pod);
+void borrowers_draw_budget(struct object *budget);
+void borrowers_relabel(struct object *old); /* Accepts NULL. */
+void borrowers_relabel_in_the_past(struct object *old);
+void borrowers_serve(struct call *call, const struct object *pod); /* An eviction or a deletion. */
+void borrowers_run(void);
+int64_t borrowers_due(void);
+
 /* use.c */
 struct use {
-    int of[TEAMS][KEYS];
+    int of[TEAMS][KEYS], lent[TEAMS][KEYS]; /* The second is the preemptible part. */
     int claimed[NODES + 1];
     struct gang_use {
-        bool started;
+        bool started, firm;
         int room[KEYS], members[KEYS];
     } gangs[TEAMS][GANGS + 1];
 };
@@ -331,6 +374,41 @@ struct use use_seen(const struct view *view, struct promise *const *holds, size_
 /* What is stored, with every yes that can still commit and these binds, under the config of the view. */
 struct use use_promised(const struct view *config, struct promise *const *binds, size_t count);
 
+/* firm.c */
+#define EACH_UP(at, view, from) for (enum team(at) = (from); (at) != NOBODY; (at) = parent_in(view, at))
+bool is_under(const struct view *view, enum team team, enum team ancestor);
+bool waits_in(const struct view *view, enum team team);
+bool is_preemptible_in(const struct view *view, enum team team, enum choice label);
+/* Each is the larger of a tenant's guarantee and of what is inside it: its own use, and its children's results. The
+ * first counts no use, the second firm use, and the third all use but only guarantees of tenants that do not wait. */
+enum formula { FORMULA_GUARANTEED, FORMULA_FIRM, FORMULA_UNLENT };
+int formula_of(const struct view *view, const struct use *use, enum team team, enum key key, enum formula formula);
+int formula_inside(const struct view *view, const struct use *use, enum team team, enum key key, enum formula formula);
+struct use use_with(const struct view *view, struct use use, enum team team, struct price price, bool preemptible);
+void check_guarantees_held(const struct view *view, const struct use *before, const struct use *after,
+                           const struct use *use);
+void check_guarantees(const struct view *view, const struct use *use); /* While the config stands. */
+
+/* scene.c */
+enum { MOST_JOBS = 128 };
+struct scene {
+    struct view view;
+    struct use use;
+    struct waiter {
+        const struct object *pod; /* Of a gang, any one. */
+        enum team team;
+        struct price price;
+        bool exact; /* Otherwise its members differ, and the price is that of so many of the dearest. */
+        bool preemptible, makes_gang_firm;
+    } jobs[MOST_JOBS], *end;
+    bool exact;
+};
+#define EACH_JOB(job, scene) for (const struct waiter *(job) = (scene)->jobs; (job) != (scene)->end; (job)++)
+void scene_look(struct scene *scene, struct view view, struct promise *const *holds, size_t count);
+bool job_exceeds(const struct scene *scene, const struct waiter *job, enum team at, enum key key, int spared);
+enum team job_stopped_at(const struct scene *scene, const struct waiter *job); /* The nearest; NOBODY for none. */
+bool job_is_too_large(const struct scene *scene, const struct waiter *job);
+
 /* checks.c */
 struct page *page_read(const char *data, struct process *sender); /* NULL if it has no seal. */
 bool is_sealed(const struct object *ledger);
@@ -342,7 +420,8 @@ void check_claim_stored(const struct call *call, const struct object *old, const
 void check_answer(const struct request *request);
 void check_use(void);
 void check_process(struct process *process);
-bool sees_lab_stay(const struct process *process);
+struct view tree_of(const struct process *process); /* Its view, with where it has the lab. */
+size_t holds_of(const struct process *process, struct promise **holds);
 
 /* releases.c */
 bool record_read_fact(struct recorded *record, const char *fact); /* False if it is none of a record's. */
@@ -351,6 +430,11 @@ void check_release_proposed(const struct promise *hold);
 void check_patch_sent(struct call *call);
 void check_patch_stored(const struct call *call, const struct object *old, const struct object *new);
 void check_tenants_write(const struct object *old, const struct object *new);
+
+/* evictions.c */
+void check_eviction_sent(struct call *call);
+void check_eviction_stored(const struct call *call, const struct object *pod);
+bool job_is_promised_room(const struct scene *scene, const struct waiter *job);
 
 /* drain.c */
 void drain(void);

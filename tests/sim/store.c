@@ -70,6 +70,8 @@ struct object *store_put(struct object object) {
     stored->previous = slot->latest;
     stored->next_of_kind = NULL;
     stored->json = NULL;
+    if (sim.lends && object.node && !object.placed_ms)
+        stored->placed_ms = sim.now.unix_ms;
     if (slot->latest && slot->latest->deleted && is_namespaced(slot->kind))
         note(EVENT_RECREATED);
     slot->latest = stored;
@@ -131,11 +133,22 @@ static void put_gates(struct buf *out, const struct object *pod) {
 }
 
 static void put_pod_status(struct buf *out, const struct object *pod) {
-    if (!pod->finished && !pod->job.names_claim)
+    if (!pod->finished && !pod->job.names_claim && !pod->placed_ms && !pod->unschedulable && !pod->end.marked)
         return;
     buf_printf(out, ",'status':{'phase':'%s'", pod->job.failed ? "Failed" : pod->finished ? "Succeeded" : "Pending");
     if (pod->job.names_claim)
         buf_printf(out, ",'resourceClaimStatuses':[{'name':'gpu','resourceClaimName':'c%d'}]", pod->uid);
+    buf_puts(out, ",'conditions':[");
+    if (pod->placed_ms)
+        buf_printf(out, "{'type':'PodScheduled','status':'True','lastTransitionTime':'%s'}",
+                   timestamp_format(pod->placed_ms).text);
+    else if (pod->unschedulable)
+        buf_puts(out, "{'type':'PodScheduled','status':'False','reason':'Unschedulable'}");
+    if (pod->end.marked) {
+        json_put_comma(out);
+        buf_puts(out, "{'type':'DisruptionTarget','status':'True'}");
+    }
+    buf_putc(out, ']');
     buf_putc(out, '}');
 }
 
@@ -146,12 +159,18 @@ static void put_pod(struct buf *out, const struct object *pod) {
                    "'kind':'VirtualMachineInstance','name':'vm','uid':'u%d','controller':true}]",
                    pod->referring ? ",'" REFERENCE_LABEL "':'true'" : "",
                    pod->migrating ? ",'kubevirt.io/migrationJobUID':'m'" : "", pod->vmi);
+    if (pod->preemptible)
+        buf_printf(out, ",'labels':{'bursar.dev/preemptible':'%s'}", pod->preemptible == CHOICE_YES ? "true" : "false");
+    if (pod->deleting)
+        json_put_integer(out, "deletionGracePeriodSeconds", pod->end.grace_s);
     put_annotations(out, pod);
     buf_puts(out, "},'spec':{'containers':[{'resources':{'limits':{");
     if (pod->units)
         buf_printf(out, "'%s':'%d'", pod->slot ? GPU : "amd.com/nic", pod->units);
     buf_puts(out, "}}}]");
     put_gates(out, pod);
+    if (pod->end.grace_s)
+        json_put_integer(out, "terminationGracePeriodSeconds", pod->end.grace_s);
     if (pod->job.priority)
         json_put_integer(out, "priority", pod->job.priority);
     if (pod->job.templated)
@@ -214,6 +233,10 @@ static void put_budget(struct buf *out, const struct object *budget) {
             json_put_integer(out, key_names[key], budget->limits[key]);
     buf_putc(out, '}');
     json_put_member(out, "parent", budget->parent ? team_names[budget->parent] : NULL);
+    if (budget->guaranteed)
+        buf_printf(out, ",'guaranteed':{'%s':%d}", key_names[sim.guaranteed_key], budget->guaranteed);
+    if (budget->preemptible)
+        buf_printf(out, ",'preemptible':%s", budget->preemptible == CHOICE_YES ? "true" : "false");
     if (budget->when_full)
         json_put_member(out, "whenFull", budget->when_full == WHEN_FULL_WAIT ? "Wait" : "Refuse");
     buf_putc(out, '}');
@@ -238,7 +261,7 @@ static void put_rest(struct buf *out, enum kind kind, const char *name, const st
                                                      : "'dra':{'deviceClassName':'" DEVICE_CLASS "'}");
     else if (kind == KIND_NODE)
         buf_printf(out, "},'status':{'allocatable':{'" GPU "':'%d'},'conditions':[{'type':'Ready','status':'True'}]}",
-                   NODE_UNITS);
+                   node_units());
     else if (kind == KIND_NAMESPACE && object->parent)
         buf_printf(out, ",'labels':{'bursar.dev/parent':'%s'}}", team_names[object->parent]);
     else if (kind == KIND_CONFIGMAP && object->data)
@@ -256,7 +279,10 @@ static const char *render(enum kind kind, enum team team, const char *name, cons
     json_put_member(&out, "resourceVersion", object->rv ? rv_format((rv_t)object->rv).text : NULL);
     if (object->vmi || object->job.gated || kind_is_claim(kind))
         json_put_member(&out, "creationTimestamp", timestamp_format(object->created_ms).text);
-    json_put_member(&out, "deletionTimestamp", object->deleting ? "2027-03-01T12:00:00Z" : NULL);
+    json_put_member(&out, "deletionTimestamp",
+                    !object->deleting  ? NULL
+                    : kind == KIND_POD ? timestamp_format(object->end.deleted_ms).text
+                                       : "2027-03-01T12:00:00Z");
     if (object->finalizer)
         buf_printf(&out, ",'finalizers':['%s']", kind_info[kind].finalizer);
     put_rest(&out, kind, name, object);

@@ -113,7 +113,7 @@ struct vm_charge {
 
 struct count {
     struct price own[TEAMS];
-    int pods[TEAMS][KEYS];
+    int pods[TEAMS][KEYS], lent[TEAMS][KEYS]; /* The second without what fills a gang's room. */
     struct vm_charge vms[256];
     size_t vm_count;
 };
@@ -146,26 +146,35 @@ static void add_pod(const struct view *view, struct count *count, struct use *us
                     struct promise *const *holds, size_t hold_count) {
     const struct object *pod = object_at(slot, view->at[KIND_POD]);
     const struct recorded *record = is_running(pod) ? &pod->job.record : &(struct recorded){0};
-    int units[KEYS] = {0};
+    int units[KEYS] = {0}, firm[KEYS] = {0}, uid = pod ? pod->uid : 0;
     int64_t base = 0;
     bool fills = true;
     raise_to(view, units, (struct price){{units_of(pod), record->claim_units}});
+    if (pod && !is_preemptible_in(view, slot->team, pod->preemptible))
+        memcpy(firm, units, sizeof firm);
     for (struct promise *const *hold = holds; hold != holds + hold_count; hold++) {
         if ((*hold)->slot != slot)
             continue;
         raise_to(view, units, (struct price){{(*hold)->units, (*hold)->record.claim_units}});
-        fills &= (*hold)->releases;
+        if (!is_preemptible_in(view, slot->team, (*hold)->preemptible))
+            raise_to(view, firm, (struct price){{(*hold)->units, (*hold)->record.claim_units}});
         if ((*hold)->releases && (*hold)->base > base) {
             record = &(*hold)->record;
             base = (*hold)->base;
+            uid = (*hold)->uid;
         }
     }
+    for (struct promise *const *hold = holds; hold != holds + hold_count; hold++)
+        fills &= (*hold)->slot != slot || (*hold)->releases || ((*hold)->base && (*hold)->uid == uid);
     struct gang_use *gang = record->gang ? &use->gangs[slot->team][record->gang] : NULL;
-    for (enum key key = 0; key < KEYS; key++)
+    for (enum key key = 0; key < KEYS; key++) {
         count->pods[slot->team][key] += units[key];
+        count->lent[slot->team][key] += gang && fills ? 0 : units[key] - firm[key];
+    }
     if (!gang)
         return;
     gang->started = true;
+    gang->firm |= firm[KEY_SUM] || !sim.lends;
     raise_to(view, gang->room, record->room);
     for (struct promise *const *hold = holds; hold != holds + hold_count; hold++)
         if ((*hold)->slot == slot && (*hold)->base == base)
@@ -182,11 +191,20 @@ int unfilled_room(const struct use *use, enum team team, enum key key) {
     return units;
 }
 
+/* A gang is firm as a whole if any member is. */
+static int lent_to_gangs(const struct use *use, enum team team, enum key key) {
+    int units = 0;
+    for (const struct gang_use *gang = use->gangs[team]; gang <= use->gangs[team] + GANGS; gang++)
+        units += gang->firm ? 0 : (int)max64(gang->room[key], gang->members[key]);
+    return units;
+}
+
 static struct use count_use(const struct view *view, struct promise *const *holds, size_t hold_count, bool truly) {
     struct use use = {0};
     struct count count;
     memset(count.own, 0, sizeof count.own);
     memset(count.pods, 0, sizeof count.pods);
+    memset(count.lent, 0, sizeof count.lent);
     count.vm_count = 0;
     for (const enum kind *kind = charged_kinds; kind < charged_kinds + ARRAY_LEN(charged_kinds); kind++) {
         for (const struct slot *slot = sim.slots[*kind]; slot; slot = slot->next) {
@@ -225,8 +243,10 @@ static struct use count_use(const struct view *view, struct promise *const *hold
         for (enum key key = 0; key < KEYS; key++)
             own[key] = price_in(view, count.own[team], key) + count.pods[team][key] + unfilled_room(&use, team, key);
         for (enum team at = team; at != NOBODY && own[KEY_SUM]; at = parent_in(view, at))
-            for (enum key key = 0; key < KEYS; key++)
+            for (enum key key = 0; key < KEYS; key++) {
                 use.of[at][key] += own[key];
+                use.lent[at][key] += count.lent[team][key] + lent_to_gangs(&use, team, key);
+            }
     }
     return use;
 }
@@ -249,7 +269,12 @@ struct use use_promised(const struct view *config, struct promise *const *binds,
         int units = request_can_commit(request) ? units_beside_pod(&view, object, NULL, 0, true) : 0;
         if (!units)
             continue;
-        of_requests[total] = (struct promise){.slot = object->slot, .units = units, .vmi = object->vmi};
+        of_requests[total] = (struct promise){.slot = object->slot,
+                                              .uid = object->uid,
+                                              .units = units,
+                                              .vmi = object->vmi,
+                                              .preemptible = object->preemptible,
+                                              .base = request->base ? request->base->rv : 0};
         all[total] = &of_requests[total];
         total++;
     }
