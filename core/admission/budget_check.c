@@ -59,6 +59,18 @@ static bool awaits_cover(struct admission *admission, const struct budget_check 
            !cover_is_confirmed(admission->cluster, &group->cover, group->accounts, is_shared);
 }
 
+/* And for a pod that is made firm, and seems to be so already: by an older version, or by a member of its gang. */
+static bool may_have_been_lent(struct admission *admission, const struct budget_check *check,
+                               const struct account *account) {
+    if (!account || !account->object || !account->object->charged || !check->hold->subject.base ||
+        check->request.kind != KIND_POD || !budget_is_over(&account->tenant->branch, &check->price))
+        return false;
+    struct gang *gang = account->gang;
+    return account->object->rv < check->hold->subject.base ||
+           (gang && gang->firm &&
+            !cover_is_confirmed(admission->cluster, &gang->cover, gang->accounts, gang_shares_charge));
+}
+
 /* From the facts that were priced, which are fewer than the object's if its hold is abridged. */
 static void word_decision(struct admission *admission, struct budget_check *check, struct asked asked) {
     struct facts priced;
@@ -177,6 +189,8 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
     }
     if (cluster_may_lag(admission->cluster) && awaits_cover(admission, check, asked.tenant))
         return queued_wait(cause, "use is over a limit, and what this launcher shares its charge with is being read");
+    if (cluster_may_lag(admission->cluster) && may_have_been_lent(admission, check, account))
+        return queued_wait(cause, "use is over a limit, and whether the pod is firm already is not known yet");
     if (!policy_review_ask(admission->explainer, &asked, &check->price, &check->lua))
         return queued_wait(cause, "out of memory");
     return policy_review_refuses(admission->explainer, &check->lua) ? JUDGED_NO : JUDGED_FIT;

@@ -34,10 +34,19 @@ static struct objection check_faults(const struct question *question) {
                               faulty ? budgets_cap(question->budgets) : ENFORCE_UNSET, .tenant = faulty};
 }
 
+int64_t charges_requested(const struct charges *charges, uint32_t counter) {
+    return max64(tally_get(&charges->add, counter, SHARE_ALL), -tally_get(&charges->add, counter, SHARE_PREEMPTIBLE));
+}
+
+/* Work that is only made firm is in use already, and must fit beside the other firm work. */
 bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges) {
     int64_t more = tally_get(&charges->add, bound->counter, SHARE_ALL);
-    return more > 0 &&
-           quantity_add(budget_use(&tenant->used, &charges->remove, bound->counter, SHARE_ALL), more) > bound->milli;
+    int64_t made_firm = more ? 0 : -tally_get(&charges->add, bound->counter, SHARE_PREEMPTIBLE);
+    if (more <= 0 && made_firm <= 0)
+        return false;
+    int64_t use = budget_use(&tenant->used, &charges->remove, bound->counter, SHARE_ALL);
+    use -= more ? 0 : budget_use(&tenant->used, &charges->remove, bound->counter, SHARE_PREEMPTIBLE);
+    return quantity_add(use, more + made_firm) > bound->milli;
 }
 
 static struct objection check_room(const struct question *question) {
@@ -100,7 +109,7 @@ static struct objection check_limits(const struct question *question) {
             if (at->enforcement < found.enforcement || !budget_exceeds(at, bound, question->charges))
                 continue;
             int64_t used = budget_use(&at->used, remove, bound->counter, SHARE_ALL);
-            int64_t more = tally_get(&question->charges->add, bound->counter, SHARE_ALL);
+            int64_t more = charges_requested(question->charges, bound->counter);
             int64_t leaving = quantity_add(budget_use(&at->used, remove, bound->counter, SHARE_TERMINATING),
                                            budget_use(&at->used, remove, bound->counter, SHARE_HELD));
             if (!found.tenant || at->enforcement > found.enforcement ||

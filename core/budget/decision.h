@@ -4,6 +4,12 @@
 
 #include "budget/budgets.h"
 
+/* What the queue plans for each tenant, as `remove` below. */
+struct plans {
+    const void *context;
+    struct tally *(*of)(const void *context, const struct branch *tenant); /* Either may be NULL for none. */
+};
+
 struct charges {
     struct tally add;    /* A counter that is not raised exceeds nothing, however high it stands. */
     struct tally remove; /* Use is taken to be this much lower. It may be negative, for what would be in use by then. */
@@ -11,6 +17,7 @@ struct charges {
     uint64_t job;        /* The queue's id for it, under which room may be kept; or 0. */
     bool reclaims;       /* It is a job that is taking room back. */
     int64_t ends_ms;     /* Unix ms by which its time limit ends it; 0 if it has none. */
+    struct plans plans;  /* If given, `remove` is among them. */
 };
 
 #define REASON_UNAVAILABLE "BudgetsUnavailable"
@@ -57,6 +64,7 @@ static inline bool hours_are_spent(int64_t used, int64_t limit) {
 bool hours_are_low(int64_t used_s, int64_t limit); /* The first is in milli-unit-seconds. */
 bool hours_apply(const struct bound *hours, const struct tally *price);
 int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share);
+int64_t charges_requested(const struct charges *charges, uint32_t counter); /* Added, or made firm. */
 bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges);
 
 /* The nearest limit that denies and is smaller than the price. Its tenant is NULL if there is none. */

@@ -40,32 +40,52 @@ struct branch *room_child_of(const struct branch *at, struct branch *tenant) {
     return child;
 }
 
-static bool takes_guarantee(struct branch *tenant, const struct branch *at, const struct bound *bound,
-                            const struct charges *charges, enum share share) {
+static bool takes_share(struct branch *tenant, struct branch *at, const struct bound *bound,
+                        const struct charges *charges, enum share share) {
     uint32_t counter = bound->counter;
-    int64_t idle = tally_get(&at->below, counter, share), more = tally_get(&charges->add, counter, SHARE_ALL);
-    if (!idle)
-        return false;
+    int64_t more = tally_get(&charges->add, counter, SHARE_ALL);
     int64_t use = budget_use(&at->used, &charges->remove, counter, SHARE_ALL);
     if (share == SHARE_FIRM) {
         more -= tally_get(&charges->add, counter, SHARE_PREEMPTIBLE);
-        use -=
-            tally_get(&at->used, counter, SHARE_PREEMPTIBLE) - tally_get(&charges->remove, counter, SHARE_PREEMPTIBLE);
+        use -= budget_use(&at->used, &charges->remove, counter, SHARE_PREEMPTIBLE);
     }
-    int64_t then = more > 0 ? quantity_add(more, guarantees_idle_after(tenant, at, counter, share, more)) : 0;
-    return then > idle && quantity_add(max64(0, use), then) > bound->milli;
+    if (more <= 0)
+        return false;
+    int64_t then = quantity_add(more, guarantees_idle_after(tenant, at, counter, share, more, charges->plans));
+    return quantity_add(max64(0, use), then) > bound->milli &&
+           then > guarantees_idle_after(at, at, counter, share, 0, charges->plans);
 }
 
-static bool takes_kept_room(const struct budgets *budgets, struct branch *tenant, const struct branch *at,
+static bool takes_guarantee(struct branch *tenant, struct branch *at, const struct bound *bound,
+                            const struct charges *charges) {
+    return at->below.count && (takes_share(tenant, at, bound, charges, SHARE_FIRM) ||
+                               takes_share(tenant, at, bound, charges, SHARE_PREEMPTIBLE));
+}
+
+static bool takes_from(struct branch *tenant, struct branch *at, const struct bound *bound,
+                       const struct charges *charges, int64_t spared) {
+    struct bound less = {.counter = bound->counter, .milli = bound->milli - spared};
+    return spared && (budget_exceeds(at, &less, charges) || takes_guarantee(tenant, at, &less, charges));
+}
+
+/* A guarantee that a job is taking room back for is that job's, so it lets no other pass what is owed. */
+static bool takes_kept_room(const struct budgets *budgets, struct branch *tenant, struct branch *at,
                             const struct bound *bound, const struct charges *charges) {
+    static const struct tally nothing;
     bool fills_in = tally_get(&charges->add, bound->counter, SHARE_PREEMPTIBLE) > 0 ||
                     (charges->ends_ms && charges->ends_ms <= bound->kept.until_ms);
-    int64_t spared = quantity_add(owed(budgets, bound), fills_in ? 0 : kept_from(budgets, bound, charges->job));
-    if (!spared || charges->reclaims ||
-        !budget_exceeds(at, &(struct bound){.counter = bound->counter, .milli = bound->milli - spared}, charges))
+    int64_t due = owed(budgets, bound), kept = fills_in ? 0 : kept_from(budgets, bound, charges->job);
+    if (charges->reclaims || !takes_from(tenant, at, bound, charges, quantity_add(due, kept)))
         return false;
-    const struct branch *child = room_child_of(at, tenant);
-    return !guarantee_covers(child ? child : at, !child, &charges->add, &(struct tally){0});
+    bool within = tenant == at && guarantee_covers(at, true, &charges->add, &nothing);
+    for (const struct branch *each = tenant; each != at; each = each->parent) {
+        if (!guarantee_covers(each, false, &charges->add, &nothing))
+            continue;
+        if (each->owed_round != budgets_round(budgets, ROUND_OF_OWED))
+            return false;
+        within = true;
+    }
+    return !within || takes_from(tenant, at, bound, charges, due);
 }
 
 struct objection room_object(const struct budgets *budgets, struct branch *tenant, struct branch *at,
@@ -76,8 +96,7 @@ struct objection room_object(const struct budgets *budgets, struct branch *tenan
     if (budget_exceeds(at, bound, charges)) {
         found.reason = REASON_OVER_BUDGET;
         found.message = "over_budget";
-    } else if (at->below.count && (takes_guarantee(tenant, at, bound, charges, SHARE_FIRM) ||
-                                   takes_guarantee(tenant, at, bound, charges, SHARE_PREEMPTIBLE))) {
+    } else if (takes_guarantee(tenant, at, bound, charges)) {
         found.reason = REASON_GUARANTEED;
         found.message = "guaranteed_to_others";
     } else if (takes_kept_room(budgets, tenant, at, bound, charges)) {
@@ -87,8 +106,7 @@ struct objection room_object(const struct budgets *budgets, struct branch *tenan
         return (struct objection){0};
     }
     found.used = budget_use(&at->used, &charges->remove, bound->counter, SHARE_ALL);
-    found.requested = max64(tally_get(&charges->add, bound->counter, SHARE_ALL),
-                            -tally_get(&charges->add, bound->counter, SHARE_PREEMPTIBLE));
+    found.requested = charges_requested(charges, bound->counter);
     return found;
 }
 

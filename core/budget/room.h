@@ -2,7 +2,8 @@
  *   - what is guaranteed to others, as guarantees.h says;
  *   - what is owed to the jobs that are taking room back;
  *   - what is kept for a job that has starved, unless it is preemptible or ends before the rest is free.
- * The last two do not hold for a request within its guarantee, nor for a job that is itself taking room back. */
+ * The last two do not hold for a job that is itself taking room back, nor for a request within a guarantee, unless it
+ * shares that guarantee with a job that room is owed to. */
 #pragma once
 
 #include "budget/decision.h"

@@ -43,6 +43,7 @@ struct branch {
     struct bound *guarantees;
     size_t guarantee_count;
     struct tally below, above; /* See guarantees.h. */
+    uint64_t owed_round;       /* When room was last owed to a job in or below it. */
     double share;              /* Against its siblings, in the queue. Negative if the policy gives it none. */
     bool has_shares;           /* The policy has given one of its children a share. */
     int32_t lowest_priority;   /* No pod of its namespace has had a lower one. */

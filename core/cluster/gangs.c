@@ -83,6 +83,10 @@ bool gang_records_room(const struct account *account) {
     return account->object && account->object->charged && strstr(account->object->facts, "@room=");
 }
 
+bool gang_shares_charge(const struct account *account) {
+    return gang_records_room(account) || (account->object && account->object->charged && is_firm_member(account));
+}
+
 static const char *room_text(const char *text, struct arena *arena) {
     struct facts facts;
     return strstr(text, "@room=") && facts_parse(text, arena, &facts, NULL) ? facts.room : NULL;

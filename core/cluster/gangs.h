@@ -31,8 +31,9 @@ struct gang *gangs_first(const struct cluster *cluster); /* Of all, linked by `n
 struct gang *gangs_find(const struct tenant *tenant, const char *name);
 
 void gang_note_eviction(struct cluster *cluster, struct gang *gang, int64_t until_ms);
-bool account_is_in_gang(const struct account *account);                   /* One that has been released. */
-bool gang_records_room(const struct account *account);                    /* In its stored object. */
+bool account_is_in_gang(const struct account *account); /* One that has been released. */
+bool gang_records_room(const struct account *account);  /* In its stored object. */
+bool gang_shares_charge(const struct account *account); /* It records the room, or makes the gang firm. */
 const char *gang_room_text(const struct gang *gang, struct arena *arena); /* NULL if no member records any. */
 
 /* Whether a gang with this price may be released as far as nodes go: the free ones have room for it, or no other gang

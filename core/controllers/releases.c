@@ -55,7 +55,7 @@ static struct account *find_pod(const struct releases *releases, const struct ho
 static bool awaits_cover(struct cluster *cluster, const struct account *pod) {
     struct gang *gang = pod->gang;
     return gang && cluster_may_lag(cluster) && budget_is_over(&pod->tenant->branch, &gang->room) &&
-           !cover_is_confirmed(cluster, &gang->cover, gang->accounts, gang_records_room);
+           !cover_is_confirmed(cluster, &gang->cover, gang->accounts, gang_shares_charge);
 }
 
 /* A member that its gang has room for starts whatever has changed since. */

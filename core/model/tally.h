@@ -18,6 +18,8 @@ enum share {
     SHARE_PREEMPTIBLE,
     SHARE_FIRM, /* The rest, where that is more convenient. */
     SHARE_PLACED_PREEMPTIBLE,
+    SHARE_IDLE_FIRM, /* This and the next are only in a plan: see guarantees.h. */
+    SHARE_IDLE_UNLENT,
     SHARE_WAITING, /* Beside the use, and no part of it. */
     SHARE_RATE,
     SHARE_DAY,

@@ -8,6 +8,8 @@
 bool job_waits_only_for_room(const struct queue *queue, const struct job *job) {
     if (!job_price(job)->count || budget_too_small(job_tenant(job), job_price(job)).tenant)
         return false;
+    if (!guarantees_leave_room(job_tenant(job), job_price(job)))
+        return false;
     struct decision decision = budget_decide(
         queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job)}, queue->moment.now_ms / SECOND_MS);
     return !decision_refusal(&decision) && queue->owner.may_start(queue->owner.context, job);
@@ -68,8 +70,6 @@ static void keep_for(struct queue *queue, struct job *job) {
         for (size_t i = 0; i < at->bound_count; i++) {
             struct objection found = room_object(queue->budgets, job_tenant(job), at, &at->bounds[i], &charges);
             stops |= found.tenant != NULL;
-            if (str_eq(found.reason, REASON_GUARANTEED))
-                continue; /* What comes free under this limit would not be its to take. */
             if (room_keep(queue->budgets, &at->bounds[i], &charges)) {
                 job->kept_round = budgets_round(queue->budgets, ROUND_OF_KEPT);
                 queue->keeps = true;

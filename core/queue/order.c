@@ -95,6 +95,7 @@ struct decision job_decide(const struct queue *queue, const struct job *job) {
 }
 
 struct objection job_lacks_room(const struct queue *queue, const struct job *job, struct charges charges) {
+    charges.plans = queue_plans(queue);
     TREE_EACH_UP (at, job_tenant(job)) {
         charges.remove = queue_plan_of(queue, at)->below;
         for (size_t i = 0; i < at->bound_count; i++) {
@@ -112,6 +113,7 @@ static bool is_stopped(const struct queue *queue, const struct job *job) {
         return false;
     struct charges charges = job_charges(queue, job);
     charges.remove = queue_plan_of(queue, batch->stop.tenant)->below;
+    charges.plans = queue_plans(queue);
     return room_object(queue->budgets, job_tenant(job), batch->stop.tenant, batch->stop.bound, &charges).tenant;
 }
 

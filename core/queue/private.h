@@ -26,6 +26,7 @@ struct line {
     struct branch *tenant;
     struct batch *batches;
     bool has_had_first;
+    int failures;         /* Scratch: how many of its jobs could take no room back in this round. */
     struct job *job;      /* Scratch: the one that stands for it in the choice under way. */
     struct branch *child; /* Scratch: its ancestor at the level that is being compared; NULL for its own namespace. */
 };
@@ -57,6 +58,7 @@ const struct plan *queue_plan_of(const struct queue *queue, const struct branch 
 /* Of `count` lines in queue->chosen, each with its `job`, the one whose turn it is. Overwrites the array. */
 struct line *order_choose(struct queue *queue, size_t count);
 
+struct plans queue_plans(const struct queue *queue);
 bool plan_change(struct queue *queue, struct branch *tenant, const struct tally *price, int times);
 bool job_waits_only_for_room(const struct queue *queue, const struct job *job);
 bool job_keeps_room(const struct queue *queue, const struct job *job);

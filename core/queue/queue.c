@@ -192,6 +192,15 @@ const struct plan *queue_plan_of(const struct queue *queue, const struct branch 
     return plan ? plan : &nothing;
 }
 
+static struct tally *plan_below(const void *queue, const struct branch *tenant) {
+    struct plan *plan = find_plan(queue, tenant);
+    return plan ? &plan->below : NULL;
+}
+
+struct plans queue_plans(const struct queue *queue) {
+    return (struct plans){queue, plan_below};
+}
+
 bool job_keeps_room(const struct queue *queue, const struct job *job) {
     return job->kept_round == budgets_round(queue->budgets, ROUND_OF_KEPT);
 }
@@ -219,5 +228,5 @@ bool plan_change(struct queue *queue, struct branch *tenant, const struct tally 
             (at == tenant && !tally_merge(&plan->own, price, -times)))
             return false;
     }
-    return true;
+    return guarantees_plan(tenant, price, times, queue_plans(queue));
 }

@@ -32,6 +32,7 @@ static bool waits_only_for_room(const struct queue *queue, const struct job *job
            !budget_too_small(job_tenant(job), job_price(job)).tenant;
 }
 
+/* Those with the fewest failures, or one namespace's hopeless jobs could use up every round's tries. */
 static size_t gather(struct queue *queue) {
     size_t count = 0;
     for (struct line *line = queue->lines; line; line = line->hh.next) {
@@ -43,7 +44,9 @@ static size_t gather(struct queue *queue) {
             else if (job && (!line->job || job_precedes(job, line->job)))
                 line->job = job;
         }
-        if (line->job)
+        if (line->job && count && line->failures < queue->chosen[0]->failures)
+            count = 0;
+        if (line->job && (!count || line->failures == queue->chosen[0]->failures))
             queue->chosen[count++] = line;
     }
     return count;
@@ -52,6 +55,7 @@ static size_t gather(struct queue *queue) {
 /* While its nodes are being cleared, nothing else may start that could take them. */
 static void owe(struct queue *queue, struct job *job) {
     TREE_EACH_UP (at, job_tenant(job)) {
+        at->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
         for (size_t i = 0; i < at->bound_count; i++) {
             int64_t milli = tally_get(job_price(job), at->bounds[i].counter, SHARE_ALL);
             room_owe(queue->budgets, &at->bounds[i],
@@ -103,15 +107,19 @@ bool queue_reclaim(struct queue *queue, queue_evict *evict, void *context) {
         return true;
     budgets_end_round(queue->budgets, ROUND_OF_OWED);
     queue->owed = 0;
-    for (struct line *line = queue->lines; line; line = line->hh.next)
+    for (struct line *line = queue->lines; line; line = line->hh.next) {
+        line->failures = 0;
         for (struct batch *batch = line->batches; batch; batch = batch->next)
             batch->next_to_reclaim = batch->price.count ? batch_first(batch) : NULL;
+    }
     struct reclaim reclaim = {.queue = queue};
     for (struct job *job = queue->unschedulable; job; job = job->next)
         make_way_on_nodes(&reclaim, job, evict, context);
     for (struct line *line; reclaim.tried++ < MAX_JOBS_AT_ONCE && (line = order_choose(queue, gather(queue)));) {
         struct job *job = line->job;
-        job->batch->next_to_reclaim = make_way(&reclaim, job, evict, context) ? job->next : NULL;
+        bool has_room = make_way(&reclaim, job, evict, context);
+        job->batch->next_to_reclaim = has_room ? job->next : NULL;
+        line->failures += !has_room;
     }
     bool ok = !reclaim.arena.failed;
     victims_end(&reclaim);

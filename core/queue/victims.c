@@ -15,6 +15,7 @@ struct candidate {
     struct running_job job;
     struct branch *meets; /* The nearest tenant that it shares with the job. */
     bool borrows;         /* It may go only while it is above its guarantees below that one. */
+    bool last_resort;     /* The job's side is above its guarantee there, or this is within its namespace's. */
     bool chosen, barred;
     double cost;
 };
@@ -42,7 +43,8 @@ struct search {
 
     /* Of the namespace whose jobs are being looked at. */
     struct branch *meets;
-    bool entitled;
+    bool within; /* The job is within the guarantee of a tenant below that one. */
+    bool entitled, last_resort;
     int64_t filled_since_ms;
 };
 
@@ -52,8 +54,14 @@ void victims_end(struct reclaim *reclaim) {
     arena_free(&reclaim->arena);
 }
 
+static bool is_above_its_own(const struct queue *queue, const struct running_job *job) {
+    return guarantee_is_exceeded(job->tenant, true, job->charge, &queue_plan_of(queue, job->tenant)->own);
+}
+
+/* What a parent's guarantee leaves to its own namespace is not kept from firm work below it, so it gives way to a
+ * guarantee that is. */
 static bool is_borrowing(const struct queue *queue, const struct running_job *job, const struct branch *meets) {
-    bool above = guarantee_is_exceeded(job->tenant, true, job->charge, &queue_plan_of(queue, job->tenant)->own);
+    bool above = job->cause == EVICT_FOR_GUARANTEE || is_above_its_own(queue, job);
     for (const struct branch *at = job->tenant; above && at != meets; at = at->parent)
         above = guarantee_is_exceeded(at, false, job->charge, &queue_plan_of(queue, at)->below);
     return above;
@@ -77,15 +85,16 @@ static void consider(void *context, const struct running_job *running) {
     struct taken *taken = NULL;
     HASH_FIND_PTR(search->reclaim->taken, &running->job, taken);
     bool outranked = running->tenant == job_tenant(search->job) && running->priority < search->job->pod_priority;
-    bool fills_in = running->started_ms >= search->filled_since_ms;
+    bool outranks = running->tenant == job_tenant(search->job) && running->priority > search->job->pod_priority;
+    bool fills_in = running->started_ms >= search->filled_since_ms && !outranks;
     bool young =
         !running->leaving && !running->pending && queue->moment.now_ms - running->started_ms < queue->min_runtime_ms;
     struct running_job job = *running;
     job.cause = outranked ? EVICT_FOR_PRIORITY : search->entitled ? EVICT_FOR_GUARANTEE : EVICT_FOR_KEPT_ROOM;
-    if (!taken && !young &&
-        (outranked || ((search->entitled || fills_in) && is_borrowing(queue, running, search->meets))))
+    if (!taken && !young && (outranked || ((search->entitled || fills_in) && is_borrowing(queue, &job, search->meets))))
         ARENA_APPEND(&search->reclaim->arena, search->candidates, search->count, job, search->meets,
-                     .borrows = !outranked, .cost = cost_of(search, running));
+                     .borrows = !outranked, .cost = cost_of(search, running),
+                     .last_resort = !outranked && (search->last_resort || !is_above_its_own(queue, &job)));
 }
 
 static bool has_preemptible(const struct tally *use, const struct tally *price) {
@@ -108,6 +117,9 @@ static void gather_under(struct search *search, struct branch *at, const struct 
     const struct tally *price = job_price(search->job);
     const struct plan *plan = queue_plan_of(queue, child ? child : at);
     bool entitled = guarantee_covers(child ? child : at, !child, price, child ? &plan->below : &plan->own);
+    search->within |= child && entitled;
+    search->last_resort = search->within && !entitled;
+    entitled |= search->within;
     search->meets = at;
     for (struct branch *each = at; each;) {
         bool skip = each == child || !has_preemptible(&each->used, price);
@@ -144,6 +156,8 @@ static int by_cost(const void *first, const void *second) {
         return a->job.shielded ? 1 : -1;
     if (a->borrows != b->borrows)
         return a->borrows ? -1 : 1;
+    if (a->last_resort != b->last_resort)
+        return a->last_resort ? 1 : -1;
     if (a->meets != b->meets)
         return a->meets->depth < b->meets->depth ? -1 : 1;
     if (a->job.priority != b->job.priority)

@@ -121,6 +121,10 @@ bool job_is_promised_room(const struct scene *scene, const struct waiter *job) {
     struct use after = use_with(view, scene->use, job->team, job->price, job->preemptible);
     int price = price_in(view, job->price, sim.guaranteed_key),
         weight = price_in(view, (struct price){{1}}, sim.guaranteed_key);
+    struct price kept = {0};
+    EACH_JOB (other, scene)
+        if (other != job && sim_keeps_room())
+            kept.of[KEY_H100] = (int)max64(kept.of[KEY_H100], other->price.of[KEY_H100]);
     bool within = false;
     EACH_UP (at, view, job->team) {
         int gpus = formula_inside(view, &after, at, sim.guaranteed_key, FORMULA_FIRM);
@@ -128,7 +132,7 @@ bool job_is_promised_room(const struct scene *scene, const struct waiter *job) {
         for (enum key key = 0; key < KEYS; key++) {
             int limit = limit_in(view, at, key);
             if (within ? limit != NO_LIMIT && price_in(view, (struct price){{gpus}}, key) > limit
-                       : job_exceeds(scene, job, at, key, 0))
+                       : job_exceeds(scene, job, at, key, price_in(view, kept, key)))
                 return false;
         }
         within |= parent_in(view, at) && taken(scene, &scene->use, at) + price <= guaranteed(scene, at);

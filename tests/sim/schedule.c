@@ -222,9 +222,11 @@ static const char *unrecovered(void) {
 }
 
 static void await_recovery(int64_t deadline_ms) {
-    do
+    do {
+        for (const struct slot *slot = sim.lends ? sim.slots[KIND_POD] : NULL; slot; slot = slot->next)
+            jobs_advance(object_now(slot));
         run_until(sim.now.ms + SECOND_MS);
-    while (!*sim.failure.text && unrecovered() && sim.now.ms < deadline_ms);
+    } while (!*sim.failure.text && unrecovered() && sim.now.ms < deadline_ms);
     if (unrecovered())
         fail("recovery", "%s 120 s after the last fault", unrecovered());
 }
