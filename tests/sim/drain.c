@@ -87,11 +87,11 @@ static void come_to_rest(struct scene *scene, const char *check) {
     for (bool moving = true; moving && !*sim.failure.text && sim.now.ms < deadline_ms;) {
         moving = run_round() || borrowers_due() != NEVER;
         moved_ms = moving ? sim.now.ms : max64(moved_ms, sim.last_eviction_ms);
-        moving = moving || (sim.lends && scene->end != scene->jobs && sim.now.ms < moved_ms + QUIET_MS) ||
-                 delete_stuck_pods();
         if (*sim.failure.text)
             return;
         look(scene);
+        moving |= sim.lends && (scene->end != scene->jobs || sim.few_units) && sim.now.ms < moved_ms + QUIET_MS;
+        moving = moving || delete_stuck_pods();
         moving |= has_unfilled_room(scene);
     }
     if (sim.now.ms >= deadline_ms && sim.now.ms < sim.last_eviction_ms + MINUTE_MS)
