@@ -18,7 +18,7 @@ struct policy {
     struct sandbox *sandbox;
     struct workloads *workloads;
     int64_t spent_ns;
-    bool has_review, has_queue, has_workloads;
+    bool has_review, has_budgets, has_queue, has_workloads;
     struct slow_failures slow;
 };
 
@@ -36,6 +36,7 @@ static void load_shipped(lua_State *L, void *context) {
 static void load_own(lua_State *L, void *context) {
     const struct load *load = context;
     struct optional_files has = loader_load_own(L, load->source->files);
+    load->policy->has_budgets = labels_get(load->source->files, "budgets.lua") != NULL;
     load->policy->has_queue = has.queue;
     load->policy->has_review = !loader_review_is_shipped(L, load->source->files);
     load->policy->has_workloads = has.workloads;
@@ -178,6 +179,10 @@ bool policy_limits(struct policy *policy, const struct value *tenant, const stru
     end_call(policy);
     *allowance = ok ? *read : (struct allowance){0};
     return ok;
+}
+
+bool policy_has_budgets(const struct policy *policy) {
+    return policy->has_budgets;
 }
 
 bool policy_has_queue(const struct policy *policy) {

@@ -66,6 +66,7 @@ bool policy_limits(struct policy *policy, const struct value *tenant, const stru
 
 /* queue.lua. A policy that has no such file need not be asked. A share is -1 for nil. */
 bool policy_has_queue(const struct policy *policy);
+bool policy_has_budgets(const struct policy *policy); /* If not, limits depend on neither the time nor the hours. */
 bool policy_share(struct policy *policy, const struct value *tenant, const struct value *now, double *share,
                   struct error *err);
 bool policy_priority(struct policy *policy, const struct value *job, double *priority, struct error *err);

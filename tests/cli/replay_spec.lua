@@ -169,6 +169,24 @@ describe("bursar replay", function()
     assert.same({ "0-25", "4-4.5", "24-25", "24-25" }, jobs(objects, rows))
   end)
 
+  it("ends a job at its maxRuntime, and lets one that ends in time use kept room", function()
+    local objects = lab(4, nil, { maxRuntime = "10h" })
+    objects[3].spec.maxRuntime = "2h"
+    local rows = { { 0, "vision", 2, 30 }, { 1, "vision", 4, 1 }, { 3, "speech", 1, 1 }, { 9, "speech", 1, 1 } }
+    assert.same({ "0-10 TimedOut", "10-11", "3-4", "11-12" }, jobs(objects, rows, "--queue-starve-after", "1h"))
+  end)
+
+  it("evicts when hours with whenSpent: Evict run out, and gives up on a job that they never let finish", function()
+    local objects = lab(8, nil, { hours = { period = "Day", limits = { total = 10 }, whenSpent = "Evict" } })
+    assert.same({ "0-27 evicted" }, jobs(objects, { { 0, "speech", 2, 8 } }, "--evicted", "resume"))
+    assert.same({ "evicted Waiting" }, jobs(objects, { { 0, "speech", 2, 8 } }))
+  end)
+
+  it("takes a percentage of the nodes", function()
+    local rows = { { 0, "vision", 4, 1 }, { 0, "vision", 1, 1 } }
+    assert.same({ "0-1", "1-2" }, jobs(with_nodes({ waits("vision", "50%") }, 2, 4), rows))
+  end)
+
   it("says which jobs are refused, never fit or have no limit", function()
     local objects = { snapshot.budget("web", { [GPU] = 2 }), waits("vision", 4) }
     local rows = { { 0, "web", 2, 2 }, { 1, "web", 1, 1 }, { 1, "vision", 5, 1 }, { 2, "visoin", 9, 1 } }
@@ -182,7 +200,8 @@ describe("bursar replay", function()
   end)
 
   it("prices a job by its class, and leaves out the pods that run today", function()
-    local file = snapshot.cluster(snapshot.budget("vision", { h100 = 2 }, { whenFull = "Wait" }), snapshot.running("a", 2))
+    local budget = snapshot.budget("vision", { h100 = 2 }, { whenFull = "Wait" })
+    local file = snapshot.cluster(budget, snapshot.running("a", 2))
     local rows = { { 0, "vision", 2, 1, class = "h100" }, { 0, "vision", 1, 1 } }
     local items = cli.json({ "replay", "--trace", trace(rows), "--from", file, "--jobs" }).items
     assert.same({ "0", "1" }, { hour_of(items[1].start), hour_of(items[2].start) })

@@ -54,3 +54,35 @@ void hours_turn_day(struct play *play) {
         for (size_t i = 0; now_s >= until[period] && i < play->trace->tenant_count; i++)
             begin_period(play, play->namespaces[i], period);
 }
+
+static void evict_below(struct play *play, struct branch *tenant, uint32_t counter) {
+    TREE_EACH_DOWN (at, tenant) {
+        const struct namespace *namespace = index_find(&play->index, at, "");
+        struct live *live, *next;
+        DL_FOREACH_SAFE (namespace ? namespace->charged : NULL, live, next)
+            if (live->state == LIVE_RUNNING && tally_get(&live->charge, counter, SHARE_ALL) > 0 &&
+                !settings_exempt(cluster_settings(play->cluster), at->name))
+                live_evict(play, live);
+    }
+}
+
+int64_t hours_evict(struct play *play) {
+    int64_t now_s = play->now_ms / SECOND_MS, next_ms = NEVER;
+    for (struct tenant *tenant = tenants_listed(play->cluster, WITH_HOURS_THAT_EVICT); tenant;
+         tenant = tenant->lists[WITH_HOURS_THAT_EVICT].next) {
+        const struct hours *hours = &tenant->branch.hours;
+        for (size_t i = 0; i < hours->limits.count; i++) {
+            const struct bound *bound = &tenant->branch.hours_bounds[i];
+            int64_t rate = tally_get(budgets_line(play->budgets, tenant->name), bound->counter, SHARE_RATE);
+            int64_t used = budgets_spent(play->budgets, tenant->name, hours->period, bound->counter, now_s);
+            if (rate <= 0)
+                continue;
+            __int128 left_s = ((__int128)bound->milli * HOUR_S - used + rate - 1) / rate;
+            if (hours_are_spent(used / HOUR_S, bound->milli))
+                evict_below(play, &tenant->branch, bound->counter);
+            else
+                next_ms = min64(next_ms, (now_s + (int64_t)(left_s < DAY_S ? left_s : DAY_S)) * SECOND_MS);
+        }
+    }
+    return next_ms;
+}

@@ -59,6 +59,9 @@ static void renew(struct play *play, struct live *live) {
     const struct shape *shape = live->cost->shape;
     live->job = (struct job){++play->serial,      .since_ms = play->now_ms, .serial = play->serial,
                              .pods = shape->pods, .gang = shape->pods > 1,  .pod_priority = shape->priority};
+    const struct branch *limited = budget_max_runtime(live_tenant(live));
+    live->job.runtime_ms = limited && limited->enforcement == ENFORCE_DENY ? limited->max_runtime_s * SECOND_MS : 0;
+    play->has_time_limits |= live->job.runtime_ms != 0;
     live_price(play, live);
 }
 

@@ -30,10 +30,21 @@ static void each_running(void *context, struct branch *tenant, int64_t since_ms,
         if (started_ms < since_ms && !play->pending)
             return;
         if (charge_is_preemptible(&live->charge))
-            each(of_queue,
-                 &(struct running_job){live, tenant, &live->charge, live->job.pod_priority, started_ms,
-                                       .pods = live->pods, .pod_count = live->pods ? (size_t)live->job.pods : 0});
+            each(of_queue, &(struct running_job){live, tenant, &live->charge, live->job.pod_priority, started_ms,
+                                                 .pending = live->state == LIVE_PENDING, .pods = live->pods,
+                                                 .pod_count = live->pods ? (size_t)live->job.pods : 0});
     } while (live != namespace->charged);
+}
+
+static void each_end(void *context, const struct branch *tenant,
+                     void (*each)(void *of_queue, int64_t ends_ms, const struct tally *charge), void *of_queue) {
+    const struct play *play = context;
+    const struct namespace *namespace = index_find(&play->index, tenant, "");
+    for (const struct live *live = namespace && play->has_time_limits ? namespace->charged : NULL; live;
+         live = live->next)
+        if (live->job.runtime_ms)
+            each(of_queue, (live->state == LIVE_RUNNING ? live->started_ms : play->now_ms) + live->job.runtime_ms,
+                 &live->charge);
 }
 
 static struct job_nodes nodes_for(void *context, const struct job *job, struct arena *arena) {
@@ -85,9 +96,14 @@ static bool check_faults(const struct play *play, struct error *err) {
     return true;
 }
 
-/* The operator asks once a minute. The shipped rules look at neither the time nor the hours, so they are asked once. */
+static bool limits_vary(const struct play *play) {
+    return policy_has_budgets(policies_running(play->policies));
+}
+
+/* The operator asks once a minute. This does too, in the minutes in which the answer can matter. */
 static bool ask_policy(struct play *play, struct error *err) {
-    if (play->minute == play->now_ms / MINUTE_MS || play->options.shipped)
+    bool shares_matter = queue_length(play->queue) > 1 && policy_has_queue(policies_running(play->policies));
+    if (play->minute == play->now_ms / MINUTE_MS || !(limits_vary(play) || shares_matter))
         return true;
     play->minute = play->now_ms / MINUTE_MS;
     uint64_t revision = cluster_revision(play->cluster);
@@ -114,8 +130,8 @@ static int64_t next_to_come_of_age(const struct play *play) {
 static int64_t next_chance(const struct play *play, int64_t starves_ms) {
     if (!queue_length(play->queue) && !play->pending)
         return NEVER;
-    int64_t next_ms = play->options.shipped ? budgets_period(play->budgets, PERIOD_DAY).until * SECOND_MS
-                                            : (play->now_ms / MINUTE_MS + 1) * MINUTE_MS;
+    int64_t next_ms = limits_vary(play) ? (play->now_ms / MINUTE_MS + 1) * MINUTE_MS
+                                        : budgets_period(play->budgets, PERIOD_DAY).until * SECOND_MS;
     return min64(min64(next_ms, starves_ms), next_to_come_of_age(play));
 }
 
@@ -134,11 +150,15 @@ static bool run(struct play *play, struct error *err) {
             return false;
         while (play->heap_count && play->heap[1]->due_ms <= play->now_ms)
             live_fall_due(play, play->heap[1]);
+        hours_evict(play);
         lives_place(play);
         while (!play->failed && play->arrived < trace->count && trace->jobs[play->arrived].submit_ms <= play->now_ms)
             live_arrive(play);
-        next_ms =
-            play->now_ms <= play->horizon_ms || play->arrived < trace->count ? next_chance(play, lead(play)) : NEVER;
+        if (!ask_policy(play, err))
+            return false;
+        bool goes_on = play->now_ms <= play->horizon_ms || play->arrived < trace->count;
+        next_ms = goes_on ? next_chance(play, lead(play)) : NEVER;
+        next_ms = min64(next_ms, hours_evict(play));
         next_ms = min64(next_ms, next_event(play));
         play->options.progress(play->options.context, play->over);
     }
@@ -169,7 +189,7 @@ bool play_trace(const struct trace *trace, struct offline *cluster, struct play_
     play.minute = -1;
     play.scheduler.cluster = play.cluster;
     play.budgets = cluster_budgets(play.cluster);
-    play.queue = queue_new(play.budgets, (struct queue_owner){&play, may_start, each_running, .nodes_for = nodes_for},
+    play.queue = queue_new(play.budgets, (struct queue_owner){&play, may_start, each_running, nodes_for, each_end},
                            settings->queue_starve_after_ms, settings->min_runtime_ms);
     play.namespaces = ARENA_NEW(arena, struct namespace *, trace->tenant_count);
     play.costs = ARENA_NEW(arena, struct cost, trace->shape_count);

@@ -34,7 +34,6 @@ struct history {
 
 struct play_options {
     bool resumes; /* An evicted job keeps what it has done. */
-    bool shipped; /* Only the shipped rules run. */
     void (*progress)(void *context, size_t jobs_over);
     void *context;
 };

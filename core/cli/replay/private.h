@@ -61,7 +61,8 @@ struct play {
     uint64_t serial;
     int64_t now_ms, minute;
     int64_t horizon_ms; /* After it, nothing more starts. */
-    bool failed;        /* Out of memory. */
+    bool has_time_limits;
+    bool failed; /* Out of memory. */
 };
 
 static inline struct branch *live_tenant(const struct live *live) {
@@ -75,6 +76,7 @@ void live_price(struct play *play, struct live *live); /* Sets its charge anew. 
 /* hours.c: keeps the hours that tenants have spent, in place of the meters. */
 void hours_change_rate(struct play *play, const struct live *live, int sign);
 void hours_turn_day(struct play *play); /* If it is over. */
+int64_t hours_evict(struct play *play); /* Where whenSpent says so. Returns when the next such hours will be spent. */
 
 /* lives.c: a job's changes of state. */
 void live_arrive(struct play *play);

@@ -4,7 +4,6 @@
 #include "cli/replay/print.h"
 #include "cli/shared/command.h"
 #include "cli/shared/page.h"
-#include "policy/policies.h"
 
 static const struct command_help HELP = {
     "Runs past jobs through the operator's own queue, on a simulated clock, and says how long they would have waited.\n"
@@ -128,8 +127,7 @@ static bool play_side(struct replay *replay, struct error *err) {
     side->name = name_side(replay, versus.count ? versus : source->from, policy);
     if (!load_side(replay, versus, policy, err))
         return false;
-    bool shipped = !policy && policies_state(engine_policies(offline_engine(replay->cluster))).shipped;
-    struct play_options options = {str_eq(replay->evicted, "resume"), shipped, show_progress, replay};
+    struct play_options options = {str_eq(replay->evicted, "resume"), show_progress, replay};
     if (!play_trace(&replay->trace, replay->cluster, options, &side->history, err))
         return false;
     if (!side_sum_up(side, &replay->trace))

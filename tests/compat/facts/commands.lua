@@ -54,6 +54,8 @@ local READERS = {
   "diff -f @raise.yaml",
   "diff -f @lower.yaml",
   "doctor",
+  "replay --trace @jobs.csv",
+  "replay --jobs --trace @jobs.csv",
 }
 -- Of these, only the exit status is pinned.
 local OTHERS = {
@@ -100,7 +102,13 @@ end
 -- The command, and the flags that give it other fields.
 local function form(line)
   return line:match("^%l+")
-    .. (line:match(" %-%-holders") or line:match(" %-%-nodes") or line:match(" %-%-daily") or "")
+    .. (
+      line:match(" %-%-holders")
+      or line:match(" %-%-nodes")
+      or line:match(" %-%-daily")
+      or line:match(" %-%-jobs")
+      or ""
+    )
 end
 
 function commands.outputs(facts)
