@@ -105,11 +105,14 @@ describe("bursar replay", function()
     local lends = lab(8, 4, { preemptible = true })
     assert.same({ "0-10", "1-15 evicted", "3-5" }, jobs(lends, BORROWED))
     assert.same({ "0-10", "1-13 evicted", "3-5" }, jobs(lends, BORROWED, "--evicted", "resume"))
-    assert.same({ "0-10", "1-18 evicted", "6-8" }, jobs(lab(8, 4), {
-      BORROWED[1],
-      { 1, "speech", 4, 10, preemptible = true },
-      BORROWED[3],
-    }, "--min-runtime", "5h"))
+    assert.same(
+      { "0-10", "1-18 evicted", "6-8" },
+      jobs(lab(8, 4), {
+        BORROWED[1],
+        { 1, "speech", 4, 10, preemptible = true },
+        BORROWED[3],
+      }, "--min-runtime", "5h")
+    )
     assert.same({ "0-10", "10-20", "3-5" }, jobs(lab(8, 4), BORROWED))
   end)
 

@@ -38,16 +38,16 @@ describe("bursar replay", function()
   after_each(cluster.reset)
 
   it("predicts the order in which the operator starts a trace's jobs", function()
-    -- The minute of its submission, its tenant, GPUs and minutes. No two events share a minute.
+    -- The minute of its submission, its tenant, GPUs and minutes.
     local jobs = {
       { 0, vision, 4, 20 },
       { 1, speech, 2, 30 },
       { 2, speech, 3, 11 },
       { 3, speech, 1, 12 },
       { 4, vision, 4, 14 },
-      { 5, vision, 1, 23 },
+      { 5, vision, 1, 25 },
       { 6, speech, 2, 17 },
-      { 7, vision, 2, 9 },
+      { 7, vision, 2, 8 },
     }
     local lines = { "submit,tenant,gpus,seconds,preemptible" }
     for i, job in ipairs(jobs) do
@@ -58,6 +58,7 @@ describe("bursar replay", function()
       assert.same({ "Finished", 0 }, { job.outcome, job.evictions })
       local hour, minute = job.start:match("T(%d+):(%d+)")
       predicted[i] = hour * 60 + minute
+      assert.is_nil(moments[predicted[i] + jobs[i][4]], "no two events may share a minute")
       moments[jobs[i][1]], moments[predicted[i] + jobs[i][4]] = { submit = i }, { finish = i }
     end
     assert.is_true(predicted[5] < predicted[3], "a later job is to pass an earlier one")
