@@ -243,3 +243,18 @@ describe("a hostile name", function()
     assert.matches('Pod: "?[2J?" is not a valid metadata.name\n', result.err, 1, true)
   end)
 end)
+
+describe("a percentage in files", function()
+  local budget = objects.budget("lab", { limits = { h100 = "50%" } })
+
+  it("is of the nodes among them, wherever those stand", function()
+    local file = cli.file({ budget, class("h100"), node("n1", "h100", 8) })
+    assert.equal(4, cli.json({ "usage", "--from", file }).items[1].limit)
+  end)
+
+  it("is left out with a warning if there are none", function()
+    local result = cli.run({ "usage", "--from", cli.file({ budget, class("h100") }) })
+    assert.equal(0, result.status)
+    assert.matches("percentages such as h100 of GPUBudget lab are left out", result.err)
+  end)
+end)
