@@ -367,7 +367,8 @@ static void check_cache(const struct process *process, enum kind kind, int64_t p
     size_t count = 0;
     for (const struct slot *slot = sim.slots[kind]; slot; slot = slot->next) {
         const struct object *object = object_at(slot, position);
-        if (!object || (!object->units && !object->job.gated && !object->job.annotation)) /* Only its claim has GPUs. */
+        bool runs_on_claim = object && object->job.templated && object->node && !object->finished;
+        if (!object || (!object->units && !object->job.gated && !object->job.annotation && !runs_on_claim))
             continue;
         const struct account *account =
             accounts_find(tenants_find(engine_cluster(engine), team_names[slot->team]), kind, slot->name);

@@ -110,6 +110,9 @@ void check_eviction_sent(struct call *call) {
 void check_eviction_stored(const struct call *call, const struct object *pod) {
     if (!sim.restored && !is_preemptible_in(&call->view, call->team, pod->preemptible))
         fail("Q5", "u%d is evicted, though it has been made firm", pod->uid);
+    enum { MOST_EVICTIONS = 100 };
+    if (!sim.faulty && sim.now.ms > sim.calm_at_ms && ++sim.calm_evictions > MOST_EVICTIONS)
+        fail("Q6", "evictions do not stop");
     if (!call->evicts && !pod->end.marked)
         fail("Q6", "u%d is deleted without the condition of an eviction", pod->uid);
 }

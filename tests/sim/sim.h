@@ -232,6 +232,7 @@ extern struct sim {
     bool lends, few_units, when_full_changed;
     enum key guaranteed_key;
     int64_t last_eviction_ms;
+    int calm_evictions; /* Since the faults were over. */
     struct trial {
         int uid; /* Of the one job that has arrived while all was at rest; 0 for none. */
         int64_t since;
