@@ -55,8 +55,8 @@ static int set_up(void **state) {
     (void)state;
     memset(&world, 0, sizeof world);
     world.budgets = budgets_new(ENFORCE_DENY);
-    world.queue = queue_new(world.budgets, (struct queue_owner){NULL, may_start, each_running, nodes_for}, STARVE_MS,
-                            MIN_RUNTIME_MS);
+    world.queue = queue_new(world.budgets, (struct queue_owner){NULL, may_start, each_running, .nodes_for = nodes_for},
+                            STARVE_MS, MIN_RUNTIME_MS);
     world.moment = (struct queue_moment){START_MS, 1, GPUS, true, &world.pricing};
     for (size_t i = 0; i < NODES; i++)
         world.nodes[i].node = &world.nodes[i];
