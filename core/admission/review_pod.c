@@ -13,6 +13,15 @@ static bool may_turn_firm(const struct review *review, const struct pod *pod) {
            !str_eq(label, "true") && !str_eq(label, decode_label(review->old_object, PREEMPTIBLE_LABEL));
 }
 
+/* An eviction relies on this when the pod changes too often for a write to name its version. */
+static void object_if_disrupted(struct admission *admission, const struct asked *asked, struct review *review) {
+    struct objection budget = pod_firmest_budget(admission, asked->tenant);
+    const cJSON *old = review->old_object;
+    if (budget.tenant && (pod_is_disrupted(old) || json_text(old, "metadata.deletionTimestamp")))
+        verdict_object(&review->verdict, budget.enforcement, "Forbidden",
+                       "the pod is being evicted or deleted, so its label " PREEMPTIBLE_LABEL " cannot make it firm");
+}
+
 /* L2: only a create without gates, and the update that lifts the last gate, can raise a pod's price. A hold is taken
  * even where no budget applies, since this replica may not have seen a new one yet. */
 static bool needs_hold(const struct admission *admission, const struct review *review, const struct pod *pod) {
@@ -58,8 +67,9 @@ static bool start(struct admission *admission, struct review *review) {
     if (gated && gang_flaw(review->object))
         verdict_deny(&review->verdict, OUTCOME_REFUSED, "Malformed", gang_flaw(review->object));
     bool firm = may_turn_firm(review, &pod);
-    if (firm) { /* With the claims that it pays for. */
-        gate_add_recorded(review->object, &review->verdict.arena, &pod.facts);
+    if (firm) {
+        object_if_disrupted(admission, &asked, review);
+        gate_add_recorded(review->object, &review->verdict.arena, &pod.facts); /* The claims that it pays for. */
         pod.facts.gang = pod.facts.room = NULL;
     }
     struct charge_request request = {KIND_POD, pod.facts, pod.flaw, .seeks_node = seeks_node && !firm, gated};

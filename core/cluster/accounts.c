@@ -374,6 +374,8 @@ void account_set_object(struct cluster *cluster, struct account *account, struct
     }
     if (old && object && old->placed_at && object->placed_at && str_eq(old->uid, object->uid))
         object->placed_at = old->placed_at; /* A later version may bear a later time, or none. */
+    if (old && old->charged && !(object && object->charged && str_eq(old->uid, object->uid)))
+        running_note_end(cluster, account->tenant, old);
     if (old && object && str_eq(old->uid, object->uid)) {
         object->eviction = old->eviction;
         old->eviction = NULL;

@@ -11,9 +11,10 @@
 struct eviction_state {
     rv_t asked_rv;
     int64_t asked_ms, checked_ms, terminating_ms;
+    int64_t shielded_until_ms; /* Its eviction has been refused, and until then would likely be again. */
+    int conflicts;             /* How often it has changed under a write. */
     bool under_way;
-    bool shielded; /* Its eviction has been refused. */
-    bool marked;   /* It has the condition DisruptionTarget, and is to be deleted. */
+    bool marked; /* It has the condition DisruptionTarget, and is to be deleted. */
     bool evicted, hurried;
     int64_t deadline_asked_ms; /* When its activeDeadlineSeconds was last written. */
     struct hours_warnings warnings;

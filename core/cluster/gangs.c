@@ -129,7 +129,7 @@ static bool add_change(const struct gang *before, const struct gang *after, stru
            tally_merge(change, &after->lent, 1) && tally_merge(change, &before->lent, -1);
 }
 
-/* Fills in the tallies of a gang that is {0} but for its accounts and `succeeded`. Members nearly always record the
+/* Fills in the tallies of a gang that is {0} but for its accounts and its past. Members nearly always record the
  * same room. */
 static bool reckon(const struct cluster *cluster, struct gang *gang) {
     const char *priced = "";
@@ -146,6 +146,8 @@ static bool reckon(const struct cluster *cluster, struct gang *gang) {
         }
         if (!fills_room(account))
             continue;
+        if (pod && pod->placed_at && (!gang->placed_at || pod->placed_at < gang->placed_at))
+            gang->placed_at = pod->placed_at;
         bool unplaced = !pod || (!pod->placed_at && !pod->overdue_ms);
         bool untried = unplaced && !(pod && pod->waiting && pod->waiting->pod.unschedulable);
         ok = ok && add_member(&gang->members, account, 1) &&
@@ -178,7 +180,7 @@ static void free_gang(struct gang *gang) {
 }
 
 static void recharge(struct cluster *cluster, struct gang *gang) {
-    struct gang now = {.accounts = gang->accounts, .succeeded = gang->succeeded};
+    struct gang now = {.accounts = gang->accounts, .succeeded = gang->succeeded, .placed_at = gang->placed_at};
     struct tally change = {0};
     if (!cluster->recount && reckon(cluster, &now) && add_change(gang, &now, &change) &&
         tally_merge(&cluster->unplaced, &now.unplaced, 1) && tally_merge(&cluster->unplaced, &gang->unplaced, -1))
@@ -198,6 +200,7 @@ static void recharge(struct cluster *cluster, struct gang *gang) {
     gang->unplaced = now.unplaced;
     gang->started = now.started;
     gang->succeeded &= now.started;
+    gang->placed_at = now.started ? now.placed_at : 0;
     gang->evicted_until_ms *= now.started;
     cluster->changes++;
     for (struct account *account = gang->accounts; account && !waiting_mark(cluster, account);)

@@ -21,6 +21,7 @@ struct gang {
     bool started;          /* A member is charged. */
     bool succeeded;        /* One has. */
     int64_t joined_ms;     /* instant.ms: when `members` last grew, or the room was last full. */
+    uint32_t placed_at;    /* Unix seconds: when a member first came to a node, even one that has gone since. */
     struct cover cover;
     struct job_extent ran; /* From when its first pod ends until its last has. */
     struct gang *prev, *next;

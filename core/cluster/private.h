@@ -52,6 +52,7 @@ struct cluster {
     uint64_t cover_rounds;
     tally_sum preemptible;      /* Over all tenants and counters. */
     uint64_t reclaimed_changes; /* The changes for which room was last owed. */
+    int64_t claims_leave_by_ms; /* The latest of the tenants'. */
 
     /* What has changed. */
     uint64_t revision, changes;
@@ -117,6 +118,11 @@ void running_each_end(void *cluster, const struct branch *tenant,
 
 /* From a pod's start until its containers must have stopped; 0 if it has no time limit. */
 int64_t pods_runtime_ms(const struct cluster *cluster, const struct account *pod);
+
+/* An evicted pod's claims are deallocated a moment after its end, and until then look like firm use. Victims chosen in
+ * that moment would be more than are needed. */
+void running_note_end(struct cluster *cluster, struct tenant *tenant, const struct stored *pod);
+bool running_awaits_claims(struct cluster *cluster);
 
 void gangs_free(struct cluster *cluster);
 void gang_clear_sums(struct gang *gang);

@@ -3,21 +3,35 @@
 #include "cluster/gangs.h"
 #include "cluster/offers.h"
 #include "cluster/private.h"
+#include "cluster/resource_claims.h"
 #include "model/accelerator.h"
+
+enum { STOPS_WITHIN_MS = 30 * SECOND_MS, CLAIMS_LEAVE_WITHIN_MS = 10 * SECOND_MS };
 
 static bool is_evicted(const struct stored *pod) {
     return pod->eviction && pod->eviction->evicted;
 }
 
+static int64_t end_of_second(uint32_t at) {
+    return at ? ((int64_t)at + 1) * SECOND_MS - 1 : NEVER;
+}
+
+/* Nothing can hurry a kubelet that has begun a long grace period. A pod is overdue after twice that period. */
+static bool is_slow_to_leave(const struct cluster *cluster, const struct stored *pod) {
+    int64_t left_ms = pod->overdue_ms - cluster->now.unix_ms;
+    return pod->overdue_ms &&
+           (left_ms < -STOPS_WITHIN_MS || left_ms / 2 > cluster->settings->eviction_deadline_ms + STOPS_WITHIN_MS);
+}
+
 static void add_pod(const struct cluster *cluster, const struct account *pod, struct arena *arena,
                     struct running_job *job) {
     const struct stored *object = pod->object;
-    int64_t started_ms = object->placed_at ? ((int64_t)object->placed_at + 1) * SECOND_MS - 1 : NEVER;
-    job->started_ms = min64(job->started_ms, min64(started_ms, cluster->now.unix_ms));
+    job->started_ms = min64(job->started_ms, min64(end_of_second(object->placed_at), cluster->now.unix_ms));
     job->priority = (int32_t)max64(job->priority, object->priority);
-    job->leaving &= object->overdue_ms || is_evicted(object);
     job->pending &= !object->placed_at;
-    job->shielded |= object->eviction && object->eviction->shielded;
+    job->leaving &= (object->overdue_ms || is_evicted(object)) && !is_slow_to_leave(cluster, object);
+    job->shielded |= object->overdue_ms ? is_slow_to_leave(cluster, object)
+                                        : object->eviction && cluster->now.ms < object->eviction->shielded_until_ms;
     if (pod->node)
         ARENA_APPEND(arena, job->pods, job->pod_count, pod->node, &pod->charge);
 }
@@ -30,7 +44,7 @@ static bool runs(const struct account *account) {
 static bool add_gang(const struct cluster *cluster, const struct account *first, struct arena *arena,
                      struct running_job *job, struct tally *charge) {
     const struct gang *gang = first->gang;
-    bool evicted = false, met = false;
+    bool evicted = false, slow = false, met = false;
     for (const struct account *pod = gang->accounts; pod; pod = pod->group_next) {
         if (!account_is_in_gang(pod))
             continue;
@@ -38,9 +52,11 @@ static bool add_gang(const struct cluster *cluster, const struct account *first,
             return false;
         met = true;
         evicted |= is_evicted(pod->object);
+        slow |= is_slow_to_leave(cluster, pod->object);
         add_pod(cluster, pod, arena, job);
     }
-    job->leaving |= evicted;
+    job->leaving |= evicted && !slow;
+    job->started_ms = min64(job->started_ms, end_of_second(gang->placed_at));
     struct tally sum = {0};
     bool ok = tally_merge(&sum, &gang->members, 1) && tally_merge(&sum, &gang->unfilled, 1) &&
               tally_merge(&sum, &gang->lent, 1);
@@ -100,6 +116,28 @@ void running_each_end(void *context, const struct branch *tenant,
             each(of_queue, ends_ms, &charge);
         tally_free(&charge);
     }
+}
+
+void running_note_end(struct cluster *cluster, struct tenant *tenant, const struct stored *pod) {
+    if (pod->eviction && pod->eviction->asked_rv && strstr(pod->facts, "@claims="))
+        cluster->claims_leave_by_ms = tenant->claims_leave_by_ms = cluster->now.ms + CLAIMS_LEAVE_WITHIN_MS;
+}
+
+static bool has_unpaid_claim(const struct tenant *tenant) {
+    for (const struct account *claim = tenant->accounts; claim; claim = claim->hh.next)
+        if (runs(claim) && claim->object->waits_with_pod && !resource_claims_is_paid(claim))
+            return true;
+    return false;
+}
+
+bool running_awaits_claims(struct cluster *cluster) {
+    if (cluster->now.ms >= cluster->claims_leave_by_ms)
+        return false;
+    for (const struct tenant *tenant = cluster->tenants; tenant; tenant = tenant->hh.next)
+        if (cluster->now.ms < tenant->claims_leave_by_ms && has_unpaid_claim(tenant))
+            return true;
+    cluster->claims_leave_by_ms = 0;
+    return false;
 }
 
 int64_t node_free(const struct node_record *node, const char *resource, uint32_t counter) {

@@ -60,9 +60,10 @@ struct tenant {
     struct tenant *next_placed;  /* In the list of tenants_take_placed. */
     bool placed_changed;
     struct status_update status_update;
-    int64_t no_binds_until_ms; /* The ledger had no answer for one, and other namespaces must get their turn. */
-    struct waiters on_budget;  /* Sets in its subtree that its limits refuse. */
-    struct waiters on_claims;  /* Its VMIs that lack a claim. */
+    int64_t no_binds_until_ms;  /* The ledger had no answer for one, and other namespaces must get their turn. */
+    int64_t claims_leave_by_ms; /* Until then the claims of a pod that was evicted are waited for. */
+    struct waiters on_budget;   /* Sets in its subtree that its limits refuse. */
+    struct waiters on_claims;   /* Its VMIs that lack a claim. */
 
     /* The policy's answers. */
     enum due due;

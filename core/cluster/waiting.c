@@ -317,7 +317,7 @@ void waiting_begin(struct cluster *cluster) {
 }
 
 bool waiting_reclaim(struct cluster *cluster, queue_evict *evict, void *context) {
-    bool ok = queue_reclaim(cluster->queue, evict, context);
+    bool ok = running_awaits_claims(cluster) || queue_reclaim(cluster->queue, evict, context);
     waiting_begin(cluster);
     return ok;
 }

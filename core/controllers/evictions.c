@@ -1,5 +1,7 @@
 /* Evicts pods through the Eviction API, and deletes those that outstay queue.evictionDeadline. Each write is
- * conditional on the version that was found to be preemptible, so it cannot hit a pod that has been made firm (Q5). */
+ * conditional on the version that was found to be preemptible, so it cannot hit a pod that has been made firm (Q5).
+ * A pod that keeps changing would escape that. It first gets the condition DisruptionTarget, with which the webhook
+ * lets nobody make it firm, and is evicted in any version once the cache shows it with that and still preemptible. */
 #include "base/log.h"
 #include "cluster/gangs.h"
 #include "controllers/private.h"
@@ -8,12 +10,16 @@
 enum { MAX_UNDER_WAY = 64, CHECK_HOLDS_MS = 30 * SECOND_MS };
 enum { SHORTEST_GRACE_MS = 30 * SECOND_MS }; /* For a pod that was asked to go only shortly before the deadline. */
 
+enum { MAX_CONFLICTS = 3 };
+
 enum step { STEP_CHECK, STEP_EVICT, STEP_MARK, STEP_DELETE, STEP_HURRY };
 
 /* The pod may have left the cache by the answer. */
 struct attempt {
     struct arena arena;
     enum step step;
+    rv_t rv;         /* 0 for any version. */
+    int64_t grace_s; /* 0 for the pod's own. */
     const char *uid, *owner, *reason, *text;
 };
 
@@ -21,9 +27,10 @@ static void note_answer(struct eviction_state *state, enum step step, int status
     bool done = status / 100 == 2, answered = status && status != 404 && status != 409;
     state->under_way = false;
     if (answered && step <= STEP_EVICT) {
-        state->shielded = !done;
+        state->shielded_until_ms = done ? 0 : now_ms + CHECK_HOLDS_MS;
         state->checked_ms = now_ms;
     }
+    state->conflicts += status == 409;
     state->marked |= done && step == STEP_MARK;
     state->evicted |= done && (step == STEP_EVICT || step == STEP_DELETE);
     state->hurried |= done && step == STEP_HURRY;
@@ -55,14 +62,18 @@ static void on_answer(void *caller, const struct call_request *request, const st
     arena_free(&attempt->arena);
 }
 
-static void put_options(struct buf *body, const struct stored *pod, enum step step) {
+static void put_identity(struct buf *body, const struct attempt *attempt) {
+    json_put_member(body, "uid", attempt->uid);
+    json_put_member(body, "resourceVersion", attempt->rv ? rv_format(attempt->rv).text : NULL);
+    buf_putc(body, '}');
+}
+
+static void put_options(struct buf *body, const struct attempt *attempt) {
     buf_puts(body, "{\"apiVersion\":\"v1\",\"kind\":\"DeleteOptions\",\"preconditions\":{");
-    json_put_member(body, "uid", pod->uid);
-    json_put_member(body, "resourceVersion", rv_format(pod->rv).text);
-    /* With a grace period of 0 the pod would vanish while its containers still have the GPUs. */
-    buf_puts(body, step == STEP_CHECK   ? "},\"dryRun\":[\"All\"]}"
-                   : step == STEP_HURRY ? "},\"gracePeriodSeconds\":1}"
-                                        : "}}");
+    put_identity(body, attempt);
+    if (attempt->grace_s)
+        json_put_integer(body, "gracePeriodSeconds", attempt->grace_s);
+    buf_puts(body, attempt->step == STEP_CHECK ? ",\"dryRun\":[\"All\"]}" : "}");
 }
 
 /* The condition lets a Job's podFailurePolicy treat the deletion as it would the eviction. */
@@ -73,10 +84,10 @@ static void put_request(const struct account *pod, const struct attempt *attempt
         request->method = "PATCH";
         request->subresource = "status";
         request->content_type = "application/strategic-merge-patch+json";
-        buf_printf(body,
-                   "{\"metadata\":{\"resourceVersion\":\"%s\"},\"status\":{\"conditions\":[{\"type\":"
-                   "\"DisruptionTarget\",\"status\":\"True\",\"reason\":\"EvictionDeadline\"",
-                   rv_format(pod->object->rv).text);
+        buf_puts(body, "{\"metadata\":{");
+        put_identity(body, attempt);
+        buf_puts(body, ",\"status\":{\"conditions\":[{\"type\":\"DisruptionTarget\",\"status\":\"True\"");
+        json_put_member(body, "reason", attempt->rv ? "EvictionDeadline" : "Evicted");
         json_put_member(body, "lastTransitionTime", timestamp_format(unix_ms).text);
         json_put_member(body, "message", attempt->text);
         buf_puts(body, "}]}}");
@@ -86,12 +97,29 @@ static void put_request(const struct account *pod, const struct attempt *attempt
         buf_puts(body, "{\"apiVersion\":\"policy/v1\",\"kind\":\"Eviction\",\"metadata\":{");
         json_put_member(body, "name", account_name(pod));
         buf_puts(body, "},\"deleteOptions\":");
-        put_options(body, pod->object, attempt->step);
+        put_options(body, attempt);
         buf_putc(body, '}');
     } else {
         request->method = "DELETE";
-        put_options(body, pod->object, attempt->step);
+        put_options(body, attempt);
     }
+}
+
+static int64_t shortest_grace_ms(const struct cluster *cluster) {
+    return min64(cluster_settings(cluster)->eviction_deadline_ms, SHORTEST_GRACE_MS);
+}
+
+/* A kubelet keeps to the first grace period that it hears of (kubernetes#83916), so that one must end at the deadline.
+ * With 0 the pod would vanish while its containers still have the GPUs. */
+static int64_t shorter_grace_s(const struct cluster *cluster, const struct stored *pod, struct eviction eviction) {
+    int64_t left_ms =
+        eviction.since_ms + cluster_settings(cluster)->eviction_deadline_ms - cluster_now(cluster).unix_ms;
+    int64_t seconds = max64(1, (max64(left_ms, shortest_grace_ms(cluster)) + SECOND_MS - 1) / SECOND_MS);
+    return pod->overdue_ms ? 1 : seconds < pod->grace_s ? seconds : 0;
+}
+
+static bool keeps_changing(const struct stored *pod) {
+    return pod->eviction->conflicts >= MAX_CONFLICTS;
 }
 
 static void ask(struct releases *releases, const struct account *pod, struct eviction eviction, enum step step) {
@@ -103,7 +131,8 @@ static void ask(struct releases *releases, const struct account *pod, struct evi
     struct asked asked = {KIND_POD, pod->tenant->name, account_name(pod), .tenant = pod->tenant};
     EXPLAIN(releases->explainer, &asked, "evicted", &text, VALUE_TEXT("reason", eviction.reason),
             VALUE_TEXT("job", eviction.job));
-    *attempt = (struct attempt){arena, step, .reason = eviction.reason};
+    *attempt = (struct attempt){arena, step, step == STEP_CHECK || keeps_changing(pod->object) ? 0 : pod->object->rv,
+                                shorter_grace_s(releases->cluster, pod->object, eviction), .reason = eviction.reason};
     attempt->uid = arena_strdup(&attempt->arena, pod->object->uid);
     attempt->owner = arena_strdup(&attempt->arena, pod->object->owner);
     attempt->text = arena_strdup(&attempt->arena, buf_text(&text));
@@ -141,21 +170,25 @@ void evictions_evict(struct releases *releases, struct account *pod, struct evic
     struct instant now = cluster_now(releases->cluster);
     int64_t deadline_ms = cluster_settings(releases->cluster)->eviction_deadline_ms;
     bool late = now.unix_ms >= eviction.since_ms + deadline_ms && !eviction.dry_run;
-    bool changed = object->rv != state->asked_rv && (!state->shielded || state->marked);
+    bool shielded = now.ms < state->shielded_until_ms;
+    /* For a Pending pod the Eviction API insists on a version of its own, and heeds no disruption budget. */
+    bool by_force = keeps_changing(object) ? late || !object->placed_at : late && shielded;
+    bool changed = object->rv != state->asked_rv && (!shielded || state->marked);
+    bool needs_mark = keeps_changing(object) ? !object->disrupted : by_force && !state->marked;
     if (object->overdue_ms && !state->terminating_ms)
         state->terminating_ms = now.ms;
     if (state->under_way || releases->evictions_under_way >= MAX_UNDER_WAY ||
         (state->asked_ms && !changed && now.ms < state->asked_ms + RETRY_WRITE_MS))
         return;
     if (object->overdue_ms) {
-        if (late && !state->hurried && now.ms >= state->terminating_ms + min64(deadline_ms, SHORTEST_GRACE_MS))
+        if (late && !state->hurried && now.ms >= state->terminating_ms + shortest_grace_ms(releases->cluster))
             ask(releases, pod, eviction, STEP_HURRY);
     } else if (!state->evicted) {
         ask(releases, pod, eviction,
-            eviction.dry_run            ? STEP_CHECK
-            : !late || !state->shielded ? STEP_EVICT
-            : state->marked             ? STEP_DELETE
-                                        : STEP_MARK);
+            eviction.dry_run ? STEP_CHECK
+            : needs_mark     ? STEP_MARK
+            : by_force       ? STEP_DELETE
+                             : STEP_EVICT);
     }
 }
 

@@ -24,6 +24,7 @@ struct job {
     int64_t reclaiming_ms;           /* Since when others have been evicted for it. */
     uint64_t kept_round, owed_round; /* When room was last kept for it, and owed to it. */
     int64_t free_by_ms;              /* By when time limits have promised it the room that is kept for it. */
+    bool evicts_others;              /* Some of its victims were in other namespaces. */
     bool awaits_nodes;               /* Evictions have yet to clear its nodes. */
     bool cleared_nodes;              /* They have, or will. */
     bool unschedulable;              /* See queue_put_unschedulable. */
@@ -42,7 +43,7 @@ struct running_job {
     int64_t started_ms; /* Unix ms. */
     bool leaving;       /* It has been evicted, or deleted. */
     bool pending;       /* None of its pods has a node, so it has not begun its minimum runtime. */
-    bool shielded;      /* A disruption budget has refused its eviction. */
+    bool shielded;      /* A disruption budget has refused its eviction, or it is slow to stop. */
     enum eviction_cause { EVICT_FOR_GUARANTEE, EVICT_FOR_PRIORITY, EVICT_FOR_KEPT_ROOM } cause; /* The queue's. */
     struct running_pod {
         const void *node;

@@ -52,14 +52,16 @@ static size_t gather(struct queue *queue) {
     return count;
 }
 
-/* While its nodes are being cleared, nothing else may start that could take them. */
+/* While its nodes are being cleared, nothing else may start that could take them. But a tenant that evicts only its
+ * own jobs decides how long that lasts, and must not hold up the others (Q3). */
 static void owe(struct queue *queue, struct job *job) {
     TREE_EACH_UP (at, job_tenant(job)) {
         at->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
         for (size_t i = 0; i < at->bound_count; i++) {
             int64_t milli = tally_get(job_price(job), at->bounds[i].counter, SHARE_ALL);
             room_owe(queue->budgets, &at->bounds[i],
-                     milli && (job->awaits_nodes || job->unschedulable) ? at->bounds[i].milli : milli);
+                     milli && job->evicts_others && (job->awaits_nodes || job->unschedulable) ? at->bounds[i].milli
+                                                                                              : milli);
         }
     }
     job->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
@@ -72,6 +74,9 @@ static bool make_way(struct reclaim *reclaim, struct job *job, queue_evict *evic
     struct victims victims = waits_only_for_room(queue, job) ? victims_choose(reclaim, job) : (struct victims){0};
     job->awaits_nodes = victims.for_nodes;
     job->cleared_nodes = victims.suffice && (job->cleared_nodes || victims.for_nodes);
+    job->evicts_others &= victims.suffice;
+    for (size_t i = 0; i < victims.count; i++)
+        job->evicts_others |= victims.items[i].tenant != job_tenant(job);
     if (!victims.suffice)
         job->reclaiming_ms = 0;
     else if (victims.count && !job->reclaiming_ms)
