@@ -1,5 +1,6 @@
 local api = require("support.api")
 local cluster = require("support.cluster")
+local controllers = require("support.controllers")
 local nodes = require("nodes")
 local queue = require("support.queue")
 local shell = require("support.shell")
@@ -30,5 +31,54 @@ describe("a gang under the kubelet", function()
       api.delete(member, 1)
       cluster.await_gone(member, nodes.PATIENCE)
     end
+  end)
+end)
+
+describe("a guarantee under the kubelet", function()
+  local function await_running(namespace, other_than)
+    return nodes.eventually(function()
+      for _, pod in ipairs(api.list("Pod", namespace)) do
+        if pod.metadata.ownerReferences and pod.status.phase == "Running" and pod.metadata.name ~= other_than then
+          pod.apiVersion, pod.kind = "v1", "Pod"
+          return pod
+        end
+      end
+      error("no pod of the Job runs")
+    end)
+  end
+
+  it("is taken back from a Job, which carries on once a time limit has ended the owner's pod", function()
+    local research = nodes.add_tenant("lab", 3)
+    local vision, speech = nodes.add_tenant("owner", 3), nodes.add_tenant("guest", 3)
+    cluster.edit("GPUBudget", research, queue.WAIT)
+    cluster.edit("GPUBudget", vision, { parent = research, guaranteed = { total = 2 }, maxRuntime = "1m" })
+    cluster.edit("GPUBudget", speech, { parent = research })
+    local firm, job = nodes.run(nodes.pod(speech, 1)), controllers.workload("Job", speech, 2)
+    job.spec.template = {
+      metadata = { labels = { ["bursar.dev/preemptible"] = "true" } },
+      spec = nodes.pod(speech, 2, { args = UNTIL_DONE.args }).spec,
+    }
+    job.spec.backoffLimit = 0
+    local rule = { action = "Ignore", onPodConditions = { { type = "DisruptionTarget" } } }
+    job.spec.podFailurePolicy = { rules = { rule } }
+    api.add(job)
+    local borrower = await_running(speech)
+
+    local owner = nodes.run(nodes.pod(vision, 2))
+    assert.matches("GPUS=gpu%d,gpu%d\n", shell.must(nodes.exec(owner, "env")))
+    assert.is_not.contains(nodes.running(borrower.spec.nodeName), borrower.metadata.uid)
+    assert.contains(cluster.await_reason(job, "Evicted").message, borrower.metadata.name)
+    assert.same({ firm.metadata.name }, queue.released(speech))
+
+    assert.equal(60, owner.spec.activeDeadlineSeconds)
+    assert.equal("DeadlineExceeded", nodes.await_phase(owner, "Failed").status.reason)
+    nodes.exec(await_running(speech, borrower.metadata.name), "touch", "/done")
+    nodes.eventually(function()
+      assert.equal("True", api.condition(api.get(job), "Complete").status)
+    end)
+    assert.same(firm.status.containerStatuses[1].state, api.get(firm).status.containerStatuses[1].state)
+
+    api.delete(firm, 1)
+    cluster.await_gone(firm, nodes.PATIENCE)
   end)
 end)
