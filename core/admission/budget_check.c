@@ -1,6 +1,8 @@
 #include "admission/budget_check.h"
 
 #include "admission/private.h"
+#include "budget/guarantees.h"
+#include "budget/room.h"
 #include "cluster/accounts.h"
 #include "cluster/gangs.h"
 #include "cluster/nodes.h"
@@ -35,11 +37,13 @@ static bool is_crowded(const struct account *account) {
 }
 
 /* A name's cached object may be gone, and another replica may have given its room away. Use then looks over the limit
- * here, and a newcomer of that name would seem to add nothing. */
-static bool may_be_stale(const struct account *account, const struct hold *hold, const struct tally *price) {
+ * here, and a newcomer of that name would seem to add nothing. It would also take over the room of an evicted pod. */
+static bool may_be_stale(const struct budgets *budgets, const struct account *account, const struct hold *hold,
+                         const struct tally *price) {
     const struct stored *object = account ? account->object : NULL;
     return object && object->charged && !str_eq(object->uid, hold->subject.uid) &&
-           budget_is_over(&account->tenant->branch, price);
+           (budget_is_over(&account->tenant->branch, price) ||
+            (charge_is_preemptible(&account->charge) && room_is_owed(budgets, &account->tenant->branch)));
 }
 
 static bool is_shared(const struct account *account) {
@@ -183,7 +187,7 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
     if (judgement != JUDGED_FIT)
         return judgement;
     if (cluster_may_lag(admission->cluster) && !check->request.gated &&
-        may_be_stale(account, check->hold, &check->price)) {
+        may_be_stale(cluster_budgets(admission->cluster), account, check->hold, &check->price)) {
         check->exists = !review->old_object; /* As the API server would say, if the cache is right. */
         return check->exists ? JUDGED_NO_SOON : queued_wait(cause, "an earlier object of this name is still cached");
     }

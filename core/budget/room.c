@@ -33,6 +33,13 @@ void room_owe(const struct budgets *budgets, struct bound *bound, int64_t milli)
     bound->owed.round = budgets_round(budgets, ROUND_OF_OWED);
 }
 
+bool room_is_owed(const struct budgets *budgets, struct branch *tenant) {
+    TREE_EACH_UP (at, tenant)
+        if (at->owed_round == budgets_round(budgets, ROUND_OF_OWED))
+            return true;
+    return false;
+}
+
 struct branch *room_child_of(const struct branch *at, struct branch *tenant) {
     struct branch *child = NULL;
     for (; tenant && tenant != at; tenant = tenant->parent)

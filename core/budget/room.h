@@ -19,6 +19,8 @@ int64_t room_left(const struct budgets *budgets, struct branch *tenant, struct b
 /* The child of `at` that leads to the tenant; NULL if `at` is the tenant. */
 struct branch *room_child_of(const struct branch *at, struct branch *tenant);
 
+bool room_is_owed(const struct budgets *budgets, struct branch *tenant); /* To any job of its tree. */
+
 /* For the queue. The first is false, and does nothing, if room under that limit is kept already. */
 bool room_keep(const struct budgets *budgets, struct bound *bound, const struct charges *charges);
 void room_stop_keeping(struct branch *tenant, uint64_t job);

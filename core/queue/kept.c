@@ -64,7 +64,8 @@ static void let_fill_in(const struct queue *queue, struct job *job) {
 }
 
 static void keep_for(struct queue *queue, struct job *job) {
-    struct charges charges = {*job_price(job), .job = job->id};
+    /* What is owed does not stop it, or its own evictions would end its claim further up. */
+    struct charges charges = {*job_price(job), .job = job->id, .reclaims = true};
     TREE_EACH_UP (at, job_tenant(job)) {
         bool stops = false;
         for (size_t i = 0; i < at->bound_count; i++) {

@@ -32,7 +32,12 @@ static bool waits_only_for_room(const struct queue *queue, const struct job *job
            !budget_too_small(job_tenant(job), job_price(job)).tenant;
 }
 
-/* Those with the fewest failures, or one namespace's hopeless jobs could use up every round's tries. */
+/* A job that has evicted goes first, so that the room is its own. Then come the namespaces with the fewest failures, or
+ * one's hopeless jobs could use up every round's tries. */
+static int rank(const struct line *line) {
+    return line->job->reclaiming_ms ? -1 : line->failures;
+}
+
 static size_t gather(struct queue *queue) {
     size_t count = 0;
     for (struct line *line = queue->lines; line; line = line->hh.next) {
@@ -41,12 +46,14 @@ static size_t gather(struct queue *queue) {
             struct job *job = batch->next_to_reclaim;
             if (job && !may_reclaim(queue, job))
                 batch->next_to_reclaim = NULL;
-            else if (job && (!line->job || job_precedes(job, line->job)))
+            else if (job &&
+                     (!line->job || (!job->reclaiming_ms == !line->job->reclaiming_ms ? job_precedes(job, line->job)
+                                                                                      : job->reclaiming_ms != 0)))
                 line->job = job;
         }
-        if (line->job && count && line->failures < queue->chosen[0]->failures)
+        if (line->job && count && rank(line) < rank(queue->chosen[0]))
             count = 0;
-        if (line->job && (!count || line->failures == queue->chosen[0]->failures))
+        if (line->job && (!count || rank(line) == rank(queue->chosen[0])))
             queue->chosen[count++] = line;
     }
     return count;

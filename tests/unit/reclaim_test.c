@@ -304,6 +304,19 @@ static void freed_room_is_not_for_a_sibling_that_shares_the_guarantee(void **sta
     expect_text("a guarantee of its own", refusal(robots, FIRM(2)), NULL);
 }
 
+static void freed_room_is_not_for_a_job_that_it_brings_within_a_guarantee(void **state) {
+    (void)state;
+    struct branch *org = root(4), *lab = tenant(org, 3), *vision = tenant(lab, 1);
+    assert_true(tree_charge(tenant(org, NONE), FIRM(1)));
+    borrow(tenant(lab, NONE), 'a', 3, 5);
+    submit(vision, PREEMPTIBLE(3));
+    struct job *job = submit(vision, PREEMPTIBLE(1));
+    assert_string_equal(victims(), "a");
+    end('a');
+    assert_string_equal(victims(), "");
+    assert_ptr_equal(next_job(), job);
+}
+
 static void what_cannot_be_borrowed_is_no_part_of_the_room_that_is_owed(void **state) {
     (void)state;
     struct branch *lab = root(8), *vision = tenant(lab, 4), *speech = tenant(lab, NONE);
@@ -346,6 +359,20 @@ static void a_starved_job_evicts_what_filled_its_room_in_but_for_higher_prioriti
     filler->priority = 1;
     assert_string_equal(victims(), "");
     filler->priority = 0;
+    assert_string_equal(victims(), "b");
+}
+
+static void a_starved_job_keeps_its_claim_on_a_parents_limit_while_it_evicts(void **state) {
+    (void)state;
+    struct branch *lab = root(4), *vision = root(3), *speech = tenant(lab, NONE);
+    assert_true(tree_set_parent(vision, lab));
+    borrow(speech, 'a', 2, 60);
+    submit(vision, FIRM(3));
+    starve();
+    borrow(speech, 'b', 2, 0);
+    end('a');
+    world.moment.now_ms += MIN_RUNTIME_MS;
+    assert_string_equal(victims(), "b");
     assert_string_equal(victims(), "b");
 }
 
@@ -398,10 +425,12 @@ int main(void) {
         RECLAIM_TEST(a_job_is_safe_until_it_has_run_for_the_minimum),
         RECLAIM_TEST(priority_evicts_only_lower_priority_in_its_own_namespace),
         RECLAIM_TEST(freed_room_is_not_for_a_sibling_that_shares_the_guarantee),
+        RECLAIM_TEST(freed_room_is_not_for_a_job_that_it_brings_within_a_guarantee),
         RECLAIM_TEST(what_cannot_be_borrowed_is_no_part_of_the_room_that_is_owed),
         RECLAIM_TEST(a_victim_frees_nothing_of_a_guarantee_that_cannot_be_borrowed),
         RECLAIM_TEST(a_guarantee_that_cannot_be_borrowed_shields_no_sibling),
         RECLAIM_TEST(a_starved_job_evicts_what_filled_its_room_in_but_for_higher_priorities),
+        RECLAIM_TEST(a_starved_job_keeps_its_claim_on_a_parents_limit_while_it_evicts),
         RECLAIM_TEST(firm_room_beside_the_guarantees_is_kept_for_a_job_that_it_can_hold),
         RECLAIM_TEST(work_is_made_firm_only_within_a_limit_that_was_lowered),
         RECLAIM_TEST(one_tenants_many_hopeless_jobs_do_not_keep_another_from_its_guarantee),
