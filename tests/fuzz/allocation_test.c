@@ -40,6 +40,7 @@ static const struct scenario {
     {"order", "gpuclaims order status.phase \"Bound\"", SECOND_MS},
     {"vmi", "gpuclaims held status.attachedTo.vmi \"vm\"", SECOND_MS},
     {"pools", "resourcepoolstatusrequests ask status.poolCount 2", SECOND_MS},
+    {"eviction", "kept pods 3", 6 * SECOND_MS},
     {"usage", "gpuusages 2027-01.vision spec.month", 20 * SECOND_MS},
 };
 
@@ -239,6 +240,7 @@ static const char *run(const char *wanted) {
             steps[count++] = each->tree;
     world_prepare();
     world.settings.usage_interval_ms = str_eq(scenario->name, "usage") ? scenario->wait_ms / 2 : HOUR_MS;
+    world.settings.min_runtime_ms = 2 * SECOND_MS; /* So that a victim has hours in every run. */
     fault.armed = str_eq(scenario->name, "start");
     if (start()) {
         fault.armed = true;

@@ -353,3 +353,48 @@ object:
     generateName: member-gpu-
     ownerReferences: [{apiVersion: v1, kind: Pod, name: member, uid: uid-member, controller: true}]
   spec: {devices: {requests: [{name: a, exactly: {deviceClassName: gpu.nvidia.com}}]}}
+---
+scenario: eviction
+object:
+  {kind: GPUBudget, metadata: {name: pool}, spec: {limits: {nvidia.com/gpu: "4"}, whenFull: Wait, preemptible: true}}
+---
+scenario: eviction
+object: {kind: Namespace, metadata: {name: owner, labels: {bursar.dev/parent: pool}}}
+---
+scenario: eviction
+object: {kind: GPUBudget, metadata: {name: owner}, spec: {guaranteed: {nvidia.com/gpu: "3"}}}
+---
+scenario: eviction
+object: {kind: Namespace, metadata: {name: borrower, labels: {bursar.dev/parent: pool}}}
+---
+scenario: eviction
+object:
+  kind: Pod
+  metadata:
+    {namespace: borrower, name: member, uid: uid-member, annotations: {bursar.dev/room: "@gang=g @room=2%20nvidia.com/gpu%3D1"}}
+  spec: {nodeName: n1, containers: [{resources: {limits: {nvidia.com/gpu: "1"}}}]}
+---
+scenario: eviction
+object:
+  kind: Pod
+  metadata: {namespace: borrower, name: single, uid: uid-single}
+  spec: {nodeName: n1, containers: [{resources: {limits: {nvidia.com/gpu: "1"}}}]}
+---
+scenario: eviction
+path: /validate-pod
+held: true
+old: {metadata: {labels: {bursar.dev/preemptible: "true"}}}
+object:
+  kind: Pod
+  metadata:
+    {namespace: borrower, name: firm, uid: uid-firm, resourceVersion: "3", labels: {bursar.dev/preemptible: "false"}}
+  spec: {nodeName: n1, containers: [{resources: {limits: {nvidia.com/gpu: "1"}}}]}
+---
+scenario: eviction
+object:
+  kind: Pod
+  metadata: {namespace: owner, name: back, uid: uid-back}
+  spec:
+    schedulingGates: [{name: bursar.dev/budget}]
+    tolerations: [{operator: Exists}]
+    containers: [{resources: {limits: {nvidia.com/gpu: "3"}}}]

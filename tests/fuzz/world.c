@@ -221,6 +221,10 @@ static void serve_write(struct fake_call *call, struct api_address address) {
         answer(call, 403, "{}");
     } else if (!create && !old) {
         answer(call, 404, "{}");
+    } else if (create && address.name) { /* An eviction. The pod stops at once. */
+        if (old && !json_at(body, "deleteOptions.dryRun"))
+            store(address.resource, address.namespace, old->object)->deleted = true;
+        answer(call, old ? 201 : 404, "{}");
     } else if (old && (create || (version && strtoll(version, NULL, 10) != old->version))) {
         answer(call, 409, "{}");
     } else {
