@@ -22,6 +22,7 @@ struct job {
     /* The queue's. Times are Unix ms, and 0 for never. */
     int64_t first_ms;                /* Since when it has been first in its namespace. */
     int64_t reclaiming_ms;           /* Since when others have been evicted for it. */
+    int64_t sufficed_ms;             /* When evictions were last found to be enough. */
     uint64_t kept_round, owed_round; /* When room was last kept for it, and owed to it. */
     int64_t free_by_ms;              /* By when time limits have promised it the room that is kept for it. */
     bool evicts_others;              /* Some of its victims were in other namespaces. */

@@ -4,6 +4,9 @@
 
 enum { MAX_JOBS_AT_ONCE = 64, SCHEDULED_WITHIN_MS = 15 * SECOND_MS };
 
+/* A pod that is only held cannot be evicted yet. A job that lost its room for that moment would evict without end. */
+enum { SETTLES_WITHIN_MS = 5 * SECOND_MS };
+
 static bool is_within_a_guarantee(const struct queue *queue, const struct job *job) {
     const struct plan *own = queue_plan_of(queue, job_tenant(job));
     bool within = guarantee_covers(job_tenant(job), true, job_price(job), &own->own);
@@ -79,6 +82,12 @@ static void owe(struct queue *queue, struct job *job) {
 static bool make_way(struct reclaim *reclaim, struct job *job, queue_evict *evict, void *context) {
     struct queue *queue = reclaim->queue;
     struct victims victims = waits_only_for_room(queue, job) ? victims_choose(reclaim, job) : (struct victims){0};
+    if (victims.suffice) {
+        job->sufficed_ms = queue->moment.now_ms;
+    } else if (job->reclaiming_ms && queue->moment.now_ms < job->sufficed_ms + SETTLES_WITHIN_MS) {
+        owe(queue, job);
+        return false;
+    }
     job->awaits_nodes = victims.for_nodes;
     job->cleared_nodes = victims.suffice && (job->cleared_nodes || victims.for_nodes);
     job->evicts_others &= victims.suffice;
