@@ -45,8 +45,12 @@ static bool set_above(struct branch *tenant, struct tally above) {
     return ok;
 }
 
+static bool has_any(const struct branch *tenant) {
+    return tenant->guarantee_count || tenant->below.count || tenant->above.count;
+}
+
 bool guarantees_pass_up(struct branch *tenant) {
-    if (!tenant->guarantee_count && !tenant->below.count && !tenant->above.count)
+    if (!has_any(tenant))
         return true;
     struct tally above = {0}, own = {0};
     bool ok = tenant->in_cycle || tally_merge(&above, &tenant->below, 1);
@@ -64,7 +68,7 @@ bool guarantees_pass_up(struct branch *tenant) {
 
 bool guarantees_refresh(struct branch *tenant) {
     bool ok = true;
-    TREE_EACH_UP (at, tenant)
+    TREE_EACH_UP (at, tenant && has_any(tenant) ? tenant : NULL)
         ok &= guarantees_pass_up(at);
     return ok;
 }

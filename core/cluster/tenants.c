@@ -169,7 +169,7 @@ void tenant_pass_on_max_runtime(struct cluster *cluster, struct tenant *root) {
 void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent) {
     struct tenant *old = tenant_of(tenant->branch.parent);
     cluster->revision += old != parent;
-    bool preemptible = tenant_is_preemptible(&tenant->branch);
+    bool preemptible = tenant->branch.used.count && tenant_is_preemptible(&tenant->branch);
     cluster->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL) ||
                         (tenant->branch.used.count && preemptible != tenant_is_preemptible(&tenant->branch));
     if (old)
@@ -187,7 +187,7 @@ void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct te
 void tenant_set_lending(struct cluster *cluster, struct tenant *tenant, enum when_full when_full,
                         enum choice preemptible) {
     struct branch *branch = &tenant->branch;
-    bool was_preemptible = tenant_is_preemptible(branch),
+    bool was_preemptible = branch->used.count && tenant_is_preemptible(branch),
          inherited = branch->when_full != when_full && branch->below.count;
     bool had_guarantee = branch->above.count;
     branch->when_full = when_full;

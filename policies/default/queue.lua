@@ -1,4 +1,5 @@
--- The order in which waiting jobs start. From the root down, the next comes from the child with the least use for its share.
+-- The order in which waiting jobs start. From the root down, the next comes from the child that uses the least
+-- for its share.
 local queue = {}
 
 -- A tenant with twice the share of a sibling gets twice its GPUs while both wait. It is asked once a minute.

@@ -46,7 +46,7 @@ local CLEAN = pod("a", 1) .. "---\n" .. pod("b", 2)
 local ITEMS, BARE =
   json_pod("a", 1) .. ",\n" .. json_pod("b", "2"), json_pod("a", 1, true) .. "," .. json_pod("b", 2, true)
 local FILLER = ('{"kind":"Secret","data":{"a":"%s"}},\n'):format(("x"):rep(1000)):rep(5000)
-local USED = "\nvision,,h100,,3,8,3,0,Deny,,0\n"
+local USED = "\nvision,,h100,,3,8,3,0,Deny,,0,0,0,0\n"
 
 local function usage(...)
   return { "usage", "--key", "h100", "-o", "csv", "--from", cli.file(CLASS), "--from", ... }
@@ -74,10 +74,9 @@ items:
     ["in a PodList"] = '{"kind":"PodList","apiVersion":"v1","items":[' .. BARE .. "]}",
     ["in a PodList whose kind comes last"] = '{"items":[' .. BARE .. '],"kind":"PodList"}',
     ["in a List that is streamed"] = '{"items":[' .. FILLER .. ITEMS .. '],"kind":"List"}',
-    ["in a PodList that is streamed, whose kind comes last"] = '{"items":['
-      .. (json_pod("a", 1, true) .. ","):rep(6000)
-      .. BARE
-      .. '],"kind":"PodList"}',
+    ["in a PodList that is streamed, whose kind comes last"] = '{"items":[' .. (json_pod("a", 1, true) .. ","):rep(
+      6000
+    ) .. BARE .. '],"kind":"PodList"}',
     ["after an item of 5 MB"] = '{"items":[{"kind":"Secret","a":[' .. FILLER .. "0]}," .. ITEMS .. "]}",
     ["after a List that is streamed"] = '{"items":[' .. FILLER .. json_pod("a", 1) .. "]}\n---\n" .. pod("b", 2),
     ["as jq prints them"] = json_pod("a", 1) .. "\n" .. json_pod("b", 2) .. '{"kind":"List","items":[]}',
@@ -150,10 +149,10 @@ describe("the operator's ConfigMaps among the files", function()
     }))
     local helm = cli.program({ "helm", "template", "bursar", "chart", "--namespace", "gpus", "--values", values })
     local file = cli.file(CLEAN .. "---\n" .. helm.out)
-    assert.matches("\nvision,,h100,,3,5,3,0,Warn,,0\n", cli.ok(usage(file)), 1, true)
+    assert.matches("\nvision,,h100,,3,5,3,0,Warn,,0,0,0,0\n", cli.ok(usage(file)), 1, true)
     assert.matches(",5,3,0,Audit,,0\n", cli.ok(usage(file, "--enforcement", "Audit")), 1, true)
     local folder = cli.folder({ ["budgets.lua"] = "\u{feff}" .. limit(6) .. "\r\n", ["budgets_spec.lua"] = "(" })
-    assert.matches(",6,3,0,Warn,,0\n", cli.ok(usage(file, "--policy", folder)), 1, true)
+    assert.matches(",6,3,0,Warn,,0,0,0,0\n", cli.ok(usage(file, "--policy", folder)), 1, true)
   end)
 
   it("give the last good policy, with a warning, if the wanted one does not load", function()

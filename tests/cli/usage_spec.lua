@@ -66,22 +66,19 @@ web        h100      1      -
         .. "research,,h100,,8,10,0,7,Deny,,0,0,0,0\nvision,research,h100,,5,8,5,4,Deny,,0,0,0,0\n",
       cli.ok({ "usage", "-n", "vision", "--key", "h100", "--from", file, "-o", "csv" })
     )
-    assert.same(
+    assert.same({
       {
-        {
-          tenant = "web",
-          key = "total",
-          used = 1,
-          own = 1,
-          onNodes = 1,
-          waiting = 0,
-          guaranteed = 0,
-          borrowed = 0,
-          lent = 0,
-        },
+        tenant = "web",
+        key = "total",
+        used = 1,
+        own = 1,
+        onNodes = 1,
+        waiting = 0,
+        guaranteed = 0,
+        borrowed = 0,
+        lent = 0,
       },
-      cli.json({ "usage", "web", "--key", "total", "--from", file }).items
-    )
+    }, cli.json({ "usage", "web", "--key", "total", "--from", file }).items)
     assert.matches(
       "^items:\n%- tenant: web\n  parent: null\n  key: h100\n  period: null\n  used: 1\n",
       cli.ok({ "usage", "web", "--from", file, "-oyaml" })
