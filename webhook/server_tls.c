@@ -60,10 +60,11 @@ struct server_tls *server_tls_new(const char *client_ca, struct error *err) {
 
 /* Not done on detaching: the session is destroyed only after that. */
 static void free_unused_pairs(struct server_tls *tls) {
-    struct server_tls_pair *pair, *next;
-    LL_FOREACH_SAFE (tls->replaced, pair, next) {
-        if (!pair->sessions) {
-            LL_DELETE(tls->replaced, pair);
+    for (struct server_tls_pair **link = &tls->replaced, *pair; (pair = *link);) {
+        if (pair->sessions) {
+            link = &pair->next;
+        } else {
+            *link = pair->next;
             pair_free(pair);
         }
     }

@@ -188,12 +188,24 @@ subjects:
   {{- include "bursar.subject" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-shipped-workloads") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bursar-shipped-workloads
+subjects:
+  {{- include "bursar.subject" . | nindent 2 }}
+---
+{{- /*
+Not a part of the role above. Kubernetes would answer its deletion at an uninstall by writing that role again, which would
+then stand in the way of the next install.
+*/}}
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: bursar-shipped-workloads
-  labels:
-    {{- include "bursar.labels" . | nindent 4 }}
-    bursar.dev/aggregate-to-workload-reader: "true"
+  {{- include "bursar.clusterMetadata" (list . "bursar-shipped-workloads") | nindent 2 }}
 rules:
   {{- range $group, $resources := include "bursar.workloadResources" . | fromYaml }}
   - apiGroups: [{{ $group }}]

@@ -210,7 +210,6 @@ function cluster.reset()
   for _, namespace in ipairs(namespaces) do
     api.delete(api.object("Pod", namespace))
   end
-  namespaces = {}
   for _, kind in ipairs({ "GPUClaim", "GPUDevice" }) do
     local emptied = {}
     for _, claim in ipairs(api.list(kind)) do
@@ -231,6 +230,10 @@ function cluster.reset()
   for _, resource in ipairs({ "gpubudgets", "gpuclasses", "nodes" }) do
     replicas.await_cached(resource, 0)
   end
+  for _, namespace in ipairs(namespaces) do -- A controller's last create may have been under way.
+    api.delete(api.object("Pod", namespace))
+  end
+  namespaces = {}
 end
 
 return cluster

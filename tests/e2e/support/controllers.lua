@@ -36,6 +36,7 @@ function controllers.delete_all(namespace)
   for kind, version in pairs(VERSIONS) do
     api.delete(api.object(kind, namespace, nil, { apiVersion = version }))
   end
+  api.delete(api.object("ReplicaSet", namespace, nil, { apiVersion = "apps/v1" })) -- Or it would outlive the spec.
 end
 
 -- Waits until so many objects of the kind have an Event with the text. A controller records a failure only once its
