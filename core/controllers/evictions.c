@@ -227,7 +227,7 @@ void evictions_make_way(void *context, const struct job *job, const struct runni
                                                   pod->tenant == waiting->tenant ? account_name(waiting) : NULL,
                                                   job->reclaiming_ms, dry_run});
         struct account *first = victims[i].job;
-        if (!dry_run && first->gang && account_is_in_gang(first))
+        if (!dry_run && first && first->gang && account_is_in_gang(first))
             gang_note_eviction(releases->cluster, first->gang,
                                cluster_now(releases->cluster).ms + GANG_STAYS_EVICTED_MS);
     }

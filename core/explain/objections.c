@@ -197,7 +197,7 @@ void explain_cause(struct explainer *explainer, const struct asked *asked, const
     const struct branch *tenant = objection->tenant;
     const struct bound *bound = objection->bound;
     struct value name = VALUE_TEXT("tenant", tenant->name);
-    if (str_eq(objection->reason, REASON_OVER_BUDGET))
+    if (bound && str_eq(objection->reason, REASON_OVER_BUDGET))
         explain_excess(explainer, asked, objection, &decision->charges.remove, text);
     else if (!bound)
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("cause", budget_own_fault(tenant)));

@@ -137,7 +137,8 @@ static void try_kept_room(struct scene *scene) {
         count += !job_is_too_large(scene, each);
         job = job_is_too_large(scene, each) ? job : each;
     }
-    enum team at = count == 1 && !sim.lends && scene->exact && sim_keeps_room() ? job_stopped_at(scene, job) : NOBODY;
+    enum team at =
+        job && count == 1 && !sim.lends && scene->exact && sim_keeps_room() ? job_stopped_at(scene, job) : NOBODY;
     if (!at || !(job_exceeds(scene, job, at, KEY_H100, 0) || job_exceeds(scene, job, at, KEY_SUM, 0)))
         return;
     schedule_pass(sim.settings.queue_starve_after_ms + ROUND_MS);
