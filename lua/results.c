@@ -39,7 +39,9 @@ static int64_t read_amount(lua_State *L, int index, const char *key) {
     struct error err;
     int64_t milli = 0;
     bool ok;
-    if (lua_isinteger(L, index) || plain_string(L, index))
+    if (plain_string(L, index) && str_ends(lua_tostring(L, index), "%"))
+        ok = error_set(&err, "want a number: " ONLY_PERCENTAGES);
+    else if (lua_isinteger(L, index) || plain_string(L, index))
         ok = quantity_parse(lua_tostring(L, index), ROUND_DOWN, &milli, &err);
     else if (lua_type(L, index) == LUA_TNUMBER)
         ok = quantity_from_double(lua_tonumber(L, index), ROUND_DOWN, &milli, &err);
@@ -128,9 +130,11 @@ static enum period read_period(lua_State *L, int table, const char *what) {
 
 static struct hours read_hours(lua_State *L, int table, struct limit *items) {
     check_fields(L, table, "hours",
-                 (struct strings){(const char *[]){"period", "from", "until", "limits", "enforcement"}, 5},
-                 "period, from, until, limits and enforcement");
+                 (struct strings){(const char *[]){"period", "from", "until", "limits", "enforcement", "whenSpent"}, 6},
+                 "period, from, until, limits, enforcement and whenSpent");
     struct hours hours = {true, read_period(L, table, "hours"), .enforcement = read_enforcement(L, table)};
+    if (push_field(L, table, "whenSpent") && !when_spent_parse(plain_string(L, -1), &hours.evicts))
+        luaL_error(L, "hours.whenSpent must be \"Finish\" or \"Evict\", not %s", describe(L, lua_gettop(L)));
     push_field(L, table, "limits");
     hours.limits = read_limits(L, lua_gettop(L), "hours.limits must be", items);
     return hours;
@@ -146,6 +150,17 @@ static struct per_user read_per_user(lua_State *L, int table, struct limits_resu
     return per_user;
 }
 
+static int64_t read_max_runtime(lua_State *L, int index) {
+    int whole = 0;
+    lua_Integer number = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
+    const char *text = whole ? lua_pushfstring(L, "%Is", number) : plain_string(L, index);
+    int64_t seconds = 0;
+    if (!text || !max_runtime_parse(text, &seconds, NULL))
+        luaL_error(L, "maxRuntime must be whole seconds above 0, or a duration such as \"48h\", not %s",
+                   describe(L, index));
+    return seconds;
+}
+
 void results_limits(lua_State *L, void *out) {
     enum { LIMITS = 1, OPTIONS };
     struct limits_result *result = out;
@@ -154,11 +169,13 @@ void results_limits(lua_State *L, void *out) {
         return;
     check_fields(L, OPTIONS, "the second result of limits",
                  (struct strings){
-                     (const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible", "perUser"}, 6},
-                 "enforcement, hours, whenFull, guaranteed, preemptible and perUser");
+                     (const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible", "maxRuntime", "perUser"}, 7},
+                 "enforcement, hours, whenFull, guaranteed, preemptible, maxRuntime and perUser");
     if (push_field(L, OPTIONS, "perUser"))
         result->allowance.per_user = read_per_user(L, lua_gettop(L), result);
     lua_settop(L, OPTIONS);
+    if (push_field(L, OPTIONS, "maxRuntime"))
+        result->allowance.max_runtime_s = read_max_runtime(L, lua_gettop(L));
     result->allowance.has_guaranteed = push_field(L, OPTIONS, "guaranteed");
     if (result->allowance.has_guaranteed)
         result->allowance.guaranteed = read_limits(L, lua_gettop(L), "guaranteed must be", result->guaranteed);

@@ -1,6 +1,8 @@
 #include "admission/budget_check.h"
 
 #include "admission/private.h"
+#include "budget/guarantees.h"
+#include "budget/room.h"
 #include "cluster/accounts.h"
 #include "cluster/gangs.h"
 #include "cluster/nodes.h"
@@ -35,12 +37,13 @@ static bool is_crowded(const struct account *account) {
 }
 
 /* A name's cached object may be gone, and another replica may have given its room away. Use then looks over the limit
- * here, and a newcomer of that name would seem to add nothing. */
-static bool may_be_stale(const struct account *account, const struct hold *hold, const char *user,
+ * here, and a newcomer of that name would seem to add nothing. It would also take over the room of an evicted pod. */
+static bool may_be_stale(const struct budgets *budgets, const struct account *account, const struct hold *hold, const char *user,
                          const struct tally *price) {
     const struct stored *object = account ? account->object : NULL;
     return object && object->charged && !str_eq(object->uid, hold->subject.uid) &&
-           budget_is_over(&account->tenant->branch, user, price);
+           (budget_is_over(&account->tenant->branch, user, price) ||
+            (charge_is_preemptible(&account->charge) && room_is_owed(budgets, &account->tenant->branch)));
 }
 
 static bool is_shared(const struct account *account) {
@@ -58,6 +61,18 @@ static bool awaits_cover(struct admission *admission, const struct budget_check 
         shares |= is_shared(account) && account->vmi_hash == uid_hash(facts->vmi);
     return shares && budget_is_over(&tenant->branch, facts->user, &check->price) &&
            !cover_is_confirmed(admission->cluster, &group->cover, group->accounts, is_shared);
+}
+
+/* And for a pod that is made firm, and seems to be so already: by an older version, or by a member of its gang. */
+static bool may_have_been_lent(struct admission *admission, const struct budget_check *check,
+                               const struct account *account) {
+    if (!account || !account->object || !account->object->charged || !check->hold->subject.base ||
+        check->request.kind != KIND_POD || !budget_is_over(&account->tenant->branch, &check->price))
+        return false;
+    struct gang *gang = account->gang;
+    return account->object->rv < check->hold->subject.base ||
+           (gang && gang->firm &&
+            !cover_is_confirmed(admission->cluster, &gang->cover, gang->accounts, gang_shares_charge));
 }
 
 /* From the facts that were priced, which are fewer than the object's if its hold is abridged. */
@@ -177,12 +192,14 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
     if (judgement != JUDGED_FIT)
         return judgement;
     if (cluster_may_lag(admission->cluster) && !check->request.gated &&
-        may_be_stale(account, check->hold, user, &check->price)) {
+        may_be_stale(cluster_budgets(admission->cluster), account, check->hold, user, &check->price)) {
         check->exists = !review->old_object; /* As the API server would say, if the cache is right. */
         return check->exists ? JUDGED_NO_SOON : queued_wait(cause, "an earlier object of this name is still cached");
     }
     if (cluster_may_lag(admission->cluster) && awaits_cover(admission, check, asked.tenant))
         return queued_wait(cause, "use is over a limit, and what this launcher shares its charge with is being read");
+    if (cluster_may_lag(admission->cluster) && may_have_been_lent(admission, check, account))
+        return queued_wait(cause, "use is over a limit, and whether the pod is firm already is not known yet");
     if (!policy_review_ask(admission->explainer, &asked, &check->price, &check->lua))
         return queued_wait(cause, "out of memory");
     return policy_review_refuses(admission->explainer, &check->lua) ? JUDGED_NO : JUDGED_FIT;

@@ -35,9 +35,19 @@ static struct objection check_faults(const struct question *question) {
                               faulty ? budgets_cap(question->budgets) : ENFORCE_UNSET, .tenant = faulty};
 }
 
-bool use_exceeds(const struct tally *use, const struct bound *bound, const struct charges *charges) {
+int64_t charges_requested(const struct charges *charges, uint32_t counter) {
+    return max64(tally_get(&charges->add, counter, SHARE_ALL), -tally_get(&charges->add, counter, SHARE_PREEMPTIBLE));
+}
+
+/* Work that is only made firm is in use already, and must fit beside the other firm work. */
+bool use_exceeds(const struct tally *used, const struct bound *bound, const struct charges *charges) {
     int64_t more = tally_get(&charges->add, bound->counter, SHARE_ALL);
-    return more > 0 && quantity_add(budget_use(use, &charges->remove, bound->counter, SHARE_ALL), more) > bound->milli;
+    int64_t made_firm = more ? 0 : -tally_get(&charges->add, bound->counter, SHARE_PREEMPTIBLE);
+    if (more <= 0 && made_firm <= 0)
+        return false;
+    int64_t use = budget_use(used, &charges->remove, bound->counter, SHARE_ALL);
+    use -= more ? 0 : budget_use(used, &charges->remove, bound->counter, SHARE_PREEMPTIBLE);
+    return quantity_add(use, more + made_firm) > bound->milli;
 }
 
 bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges) {
@@ -97,6 +107,15 @@ bool budget_waits(const struct budgets *budgets, struct branch *tenant) {
     return when_full_of(tenant) == WHEN_FULL_WAIT && budget_firmest(budgets, tenant).enforcement == ENFORCE_DENY;
 }
 
+const struct branch *budget_max_runtime(struct branch *tenant) {
+    const struct branch *found = NULL;
+    TREE_EACH_UP (at, tenant)
+        if (at->max_runtime_s && (!found || at->enforcement > found->enforcement ||
+                                  (at->enforcement == found->enforcement && at->max_runtime_s < found->max_runtime_s)))
+            found = at;
+    return found;
+}
+
 /* The nearest limit that would be passed, among the firmest that would. */
 static struct objection check_limits(const struct question *question) {
     const struct tally *remove = &question->charges->remove;
@@ -108,7 +127,7 @@ static struct objection check_limits(const struct question *question) {
             if (at->enforcement < found.enforcement || !use_exceeds(scope.used, bound, question->charges))
                 continue;
             int64_t used = budget_use(scope.used, remove, bound->counter, SHARE_ALL);
-            int64_t more = tally_get(&question->charges->add, bound->counter, SHARE_ALL);
+            int64_t more = charges_requested(question->charges, bound->counter);
             int64_t leaving = quantity_add(budget_use(scope.used, remove, bound->counter, SHARE_TERMINATING),
                                            budget_use(scope.used, remove, bound->counter, SHARE_HELD));
             if (!found.tenant || at->enforcement > found.enforcement ||
@@ -121,6 +140,10 @@ static struct objection check_limits(const struct question *question) {
         }
     }
     return found;
+}
+
+bool hours_are_low(int64_t used_s, int64_t limit) {
+    return (__int128)used_s * 100 >= (__int128)limit * HOUR_S * HOURS_LOW_PERCENT;
 }
 
 bool hours_apply(const struct bound *hours, const struct tally *price) {
@@ -138,7 +161,7 @@ static struct objection check_hours(const struct question *question) {
             int64_t used = budgets_spent(question->budgets, spender_name(at->name, question->user).text,
                                          scope.hours->period, bound->counter, question->now_s);
             bool spent = hours_are_spent(used / HOUR_S, bound->milli);
-            bool low = (__int128)used * 100 >= (__int128)bound->milli * HOUR_S * HOURS_LOW_PERCENT;
+            bool low = hours_are_low(used, bound->milli);
             enum enforcement enforcement = spent                                             ? scope.hours->enforcement
                                            : low && scope.hours->enforcement >= ENFORCE_WARN ? ENFORCE_WARN
                                                                                              : ENFORCE_UNSET;

@@ -5,6 +5,12 @@
 #include "budget/budgets.h"
 #include "budget/people.h"
 
+/* What the queue plans for each tenant, as `remove` below. */
+struct plans {
+    const void *context;
+    struct tally *(*of)(const void *context, const struct branch *tenant); /* Either may be NULL for none. */
+};
+
 struct charges {
     struct tally add;    /* A counter that is not raised exceeds nothing, however high it stands. */
     struct tally remove; /* Use is taken to be this much lower. It may be negative, for what would be in use by then. */
@@ -12,6 +18,7 @@ struct charges {
     uint64_t job;        /* The queue's id for it, under which room may be kept; or 0. */
     bool reclaims;       /* It is a job that is taking room back. */
     int64_t ends_ms;     /* Unix ms by which its time limit ends it; 0 if it has none. */
+    struct plans plans;  /* If given, `remove` is among them. */
     const char *user;    /* The person whose they are; NULL for none. */
     const struct tally *user_add; /* What that person's use rises by, if that may differ from `add`. */
 };
@@ -24,6 +31,7 @@ struct charges {
 #define REASON_PERSONAL_LIMIT "OverPersonalLimit"
 #define REASON_PERSONAL_HOURS "PersonalHoursSpent"
 #define REASON_HOURS_LOW "HoursLow"
+#define REASON_MAX_RUNTIME "MaxRuntime"
 
 static inline bool reason_is_over_limit(const char *reason) {
     return str_eq(reason, REASON_OVER_BUDGET) || str_eq(reason, REASON_PERSONAL_LIMIT);
@@ -63,8 +71,10 @@ const struct objection *decision_find(const struct decision *decision, const cha
 static inline bool hours_are_spent(int64_t used, int64_t limit) {
     return used >= limit;
 }
+bool hours_are_low(int64_t used_s, int64_t limit); /* The first is in milli-unit-seconds. */
 bool hours_apply(const struct bound *hours, const struct tally *price);
 int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share);
+int64_t charges_requested(const struct charges *charges, uint32_t counter); /* Added, or made firm. */
 bool budget_exceeds(const struct branch *tenant, const struct bound *bound, const struct charges *charges);
 bool use_exceeds(const struct tally *use, const struct bound *bound, const struct charges *charges);
 
@@ -75,6 +85,9 @@ struct objection budget_too_small(struct branch *tenant, const char *user, const
 /* The nearest budget that says decides. What does not fit waits only under a budget that denies. */
 enum when_full when_full_of(struct branch *tenant);
 bool budget_waits(const struct budgets *budgets, struct branch *tenant);
+
+/* Of the lineage, the tenant with the lowest maxRuntime among the firmest that have one; NULL for none. */
+const struct branch *budget_max_runtime(struct branch *tenant);
 
 const char *budget_own_fault(const struct branch *tenant); /* Why its limits cannot be known; or NULL. */
 struct branch *budget_faulty(struct branch *tenant);       /* The nearest of the lineage that has a fault; or NULL. */

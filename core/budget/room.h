@@ -2,7 +2,8 @@
  *   - what is guaranteed to others, as guarantees.h says;
  *   - what is owed to the jobs that are taking room back;
  *   - what is kept for a job that has starved, unless it is preemptible or ends before the rest is free.
- * The last two do not hold for a request within its guarantee, nor for a job that is itself taking room back. */
+ * The last two do not hold for a job that is itself taking room back, nor for a request within a guarantee, unless it
+ * shares that guarantee with a job that room is owed to. */
 #pragma once
 
 #include "budget/decision.h"
@@ -17,6 +18,8 @@ int64_t room_left(const struct budgets *budgets, struct branch *tenant, struct b
 
 /* The child of `at` that leads to the tenant; NULL if `at` is the tenant. */
 struct branch *room_child_of(const struct branch *at, struct branch *tenant);
+
+bool room_is_owed(const struct budgets *budgets, struct branch *tenant); /* To any job of its tree. */
 
 /* For the queue. The first is false, and does nothing, if room under that limit is kept already. */
 bool room_keep(const struct budgets *budgets, struct bound *bound, const struct charges *charges);

@@ -42,9 +42,11 @@ struct branch {
     struct bound *user_bounds, *user_hours_bounds; /* One for each of its limits, and of those on hours. */
     enum when_full when_full;
     enum choice preemptible;
+    int64_t max_runtime_s; /* Its own; 0 for none. */
     struct bound *guarantees;
     size_t guarantee_count;
     struct tally below, above; /* See guarantees.h. */
+    uint64_t owed_round;       /* When room was last owed to a job in or below it. */
     double share;              /* Against its siblings, in the queue. Negative if the policy gives it none. */
     bool has_shares;           /* The policy has given one of its children a share. */
     int32_t lowest_priority;   /* No pod of its namespace has had a lower one. */

@@ -26,9 +26,10 @@ bool settings_watch(const struct settings *settings, enum kind kind) {
 struct cluster *cluster_new(const struct settings *settings, bool may_lag, const struct cluster_questions *questions) {
     struct cluster *cluster = calloc(1, sizeof *cluster);
     if (cluster && (cluster->budgets = budgets_new(settings->enforcement)))
-        cluster->queue = queue_new(cluster->budgets,
-                                   (struct queue_owner){cluster, waiting_may_start, running_each, running_nodes_for},
-                                   settings->queue_starve_after_ms, settings->min_runtime_ms);
+        cluster->queue = queue_new(
+            cluster->budgets,
+            (struct queue_owner){cluster, waiting_may_start, running_each, running_nodes_for, running_each_end},
+            settings->queue_starve_after_ms, settings->min_runtime_ms);
     if (!cluster || !cluster->queue) {
         cluster_free(cluster);
         return NULL;
@@ -63,6 +64,7 @@ void cluster_free(struct cluster *cluster) {
     device_classes_free(cluster);
     nodes_free(cluster);
     tenants_free(cluster);
+    index_free(&cluster->capacities);
     counters_free(&cluster->pricing.counters);
     tally_free(&cluster->late_end.charge);
     budgets_free(cluster->budgets);
@@ -79,6 +81,8 @@ enum intake cluster_take(struct cluster *cluster, struct arrival *arrival) {
     struct ledger_kind *cache = &cluster->caches[arrival->kind];
     const struct intake_ops *ops = intakes[arrival->kind];
     cluster->now = arrival->now;
+    cluster->capacity_changed |=
+        arrival->kind == KIND_SLICE || arrival->kind == KIND_DEVICE_CLASS || arrival->kind == KIND_CLASS;
     arrival->listing = cluster->listings[arrival->kind];
     cache->highest = rv_max(cache->highest, arrival->meta.rv);
     cluster->highest_listed[arrival->kind] = rv_max(cluster->highest_listed[arrival->kind], arrival->meta.rv);

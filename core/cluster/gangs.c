@@ -125,6 +125,10 @@ bool gang_records_room(const struct account *account) {
     return account->object && account->object->charged && strstr(account->object->facts, "@room=");
 }
 
+bool gang_shares_charge(const struct account *account) {
+    return gang_records_room(account) || (account->object && account->object->charged && is_firm_member(account));
+}
+
 static const char *room_text(const char *text, struct arena *arena) {
     struct facts facts;
     return strstr(text, "@room=") && facts_parse(text, arena, &facts, NULL) ? facts.room : NULL;
@@ -167,7 +171,7 @@ static bool add_change(const struct gang *before, const struct gang *after, stru
            tally_merge(change, &after->lent, 1) && tally_merge(change, &before->lent, -1);
 }
 
-/* Fills in the tallies of a gang that is {0} but for its accounts and `succeeded`. Members nearly always record the
+/* Fills in the tallies of a gang that is {0} but for its accounts and its past. Members nearly always record the
  * same room. */
 static bool reckon(const struct cluster *cluster, struct gang *gang) {
     const char *priced = "";
@@ -184,6 +188,8 @@ static bool reckon(const struct cluster *cluster, struct gang *gang) {
         }
         if (!fills_room(account))
             continue;
+        if (pod && pod->placed_at && (!gang->placed_at || pod->placed_at < gang->placed_at))
+            gang->placed_at = pod->placed_at;
         bool unplaced = !pod || (!pod->placed_at && !pod->overdue_ms);
         bool untried = unplaced && !(pod && pod->waiting && pod->waiting->pod.unschedulable);
         ok = ok && add_member(&gang->members, account, 1) &&
@@ -216,7 +222,7 @@ static void free_gang(struct gang *gang) {
 }
 
 static void recharge(struct cluster *cluster, struct gang *gang) {
-    struct gang now = {.accounts = gang->accounts, .succeeded = gang->succeeded};
+    struct gang now = {.accounts = gang->accounts, .succeeded = gang->succeeded, .placed_at = gang->placed_at};
     struct tally change = {0};
     if (!cluster->recount && reckon(cluster, &now) && add_change(gang, &now, &change) &&
         tally_merge(&cluster->unplaced, &now.unplaced, 1) && tally_merge(&cluster->unplaced, &gang->unplaced, -1))
@@ -238,6 +244,7 @@ static void recharge(struct cluster *cluster, struct gang *gang) {
     gang->unplaced = now.unplaced;
     gang->started = now.started;
     gang->succeeded &= now.started;
+    gang->placed_at = now.started ? now.placed_at : 0;
     gang->evicted_until_ms *= now.started;
     cluster->changes++;
     for (struct account *account = gang->accounts; account && !waiting_mark(cluster, account);)

@@ -21,6 +21,7 @@ struct gang {
     bool started;          /* A member is charged. */
     bool succeeded;        /* One has. */
     int64_t joined_ms;     /* instant.ms: when `members` last grew, or the room was last full. */
+    uint32_t placed_at;    /* Unix seconds: when a member first came to a node, even one that has gone since. */
     struct cover cover;
     struct job_extent ran; /* From when its first pod ends until its last has. */
     struct gang *prev, *next;
@@ -32,8 +33,9 @@ struct gang *gangs_first(const struct cluster *cluster); /* Of all, linked by `n
 struct gang *gangs_find(const struct tenant *tenant, const char *name, const char *user);
 
 void gang_note_eviction(struct cluster *cluster, struct gang *gang, int64_t until_ms);
-bool account_is_in_gang(const struct account *account);                   /* One that has been released. */
-bool gang_records_room(const struct account *account);                    /* In its stored object. */
+bool account_is_in_gang(const struct account *account); /* One that has been released. */
+bool gang_records_room(const struct account *account);  /* In its stored object. */
+bool gang_shares_charge(const struct account *account); /* It records the room, or makes the gang firm. */
 const char *gang_room_text(const struct gang *gang, struct arena *arena); /* NULL if no member records any. */
 
 /* Whether a gang with this price may be released as far as nodes go: the free ones have room for it, or no other gang

@@ -1,6 +1,7 @@
 /* private.h: the state of the cache, how each kind enters it, and what only its own files call. */
 #pragma once
 
+#include "base/index.h"
 #include "cluster/accounts.h"
 #include "cluster/client.h"
 #include "cluster/pods.h"
@@ -29,6 +30,7 @@ struct cluster {
     bool recount;
 
     struct tenant *tenants;
+    struct tenant *listed[TENANT_LISTS];
     struct release_record *releases;
     struct account *terminating;
     struct vmi_group *vmi_groups_timed;
@@ -38,6 +40,8 @@ struct cluster {
     struct label_pool node_labels;
     struct advertised *advertised;
     struct permitted *permitted;
+    struct index capacities; /* By key, what percentages were last taken of. */
+    bool capacity_changed;
 
     struct queue *queue;
     struct waiting_pod *waiting[WAITING_LISTS];
@@ -48,6 +52,7 @@ struct cluster {
     uint64_t cover_rounds;
     tally_sum preemptible;      /* Over all tenants and counters. */
     uint64_t reclaimed_changes; /* The changes for which room was last owed. */
+    int64_t claims_leave_by_ms; /* The latest of the tenants'. */
 
     /* What has changed. */
     uint64_t revision, changes;
@@ -113,6 +118,16 @@ void waiting_free(struct cluster *cluster, struct waiting_pod *waiting); /* Acce
 void running_each(void *cluster, struct branch *tenant, int64_t since_ms, struct arena *arena,
                   void (*each)(void *of_queue, const struct running_job *job), void *of_queue);
 struct job_nodes running_nodes_for(void *cluster, const struct job *job, struct arena *arena);
+void running_each_end(void *cluster, const struct branch *tenant,
+                      void (*each)(void *of_queue, int64_t ends_ms, const struct tally *charge), void *of_queue);
+
+/* From a pod's start until its containers must have stopped; 0 if it has no time limit. */
+int64_t pods_runtime_ms(const struct cluster *cluster, const struct account *pod);
+
+/* An evicted pod's claims are deallocated a moment after its end, and until then look like firm use. Victims chosen in
+ * that moment would be more than are needed. */
+void running_note_end(struct cluster *cluster, struct tenant *tenant, const struct stored *pod);
+bool running_awaits_claims(struct cluster *cluster);
 
 void gangs_free(struct cluster *cluster);
 void gang_clear_sums(struct gang *gang);

@@ -34,6 +34,7 @@ static void free_tenant(struct tenant *tenant) {
     arena_free(&tenant->limits_arena);
     portions_free(&tenant->placed_people);
     free(tenant->unsettled);
+    free(tenant->spending);
     free(tenant->parent_error);
     free(tenant->limits_error);
     free(tenant);
@@ -41,6 +42,8 @@ static void free_tenant(struct tenant *tenant) {
 
 void tenants_delete(struct cluster *cluster, struct tenant *tenant) {
     waiters_dismiss(&cluster->tasks, &tenant->on_budget);
+    for (enum tenant_list list = 0; list < TENANT_LISTS; list++)
+        tenant_set_listed(cluster, tenant, list, false);
     HASH_DEL(cluster->tenants, tenant);
     free_tenant(tenant);
 }
@@ -179,10 +182,44 @@ void tenants_mark_all(struct cluster *cluster, enum due due) {
         tenant_mark(cluster, tenant, due);
 }
 
+void tenant_set_listed(struct cluster *cluster, struct tenant *tenant, enum tenant_list list, bool listed) {
+    if (listed && !tenant->lists[list].prev) {
+        DL_APPEND2(cluster->listed[list], tenant, lists[list].prev, lists[list].next);
+    } else if (!listed && tenant->lists[list].prev) {
+        DL_DELETE2(cluster->listed[list], tenant, lists[list].prev, lists[list].next);
+        tenant->lists[list].prev = NULL;
+    }
+}
+
+struct tenant *tenants_listed(const struct cluster *cluster, enum tenant_list list) {
+    return cluster->listed[list];
+}
+
+/* Returns whether it has changed. */
+static bool note_max_runtime(struct cluster *cluster, struct tenant *tenant) {
+    const struct branch *from = budget_max_runtime(&tenant->branch);
+    int64_t seconds = from && from->enforcement == ENFORCE_DENY ? from->max_runtime_s : 0;
+    if (seconds == tenant->max_runtime.seconds)
+        return false;
+    tenant->max_runtime.seconds = seconds;
+    tenant->max_runtime.since_s = cluster->now.unix_ms / SECOND_MS;
+    tenant_set_listed(cluster, tenant, WITH_MAX_RUNTIME, seconds != 0);
+    tenant_mark_status(cluster, tenant);
+    for (struct account *account = tenant->accounts; account; account = account->hh.next)
+        waiting_mark(cluster, account);
+    return true;
+}
+
+void tenant_pass_on_max_runtime(struct cluster *cluster, struct tenant *root) {
+    for (struct branch *at = &root->branch; at;)
+        at = (note_max_runtime(cluster, tenant_of(at)) ? tree_next_down : tree_next_past)(&root->branch, at);
+}
+
 void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct tenant *parent) {
     struct tenant *old = tenant_of(tenant->branch.parent);
     cluster->revision += old != parent;
-    bool preemptible = tenant_is_preemptible(&tenant->branch), counted = tenant_counts_users(tenant);
+    bool preemptible = tenant->branch.used.count && tenant_is_preemptible(&tenant->branch);
+    bool counted = tenant_counts_users(tenant);
     cluster->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL) ||
                         (tenant->branch.used.count && preemptible != tenant_is_preemptible(&tenant->branch));
     if (counted != tenant_counts_users(tenant))
@@ -191,6 +228,7 @@ void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct te
         tenant_mark_status(cluster, old);
     if (parent)
         tenant_mark_status(cluster, parent);
+    tenant_pass_on_max_runtime(cluster, tenant);
     cluster->moved |= tenant->meter || tenant->branch.children;
     if (tenant->branch.used.count) { /* Its use goes with it. */
         mark_lineage(cluster, old ? old : tenant, true);
@@ -201,7 +239,7 @@ void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct te
 void tenant_set_lending(struct cluster *cluster, struct tenant *tenant, enum when_full when_full,
                         enum choice preemptible) {
     struct branch *branch = &tenant->branch;
-    bool was_preemptible = tenant_is_preemptible(branch),
+    bool was_preemptible = branch->used.count && tenant_is_preemptible(branch),
          inherited = branch->when_full != when_full && branch->below.count;
     bool had_guarantee = branch->above.count;
     branch->when_full = when_full;

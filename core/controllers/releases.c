@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "budget/guarantees.h"
 #include "cluster/gangs.h"
+#include "cluster/pods.h"
 #include "cluster/queued.h"
 #include "controllers/private.h"
 #include "explain/waiting.h"
@@ -55,7 +56,7 @@ static struct account *find_pod(const struct releases *releases, const struct ho
 static bool awaits_cover(struct cluster *cluster, const struct account *pod) {
     struct gang *gang = pod->gang;
     return gang && cluster_may_lag(cluster) && budget_is_over(&pod->tenant->branch, gang->user, &gang->room) &&
-           !cover_is_confirmed(cluster, &gang->cover, gang->accounts, gang_records_room);
+           !cover_is_confirmed(cluster, &gang->cover, gang->accounts, gang_shares_charge);
 }
 
 /* A member that its gang has room for starts whatever has changed since. */
@@ -133,7 +134,8 @@ static bool lift_gate(struct releases *releases, const struct hold *hold) {
     struct arena arena = {0};
     struct facts facts = {0};
     struct buf body = {.failed = !facts_parse(hold->facts, &arena, &facts, NULL)};
-    gate_put_patch(&body, subject->base, &facts, true);
+    const struct account *pod = find_pod(releases, hold);
+    gate_put_patch(&body, subject->base, &facts, true, pod ? pods_deadline_due(releases->cluster, pod) : 0);
     log_info("released", "namespace", subject->namespace, "name", subject->name, "gang", facts.gang);
     arena_free(&arena);
     return client_send(releases->cluster,

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/calendar.h"
+#include "base/error.h"
 
 /* From the mildest to the firmest, so that a cap is a minimum. */
 enum enforcement { ENFORCE_UNSET, ENFORCE_AUDIT, ENFORCE_WARN, ENFORCE_DENY };
@@ -29,6 +30,8 @@ struct limits {
     size_t count;
 };
 
+#define ONLY_PERCENTAGES "only a GPUBudget's spec.limits and spec.guaranteed take a percentage of the nodes"
+
 enum { LIMITS_MAX = 256 }; /* Keys of one tenant. */
 
 void limits_sort(struct limits *limits);                                          /* By spelling. */
@@ -41,6 +44,7 @@ struct hours {
     enum period period;
     enum enforcement enforcement; /* ENFORCE_UNSET is that of the tenant's other limits. */
     struct limits limits;
+    bool evicts; /* Its whenSpent is Evict. */
 };
 
 /* Limits for each person in a tenant's subtree. With none, people are only counted. */
@@ -52,3 +56,9 @@ struct per_user {
 
 bool hours_equal(const struct hours *a, const struct hours *b);
 bool per_user_copy(struct per_user *per_user, struct arena *arena); /* Its lists, in place. As limits_copy. */
+
+const char *when_spent_name(bool evicts);
+bool when_spent_parse(const char *name, bool *evicts); /* False for any other name, and for NULL. */
+
+/* A duration that can be a pod's activeDeadlineSeconds. */
+bool max_runtime_parse(const char *text, int64_t *seconds, struct error *err);

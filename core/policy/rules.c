@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "cluster/capacity.h"
 #include "cluster/claims.h"
 #include "cluster/classes.h"
 #include "model/key.h"
@@ -161,7 +162,7 @@ static bool is_in_force(const struct tenant *tenant, const struct allowance *all
            allowance->when_full == tenant->branch.when_full && allowance->preemptible == tenant->branch.preemptible &&
            limits_equal(allowance->guaranteed, tenant->guaranteed) &&
            hours_equal(&allowance->hours, &tenant->branch.hours) &&
-           old->given == new->given &&limits_equal(old->limits, new->limits) && hours_equal(&old->hours, &new->hours);
+           allowance->max_runtime_s == tenant->branch.max_runtime_s && old->given == new->given &&limits_equal(old->limits, new->limits) && hours_equal(&old->hours, &new->hours);
 }
 
 static void note_new_dates(struct policies *policies, const struct tenant *tenant, struct periods before) {
@@ -210,6 +211,10 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     tenant->branch.user_bounds = user_bounds;
     tenant->branch.user_hours_bounds = user_hours_bounds;
     note_new_dates(policies, tenant, periods);
+    tenant_set_listed(policies->cluster, tenant, WITH_HOURS_THAT_EVICT,
+                      allowance->hours.evicts && allowance->hours.enforcement == ENFORCE_DENY);
+    tenant->branch.max_runtime_s = allowance->max_runtime_s;
+    tenant_pass_on_max_runtime(policies->cluster, tenant);
     classes_aim_limits(policies->cluster, tenant);
     waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
     tenant_mark_status(policies->cluster, tenant);
@@ -240,6 +245,7 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
         allowance->hours = budget->hours;
     allowance->when_full = allowance->when_full ? allowance->when_full : budget->when_full;
     allowance->preemptible = allowance->preemptible ? allowance->preemptible : budget->preemptible;
+    allowance->max_runtime_s = allowance->max_runtime_s ? allowance->max_runtime_s : budget->max_runtime_s;
     allowance->enforcement = capped(policies, allowance->enforcement, budget->enforcement);
     allowance->hours.enforcement = capped(policies, allowance->hours.enforcement, allowance->enforcement);
     struct per_user *per_user = &allowance->per_user;
@@ -336,12 +342,14 @@ static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
 bool rules_work(struct policies *policies) {
     if (tenants_due(policies->cluster, DUE_PARENT))
         return work_on_parent(policies, tenants_due(policies->cluster, DUE_PARENT));
-    return tenants_due(policies->cluster, DUE_LIMITS) &&
+    return capacity_follow(policies->cluster) && tenants_due(policies->cluster, DUE_LIMITS) &&
            work_on_limits(policies, tenants_due(policies->cluster, DUE_LIMITS));
 }
 
 /* DUE_PARENT includes the limits. Releasing a hold can set it after the ledger has found the engine ready. */
 bool rules_prepare(struct policies *policies, struct tenant *tenant) {
+    if (!capacity_follow(policies->cluster))
+        return false;
     for (struct tenant *first; (first = tenants_due(policies->cluster, DUE_LIMITS)) && first->urgent;)
         if (!work_on_limits(policies, first))
             return false;

@@ -5,9 +5,11 @@
 #include "queue/private.h"
 
 /* A job that room would not help keeps none, and stands in no other's way. */
-static bool waits_only_for_room(const struct queue *queue, const struct job *job) {
+bool job_waits_only_for_room(const struct queue *queue, const struct job *job) {
     if (!job_price(job)->count || !job_fits_its_person(queue, job) ||
         budget_too_small(job_tenant(job), job->user, job_price(job)).tenant)
+        return false;
+    if (!guarantees_leave_room(job_tenant(job), job_price(job)))
         return false;
     struct decision decision =
         budget_decide(queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job), .user = job->user},
@@ -19,7 +21,7 @@ static struct job *first_of(const struct queue *queue, struct line *line) {
     struct job *first = NULL;
     for (struct batch *batch = line->batches; batch; batch = batch->next) {
         struct job *job = batch_first(batch);
-        if ((!first || job_goes_first(queue, job, first)) && waits_only_for_room(queue, job))
+        if ((!first || job_goes_first(queue, job, first)) && job_waits_only_for_room(queue, job))
             first = job;
     }
     if (first && !first->first_ms)
@@ -35,15 +37,42 @@ static int by_time_as_first(const void *first, const void *second) {
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
+static bool any_has_time_limit(const struct queue *queue) {
+    for (const struct line *line = queue->lines; line; line = line->hh.next)
+        for (const struct batch *batch = line->batches; batch; batch = batch->next)
+            if (batch->jobs->runtime_ms)
+                return true;
+    return false;
+}
+
+static bool is_kept_for(const struct bound *bound, const struct job *job) {
+    return bound->kept.milli && bound->kept.job == job->id && bound->kept.round == job->kept_round;
+}
+
+/* Opens the job's room to those that will have ended before the rest of it is free. That time never gets later, or jobs
+ * that started late could put it off without end. */
+static void let_fill_in(const struct queue *queue, struct job *job) {
+    int64_t free_ms = 0;
+    TREE_EACH_UP (at, job_tenant(job))
+        for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++)
+            if (is_kept_for(&at->bounds[i], job))
+                free_ms = max64(free_ms, forecast_room(queue, at, &at->bounds[i], job));
+    if (free_ms > queue->moment.now_ms && free_ms != NEVER && !job->free_by_ms)
+        job->free_by_ms = free_ms;
+    TREE_EACH_UP (at, job_tenant(job))
+        for (size_t i = 0; i < at->bound_count; i++)
+            if (is_kept_for(&at->bounds[i], job))
+                at->bounds[i].kept.until_ms = min64(free_ms, job->free_by_ms);
+}
+
 static void keep_for(struct queue *queue, struct job *job) {
-    struct charges charges = {*job_price(job), .job = job->id};
+    /* What is owed does not stop it, or its own evictions would end its claim further up. */
+    struct charges charges = {*job_price(job), .job = job->id, .reclaims = true};
     TREE_EACH_UP (at, job_tenant(job)) {
         bool stops = false;
         for (size_t i = 0; i < at->bound_count; i++) {
             struct objection found = room_object(queue->budgets, job_tenant(job), at, &at->bounds[i], &charges);
             stops |= found.tenant != NULL;
-            if (str_eq(found.reason, REASON_GUARANTEED))
-                continue; /* What comes free under this limit would not be its to take. */
             if (room_keep(queue->budgets, &at->bounds[i], &charges)) {
                 job->kept_round = budgets_round(queue->budgets, ROUND_OF_KEPT);
                 queue->keeps = true;
@@ -71,7 +100,12 @@ int64_t queue_keep_room(struct queue *queue) {
     }
     if (count)
         qsort(queue->chosen, count, sizeof(struct line *), by_time_as_first);
-    for (size_t i = 0; i < count; i++)
-        keep_for(queue, queue->chosen[i]->job);
+    bool timed = count && any_has_time_limit(queue);
+    for (size_t i = 0; i < count; i++) {
+        struct job *job = queue->chosen[i]->job;
+        keep_for(queue, job);
+        if (timed && job_keeps_room(queue, job))
+            let_fill_in(queue, job);
+    }
     return next_ms;
 }

@@ -5,6 +5,7 @@
  * tenant is freed. Errors:    false means out of memory, and nothing has changed. */
 #pragma once
 
+#include "base/index.h"
 #include "budget/decision.h"
 #include "model/price.h"
 
@@ -22,7 +23,10 @@ struct job {
     /* The queue's. Times are Unix ms, and 0 for never. */
     int64_t first_ms;                /* Since when it has been first in its namespace. */
     int64_t reclaiming_ms;           /* Since when others have been evicted for it. */
+    int64_t sufficed_ms;             /* When evictions were last found to be enough. */
     uint64_t kept_round, owed_round; /* When room was last kept for it, and owed to it. */
+    int64_t free_by_ms;              /* By when time limits have promised it the room that is kept for it. */
+    bool evicts_others;              /* Some of its victims were in other namespaces. */
     bool awaits_nodes;               /* Evictions have yet to clear its nodes. */
     bool cleared_nodes;              /* They have, or will. */
     bool unschedulable;              /* See queue_put_unschedulable. */
@@ -41,7 +45,7 @@ struct running_job {
     int64_t started_ms; /* Unix ms. */
     bool leaving;       /* It has been evicted, or deleted. */
     bool pending;       /* None of its pods has a node, so it has not begun its minimum runtime. */
-    bool shielded;      /* A disruption budget has refused its eviction. */
+    bool shielded;      /* A disruption budget has refused its eviction, or it is slow to stop. */
     enum eviction_cause { EVICT_FOR_GUARANTEE, EVICT_FOR_PRIORITY, EVICT_FOR_KEPT_ROOM } cause; /* The queue's. */
     struct running_pod {
         const void *node;
@@ -70,6 +74,9 @@ struct queue_owner {
     void (*each_running)(void *context, struct branch *tenant, int64_t since_ms, struct arena *arena,
                          void (*each)(void *of_queue, const struct running_job *job), void *of_queue);
     struct job_nodes (*nodes_for)(void *context, const struct job *job, struct arena *arena); /* Optional. */
+    /* Optional. Calls `each` for the charges of one namespace that time limits will end, by when (Unix ms). */
+    void (*each_end)(void *context, const struct branch *tenant,
+                     void (*each)(void *of_queue, int64_t ends_ms, const struct tally *charge), void *of_queue);
 };
 
 struct queue;
@@ -135,3 +142,11 @@ void queue_each_line(const struct queue *queue,
 
 /* Every job, in the order in which they would start if there were room for all. */
 bool queue_each_in_order(const struct queue *queue, void (*each)(void *context, const struct job *job), void *context);
+
+/* By when (Unix ms) time limits let each job start, if none passes it; 0 if that is not known, or out of memory.
+ * Ask once for each, in the order above. A forecast starts as {0}, and is good until the tree changes. */
+struct forecast {
+    struct index limits;
+};
+int64_t queue_forecast(const struct queue *queue, struct forecast *forecast, const struct job *job);
+void forecast_free(struct forecast *forecast);

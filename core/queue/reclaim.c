@@ -4,6 +4,9 @@
 
 enum { MAX_JOBS_AT_ONCE = 64, SCHEDULED_WITHIN_MS = 15 * SECOND_MS };
 
+/* A pod that is only held cannot be evicted yet. A job that lost its room for that moment would evict without end. */
+enum { SETTLES_WITHIN_MS = 5 * SECOND_MS };
+
 static bool is_within_a_guarantee(const struct queue *queue, const struct job *job) {
     const struct plan *own = queue_plan_of(queue, job_tenant(job));
     bool within = guarantee_covers(job_tenant(job), true, job_price(job), &own->own);
@@ -34,6 +37,12 @@ static bool waits_only_for_room(const struct queue *queue, const struct job *job
            job_fits_its_person(queue, job) && !budget_too_small(job_tenant(job), job->user, job_price(job)).tenant;
 }
 
+/* A job that has evicted goes first, so that the room is its own. Then come the namespaces with the fewest failures, or
+ * one's hopeless jobs could use up every round's tries. */
+static int rank(const struct line *line) {
+    return line->job->reclaiming_ms ? -1 : line->failures;
+}
+
 static size_t gather(struct queue *queue) {
     size_t count = 0;
     for (struct line *line = queue->lines; line; line = line->hh.next) {
@@ -42,22 +51,29 @@ static size_t gather(struct queue *queue) {
             struct job *job = batch->next_to_reclaim;
             if (job && !may_reclaim(queue, job))
                 batch->next_to_reclaim = NULL;
-            else if (job && (!line->job || job_goes_first(queue, job, line->job)))
+            else if (job &&
+                     (!line->job || (!job->reclaiming_ms == !line->job->reclaiming_ms ? job_goes_first(queue, job, line->job)
+                                                                                      : job->reclaiming_ms != 0)))
                 line->job = job;
         }
-        if (line->job)
+        if (line->job && count && rank(line) < rank(queue->chosen[0]))
+            count = 0;
+        if (line->job && (!count || rank(line) == rank(queue->chosen[0])))
             queue->chosen[count++] = line;
     }
     return count;
 }
 
-/* While its nodes are being cleared, nothing else may start that could take them. */
+/* While its nodes are being cleared, nothing else may start that could take them. But a tenant that evicts only its
+ * own jobs decides how long that lasts, and must not hold up the others (Q3). */
 static void owe(struct queue *queue, struct job *job) {
     TREE_EACH_UP (at, job_tenant(job)) {
+        at->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
         for (size_t i = 0; i < at->bound_count; i++) {
             int64_t milli = tally_get(job_price(job), at->bounds[i].counter, SHARE_ALL);
             room_owe(queue->budgets, &at->bounds[i],
-                     milli && (job->awaits_nodes || job->unschedulable) ? at->bounds[i].milli : milli);
+                     milli && job->evicts_others && (job->awaits_nodes || job->unschedulable) ? at->bounds[i].milli
+                                                                                              : milli);
         }
     }
     job->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
@@ -68,8 +84,17 @@ static void owe(struct queue *queue, struct job *job) {
 static bool make_way(struct reclaim *reclaim, struct job *job, queue_evict *evict, void *context) {
     struct queue *queue = reclaim->queue;
     struct victims victims = waits_only_for_room(queue, job) ? victims_choose(reclaim, job) : (struct victims){0};
+    if (victims.suffice) {
+        job->sufficed_ms = queue->moment.now_ms;
+    } else if (job->reclaiming_ms && queue->moment.now_ms < job->sufficed_ms + SETTLES_WITHIN_MS) {
+        owe(queue, job);
+        return false;
+    }
     job->awaits_nodes = victims.for_nodes;
     job->cleared_nodes = victims.suffice && (job->cleared_nodes || victims.for_nodes);
+    job->evicts_others &= victims.suffice;
+    for (size_t i = 0; i < victims.count; i++)
+        job->evicts_others |= victims.items[i].tenant != job_tenant(job);
     if (!victims.suffice)
         job->reclaiming_ms = 0;
     else if (victims.count && !job->reclaiming_ms)
@@ -105,15 +130,19 @@ bool queue_reclaim(struct queue *queue, queue_evict *evict, void *context) {
         return true;
     budgets_end_round(queue->budgets, ROUND_OF_OWED);
     queue->owed = 0;
-    for (struct line *line = queue->lines; line; line = line->hh.next)
+    for (struct line *line = queue->lines; line; line = line->hh.next) {
+        line->failures = 0;
         for (struct batch *batch = line->batches; batch; batch = batch->next)
             batch->next_to_reclaim = batch->price.count ? batch_first(batch) : NULL;
+    }
     struct reclaim reclaim = {.queue = queue};
     for (struct job *job = queue->unschedulable; job; job = job->next)
         make_way_on_nodes(&reclaim, job, evict, context);
     for (struct line *line; reclaim.tried++ < MAX_JOBS_AT_ONCE && (line = order_choose(queue, gather(queue)));) {
         struct job *job = line->job;
-        job->batch->next_to_reclaim = make_way(&reclaim, job, evict, context) ? job->next : NULL;
+        bool has_room = make_way(&reclaim, job, evict, context);
+        job->batch->next_to_reclaim = has_room ? job->next : NULL;
+        line->failures += !has_room;
     }
     bool ok = !reclaim.arena.failed;
     victims_end(&reclaim);

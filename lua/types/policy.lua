@@ -13,6 +13,7 @@
 ---@field until string? the last day
 ---@field limits table<string, number>
 ---@field enforcement bursar.Enforcement? that of the other limits if unset
+---@field whenSpent "Finish"|"Evict"|nil "Finish" if unset
 
 ---Limits for each person in the tenant's subtree.
 ---@class bursar.PerUser
@@ -26,6 +27,7 @@
 ---@field enforcement bursar.Enforcement
 ---@field whenFull "Refuse"|"Wait"|nil
 ---@field preemptible boolean?
+---@field maxRuntime integer? in seconds
 ---@field guaranteed table<string, number>
 ---@field limits table<string, number>
 ---@field labels table<string, string> the GPUBudget's alone: read these in a rule that raises a limit
@@ -55,6 +57,7 @@
 ---@field guaranteed table<string, number>? likewise
 ---@field preemptible boolean? likewise
 ---@field perUser bursar.PerUser? likewise
+---@field maxRuntime integer|string|nil likewise, in seconds or such as "48h"
 ---@field enforcement bursar.Enforcement?
 
 ---In the configured time zone.

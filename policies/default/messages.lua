@@ -232,20 +232,38 @@ function messages.hours_spent(r)
     spent = ("%s has no hours of %s today, since they run between two dates."):format(whose(r), r.key)
   end
   local ends = r.renews and ("%s starts in %s"):format(r.renews, r.time_zone) or RAISED
-  return ("%s New work %s until %s; what runs is left alone."):format(spent, verb, ends)
+  local running = r.evicts and "the pods that use them are evicted" or "what runs is left alone"
+  return ("%s New work %s until %s; %s."):format(spent, verb, ends, running)
 end
 
 ---At least 80% of a budget of hours is used.
 ---@param r bursar.Hours
 ---@return string
 function messages.hours_low(r)
-  return ("%s has used %.1f of %s for %s; %s"):format(
+  return ("%s has used %.1f of %s for %s; %s%s"):format(
     whose(r),
     math.floor(r.used * 10 + 1e-6) / 10,
     hours_of(r),
     THIS[r.period],
-    renewal(r)
+    renewal(r),
+    r.evicts and ". If they are spent before then, the pods that use them are evicted." or ""
   )
+end
+
+---Hours that evict will be spent within ten minutes.
+---@param r bursar.Hours
+---@return string
+function messages.hours_ending(r)
+  local hours = ("its %s hours of %s for %s"):format(r.limit, r.key, THIS[r.period])
+  return ("at the present rate, tenant %s will have spent %s within ten minutes."):format(r.tenant, hours)
+    .. " The pods that use them are then evicted."
+end
+
+---Under Warn and Audit, a pod gets no time limit.
+---@param r bursar.MaxRuntime
+---@return string
+function messages.max_runtime(r)
+  return ("the pod would be stopped after %s, the maxRuntime of tenant %s, under Deny"):format(r.limit, r.tenant)
 end
 
 ---A pod fits its budgets but no node. It is admitted, since an autoscaler may add one.
@@ -694,6 +712,11 @@ end
 ---@param r bursar.Evicted
 ---@return string
 function messages.evicted(r)
+  if r.reason == "HoursSpent" then
+    return ("pod %s is evicted: the GPU-hours of its tenant, or of one above it, are spent."):format(r.name)
+  elseif r.reason == "MaxRuntime" then
+    return ("pod %s is evicted: it has not stopped since its budget's maxRuntime ran out."):format(r.name)
+  end
   local why = "it had borrowed GPUs that are guaranteed to another tenant, which wants them back"
   if r.reason == "Priority" then
     why = ("pod %s has a higher priority, and needs its GPUs"):format(r.job)

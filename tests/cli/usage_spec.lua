@@ -66,22 +66,19 @@ web        h100      1      -
         .. "research,,h100,,8,10,0,7,Deny,,0,0,0,0\nvision,research,h100,,5,8,5,4,Deny,,0,0,0,0\n",
       cli.ok({ "usage", "-n", "vision", "--key", "h100", "--from", file, "-o", "csv" })
     )
-    assert.same(
+    assert.same({
       {
-        {
-          tenant = "web",
-          key = "total",
-          used = 1,
-          own = 1,
-          onNodes = 1,
-          waiting = 0,
-          guaranteed = 0,
-          borrowed = 0,
-          lent = 0,
-        },
+        tenant = "web",
+        key = "total",
+        used = 1,
+        own = 1,
+        onNodes = 1,
+        waiting = 0,
+        guaranteed = 0,
+        borrowed = 0,
+        lent = 0,
       },
-      cli.json({ "usage", "web", "--key", "total", "--from", file }).items
-    )
+    }, cli.json({ "usage", "web", "--key", "total", "--from", file }).items)
     assert.matches(
       "^items:\n%- tenant: web\n  parent: null\n  key: h100\n  period: null\n  used: 1\n",
       cli.ok({ "usage", "web", "--from", file, "-oyaml" })
@@ -241,5 +238,20 @@ describe("a hostile name", function()
   it("is harmless in an error", function()
     local result = cli.run({ "usage", "--from", cli.file({ pod("web", "\27[2J\u{202e}", 1) }) })
     assert.matches('Pod: "?[2J?" is not a valid metadata.name\n', result.err, 1, true)
+  end)
+end)
+
+describe("a percentage in files", function()
+  local budget = objects.budget("lab", { limits = { h100 = "50%" } })
+
+  it("is of the nodes among them, wherever those stand", function()
+    local file = cli.file({ budget, class("h100"), node("n1", "h100", 8) })
+    assert.equal(4, cli.json({ "usage", "--from", file }).items[1].limit)
+  end)
+
+  it("is left out with a warning if there are none", function()
+    local result = cli.run({ "usage", "--from", cli.file({ budget, class("h100") }) })
+    assert.equal(0, result.status)
+    assert.matches("percentages such as h100 of GPUBudget lab are left out", result.err)
   end)
 end)

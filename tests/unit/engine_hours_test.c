@@ -426,7 +426,7 @@ static void a_mistake_in_luas_hours_is_an_error(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"40", "hours must be nil or a table, not 40"},
-        {"{ total = 40 }", "hours takes only period, from, until, limits and enforcement, not \"total\""},
+        {"{ total = 40 }", "hours takes only period, from, until, limits, enforcement and whenSpent, not \"total\""},
         {"{ period = 'Week' }", "hours.limits must be a table ({} for no limits), not nil"},
         {"{ period = 'Term', limits = {} }", "hours.period: want Day, Week, Month, Quarter or Year, not \"Term\""},
         {"{ from = '2027-03-01', limits = {} }", "hours.until: want the last day"},

@@ -43,6 +43,11 @@ until:
   maxLength: 64
 {{- end }}
 
+{{/* A quantity or a percentage. Where no percentage is allowed, the webhook says so in words. */}}
+{{- define "bursar.limitPattern" -}}
+{{ include "bursar.quantityPattern" . | replace "([KMGTPE]i|" "(%|[KMGTPE]i|" }}
+{{- end }}
+
 {{- define "bursar.subdomainPattern" -}}
 [a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*
 {{- end }}

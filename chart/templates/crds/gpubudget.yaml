@@ -65,6 +65,7 @@ spec:
                     The most that the tenant's whole subtree may use, as quantities such as 8, 1.5 or 500m. A key is the
                     name of a GPUClass; total, for all classes by weight; a resource name such as nvidia.com/gpu; or
                     NAME.deviceclass.resource.k8s.io/devices. A limit of 0 forbids, and a missing key does not limit.
+                    A percentage, such as "50%", is that share of what the eligible nodes have now.
                     Lowering a limit below use does not by itself evict anything.
                   type: object
                   maxProperties: 256
@@ -72,10 +73,10 @@ spec:
                     # Or the server would drop a key with no value in silence. Kept, it is refused by the webhook.
                     nullable: true
                     {{- include "bursar.numberOrString" . | nindent 20 }}
-                    pattern: {{ include "bursar.quantityPattern" . }}
+                    pattern: {{ include "bursar.limitPattern" . }}
                 guaranteed:
                   description: >-
-                    What the tenant's subtree can always have, by the same keys as limits. A limit above must have the same
+                    What the tenant's subtree can always have, in the same form as limits. A limit above must have the same
                     key. If the tenant waits, preemptible pods of others may borrow what it leaves idle, and are evicted when
                     it wants that back.
                   type: object
@@ -83,7 +84,7 @@ spec:
                   additionalProperties:
                     nullable: true
                     {{- include "bursar.numberOrString" . | nindent 20 }}
-                    pattern: {{ include "bursar.quantityPattern" . }}
+                    pattern: {{ include "bursar.limitPattern" . }}
                 preemptible:
                   description: >-
                     Whether pods that have no label bursar.dev/preemptible may borrow idle guarantees, and be evicted. It also
@@ -121,10 +122,16 @@ spec:
                             nullable: true
                             {{- include "bursar.numberOrString" . | nindent 28 }}
                             pattern: {{ include "bursar.quantityPattern" . }}
+                maxRuntime:
+                  description: >-
+                    How long a GPU pod of the tenant's subtree may run, such as 48h or 1h30m. The lowest on the path becomes
+                    the pod's activeDeadlineSeconds, unless it has a shorter one. Waiting does not count, and VMs have no limit.
+                  type: string
+                  maxLength: 64
                 hours:
                   description: >-
                     The most units times hours that the tenant's whole subtree may have on nodes in each period. New work
-                    is warned from 80% and refused once they are spent. Nothing is evicted.
+                    is warned from 80% and refused once they are spent.
                   type: object
                   required: [limits]
                   properties:
@@ -133,6 +140,12 @@ spec:
                       description: When unset, that of the other limits.
                       type: string
                       enum: [Deny, Warn, Audit]
+                    whenSpent:
+                      description: >-
+                        What happens to the pods that run when the hours are spent. With Finish, the default, they run on.
+                        With Evict they are evicted, after an Event at 80% and one ten minutes ahead.
+                      type: string
+                      enum: [Finish, Evict]
                     limits:
                       description: Hours, by the same keys as spec.limits.
                       type: object
@@ -140,7 +153,7 @@ spec:
                       additionalProperties:
                         nullable: true
                         {{- include "bursar.numberOrString" . | nindent 24 }}
-                        pattern: {{ include "bursar.quantityPattern" . }}
+                        pattern: {{ include "bursar.limitPattern" . }}
             status:
               description: What bursar enforces and counts. It is a report, and no decision reads it.
               type: object
@@ -181,6 +194,10 @@ spec:
                     until: {description: When it ends., type: string, format: date-time}
                     limits: {description: Hours by key., type: object, additionalProperties: {type: string}}
                     used: {description: Hours by key., type: object, additionalProperties: {type: string}}
+                    whenSpent: {description: 'Evict, or absent.', type: string}
+                maxRuntime:
+                  description: The time limit that the tenant's pods get, from this budget or one above. Absent if there is none.
+                  type: string
                 summary:
                   description: Use and limits in one line, such as "h100 5/8, total 7/12".
                   type: string

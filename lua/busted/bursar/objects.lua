@@ -222,6 +222,7 @@ end
 ---@field guaranteed? bursar.Amounts
 ---@field preemptible? boolean
 ---@field per_user? bursar.PerUser
+---@field max_runtime? string such as "48h"
 
 ---@param name string
 ---@param options bursar.TenantOptions
@@ -246,6 +247,7 @@ function objects.budget(name, options)
       parent = options.parent,
       enforcement = options.enforcement,
       whenFull = options.when_full,
+      maxRuntime = options.max_runtime,
       limits = options.limits and objects.quantities(options.limits),
       guaranteed = options.guaranteed and objects.quantities(options.guaranteed),
       preemptible = options.preemptible,
