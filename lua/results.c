@@ -168,8 +168,9 @@ void results_limits(lua_State *L, void *out) {
     if (lua_isnil(L, OPTIONS))
         return;
     check_fields(L, OPTIONS, "the second result of limits",
-                 (struct strings){
-                     (const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible", "maxRuntime", "perUser"}, 7},
+                 (struct strings){(const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible",
+                                                   "maxRuntime", "perUser"},
+                                  7},
                  "enforcement, hours, whenFull, guaranteed, preemptible, maxRuntime and perUser");
     if (push_field(L, OPTIONS, "perUser"))
         result->allowance.per_user = read_per_user(L, lua_gettop(L), result);

@@ -38,8 +38,8 @@ static bool is_crowded(const struct account *account) {
 
 /* A name's cached object may be gone, and another replica may have given its room away. Use then looks over the limit
  * here, and a newcomer of that name would seem to add nothing. It would also take over the room of an evicted pod. */
-static bool may_be_stale(const struct budgets *budgets, const struct account *account, const struct hold *hold, const char *user,
-                         const struct tally *price) {
+static bool may_be_stale(const struct budgets *budgets, const struct account *account, const struct hold *hold,
+                         const char *user, const struct tally *price) {
     const struct stored *object = account ? account->object : NULL;
     return object && object->charged && !str_eq(object->uid, hold->subject.uid) &&
            (budget_is_over(&account->tenant->branch, user, price) ||
@@ -67,7 +67,7 @@ static bool awaits_cover(struct admission *admission, const struct budget_check 
 static bool may_have_been_lent(struct admission *admission, const struct budget_check *check,
                                const struct account *account) {
     if (!account || !account->object || !account->object->charged || !check->hold->subject.base ||
-        check->request.kind != KIND_POD || !budget_is_over(&account->tenant->branch, &check->price))
+        check->request.kind != KIND_POD || !budget_is_over(&account->tenant->branch, NULL, &check->price))
         return false;
     struct gang *gang = account->gang;
     return account->object->rv < check->hold->subject.base ||

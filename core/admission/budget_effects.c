@@ -38,7 +38,8 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
         error_set(&text, "budget %s of tenant %s will be %s hours %s %s, and %s are spent: %s", bound->key,
                   tenant->name, quantity_format(bound->milli).text, period_has_dates(hours->period) ? "for its" : "per",
                   period_has_dates(hours->period) ? "dates" : period_name(hours->period), quantity_format(used).text,
-                  hours->evicts && hours->enforcement == ENFORCE_DENY ? "its pods that use them will be evicted at once" : consequence(hours->enforcement));
+                  hours->evicts && hours->enforcement == ENFORCE_DENY ? "its pods that use them will be evicted at once"
+                                                                      : consequence(hours->enforcement));
         verdict_inform(verdict, text.text);
     }
 }

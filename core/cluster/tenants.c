@@ -219,10 +219,11 @@ void tenant_set_parent(struct cluster *cluster, struct tenant *tenant, struct te
     struct tenant *old = tenant_of(tenant->branch.parent);
     cluster->revision += old != parent;
     bool preemptible = tenant->branch.used.count && tenant_is_preemptible(&tenant->branch);
-    bool counted = tenant_counts_users(tenant);
+    bool in_use = tenant->branch.used.count || tenant->person_meters || tenant->branch.children;
+    bool counted = in_use && tenant_counts_users(tenant);
     cluster->recount |= !tree_set_parent(&tenant->branch, parent ? &parent->branch : NULL) ||
                         (tenant->branch.used.count && preemptible != tenant_is_preemptible(&tenant->branch));
-    if (counted != tenant_counts_users(tenant))
+    if (in_use && counted != tenant_counts_users(tenant))
         tenant_mark_people(cluster, tenant);
     if (old)
         tenant_mark_status(cluster, old);

@@ -85,7 +85,7 @@ static void decode_max_runtime(const cJSON *json, struct arena *arena, struct bu
 
 static void decode_per_user(const cJSON *json, struct arena *arena, struct budget *budget) {
     struct budget each = {0};
-    decode_limits(json_map(json, "limits"), "spec.limits", arena, &each.limits, &each.flaw);
+    decode_limits(json_map(json, "limits"), "spec.limits", arena, &each.limits, NULL, &each.flaw);
     decode_hours(json_map(json, "hours"), arena, &each);
     budget->per_user = (struct per_user){json != NULL, each.limits, each.hours};
     if (each.flaw && !budget->flaw)

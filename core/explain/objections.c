@@ -226,7 +226,8 @@ void explain_cause(struct explainer *explainer, const struct asked *asked, const
                 VALUE_TEXT("period", period_name(hours->period)), VALUE_TEXT("user", objection->user),
                 VALUE_TEXT("enforcement", enforcement_name(hours->enforcement)), VALUE_AMOUNT("limit", bound->milli),
                 VALUE_AMOUNT("used", objection->used), VALUE_RENEWS(explainer, hours->period),
-                VALUE_TEXT("time_zone", explainer->settings->time_zone), VALUE_FLAG("evicts", hours->evicts && hours->enforcement == ENFORCE_DENY));
+                VALUE_TEXT("time_zone", explainer->settings->time_zone),
+                VALUE_FLAG("evicts", hours->evicts && hours->enforcement == ENFORCE_DENY));
     else
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("key", bound->key),
                 VALUE_AMOUNT("limit", bound->milli), VALUE_AMOUNT("used", objection->used),

@@ -47,7 +47,8 @@ bool limits_copy(struct limits limits, struct arena *arena, struct limits *copy)
 }
 
 bool hours_equal(const struct hours *a, const struct hours *b) {
-    return limits_equal(a->limits, b->limits) && a->period == b->period && a->enforcement == b->enforcement;
+    return limits_equal(a->limits, b->limits) && a->period == b->period && a->enforcement == b->enforcement &&
+           a->evicts == b->evicts;
 }
 
 bool per_user_copy(struct per_user *per_user, struct arena *arena) {

@@ -162,7 +162,8 @@ static bool is_in_force(const struct tenant *tenant, const struct allowance *all
            allowance->when_full == tenant->branch.when_full && allowance->preemptible == tenant->branch.preemptible &&
            limits_equal(allowance->guaranteed, tenant->guaranteed) &&
            hours_equal(&allowance->hours, &tenant->branch.hours) &&
-           allowance->max_runtime_s == tenant->branch.max_runtime_s && old->given == new->given &&limits_equal(old->limits, new->limits) && hours_equal(&old->hours, &new->hours);
+           allowance->max_runtime_s == tenant->branch.max_runtime_s &&
+           old->given == new->given &&limits_equal(old->limits, new->limits) && hours_equal(&old->hours, &new->hours);
 }
 
 static void note_new_dates(struct policies *policies, const struct tenant *tenant, struct periods before) {

@@ -51,9 +51,9 @@ static size_t gather(struct queue *queue) {
             struct job *job = batch->next_to_reclaim;
             if (job && !may_reclaim(queue, job))
                 batch->next_to_reclaim = NULL;
-            else if (job &&
-                     (!line->job || (!job->reclaiming_ms == !line->job->reclaiming_ms ? job_goes_first(queue, job, line->job)
-                                                                                      : job->reclaiming_ms != 0)))
+            else if (job && (!line->job ||
+                             (!job->reclaiming_ms == !line->job->reclaiming_ms ? job_goes_first(queue, job, line->job)
+                                                                               : job->reclaiming_ms != 0)))
                 line->job = job;
         }
         if (line->job && count && rank(line) < rank(queue->chosen[0]))
