@@ -57,6 +57,13 @@ bool admission_decode(const char *body, size_t length, struct arena *arena, stru
         review->name = str_or(json_text(review->object, "metadata.name"), str_or(json_text(request, "name"), ""));
         return check_names(review, err);
     }
+    if (str_eq(admission->operation, "DELETE") && str_eq(admission->resource, kind_info[KIND_BUDGET].resource)) {
+        struct review *review = &admission->review;
+        review->object = NULL;
+        review->old_object = json_map(request, "oldObject");
+        review->name = str_or(json_text(review->old_object, "metadata.name"), "");
+        return check_names(review, err);
+    }
     bool update = str_eq(admission->operation, "UPDATE");
     if (!update && !str_eq(admission->operation, "CREATE"))
         return str_eq(admission->operation, "DELETE") || str_eq(admission->operation, "CONNECT") ||

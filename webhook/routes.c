@@ -75,6 +75,8 @@ static bool read_review(struct exchange *exchange, struct error *err) {
 static bool is_judged(const struct exchange *exchange) {
     const struct review *review = &exchange->admission.review;
     const char *subresource = exchange->admission.subresource;
+    if (review->route->of_managers)
+        return true;
     if (review->by_force)
         return !review->route->mutating && !review->route->advisory;
     return review->object && !str_eq(exchange->admission.operation, "DELETE") &&

@@ -117,6 +117,11 @@ Some controllers have only one of the verbs.
 ['patch', 'update'].exists(verb, authorizer.group('{{ index . 0 }}').resource('{{ index . 1 }}').subresource('status').namespace(request.namespace).check(verb).allowed())
 {{- end }}
 
+{{/* CEL: may the requester do this verb to the object? The server allows two of these in an expression. */}}
+{{- define "bursar.may" -}}
+authorizer.requestResource.check({{ . }}).allowed()
+{{- end }}
+
 {{/* What the webhooks that advise on workloads share. */}}
 {{- define "bursar.adviceWebhook" -}}
 {{ include "bursar.webhook" . | replace "timeoutSeconds: 10" "timeoutSeconds: 2" }}

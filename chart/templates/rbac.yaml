@@ -61,7 +61,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [bursar.dev]
     resources: [gpubudgets]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [bursar.dev]
     resources: [gpubudgets/status]
     verbs: [update]
@@ -242,6 +242,17 @@ rules:
   - apiGroups: [bursar.dev]
     resources: [resourcepoolstatusrequests]
     verbs: [create, get, list, watch, delete]
+---
+# Bound to nobody. The verb `manage` has the webhook confine its holder to what spec.managers says. It lacks `update`, by
+# which the webhook knows someone who may write budgets in their own right, and `list`, which would show every tenant.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "bursar.clusterMetadata" (list . "bursar-budget-manager") | nindent 2 }}
+rules:
+  - apiGroups: [bursar.dev]
+    resources: [gpubudgets]
+    verbs: [get, create, patch, delete, manage]
 ---
 # The metrics name every tenant.
 apiVersion: rbac.authorization.k8s.io/v1

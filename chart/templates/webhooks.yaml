@@ -107,6 +107,32 @@ webhooks:
     matchConditions:
       - name: changes-the-spec
         expression: oldObject == null || object.spec != oldObject.spec
+      - name: is-not-by-a-manager
+        expression: >-
+          {{ include "bursar.may" "'update'" }} || !{{ include "bursar.may" "'manage'" }}
+
+  # Ignores the value failurePolicy: unchecked, a manager could write any budget.
+  - name: managers.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /validate-manager
+    failurePolicy: Fail
+    sideEffects: NoneOnDryRun
+    rules:
+      - apiGroups: [bursar.dev]
+        apiVersions: [v1alpha1]
+        resources: [gpubudgets]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Cluster
+    matchConditions:
+      - name: may-not-update-budgets
+        expression: >-
+          !{{ include "bursar.may" "'update'" }}
+      # A request that was authorized just before the role was taken away has neither right now.
+      - name: is-or-was-a-manager
+        expression: >-
+          {{ include "bursar.may" "'manage'" }} || !authorizer.requestResource.check(
+          request.operation == 'CREATE' ? 'create' : request.operation == 'UPDATE' ? 'patch' :
+          request.?name.orValue('') == '' ? 'deletecollection' : 'delete').allowed()
 
   - name: gpuclasses.bursar.dev
     {{- include "bursar.webhook" . | nindent 4 }}

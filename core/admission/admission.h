@@ -14,8 +14,8 @@ struct workload;
 /* The caller fills in all but the verdict, and keeps it and what it points to until `done`. It frees the verdict. */
 struct review {
     const char *namespace, *name; /* "" if it has none. */
-    const cJSON *object;
-    const cJSON *old_object; /* NULL for a create. */
+    const cJSON *object;          /* NULL for the deletion of a budget. */
+    const cJSON *old_object;      /* NULL for a create. */
     const cJSON *user_info;
     bool dry_run;
     int64_t deadline_ms;
@@ -37,8 +37,9 @@ struct route {
     enum kind kind; /* KIND_COUNT for any workload. */
     route_judge *judge;
     bool mutating;
-    bool advisory;  /* It takes no hold, and its webhook fails open. */
-    bool of_status; /* It also judges writes to /status. No other status raises a charge. */
+    bool advisory;    /* It takes no hold, and its webhook fails open. */
+    bool of_status;   /* It also judges writes to /status. No other status raises a charge. */
+    bool of_managers; /* It also judges deletions, and never fails open. */
 };
 
 enum { MAX_ROUTES = 32 };

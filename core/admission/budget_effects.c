@@ -43,16 +43,39 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
     }
 }
 
-static bool counts_under(struct tenant *tenant, const struct branch *ancestor) {
-    TREE_EACH_UP (at, &tenant->branch)
-        if (at == ancestor)
-            return true;
-    return false;
+/* `field` is "limits" or "hours". */
+static void warn_of_idle_keys(size_t index, const char *field, struct limits extra, struct limits limits,
+                              struct verdict *verdict) {
+    for (size_t i = 0; i < extra.count; i++) {
+        if (limits_have_key(limits, extra.items[i].key))
+            continue;
+        struct error text;
+        error_set(&text, "spec.grants[%zu].%s adds nothing to %s: this tenant has no such limit of its own to raise",
+                  index, field, extra.items[i].key);
+        verdict_inform(verdict, text.text);
+        return;
+    }
+}
+
+static void warn_of_grants(const struct admission *admission, struct grants grants, const struct allowance *allowance,
+                           struct verdict *verdict) {
+    for (size_t i = 0; i < grants.count; i++) {
+        const struct grant *grant = &grants.items[i];
+        if (grant_phase(grant, admission->settings->time_zone, cluster_now(admission->cluster).unix_ms / SECOND_MS) ==
+            GRANT_LAPSED) {
+            struct error text;
+            error_set(&text, "spec.grants[%zu] has lapsed, and can be removed: it ran until %s", i, grant->until.text);
+            verdict_inform(verdict, text.text);
+            continue;
+        }
+        warn_of_idle_keys(i, "limits", grant->limits, allowance->limits, verdict);
+        warn_of_idle_keys(i, "hours", grant->hours, allowance->hours.limits, verdict);
+    }
 }
 
 static void warn_of_ancestors(struct tenant *tenant, struct tenant *parent, struct verdict *verdict) {
     TREE_EACH_UP (at, &parent->branch) {
-        if (counts_under(tenant, at))
+        if (tree_is_within(&tenant->branch, at))
             return;
         for (const struct bound *bound = at->bounds; bound != at->bounds + at->bound_count; bound++) {
             int64_t brought = bound_use(&tenant->branch, bound), used = quantity_add(bound_use(at, bound), brought);
@@ -77,16 +100,14 @@ static bool knows_use(struct admission *admission) {
     return !tenants_due(admission->cluster, DUE_PARENT);
 }
 
-/* One that is only named, for a budget whose tenant nothing has named yet. NULL when out of memory. */
-static struct tenant *new_tenant(const char *name, struct arena *arena) {
+struct tenant *budget_effects_new_tenant(const char *name, struct arena *arena) {
     struct tenant *tenant = arena_array(arena, 1, sizeof *tenant + strlen(name) + 1);
     if (tenant)
         tree_init(&tenant->branch, memcpy(tenant->name, name, strlen(name) + 1));
     return tenant;
 }
 
-static void warn_of_lending(struct admission *admission, struct tenant *tenant, const struct preview *preview,
-                            struct verdict *verdict, struct finder *finder) {
+struct branch budget_effects_branch(const struct tenant *tenant, const struct preview *preview) {
     struct branch after = tenant->branch;
     after.parent = preview->parent ? &preview->parent->branch : NULL;
     after.in_cycle = false;
@@ -95,6 +116,13 @@ static void warn_of_lending(struct admission *admission, struct tenant *tenant, 
     after.guarantees = preview->guarantees;
     after.guarantee_count = preview->allowance.guaranteed.count;
     after.preemptible = preview->allowance.preemptible;
+    after.when_full = preview->allowance.when_full;
+    return after;
+}
+
+static void warn_of_lending(struct admission *admission, struct tenant *tenant, const struct preview *preview,
+                            struct verdict *verdict, struct finder *finder) {
+    struct branch after = budget_effects_branch(tenant, preview);
     findings_of_new_guarantees(admission->explainer, &tenant->branch, &after, &(struct finding){.name = tenant->name},
                                finder);
     preemptible_effects_warn(admission->cluster, &tenant->branch, &after, verdict);
@@ -106,7 +134,7 @@ void budget_effects_warn(struct admission *admission, struct review *review, con
         return;
     struct arena arena = {0};
     struct tenant *known = tenants_find(admission->cluster, review->name);
-    struct tenant *tenant = known ? known : new_tenant(review->name, &arena);
+    struct tenant *tenant = known ? known : budget_effects_new_tenant(review->name, &arena);
     struct budget_record record = {
         .record = {.labels = decode_labels(json_map(review->object, "metadata.labels"), &arena),
                    .annotations = decode_labels(json_map(review->object, "metadata.annotations"), &arena)},
@@ -120,6 +148,7 @@ void budget_effects_warn(struct admission *admission, struct review *review, con
         if (preview.parent)
             warn_of_ancestors(tenant, preview.parent, &review->verdict);
         warn_of_lending(admission, tenant, &preview, &review->verdict, finder);
+        warn_of_grants(admission, budget->grants, &preview.allowance, &review->verdict);
     }
     arena_free(&arena);
 }

@@ -17,7 +17,7 @@ struct admission {
 };
 
 route_judge review_pod, review_launcher, review_pod_claims, review_resource_claim, review_workload, review_claim,
-    review_vmi, review_budget, review_class, review_policy, review_gate, review_claim_mark;
+    review_vmi, review_budget, review_manager, review_class, review_policy, review_gate, review_claim_mark;
 
 /* Answers that bursar is busy if a new pod should wait and has no gate. It would pass the queue, and its own gang. */
 bool gate_turns_away(const struct admission *admission, struct review *review);

@@ -46,7 +46,7 @@ void review_busy(const struct admission *admission, struct review *review, const
         return;
     struct error text;
     error_set(&text, "bursar admitted this without checking its GPU budget: %s", cause);
-    if (!review->route->mutating &&
+    if (!review->route->mutating && !review->route->of_managers &&
         (admission->settings->fail_open || admission->settings->enforcement != ENFORCE_DENY ||
          other_devices_only(admission, review)))
         verdict_object(&review->verdict, ENFORCE_WARN, "Busy", text.text);

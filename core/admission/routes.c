@@ -3,6 +3,7 @@
 const struct route routes[MAX_ROUTES] = {
     {"/validate-pod", KIND_POD, .judge = review_pod},
     {"/validate-gpubudget", KIND_BUDGET, .judge = review_budget},
+    {"/validate-manager", KIND_BUDGET, review_manager, .of_managers = true},
     {"/validate-gpuclass", KIND_CLASS, .judge = review_class},
     {"/validate-policy", KIND_CONFIGMAP, .judge = review_policy},
     {"/gpu/validate-gpuclaim", KIND_CLAIM, review_claim, .of_status = true},

@@ -65,20 +65,33 @@ bool period_has_day(enum period period, int32_t day) {
     return !period_has_dates(period) || (day >= period_first_day(period, day) && day < period_next(period, day));
 }
 
-int32_t day_at(const char *zone, int64_t unix_s) {
+static int64_t shown_at(const char *zone, int64_t unix_s) {
     struct civil_time time = civil_time_in(zone, unix_s * SECOND_MS);
-    return (int32_t)(timegm(&(struct tm){.tm_year = time.year - 1900, .tm_mon = time.month - 1, .tm_mday = time.day}) /
-                     DAY_S);
+    return timegm(&(struct tm){.tm_year = time.year - 1900,
+                               .tm_mon = time.month - 1,
+                               .tm_mday = time.day,
+                               .tm_hour = time.hour,
+                               .tm_min = time.minute,
+                               .tm_sec = (int)((unix_s % 60 + 60) % 60)});
+}
+
+int32_t day_at(const char *zone, int64_t unix_s) {
+    int64_t shown_s = shown_at(zone, unix_s);
+    return (int32_t)(shown_s / DAY_S - (shown_s % DAY_S < 0));
 }
 
 /* No zone is a whole day from UTC. */
-int64_t day_start(const char *zone, int32_t day) {
-    int64_t before = ((int64_t)day - 1) * DAY_S, within = ((int64_t)day + 1) * DAY_S;
+int64_t when_clocks_show(const char *zone, int64_t shown_s) {
+    int64_t before = shown_s - DAY_S, within = shown_s + DAY_S;
     while (within - before > 1) {
         int64_t middle = before + (within - before) / 2;
-        *(day_at(zone, middle) < day ? &before : &within) = middle;
+        *(shown_at(zone, middle) < shown_s ? &before : &within) = middle;
     }
     return within;
+}
+
+int64_t day_start(const char *zone, int32_t day) {
+    return when_clocks_show(zone, (int64_t)day * DAY_S);
 }
 
 struct day_text day_format(int32_t day) {

@@ -33,6 +33,7 @@ bool period_has_day(enum period period, int32_t day); /* False only outside its 
 
 int32_t day_at(const char *zone, int64_t unix_s);
 int64_t day_start(const char *zone, int32_t day); /* Also where a change of the clocks skips or repeats midnight. */
+int64_t when_clocks_show(const char *zone, int64_t shown_s); /* `shown_s` is their date and time, read as UTC. */
 
 /* Use as day_format(day).text within one expression. */
 struct day_text {

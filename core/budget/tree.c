@@ -95,3 +95,10 @@ struct periods branch_periods(const struct branch *branch) {
     }
     return periods;
 }
+
+bool tree_is_within(struct branch *branch, const struct branch *root) {
+    TREE_EACH_UP (at, branch)
+        if (at == root)
+            return true;
+    return false;
+}

@@ -66,6 +66,7 @@ void tree_init(struct branch *branch, const char *name);
 void tree_clear_sums(struct branch *branch);
 bool tree_set_parent(struct branch *branch, struct branch *parent); /* parent may be NULL. Costs the subtree's size. */
 bool tree_charge(struct branch *branch, const struct tally *change);
+bool tree_is_within(struct branch *branch, const struct branch *root); /* It is `root`, or below it. */
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `at` is a declarator.
 

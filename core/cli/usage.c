@@ -43,6 +43,8 @@ static const struct column TREE[] = {
     {NULL, "guaranteed", 0},
     {NULL, "borrowed", 0},
     {NULL, "lent", 0},
+    {NULL, "granted", 0},
+    {"", "grants", 0},
     {0},
 };
 
@@ -199,6 +201,8 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
                                     use->waiting ? arena_printf(usage->arena, "%s waiting", waiting.text) : "",
                                     .literal = true, COLOUR_YELLOW});
     add_lending(usage, use);
+    table_amount(table, use->granted);
+    table_note(table, use->grants, COLOUR_GREEN);
 }
 
 /* `lead` is drawn before its name, and `indent` before all that is under it. */

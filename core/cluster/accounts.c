@@ -1,6 +1,7 @@
 #include "cluster/accounts.h"
 
 #include "budget/guarantees.h"
+#include "cluster/budget_holds.h"
 #include "cluster/gangs.h"
 #include "cluster/job_log.h"
 #include "cluster/nodes.h"
@@ -363,6 +364,10 @@ static void touch_node(struct cluster *cluster, const struct account *account, c
 }
 
 bool accounts_add_hold(void *cluster, struct hold *hold) {
+    if (hold_is_of_budget(hold)) {
+        budget_holds_add(cluster, hold);
+        return true;
+    }
     const struct hold_subject *subject = &hold->subject;
     struct account *account =
         accounts_open(cluster, kind_of_resource(subject->resource), subject->namespace, subject->name);
@@ -377,6 +382,10 @@ bool accounts_add_hold(void *cluster, struct hold *hold) {
 }
 
 void accounts_remove_hold(void *cluster, struct hold *hold) {
+    if (hold_is_of_budget(hold)) {
+        budget_holds_remove(cluster, hold);
+        return;
+    }
     struct account *account = hold->account;
     unsettled_note_removal(cluster, hold);
     LL_DELETE2(account->holds, hold, sibling);
@@ -388,6 +397,8 @@ void accounts_remove_hold(void *cluster, struct hold *hold) {
 
 enum sighting accounts_look(void *context, const struct hold *hold, rv_t *rv) {
     const struct cluster *cluster = context;
+    if (hold_is_of_budget(hold))
+        return budget_holds_look(cluster, hold, rv);
     const struct stored *object = ((const struct account *)hold->account)->object;
     if (object && str_eq(object->uid, hold->subject.uid)) {
         *rv = object->rv;

@@ -34,6 +34,7 @@ struct cluster {
     struct vmi_group *vmi_groups_timed;
     int64_t next_overdue_ms, next_group_ms; /* Wall clock. */
     struct tombstones tombstones;
+    struct hold *budget_holds; /* Linked by `sibling`. */
     struct node_record *nodes, *nodes_due;
     struct label_pool node_labels;
     struct advertised *advertised;

@@ -84,6 +84,8 @@ static enum intake set_budget(struct cluster *cluster, struct tenant *tenant, st
                 old->spec_digest == budget->spec_digest;
     if (same && old->changed_at < budget->changed_at) /* It can be higher after etcd was restored. */
         budget->changed_at = old->changed_at;
+    if (old && !(budget && str_eq(old->record.uid, budget->record.uid)))
+        tombstones_add(&cluster->tombstones, old->record.uid, cluster->now.ms); /* For budget_holds.h. */
     tenant->budget = budget;
     if (!budget)
         status_updates_drop(&cluster->status_updates, &tenant->status_update);

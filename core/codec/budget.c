@@ -1,5 +1,6 @@
 #include "codec/budget.h"
 
+#include "base/strings.h"
 #include "model/key.h"
 
 static bool add_limit(const cJSON *item, struct arena *arena, struct limits *limits, struct error *err) {
@@ -62,6 +63,51 @@ static void decode_per_user(const cJSON *json, struct arena *arena, struct budge
         budget->flaw = arena_printf(arena, "spec.perUser%s", each.flaw + strlen("spec"));
 }
 
+/* Returns why it cannot be read, starting with the field's name; NULL if it can. */
+static const char *decode_grant(const cJSON *json, struct arena *arena, struct grant *grant) {
+    const char *flaw = NULL,
+               *want = "want a day or a time, such as 2027-03-14, 2027-03-14 18:00 or 2027-03-14T18:00:00Z";
+    *grant = (struct grant){.reason = decode_text(json, "reason", NULL, arena)};
+    if (json_get(json, "from") && !grant_time_parse(decode_text(json, "from", NULL, arena), false, &grant->from))
+        keep_first(&flaw, "from", want, arena);
+    if (!grant_time_parse(decode_text(json, "until", NULL, arena), true, &grant->until))
+        keep_first(&flaw, "until", want, arena);
+    bool comparable = grant->from.has_offset == grant->until.has_offset; /* Else the time zone decides within a day. */
+    if (grant->until.seconds + (comparable ? 0 : DAY_S) <= grant->from.seconds)
+        keep_first(&flaw, "until", "want a time after from", arena);
+    decode_limits(json_map(json, "limits"), "limits", arena, &grant->limits, &flaw);
+    decode_limits(json_map(json, "hours"), "hours", arena, &grant->hours, &flaw);
+    if (!grant->limits.count && !grant->hours.count)
+        keep_first(&flaw, "limits", "want extra limits, extra hours or both", arena);
+    return flaw;
+}
+
+static void decode_grants(const cJSON *list, struct arena *arena, struct budget *budget) {
+    const cJSON *item;
+    size_t index = 0;
+    cJSON_ArrayForEach (item, list) {
+        struct grant grant;
+        const char *flaw = decode_grant(item, arena, &grant);
+        if (!flaw)
+            ARENA_APPEND(arena, budget->grants.items, budget->grants.count, grant.from, grant.until, grant.reason,
+                         grant.limits, grant.hours);
+        else if (!budget->flaw)
+            budget->flaw = arena_printf(arena, "spec.grants[%zu].%s", index, flaw);
+        index++;
+    }
+}
+
+static void decode_managers(const cJSON *list, struct arena *arena, struct budget *budget) {
+    const cJSON *item;
+    cJSON_ArrayForEach (item, list) {
+        const char *kind = json_text(item, "kind"), *name = decode_text(item, "name", NULL, arena);
+        if (name && (str_eq(kind, "User") || str_eq(kind, "Group")))
+            strings_add(str_eq(kind, "User") ? &budget->manager_users : &budget->manager_groups, name, arena);
+        else
+            keep_first(&budget->flaw, "spec.managers", "want the kind User or Group, and a name", arena);
+    }
+}
+
 bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budget) {
     const cJSON *spec = json_get(object, "spec");
     *budget = (struct budget){.parent = decode_text(spec, "parent", NULL, arena), .enforcement = ENFORCE_DENY};
@@ -84,6 +130,8 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
         keep_first(&budget->flaw, "spec.preemptible", "want true or false", arena);
     decode_hours(json_map(spec, "hours"), arena, budget);
     decode_per_user(json_map(spec, "perUser"), arena, budget);
+    decode_grants(json_list(spec, "grants"), arena, budget);
+    decode_managers(json_list(spec, "managers"), arena, budget);
     return !arena->failed;
 }
 

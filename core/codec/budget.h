@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codec/fields.h"
+#include "model/grant.h"
 #include "model/limit.h"
 
 struct budget {
@@ -11,6 +12,8 @@ struct budget {
     struct limits limits;
     struct hours hours;
     struct per_user per_user;
+    struct grants grants;
+    struct strings manager_users, manager_groups;
     enum when_full when_full;
     struct limits guaranteed;
     enum choice preemptible;

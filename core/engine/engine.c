@@ -63,6 +63,7 @@ static int64_t work(struct engine *engine, struct instant now) {
         engine->minute = now.unix_ms / MINUTE_MS;
         tenants_mark_all(cluster, DUE_LIMITS);
     }
+    rules_follow_grants(engine->policies);
     const struct policy *policy = policies_running(engine->policies);
     int64_t until_us = policy_spent_us(policy) + SLICE_POLICY_US;
     bool progress = true;
@@ -74,7 +75,7 @@ static int64_t work(struct engine *engine, struct instant now) {
     if (!accounts_recount(cluster) || tenants_due(cluster, DUE_PARENT) || nodes_are_due(cluster) ||
         tenants_due(cluster, DUE_LIMITS))
         return now.ms + RETRY_SHORTAGE_MS;
-    return now.ms + MINUTE_MS - now.unix_ms % MINUTE_MS;
+    return now.ms + min64(MINUTE_MS - now.unix_ms % MINUTE_MS, rules_follow_grants(engine->policies) - now.unix_ms);
 }
 
 int64_t engine_step(struct engine *engine, struct instant now) {

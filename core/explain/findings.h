@@ -38,6 +38,10 @@ void findings_of_all_guarantees(const struct explainer *explainer, struct finder
 void findings_of_new_guarantees(const struct explainer *explainer, struct branch *before, const struct branch *after,
                                 const struct finding *about, struct finder *finder);
 
+/* What the children of `at` would then be guaranteed. Neither lineage may have a cycle. */
+int64_t findings_guaranteed_after(const struct explainer *explainer, struct branch *before, const struct branch *after,
+                                  const struct branch *at, uint32_t counter);
+
 struct finding finding_about_tenant(const struct tenant *tenant); /* One that exists. */
 
 void findings_of_devices(const struct explainer *explainer, struct finder *finder); /* What nodes and drivers offer. */

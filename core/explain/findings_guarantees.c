@@ -145,6 +145,11 @@ static int64_t sum_after(const struct change *change, const struct branch *at) {
     return sum < 0 ? 0 : sum > INT64_MAX ? INT64_MAX : (int64_t)sum;
 }
 
+int64_t findings_guaranteed_after(const struct explainer *explainer, struct branch *before, const struct branch *after,
+                                  const struct branch *at, uint32_t counter) {
+    return sum_after(&(struct change){explainer, before, after, counter}, at);
+}
+
 static void check_above(const struct change *change, const struct finding *about, struct finder *finder) {
     for (const struct branch *at = change->after->parent; at; at = at->parent)
         check_sum(change->explainer, at, change->counter, sum_after(change, at), about, finder);

@@ -57,6 +57,7 @@ static void add_person(struct listing *listing, const struct tenant *tenant, con
         keys[count] = use_of_limit(listing, bound,
                                    person_hours(explainer->cluster, tenant, user, scope.hours->period, bound->counter),
                                    scope.hours->enforcement);
+        keys[count].dates = usage_dates(scope.hours->period, listing->arena);
         keys[count++].period = period_name(scope.hours->period);
     }
     ARENA_APPEND(listing->arena, listing->people, listing->count, tenant->name, arena_strdup(listing->arena, user),

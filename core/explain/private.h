@@ -18,6 +18,7 @@ struct explainer {
 /* In usage.c: whether an item is use under a key that can be shown, and key_use's `implied`. */
 bool usage_is_of_key(const struct explainer *explainer, const struct tally_item *item);
 bool usage_is_implied(const struct explainer *explainer, const struct tally *tally, uint32_t counter);
+const char *usage_dates(enum period period, struct arena *arena); /* For key_use's `dates`. */
 
 /* For messages.lua: the first day of the next period. Hours between two dates have one only before they start. */
 const char *explain_renews(const struct explainer *explainer, enum period period, struct day_text *room);

@@ -112,6 +112,38 @@ static void put_unless_none(struct branch *branch, const char *key,
         buf_truncate(out, before);
 }
 
+static void put_extra(const char *key, struct limits extra, struct buf *out) {
+    if (!extra.count)
+        return;
+    json_put_key(out, key);
+    buf_putc(out, '{');
+    for (size_t i = 0; i < extra.count; i++)
+        json_put_member(out, extra.items[i].key, quantity_format(extra.items[i].milli).text);
+    buf_putc(out, '}');
+}
+
+static void put_grants(const struct explainer *explainer, struct grants grants, struct buf *out) {
+    static const char *const phases[] = {
+        [GRANT_TO_COME] = "Pending", [GRANT_IN_FORCE] = "Active", [GRANT_LAPSED] = "Lapsed"};
+    const char *zone = explainer->settings->time_zone;
+    json_put_key(out, "grants");
+    buf_putc(out, '[');
+    for (const struct grant *grant = grants.items; grant != grants.items + grants.count; grant++) {
+        json_put_comma(out);
+        buf_putc(out, '{');
+        if (grant->from.text)
+            json_put_member(out, "from", timestamp_format(grant_time_in(zone, grant->from) * SECOND_MS).text);
+        put_extra("hours", grant->hours, out);
+        put_extra("limits", grant->limits, out);
+        json_put_member(out, "phase",
+                        phases[grant_phase(grant, zone, cluster_now(explainer->cluster).unix_ms / SECOND_MS)]);
+        json_put_member(out, "reason", grant->reason);
+        json_put_member(out, "until", timestamp_format(grant_time_in(zone, grant->until) * SECOND_MS).text);
+        buf_putc(out, '}');
+    }
+    buf_putc(out, ']');
+}
+
 static void put_hours(const struct explainer *explainer, const struct tenant *tenant, struct buf *out) {
     const struct branch *branch = &tenant->branch;
     struct span_of_days span = cluster_period(explainer->cluster, branch->hours.period);
@@ -143,6 +175,8 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
     put_unless_none(&tenant->branch, "borrowed", tenant_borrowed, out);
     put_tenant_conditions(explainer, tenant, out);
     json_put_member(out, "enforcement", enforcement_name(branch->enforcement));
+    if (tenant->budget && tenant->budget->spec.grants.count)
+        put_grants(explainer, tenant->budget->spec.grants, out);
     if (tenant->branch.hours.limits.count)
         put_hours(explainer, tenant, out);
     put_amounts(branch, "limits", false, out);

@@ -111,11 +111,35 @@ static void add_hours(void *context, const struct hours_use *hours) {
                                                                    .enforcement = hours->enforcement};
 }
 
-static void add_dates(const struct tenant *tenant, struct key_use *use, struct arena *arena) {
-    enum period period = tenant->branch.hours.period;
-    if (use->period && period_has_dates(period))
-        use->dates = arena_printf(arena, "%s to %s", day_format(period_first_day(period, 0)).text,
-                                  day_format(period_next(period, 0) - 1).text);
+const char *usage_dates(enum period period, struct arena *arena) {
+    if (!period_has_dates(period))
+        return NULL;
+    return arena_printf(arena, "%s to %s", day_format(period_first_day(period, 0)).text,
+                        day_format(period_next(period, 0) - 1).text);
+}
+
+static void add_grants(const struct explainer *explainer, const struct tenant *tenant, struct key_use *use,
+                       struct arena *arena) {
+    struct buf text = {0};
+    for (size_t i = 0; tenant->budget && use->limit != NO_AMOUNT && i < tenant->budget->spec.grants.count; i++) {
+        const struct grant *grant = &tenant->budget->spec.grants.items[i];
+        int64_t milli = grant_amount(use->period ? grant->hours : grant->limits, use->key);
+        enum grant_phase phase =
+            grant_phase(grant, explainer->settings->time_zone, cluster_now(explainer->cluster).unix_ms / SECOND_MS);
+        if (!milli || phase == GRANT_LAPSED)
+            continue;
+        buf_printf(&text, "%s+%s%s", text.length ? "; " : "", quantity_format(milli).text, use->period ? "h" : "");
+        if (phase == GRANT_TO_COME)
+            buf_printf(&text, " from %s", grant->from.text);
+        else
+            use->granted = quantity_add(use->granted, milli);
+        buf_printf(&text, " until %s", grant->until.text);
+        if (grant->reason)
+            buf_printf(&text, " (%s)", grant->reason);
+    }
+    use->grants = text.length ? arena_strdup(arena, buf_text(&text)) : NULL;
+    arena->failed |= text.failed;
+    buf_free(&text);
 }
 
 static void add_lent(void *context, const struct guarantee_use *use) {
@@ -158,7 +182,8 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
             struct key key;
             if (use->keys[j].limit != NO_AMOUNT && key_parse(use->keys[j].key, &key, NULL))
                 use->keys[j].counter = arena_strdup(arena, key.name);
-            add_dates(tenant, &use->keys[j], arena);
+            use->keys[j].dates = use->keys[j].period ? usage_dates(tenant->branch.hours.period, arena) : NULL;
+            add_grants(explainer, tenant, &use->keys[j], arena);
         }
     }
     index_free(&index);

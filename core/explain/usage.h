@@ -17,7 +17,9 @@ struct key_use {
     bool implied;    /* It has no limit or guarantee, and counts again what a class does. */
     int64_t waiting; /* What the subtree's pods in the queue ask for. */
     int64_t guaranteed, borrowed, lent;
-    const char *dates; /* Of hours between two dates, as "2027-03-01 to 2027-08-31"; else NULL. */
+    const char *dates;  /* Of hours between two dates, as "2027-03-01 to 2027-08-31"; else NULL. */
+    int64_t granted;    /* What grants add to the limit now. */
+    const char *grants; /* Those and the ones to come, in words; NULL for none. */
 };
 
 struct tenant_use {

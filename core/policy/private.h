@@ -30,6 +30,7 @@ struct policies {
     struct policy *policy; /* NULL until the ConfigMaps are listed. */
     struct policy *shipped;
     uint64_t load_failures, errors;
+    int64_t grants_change_ms; /* Unix ms. */
     struct gaps gaps;
     struct policy_map wanted, last_good;
     struct arena arena;

@@ -251,6 +251,8 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
     per_user->hours.enforcement = capped(policies, per_user->hours.enforcement, allowance->enforcement);
     if (inherits && !limits_copy(budget->hours.limits, arena, &allowance->hours.limits))
         return false;
+    grants_raise(budget->grants, policies->settings->time_zone, cluster_now(policies->cluster).unix_ms / SECOND_MS,
+                 &allowance->limits, &allowance->hours.limits);
     close_outside_dates(policies, &allowance->hours);
     close_outside_dates(policies, &per_user->hours);
     return allowance->has_guaranteed || limits_copy(budget->guaranteed, arena, &allowance->guaranteed);
@@ -313,6 +315,25 @@ double rules_priority(struct policies *policies, const struct tenant *tenant, co
     return priority;
 }
 
+static void note_grants(struct policies *policies, struct tenant *tenant) {
+    if (!tenant->budget || !tenant->budget->spec.grants.count)
+        return;
+    int64_t next_s = grants_next_change(tenant->budget->spec.grants, policies->settings->time_zone,
+                                        cluster_now(policies->cluster).unix_ms / SECOND_MS);
+    policies->grants_change_ms = min64(policies->grants_change_ms, next_s == NEVER ? NEVER : next_s * SECOND_MS);
+    tenant_mark_status(policies->cluster, tenant);
+}
+
+int64_t rules_follow_grants(struct policies *policies) {
+    if (cluster_now(policies->cluster).unix_ms < policies->grants_change_ms)
+        return policies->grants_change_ms;
+    for (struct tenant *tenant = cluster_tenants(policies->cluster); tenant; tenant = tenant->hh.next)
+        if (tenant->budget && tenant->budget->spec.grants.count)
+            tenant_mark(policies->cluster, tenant, DUE_LIMITS);
+    policies->grants_change_ms = NEVER;
+    return NEVER;
+}
+
 static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
     struct arena arena = {0};
     struct allowance allowance = {0};
@@ -325,6 +346,7 @@ static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
               set_limits(policies, tenant, &allowance, &arena);
     if (ok) {
         note_hours(policies, tenant);
+        note_grants(policies, tenant);
         note_share(policies, tenant);
     }
     if (ok && tenant->due == DUE_LIMITS)

@@ -11,6 +11,10 @@ bool rules_work(struct policies *policies);
 /* Brings the limits and sums of a lineage up to date. False when out of memory. */
 bool rules_prepare(struct policies *policies, struct tenant *tenant);
 
+/* Makes the limits of tenants with grants due if one has started or lapsed. Returns when (Unix ms) the next does, as
+ * far as the tenants that are not due say. */
+int64_t rules_follow_grants(struct policies *policies);
+
 struct job;
 
 /* What queue.lua makes of a job whose pod has the priority `of_pod`. */

@@ -127,11 +127,29 @@ static struct value view_hours_used(const struct policies *policies, const struc
     return table;
 }
 
+static struct value view_grants(const struct policies *policies, const struct tenant *tenant, struct arena *arena) {
+    const char *zone = policies->settings->time_zone;
+    struct value list = VALUE_ITEMS("grants", NULL, 0);
+    for (size_t i = 0; tenant->budget && i < tenant->budget->spec.grants.count; i++) {
+        const struct grant *grant = &tenant->budget->spec.grants.items[i];
+        if (grant_phase(grant, zone, cluster_now(policies->cluster).unix_ms / SECOND_MS) == GRANT_IN_FORCE)
+            view_append(
+                &list,
+                view_keep(VALUE_TABLE(NULL, VALUE_TEXT("reason", grant->reason), VALUE_TEXT("from", grant->from.text),
+                                      VALUE_TEXT("until", grant->until.text), VALUE_LIMITS("limits", grant->limits),
+                                      VALUE_LIMITS("hours", grant->hours)),
+                          arena),
+                arena);
+    }
+    return list;
+}
+
 struct value view_tenant_with_hours(const struct policies *policies, const struct tenant *tenant,
                                     enum view_parents parents, struct arena *arena) {
     struct value plain = view_tenant(tenant, parents, arena), view = VALUE_ITEMS("tenant", NULL, 0);
     for (size_t i = 0; !arena->failed && i < plain.table.count; i++)
         view_append(&view, plain.table.items[i], arena);
+    view_append(&view, view_grants(policies, tenant, arena), arena);
     view_append(&view,
                 view_keep(VALUE_TABLE("hours_used", view_hours_used(policies, tenant, PERIOD_DAY, "day", arena),
                                       view_hours_used(policies, tenant, PERIOD_WEEK, "week", arena),

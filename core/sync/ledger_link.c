@@ -144,7 +144,8 @@ static void on_object(void *context, const struct api_response *response, struct
 
 static bool read_object(void *context, const struct hold *hold) {
     struct ledger_link *link = context;
-    const char *version = link->options.version(link->options.context, kind_of_resource(hold->subject.resource));
+    enum kind kind = kind_of_resource(hold->subject.resource);
+    const char *version = link->options.version(link->options.context, kind);
     size_t id_size = strlen(hold->id) + 1;
     struct object_read *read = malloc(sizeof *read + id_size);
     if (!read)
@@ -152,7 +153,8 @@ static bool read_object(void *context, const struct hold *hold) {
     read->link = link;
     memcpy(read->hold_id, hold->id, id_size);
     struct buf path = {0};
-    kind_path(&path, version, hold->subject.resource, hold->subject.namespace, hold->subject.name);
+    kind_path(&path, version, hold->subject.resource, kind == KIND_BUDGET ? NULL : hold->subject.namespace,
+              hold->subject.name);
     read->call = api_send(link->api, (struct api_request){"GET", .context = read, .done = on_object}, &path, NULL);
     if (!read->call) {
         free(read);

@@ -31,6 +31,14 @@
 ---@field labels table<string, string> the GPUBudget's alone: read these in a rule that raises a limit
 ---@field annotations table<string, string> likewise
 
+---A grant that is in force. bursar adds it to what `limits` returns.
+---@class bursar.Grant
+---@field reason string?
+---@field from string? as it is written
+---@field until string likewise
+---@field limits table<string, number>
+---@field hours table<string, number>
+
 ---@class bursar.Job
 ---@field namespace string
 ---@field name string of its pod, or of a gang's oldest
@@ -46,6 +54,7 @@
 ---@field parent bursar.Tenant? not in `parent`; nil at a root, and for a parent that does not exist
 ---@field budget bursar.Budget? its GPUBudget
 ---@field release table<string, number>? the GPU quotas of its Cozystack HelmRelease
+---@field grants bursar.Grant[] not in `parent`, nor on parents
 ---@field hours_used table<"day"|"week"|"month", table<string, number>> by key; not in `parent`, nor on parents
 
 ---The second result of `limits`.

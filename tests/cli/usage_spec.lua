@@ -59,29 +59,47 @@ web        h100      1      -
     assert.not_matches("\27", cli.ok({ "usage", "--from", file, terminal = true, env = { "NO_COLOR=1" } }))
   end)
 
+  it("shows the grants that are in force or to come, and the dates of hours", function()
+    local file = university(objects.budget("web", {
+      limits = { h100 = 2 },
+      hours = { from = "2027-03-01", ["until"] = "2027-08-31", limits = { total = 100 } },
+      grants = {
+        { ["until"] = "2027-03-08", limits = { h100 = 9 } },
+        { ["until"] = "2027-03-14", limits = { h100 = 4 }, reason = "launch\27[2J" },
+        { from = "2027-04-01", ["until"] = "2027-04-02 18:00", hours = { total = 50 } },
+      },
+    }))
+    local shown = cli.ok({ "usage", "web", "--from", file, "--at", AT })
+    assert.matches("h100 +1 +6 .*%+4 until 2027%-03%-14 %(launch", shown)
+    assert.matches(
+      "total 2027%-03%-01 to 2027%-08%-31 .* 100h .*%+50h from 2027%-04%-01 until 2027",
+      shown
+    )
+    assert.is_nil(shown:find("[\27]") or shown:find("+9", 1, true))
+    assert.equal(4, cli.json({ "usage", "web", "--key", "h100", "--from", file, "--at", AT }).items[1].granted)
+  end)
+
   it("shows a subtree for TENANT, and the lineage for -n, as CSV, JSON and YAML", function()
     local file = university()
     assert.equal(
-      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem,waiting,guaranteed,borrowed,lent\n"
-        .. "research,,h100,,8,10,0,7,Deny,,0,0,0,0\nvision,research,h100,,5,8,5,4,Deny,,0,0,0,0\n",
+      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem,waiting,guaranteed,borrowed,lent,granted,grants\n"
+        .. "research,,h100,,8,10,0,7,Deny,,0,0,0,0,0,\nvision,research,h100,,5,8,5,4,Deny,,0,0,0,0,0,\n",
       cli.ok({ "usage", "-n", "vision", "--key", "h100", "--from", file, "-o", "csv" })
     )
-    assert.same(
+    assert.same({
       {
-        {
-          tenant = "web",
-          key = "total",
-          used = 1,
-          own = 1,
-          onNodes = 1,
-          waiting = 0,
-          guaranteed = 0,
-          borrowed = 0,
-          lent = 0,
-        },
+        tenant = "web",
+        key = "total",
+        used = 1,
+        own = 1,
+        onNodes = 1,
+        waiting = 0,
+        guaranteed = 0,
+        borrowed = 0,
+        lent = 0,
+        granted = 0,
       },
-      cli.json({ "usage", "web", "--key", "total", "--from", file }).items
-    )
+    }, cli.json({ "usage", "web", "--key", "total", "--from", file }).items)
     assert.matches(
       "^items:\n%- tenant: web\n  parent: null\n  key: h100\n  period: null\n  used: 1\n",
       cli.ok({ "usage", "web", "--from", file, "-oyaml" })

@@ -419,6 +419,19 @@ static void a_record_is_deleted_when_its_retention_is_over(void **state) {
     expect_part("precondition", fake_expect(&server.fake, "DELETE", path)->request.body, "\"uid\":\"u\"");
 }
 
+static void a_record_outlasts_its_retention_while_a_period_counts_it(void **state) {
+    (void)state;
+    const char *path = USAGES "/2026-09.gone";
+    RESTART("10-31T22:59:00",
+            a_budget("project", "'hours':{'from':'2026-09-30','until':'2027-11-01','limits':{'total':9}}"),
+            json_of("{'kind':'GPUUsage','metadata':{'name':'2026-09.gone','uid':'u'},'spec':{'namespace':'gone','month'"
+                    ":'2026-09','parents':['project']}}"));
+    at("11-01T22:59:00");
+    assert_null(fake_find(&server.fake, "DELETE", path));
+    at("11-01T23:00:00");
+    fake_expect(&server.fake, "DELETE", path);
+}
+
 #define USAGE_TEST(test) cmocka_unit_test_setup_teardown(test, setup, server_teardown)
 
 int main(void) {
@@ -441,6 +454,7 @@ int main(void) {
         USAGE_TEST(a_follower_stores_at_shutdown_as_far_as_it_has_seen),
         USAGE_TEST(a_first_start_goes_back_into_earlier_months),
         USAGE_TEST(a_record_is_deleted_when_its_retention_is_over),
+        USAGE_TEST(a_record_outlasts_its_retention_while_a_period_counts_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

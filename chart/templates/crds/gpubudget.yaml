@@ -89,6 +89,56 @@ spec:
                     Whether pods that have no label bursar.dev/preemptible may borrow idle guarantees, and be evicted. It also
                     applies to pods that already run. When unset, the nearest budget above that says decides, and else false.
                   type: boolean
+                managers:
+                  description: >-
+                    Who may create, edit and delete the budgets below this one, if they also have the ClusterRole
+                    bursar-budget-manager.
+                  type: array
+                  maxItems: 64
+                  items:
+                    type: object
+                    required: [kind, name]
+                    properties:
+                      kind: {description: 'A ServiceAccount is the User system:serviceaccount:NAMESPACE:NAME.', type: string, enum: [User, Group]}
+                      name: {description: As in a RoleBinding., type: string, minLength: 1, maxLength: 1024}
+                grants:
+                  description: Extra limits or hours that start and lapse by themselves. The limits above this tenant still hold.
+                  type: array
+                  maxItems: 32
+                  items:
+                    type: object
+                    required: [until]
+                    properties:
+                      from:
+                        description: >-
+                          When it starts, such as 2027-03-08, 2027-03-08 09:00 or 2027-03-08T09:00:00Z. Without an offset, it is
+                          in the operator's time zone. When unset, at once.
+                        type: string
+                        maxLength: 64
+                      until:
+                        description: When it lapses, written in the same way. A day with no time is included.
+                        type: string
+                        maxLength: 64
+                      reason:
+                        description: What it is for.
+                        type: string
+                        maxLength: 256
+                      limits:
+                        description: What is added to the tenant's limits, by key.
+                        type: object
+                        maxProperties: 16
+                        additionalProperties:
+                          nullable: true
+                          {{- include "bursar.numberOrString" . | nindent 26 }}
+                          pattern: {{ include "bursar.quantityPattern" . }}
+                      hours:
+                        description: What is added to the limits of the tenant's hours, by key.
+                        type: object
+                        maxProperties: 16
+                        additionalProperties:
+                          nullable: true
+                          {{- include "bursar.numberOrString" . | nindent 26 }}
+                          pattern: {{ include "bursar.quantityPattern" . }}
                 perUser:
                   description: >-
                     Limits for each person in the tenant's whole subtree, beside the tenant's own. Even when it is empty,
@@ -181,6 +231,18 @@ spec:
                     until: {description: When it ends., type: string, format: date-time}
                     limits: {description: Hours by key., type: object, additionalProperties: {type: string}}
                     used: {description: Hours by key., type: object, additionalProperties: {type: string}}
+                grants:
+                  description: One for each of spec.grants. The limits in this status include those that are Active.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      phase: {description: 'Pending, Active or Lapsed.', type: string}
+                      from: {description: When it starts., type: string, format: date-time}
+                      until: {description: When it lapses., type: string, format: date-time}
+                      reason: {description: What it is for., type: string}
+                      limits: {description: Extra units by key., type: object, additionalProperties: {type: string}}
+                      hours: {description: Extra hours by key., type: object, additionalProperties: {type: string}}
                 summary:
                   description: Use and limits in one line, such as "h100 5/8, total 7/12".
                   type: string

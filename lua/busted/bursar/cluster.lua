@@ -45,6 +45,7 @@ local TENANT_OPTIONS = {
   guaranteed = "table",
   preemptible = "boolean",
   per_user = "table",
+  grants = "table",
 }
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
 local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table", mutating = "boolean" }
@@ -221,6 +222,7 @@ function Cluster:tenant(name, options)
     guaranteed = options.guaranteed,
     preemptible = options.preemptible,
     per_user = options.per_user,
+    grants = options.grants,
   }
   if next(spec) then
     self:put(objects.budget(name, spec))

@@ -222,6 +222,7 @@ end
 ---@field guaranteed? bursar.Amounts
 ---@field preemptible? boolean
 ---@field per_user? bursar.PerUser
+---@field grants? table[] as in a GPUBudget
 
 ---@param name string
 ---@param options bursar.TenantOptions
@@ -251,6 +252,7 @@ function objects.budget(name, options)
       preemptible = options.preemptible,
       hours = options.hours,
       perUser = options.per_user,
+      grants = options.grants,
     },
   }
 end

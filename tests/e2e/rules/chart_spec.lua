@@ -75,12 +75,13 @@ describe("the rendered chart", function()
       ["/advise-pod-claims"] = { dra.pod(namespace, { one_gpu }), "template one-gpu would be refused" },
     }
     local judging = require("pl.tablex").filter(webhooks, function(entry)
-      -- tools/check_spec.lua, deletions_spec.lua and faults/other_devices_spec.lua go through the others.
+      -- tools/check_spec.lua, deletions_spec.lua, managers_spec.lua and faults/other_devices_spec.lua have the others.
       return entry.clientConfig.service.path ~= "/advise-workload"
         and not entry.name:find("^forced%-")
+        and entry.name ~= "managers.bursar.dev"
         and not entry.name:find("^other%-device")
     end)
-    assert.same({ 16, 8 }, { #webhooks, #judging })
+    assert.same({ 17, 8 }, { #webhooks, #judging })
     local of_dra = { ["/validate-resourceclaim"] = true, ["/advise-pod-claims"] = true }
     judging = require("pl.tablex").filter(judging, function(entry)
       return dra.SERVED or not of_dra[entry.clientConfig.service.path]
