@@ -173,7 +173,8 @@ bool policy_limits(struct policy *policy, const struct value *tenant, const stru
     bool ok =
         begin_call(policy, &(struct call){"budgets.lua", "limits", {tenant, now}, results_limits, &result}, err) &&
         ((limits_copy(read->limits, arena, &read->limits) && limits_copy(read->guaranteed, arena, &read->guaranteed) &&
-          limits_copy(read->hours.limits, arena, &read->hours.limits) && per_user_copy(&read->per_user, arena)) ||
+          limits_copy(read->hours.limits, arena, &read->hours.limits) &&
+          limits_copy(read->spend.limits, arena, &read->spend.limits) && per_user_copy(&read->per_user, arena)) ||
          error_no_memory(err));
     end_call(policy);
     *allowance = ok ? *read : (struct allowance){0};

@@ -51,6 +51,7 @@ struct allowance {
     struct limits limits;
     enum enforcement enforcement; /* ENFORCE_UNSET unless the second result gives one. */
     struct hours hours;
+    struct hours spend;
     struct per_user per_user;
     enum when_full when_full;
     bool has_guaranteed;

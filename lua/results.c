@@ -7,6 +7,7 @@
 #include "lua/order.h"
 #include "lua/printable.h"
 #include "model/key.h"
+#include "model/money.h"
 
 /* NULL unless the value is a string that C can read to its end. */
 static const char *plain_string(lua_State *L, int index) {
@@ -126,13 +127,14 @@ static enum period read_period(lua_State *L, int table, const char *what) {
     return period;
 }
 
-static struct hours read_hours(lua_State *L, int table, struct limit *items) {
-    check_fields(L, table, "hours",
+static struct hours read_hours(lua_State *L, int table, const char *what, struct limit *items) {
+    check_fields(L, table, what,
                  (struct strings){(const char *[]){"period", "from", "until", "limits", "enforcement"}, 5},
                  "period, from, until, limits and enforcement");
-    struct hours hours = {true, read_period(L, table, "hours"), .enforcement = read_enforcement(L, table)};
+    struct hours hours = {true, read_period(L, table, what), .enforcement = read_enforcement(L, table)};
+    const char *must = lua_pushfstring(L, "%s.limits must be", what);
     push_field(L, table, "limits");
-    hours.limits = read_limits(L, lua_gettop(L), "hours.limits must be", items);
+    hours.limits = read_limits(L, lua_gettop(L), must, items);
     return hours;
 }
 
@@ -142,7 +144,7 @@ static struct per_user read_per_user(lua_State *L, int table, struct limits_resu
     if (push_field(L, table, "limits"))
         per_user.limits = read_limits(L, lua_gettop(L), "perUser.limits must be", result->user_units);
     if (push_field(L, table, "hours"))
-        per_user.hours = read_hours(L, lua_gettop(L), result->user_hours);
+        per_user.hours = read_hours(L, lua_gettop(L), "hours", result->user_hours);
     return per_user;
 }
 
@@ -152,12 +154,19 @@ void results_limits(lua_State *L, void *out) {
     result->allowance = (struct allowance){.limits = read_limits(L, LIMITS, "limits must return", result->units)};
     if (lua_isnil(L, OPTIONS))
         return;
-    check_fields(L, OPTIONS, "the second result of limits",
-                 (struct strings){
-                     (const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible", "perUser"}, 6},
-                 "enforcement, hours, whenFull, guaranteed, preemptible and perUser");
+    check_fields(
+        L, OPTIONS, "the second result of limits",
+        (struct strings){
+            (const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible", "perUser", "spend"}, 7},
+        "enforcement, hours, whenFull, guaranteed, preemptible, perUser and spend");
     if (push_field(L, OPTIONS, "perUser"))
         result->allowance.per_user = read_per_user(L, lua_gettop(L), result);
+    lua_settop(L, OPTIONS);
+    struct error err;
+    if (push_field(L, OPTIONS, "spend"))
+        result->allowance.spend = read_hours(L, lua_gettop(L), "spend", result->spend);
+    if (!spend_check_keys(result->allowance.spend.limits, &err))
+        luaL_error(L, "spend.limits: %s", err.text);
     lua_settop(L, OPTIONS);
     result->allowance.has_guaranteed = push_field(L, OPTIONS, "guaranteed");
     if (result->allowance.has_guaranteed)
@@ -169,7 +178,7 @@ void results_limits(lua_State *L, void *out) {
         luaL_error(L, "whenFull must be \"Refuse\" or \"Wait\", not %s", describe(L, lua_gettop(L)));
     result->allowance.enforcement = read_enforcement(L, OPTIONS);
     if (push_field(L, OPTIONS, "hours"))
-        result->allowance.hours = read_hours(L, lua_gettop(L), result->hours);
+        result->allowance.hours = read_hours(L, lua_gettop(L), "hours", result->hours);
 }
 
 void results_share(lua_State *L, void *out) {

@@ -10,7 +10,7 @@
 struct limits_result {
     struct allowance allowance; /* Its lists are those below. The keys are Lua's strings. */
     struct limit units[LIMITS_MAX], hours[LIMITS_MAX], guaranteed[LIMITS_MAX];
-    struct limit user_units[LIMITS_MAX], user_hours[LIMITS_MAX];
+    struct limit user_units[LIMITS_MAX], user_hours[LIMITS_MAX], spend[LIMITS_MAX];
 };
 
 struct text_result {

@@ -85,6 +85,20 @@ rules:
     annotations:
       summary: Tenant {{ $labels.tenant }} has spent its hours of {{ $labels.key }}.
       description: New work is over budget until the period ends or spec.hours is raised. What runs goes on.
+  - alert: BursarMoneyNearlySpent
+    expr: max by (tenant, key, period) (bursar_budget_spend_used / (bursar_budget_spend_limit > 0)) >= 0.8 < 1
+    for: 15m
+    labels: {severity: info}
+    annotations:
+      summary: Tenant {{ $labels.tenant }} has spent {{ $value | humanizePercentage }} of its money for {{ $labels.key }}.
+      description: Run `bursar report` to see where it went.
+  - alert: BursarMoneySpent
+    expr: max by (tenant, key, period) (bursar_budget_spend_used / (bursar_budget_spend_limit > 0)) >= 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: Tenant {{ $labels.tenant }} has spent its money for {{ $labels.key }}.
+      description: New work is over budget until the period ends or spec.spend is raised. What runs goes on.
   - alert: BursarJobWaitsLong
     expr: time() - min by (tenant) (bursar_queue_oldest_job_timestamp_seconds) > 86400
     for: 15m

@@ -128,7 +128,7 @@ rules:
     verbs: [create, list, watch]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [bursar-policy-last-good, bursar-parents]
+    resourceNames: [bursar-policy-last-good, bursar-parents, bursar-prices]
     verbs: [update]
   - apiGroups: [""]
     resources: [configmaps]

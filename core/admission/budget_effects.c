@@ -41,6 +41,17 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
                   consequence(hours->enforcement));
         verdict_inform(verdict, text.text);
     }
+    const struct hours *spend = &preview->allowance.spend;
+    for (size_t i = 0; i < spend->limits.count; i++) {
+        const struct bound *bound = &preview->spend_bounds[i];
+        int64_t used = tenant_hours(admission->cluster, tenant, spend->period, bound->counter);
+        if (!hours_are_spent(used, bound->milli))
+            continue;
+        error_set(&text, "spend %s of tenant %s will be %s, and %s is spent: %s", bound->key, tenant->name,
+                  quantity_format(bound->milli).text, money_format_cents(used / 10).text,
+                  consequence(spend->enforcement));
+        verdict_inform(verdict, text.text);
+    }
 }
 
 /* `field` is "limits" or "hours". */

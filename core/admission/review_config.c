@@ -1,5 +1,6 @@
 /* The reviews of a GPUBudget, a GPUClass and the policy's ConfigMap. */
 #include "admission/budget_effects.h"
+#include "admission/price_changes.h"
 #include "admission/private.h"
 #include "codec/class.h"
 #include "explain/findings.h"
@@ -65,6 +66,7 @@ bool review_budget(struct admission *admission, struct review *review) {
         findings_of_parent(admission->explainer, budget.parent, &about, &warner.finder);
         findings_of_keys(admission->explainer, budget.limits, false, &about, &warner.finder);
         findings_of_keys(admission->explainer, budget.hours.limits, false, &about, &warner.finder);
+        findings_of_spend(admission->explainer, budget.spend.limits, &about, &warner.finder);
         findings_of_keys(admission->explainer, budget.guaranteed, true, &about, &warner.finder);
     }
     buf_free(&cycle);
@@ -101,9 +103,10 @@ bool review_class(struct admission *admission, struct review *review) {
     const char *flaw = NULL;
     if (!class_decode(review->object, &review->verdict.arena, &class, &flaw))
         return false;
+    flaw = str_or(flaw, class.prices.flaw);
     if (flaw)
         verdict_deny(&review->verdict, OUTCOME_REFUSED, finding_name(FINDING_MALFORMED), flaw);
-    else
+    else if (price_changes_check(admission, review, &class))
         warn_of_conflicts(admission, &class, &warner);
     return false;
 }

@@ -92,7 +92,7 @@ static void on_scaled_read(void *caller, const struct call_request *request, con
 
 static bool is_limited(struct tenant *tenant) {
     TREE_EACH_UP (at, &tenant->branch)
-        if (at->bound_count || at->hours.limits.count || at->per_user.given)
+        if (at->bound_count || at->hours.limits.count || at->spend.limits.count || at->per_user.given)
             return true;
     return false;
 }

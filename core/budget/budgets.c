@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/table.h"
+#include "model/money.h"
 
 struct spender {
     UT_hash_handle hh;
@@ -23,6 +24,7 @@ struct budgets {
     uint64_t rounds[ROUND_OF_OWED + 1];
     struct span_of_days periods[PERIOD_COUNT];
     const char *time_zone;
+    struct tally prices;
     struct spender *spenders;
     struct posting *postings;
 };
@@ -35,6 +37,8 @@ struct budgets *budgets_new(enum enforcement cap) {
 }
 
 void budgets_free(struct budgets *budgets) {
+    if (budgets)
+        tally_free(&budgets->prices);
     free(budgets);
 }
 
@@ -66,6 +70,18 @@ void budgets_set_day(struct budgets *budgets, const char *time_zone, int64_t now
         budgets->periods[period] = span_of(time_zone, period, today);
 }
 
+void budgets_set_prices(struct budgets *budgets, struct tally *prices) {
+    struct tally old = budgets->prices;
+    budgets->prices = *prices;
+    *prices = old;
+}
+
+__int128 budgets_cost_rate(const struct budgets *budgets, const struct tally *use, uint32_t class) {
+    struct dated_price price = {.per_hour = tally_get(&budgets->prices, class, SHARE_FIRM),
+                                .preemptible_per_hour = tally_get(&budgets->prices, class, SHARE_PREEMPTIBLE)};
+    return money_rate(&price, tally_get(use, class, SHARE_ALL), tally_get(use, class, SHARE_PREEMPTIBLE));
+}
+
 struct spender_name spender_name(const char *tenant, const char *user) {
     struct spender_name name;
     snprintf(name.text, sizeof name.text, "%s%s%s", tenant, user ? "/" : "", str_or(user, ""));
@@ -89,6 +105,8 @@ int64_t budgets_spent(const struct budgets *budgets, const char *tenant, enum pe
     const struct tally *line = budgets_line(budgets, tenant);
     __int128 milli = tally_exact(line, counter, period_share(period)) +
                      tally_exact(line, counter, period_rate_share(period)) * now_s;
+    if (counter & MONEY_COUNTER)
+        milli /= NANO;
     return milli < 0 ? 0 : milli > INT64_MAX ? INT64_MAX : (int64_t)milli;
 }
 

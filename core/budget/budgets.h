@@ -56,6 +56,11 @@ bool budgets_recount(struct budgets *budgets);
 
 const struct tally *budgets_line(const struct budgets *budgets, const char *tenant); /* Never NULL. */
 
-/* Milli-unit-seconds in the present period, of a tenant and of all that was below it at the time. */
+/* Takes today's prices: by class, SHARE_FIRM and SHARE_PREEMPTIBLE are those of an hour. Leaves the old ones there. */
+void budgets_set_prices(struct budgets *budgets, struct tally *prices);
+__int128 budgets_cost_rate(const struct budgets *budgets, const struct tally *use, uint32_t class); /* As money_rate. */
+
+/* Milli-unit-seconds in the present period, of a tenant and of all that was below it at the time. Money is scaled
+ * likewise: HOUR_S of it are a thousandth. */
 int64_t budgets_spent(const struct budgets *budgets, const char *tenant, enum period period, uint32_t counter,
                       int64_t now_s);

@@ -11,6 +11,7 @@ struct question {
     const struct charges *charges;
     int64_t now_s;
     const char *user; /* It is about that person's limits, and not the tenants' own. */
+    bool money;       /* It is about spend, and not about hours. */
 };
 
 int64_t budget_use(const struct tally *use, const struct tally *remove, uint32_t counter, enum share share) {
@@ -127,13 +128,18 @@ bool hours_apply(const struct bound *hours, const struct tally *price) {
     return tally_get(price, hours->counter, SHARE_ALL) > 0 || tally_get(price, hours->stand_in, SHARE_ALL) > 0;
 }
 
+static bool draws_on(const struct question *question, const struct bound *bound, const struct tally *price) {
+    return question->money ? spend_applies(question->budgets, bound, price) : hours_apply(bound, price);
+}
+
 static struct objection check_hours(const struct question *question) {
     struct objection found = {0};
     TREE_EACH_UP (at, question->tenant) {
-        struct scope scope = scope_of(at, question->user);
+        struct scope scope = question->money ? spend_scope(at) : scope_of(at, question->user);
         for (size_t i = 0; i < scope.hours->limits.count; i++) {
             const struct bound *bound = &scope.hours_bounds[i];
-            if (!hours_apply(bound, &question->charges->add) && !hours_apply(bound, &question->charges->start))
+            if (!draws_on(question, bound, &question->charges->add) &&
+                !draws_on(question, bound, &question->charges->start))
                 continue;
             int64_t used = budgets_spent(question->budgets, spender_name(at->name, question->user).text,
                                          scope.hours->period, bound->counter, question->now_s);
@@ -159,12 +165,22 @@ static struct objection check_hours(const struct question *question) {
     return found;
 }
 
+static struct objection check_spend(const struct question *question) {
+    struct question of_money = *question;
+    of_money.money = true;
+    struct objection found = check_hours(&of_money);
+    found.reason = found.notice ? REASON_MONEY_LOW : REASON_MONEY_SPENT;
+    found.message = found.notice ? "money_low" : "money_spent";
+    return found;
+}
+
 static struct objection for_person(struct objection (*rule)(const struct question *), const struct question *question) {
     struct charges charges = *question->charges;
     if (!charges.user)
         return (struct objection){0};
     charges.add = charges.user_add ? *charges.user_add : charges.add;
-    return rule(&(struct question){question->budgets, question->tenant, &charges, question->now_s, charges.user});
+    return rule(
+        &(struct question){question->budgets, question->tenant, &charges, question->now_s, .user = charges.user});
 }
 
 static struct objection check_personal_limits(const struct question *question) {
@@ -177,7 +193,7 @@ static struct objection check_personal_hours(const struct question *question) {
 
 /* A rule that has nothing against the charges leaves the enforcement unset. */
 static struct objection (*const rules[])(const struct question *) = {
-    check_faults, check_room, check_limits, check_personal_limits, check_hours, check_personal_hours};
+    check_faults, check_room, check_limits, check_personal_limits, check_hours, check_personal_hours, check_spend};
 _Static_assert(ARRAY_LEN(rules) <= BUDGET_MAX_RULES, "a decision has room for an objection of each rule");
 
 struct decision budget_decide(const struct budgets *budgets, struct branch *tenant, struct charges charges,
@@ -221,6 +237,7 @@ struct objection budget_firmest(const struct budgets *budgets, struct branch *te
             (enum enforcement)max64(at->bound_count || at->per_user.limits.count ? at->enforcement : ENFORCE_UNSET,
                                     at->hours.limits.count ? at->hours.enforcement : ENFORCE_UNSET);
         own = each->limits.count && each->enforcement > own ? each->enforcement : own;
+        own = at->spend.limits.count && at->spend.enforcement > own ? at->spend.enforcement : own;
         if (own > firmest.enforcement)
             firmest = (struct objection){.enforcement = own, at};
     }

@@ -4,6 +4,7 @@
 
 #include "budget/budgets.h"
 #include "budget/people.h"
+#include "budget/spend.h"
 
 struct charges {
     struct tally add;    /* A counter that is not raised exceeds nothing, however high it stands. */
@@ -24,6 +25,8 @@ struct charges {
 #define REASON_PERSONAL_LIMIT "OverPersonalLimit"
 #define REASON_PERSONAL_HOURS "PersonalHoursSpent"
 #define REASON_HOURS_LOW "HoursLow"
+#define REASON_MONEY_SPENT "MoneySpent"
+#define REASON_MONEY_LOW "MoneyLow"
 
 static inline bool reason_is_over_limit(const char *reason) {
     return str_eq(reason, REASON_OVER_BUDGET) || str_eq(reason, REASON_PERSONAL_LIMIT);
@@ -37,11 +40,17 @@ struct objection {
     struct branch *tenant;
     const struct bound *bound; /* May be NULL. */
     int64_t used, requested;   /* Of the bound, in milli-units or milli-hours. */
-    bool of_hours;
-    bool notice;      /* A limit is only near, so this stops nothing under any enforcement. */
-    bool passing;     /* It would end with the terminating pods and the ledger's holds. */
-    const char *user; /* If the bound is a personal one, whose use it counts. Borrowed from the charges. */
+    bool of_hours;             /* Or of money, which runs out and is renewed in the same way. */
+    bool notice;               /* A limit is only near, so this stops nothing under any enforcement. */
+    bool passing;              /* It would end with the terminating pods and the ledger's holds. */
+    const char *user;          /* If the bound is a personal one, whose use it counts. Borrowed from the charges. */
 };
+
+/* That of its bound. Its tenant must not be NULL. */
+static inline struct scope objection_scope(const struct objection *objection) {
+    return bound_is_money(objection->bound) ? spend_scope(objection->tenant)
+                                            : scope_of(objection->tenant, objection->user);
+}
 
 enum { BUDGET_MAX_RULES = 8 };
 

@@ -84,7 +84,7 @@ bool tree_set_parent(struct branch *branch, struct branch *parent) {
 }
 
 struct periods branch_periods(const struct branch *branch) {
-    const struct hours *all[] = {&branch->hours, &branch->per_user.hours};
+    const struct hours *all[] = {&branch->hours, &branch->spend, &branch->per_user.hours};
     struct periods periods = {0};
     for (size_t i = 0; i < ARRAY_LEN(all); i++) {
         bool is_new = all[i]->limits.count;

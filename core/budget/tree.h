@@ -37,7 +37,9 @@ struct branch {
     enum enforcement enforcement;
     struct hours hours;
     struct bound *hours_bounds; /* One for each of the hours' limits. */
-    struct person *people;      /* See people.h. */
+    struct hours spend;         /* See spend.h. */
+    struct bound *spend_bounds;
+    struct person *people; /* See people.h. */
     struct per_user per_user;
     struct bound *user_bounds, *user_hours_bounds; /* One for each of its limits, and of those on hours. */
     enum when_full when_full;

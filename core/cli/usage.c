@@ -142,6 +142,10 @@ static void add_amount(struct table *table, int64_t milli, bool hours) {
                                          : (struct cell){exact.text, hours ? shown : NULL, .literal = true});
 }
 
+static void add_money(struct table *table, int64_t milli) {
+    table_cell(table, (struct cell){quantity_format(milli).text, money_format_cents(milli / 10).text, .literal = true});
+}
+
 /* Any use shows, and only a limit that is reached fills the bar. */
 static void add_bar(struct usage *usage, const struct key_use *use) {
     bool drawn = use->limit != NO_AMOUNT, full = use->used >= use->limit && use->used;
@@ -174,8 +178,13 @@ static void add_key(struct usage *usage, const struct key_use *use) {
                                       : NULL;
     table_cell(table, (struct cell){use->key, .shown = shown});
     table_text(table, use->period);
-    add_amount(table, use->used, use->period);
-    add_amount(table, use->limit, use->period);
+    if (use->money) {
+        add_money(table, use->used);
+        add_money(table, use->limit);
+    } else {
+        add_amount(table, use->used, use->period);
+        add_amount(table, use->limit, use->period);
+    }
     add_bar(usage, use);
 }
 

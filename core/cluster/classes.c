@@ -72,7 +72,7 @@ static enum intake replace(struct cluster *cluster, struct class_record *old, st
     classes_mark_all(cluster);
     claims_recount(cluster);
     claims_wake(cluster, NULL);
-    cluster->recount = true;
+    cluster->recount = cluster->prices.due = true;
     return INTAKE_CONFIG_CHANGED;
 }
 

@@ -166,3 +166,16 @@ void client_fence(struct cluster *cluster, enum kind kind, const char *namespace
                text.text, text.text);
     send_patch(cluster, kind, namespace, name, &body);
 }
+
+void client_write_map(const struct cluster *cluster, const char *name, const rv_t *rv, struct labels files,
+                      struct write *write) {
+    write->method = rv ? "PUT" : "POST";
+    kind_path(&write->path, "v1", "configmaps", cluster->settings->namespace, rv ? name : NULL);
+    buf_puts(&write->body, "{\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\",\"metadata\":{");
+    json_put_member(&write->body, "name", name);
+    json_put_member(&write->body, "resourceVersion", rv ? rv_format(*rv).text : NULL);
+    buf_puts(&write->body, ",\"labels\":{\"app.kubernetes.io/name\":\"bursar\"}},\"data\":{");
+    for (size_t i = 0; i < files.count; i++)
+        json_put_member(&write->body, files.items[i].key, files.items[i].value);
+    buf_puts(&write->body, "}}");
+}

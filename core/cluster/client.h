@@ -39,6 +39,10 @@ struct write {
     struct buf path, body;
 };
 
+/* The write of a ConfigMap in the operator's namespace: an update of the version `rv`, or with NULL a create. */
+void client_write_map(const struct cluster *cluster, const char *name, const rv_t *rv, struct labels files,
+                      struct write *write);
+
 struct call_result {
     int status;          /* 0 if there was no answer. */
     const cJSON *object; /* On success. */

@@ -7,6 +7,7 @@ static const struct intake_ops *const intakes[KIND_COUNT] = {
     [KIND_NAMESPACE] = &namespace_intake,
     [KIND_NODE] = &node_intake,
     [KIND_CLASS] = &class_intake,
+    [KIND_CONFIGMAP] = &prices_intake,
     [KIND_BUDGET] = &budget_intake,
     [KIND_RELEASE] = &release_intake,
     [KIND_CLAIM] = &claim_intake,
@@ -60,6 +61,7 @@ void cluster_free(struct cluster *cluster) {
     vmi_groups_free(cluster);
     kubevirt_free(cluster);
     classes_free(cluster);
+    prices_free(cluster);
     device_classes_free(cluster);
     nodes_free(cluster);
     tenants_free(cluster);
@@ -72,6 +74,7 @@ void cluster_free(struct cluster *cluster) {
 int64_t cluster_step(struct cluster *cluster) {
     int64_t wake = accounts_step(cluster);
     wake = min64(wake, classes_step(cluster));
+    wake = min64(wake, prices_step(cluster));
     return min64(wake, vmi_groups_step(cluster));
 }
 

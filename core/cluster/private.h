@@ -4,9 +4,21 @@
 #include "cluster/accounts.h"
 #include "cluster/client.h"
 #include "cluster/pods.h"
+#include "cluster/prices.h"
 #include "cluster/waiting.h"
 #include "model/label_pool.h"
 #include "model/tombstones.h"
+
+struct prices {
+    struct arena arena, stored_arena;
+    struct price_lists lists;
+    struct labels wanted, stored; /* The ConfigMap's data. What is stored outlives its deletion. */
+    int64_t from_s, until_s;      /* The day for which the lists were worked out. */
+    bool due, changed, present;   /* With `due`, they are out of date. */
+    uint32_t listing;
+    rv_t rv;
+    int64_t write_at_ms;
+};
 
 struct cluster {
     const struct settings *settings;
@@ -24,6 +36,7 @@ struct cluster {
     size_t objects[KIND_COUNT];
 
     struct pricing pricing;
+    struct prices prices;
     struct budgets *budgets;
     struct ledger *ledger;
     bool recount;
@@ -71,7 +84,7 @@ struct intake_ops {
 };
 
 extern const struct intake_ops pod_intake, namespace_intake, node_intake, class_intake, budget_intake, release_intake,
-    claim_intake, vmi_intake, vm_intake, kubevirt_intake, resource_claim_intake, device_class_intake;
+    claim_intake, vmi_intake, vm_intake, kubevirt_intake, resource_claim_intake, device_class_intake, prices_intake;
 
 void accounts_free(struct cluster *cluster);
 void tenants_free(struct cluster *cluster);
@@ -163,6 +176,9 @@ bool resource_claims_price(const struct cluster *cluster, const struct account *
 void classes_free(struct cluster *cluster);
 void classes_mark_all(struct cluster *cluster); /* Their statuses. */
 int64_t classes_step(struct cluster *cluster);
+
+void prices_free(struct cluster *cluster);
+int64_t prices_step(struct cluster *cluster);
 
 void offers_withdraw(struct cluster *cluster, struct node_record *node); /* From their classes. The node is then due. */
 /* Makes them anew if need be, and counts their use. False when out of memory. */

@@ -8,6 +8,7 @@
 #define POLICY_CONFIGMAP "bursar-policy"
 #define POLICY_LAST_GOOD_CONFIGMAP "bursar-policy-last-good"
 #define PARENTS_CONFIGMAP "bursar-parents"
+#define PRICES_CONFIGMAP "bursar-prices"
 
 struct settings {
     const char *namespace;        /* The operator's own: counted, but never judged. */

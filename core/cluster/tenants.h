@@ -66,6 +66,7 @@ struct tenant {
     struct arena limits_arena;
     struct limits limits, guaranteed;
     int64_t *hours_used; /* Milli-hours for each limit on hours, when the limits were last asked for. */
+    int64_t *spend_used; /* The same for money, in thousandths. */
     char *parent_error, *limits_error;
     int remoteness;              /* For a placeholder: the steps up to it from a tenant that exists. */
     struct tenant *trial_parent; /* Under a policy that is being tried. */

@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "model/key.h"
+#include "model/money.h"
 
 static bool add_limit(const cJSON *item, struct arena *arena, struct limits *limits, struct error *err) {
     struct key key;
@@ -108,6 +109,17 @@ static void decode_managers(const cJSON *list, struct arena *arena, struct budge
     }
 }
 
+static void decode_spend(const cJSON *json, struct arena *arena, struct budget *budget) {
+    struct budget money = {0};
+    struct error err;
+    decode_hours(json, arena, &money);
+    budget->spend = money.hours;
+    if (money.flaw && !budget->flaw)
+        budget->flaw = arena_printf(arena, "spec.spend%s", money.flaw + strlen("spec.hours"));
+    if (!spend_check_keys(money.hours.limits, &err))
+        keep_first(&budget->flaw, "spec.spend.limits", err.text, arena);
+}
+
 bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budget) {
     const cJSON *spec = json_get(object, "spec");
     *budget = (struct budget){.parent = decode_text(spec, "parent", NULL, arena), .enforcement = ENFORCE_DENY};
@@ -129,6 +141,7 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
     else if (preemptible && !cJSON_IsNull(preemptible))
         keep_first(&budget->flaw, "spec.preemptible", "want true or false", arena);
     decode_hours(json_map(spec, "hours"), arena, budget);
+    decode_spend(json_map(spec, "spend"), arena, budget);
     decode_per_user(json_map(spec, "perUser"), arena, budget);
     decode_grants(json_list(spec, "grants"), arena, budget);
     decode_managers(json_list(spec, "managers"), arena, budget);

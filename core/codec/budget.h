@@ -11,6 +11,7 @@ struct budget {
     enum enforcement enforcement;
     struct limits limits;
     struct hours hours;
+    struct hours spend;
     struct per_user per_user;
     struct grants grants;
     struct strings manager_users, manager_groups;

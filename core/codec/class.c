@@ -1,5 +1,7 @@
 #include "codec/class.h"
 
+#include "codec/prices.h"
+
 enum { MEBIBYTE = 1024 * 1024 };
 
 bool class_decode(const cJSON *object, struct arena *arena, struct class *class, const char **flaw) {
@@ -21,6 +23,7 @@ bool class_decode(const cJSON *object, struct arena *arena, struct class *class,
         .resource = decode_text(spec, "source.devicePlugin.resourceName", NULL, arena),
         .device_class = decode_text(spec, "source.dra.deviceClassName", NULL, arena),
     };
+    class->prices = prices_decode(class->name, spec, arena);
     struct error err;
     if (decode_quantity(json_get(spec, "memory"), ROUND_UP, &class->memory, &err))
         class->memory = class->memory / MEBIBYTE + (class->memory % MEBIBYTE != 0);

@@ -1,4 +1,5 @@
 #include "controllers/binder.h"
+#include "cluster/prices.h"
 #include "cluster/volumes.h"
 #include "controllers/private.h"
 
@@ -20,7 +21,9 @@ static bool is_being_bound(const struct binder *binder, const struct class *clas
 
 static int64_t tend_class(struct binder *binder, struct class_record *record) {
     bool has = strings_have(record->finalizers, kind_info[KIND_CLASS].finalizer);
-    if (record->deleting ? !has || record->charged_claims || is_being_bound(binder, &record->class) : has)
+    if (record->deleting ? !has || record->charged_claims || is_being_bound(binder, &record->class) ||
+                               !prices_are_stored(binder->cluster, record->class.name)
+                         : has)
         return NEVER;
     if (cluster_now(binder->cluster).ms >= record->busy_until_ms) {
         client_set_finalizer(binder->cluster, KIND_CLASS, NULL, record->class.name, record->rv, record->finalizers,

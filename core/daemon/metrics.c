@@ -150,6 +150,10 @@ static void write_cluster(struct page *page, struct engine *engine) {
     explain_each_hours(engine_explainer(engine), each_hours_limit, page);
     page_family(page, "budget_hours_used", "gauge", "GPU-hours of the tenant's subtree in the present period.");
     explain_each_hours(engine_explainer(engine), each_hours_use, page);
+    page_family(page, "budget_spend_limit", "gauge", "A limit of money in force, after Lua.");
+    explain_each_spend(engine_explainer(engine), each_hours_limit, page);
+    page_family(page, "budget_spend_used", "gauge", "What the tenant's subtree has cost in the present period.");
+    explain_each_spend(engine_explainer(engine), each_hours_use, page);
     single(page, "usage_lag_seconds", "gauge", "The age of the oldest use that is not stored yet.",
            (uint64_t)meters_lag_s(engine_meters(engine)));
     page_family(page, "class_free_units", "gauge", "Free units on the class's eligible nodes, or in its DRA pools.");

@@ -1,5 +1,6 @@
 /* The way of an object through the modules, and the order of their steps. */
 #include "cluster/nodes.h"
+#include "cluster/prices.h"
 #include "engine/private.h"
 #include "policy/gaps.h"
 
@@ -118,6 +119,7 @@ bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake
     buf_clear(&write->body);
     return policies_next_write(engine->policies, write, wake, now) ||
            (engine_settled(engine) && gaps_next_write(engine->policies, write, wake, now)) ||
+           (engine_settled(engine) && prices_next_write(engine->cluster, write, wake)) ||
            (may_write(engine) && statuses_next_write(engine->cluster, engine->explainer, write, wake, now));
 }
 

@@ -109,8 +109,8 @@ bool offline_adopt_policy(struct offline *offline, const cJSON *wanted, const cJ
     return true;
 }
 
-bool offline_adopt_parents(struct offline *offline, const cJSON *parents, struct error *err) {
-    return !parents || engine_put(offline->engine, KIND_CONFIGMAP, parents, offline->now, err);
+bool offline_adopt_map(struct offline *offline, const cJSON *map, struct error *err) {
+    return !map || engine_put(offline->engine, KIND_CONFIGMAP, map, offline->now, err);
 }
 
 static bool read_kind(const struct offline *offline, const cJSON *object, enum kind *kind, struct error *err) {

@@ -23,8 +23,8 @@ const char *offline_evictions(const struct offline *offline);
 /* Takes the operator's policy ConfigMap and its last good one, and chooses as the operator does. Either may be NULL. */
 bool offline_adopt_policy(struct offline *offline, const cJSON *wanted, const cJSON *last_good, struct error *err);
 
-/* Takes the ConfigMap in which the operator keeps the last parents of tenants. Accepts NULL. */
-bool offline_adopt_parents(struct offline *offline, const cJSON *parents, struct error *err);
+/* Takes a ConfigMap in which the operator keeps the last parents of tenants, or prices. Accepts NULL. */
+bool offline_adopt_map(struct offline *offline, const cJSON *map, struct error *err);
 
 /* Whether offline_put takes the kind under these settings, and whether its objects must name their namespace. */
 bool offline_takes(const struct settings *settings, enum kind kind);

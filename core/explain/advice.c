@@ -254,11 +254,11 @@ static void advise_on_start(struct explainer *explainer, struct tenant *tenant, 
     *advice = (struct advice){demand_met(demand), gravest->enforcement, .reason = gravest->reason, gravest->reason};
     explain_cause(explainer, &asked, &decision, gravest, gravest->of_hours ? &cause : &advice->text);
     if (gravest->of_hours)
-        EXPLAIN(explainer, &asked, "workload_hours_spent", &advice->text,
-                VALUE_TEXT("workload_kind", demand->workload->kind->name),
+        EXPLAIN(explainer, &asked, bound_is_money(gravest->bound) ? "workload_money_spent" : "workload_hours_spent",
+                &advice->text, VALUE_TEXT("workload_kind", demand->workload->kind->name),
                 VALUE_TEXT("enforcement", enforcement_name(gravest->enforcement)),
                 VALUE_FLAG("waits", budget_waits(cluster_budgets(explainer->cluster), &tenant->branch)),
-                VALUE_RENEWS(explainer, scope_of(gravest->tenant, gravest->user).hours->period),
+                VALUE_RENEWS(explainer, objection_scope(gravest).hours->period),
                 VALUE_TEXT("tenant", gravest->tenant->name), VALUE_TEXT("user", gravest->user),
                 VALUE_TEXT("cause", buf_text(&cause)));
     buf_free(&cause);

@@ -59,10 +59,9 @@ void explain(struct explainer *explainer, const struct asked *asked, const char 
     policies_message(explainer->policies, reason, VALUE_ITEMS(NULL, items, count), text);
 }
 
-/* Of the tenant's limits, or of its hours; with a `user`, of those for that person. */
+/* Of the scope's limits, or of its hours or money. */
 static void tell_left(struct explainer *explainer, const struct asked *asked, struct tenant *tenant, const char *user,
-                      bool of_hours, struct verdict *verdict) {
-    struct scope scope = scope_of(&tenant->branch, user);
+                      struct scope scope, bool of_hours, struct verdict *verdict) {
     const struct bound *bounds = of_hours ? scope.hours_bounds : scope.bounds;
     size_t count = of_hours ? scope.hours->limits.count : scope.bound_count;
     if (!count)
@@ -88,7 +87,8 @@ static void tell_left(struct explainer *explainer, const struct asked *asked, st
     }
     struct buf text = {0};
     if (of_hours)
-        EXPLAIN(explainer, asked, "hours_left", &text, VALUE_TEXT("tenant", tenant->name), VALUE_TEXT("user", user),
+        EXPLAIN(explainer, asked, bound_is_money(bounds) ? "money_left" : "hours_left", &text,
+                VALUE_CURRENCY(explainer, bounds), VALUE_TEXT("tenant", tenant->name), VALUE_TEXT("user", user),
                 budgets, VALUE_TEXT("period", period_name(period)), VALUE_RENEWS(explainer, period));
     else
         EXPLAIN(explainer, asked, "budget_left", &text, VALUE_TEXT("tenant", tenant->name), VALUE_TEXT("user", user),
@@ -103,10 +103,12 @@ void explain_dry_run(struct explainer *explainer, const struct asked *asked, con
     if (!asked->dry_run || !asked->tenant || figures_tell(explainer, asked, price, verdict))
         return;
     TREE_EACH_UP (at, &asked->tenant->branch) {
-        tell_left(explainer, asked, tenant_of(at), NULL, false, verdict);
-        tell_left(explainer, asked, tenant_of(at), NULL, true, verdict);
+        tell_left(explainer, asked, tenant_of(at), NULL, scope_of(at, NULL), false, verdict);
+        tell_left(explainer, asked, tenant_of(at), NULL, scope_of(at, NULL), true, verdict);
+        tell_left(explainer, asked, tenant_of(at), NULL, spend_scope(at), true, verdict);
         for (int of_hours = 0; asked->facts && asked->facts->user && of_hours < 2; of_hours++)
-            tell_left(explainer, asked, tenant_of(at), asked->facts->user, of_hours, verdict);
+            tell_left(explainer, asked, tenant_of(at), asked->facts->user, scope_of(at, asked->facts->user), of_hours,
+                      verdict);
     }
 }
 

@@ -23,6 +23,7 @@ const char *finding_name(enum finding_reason reason) {
         [FINDING_UNCLASSED_RESOURCE] = "UnclassedResource",
         [FINDING_NO_NAMESPACE] = "NoNamespace",
         [FINDING_UNKNOWN_RESOURCE] = "UnknownResource",
+        [FINDING_NO_PRICE] = "NoPrice",
         [FINDING_GUARANTEE_TOO_LARGE] = "GuaranteeTooLarge",
         [FINDING_GUARANTEE_WITHOUT_LIMIT] = "GuaranteeWithoutLimit",
     };
@@ -117,6 +118,30 @@ void findings_of_keys(const struct explainer *explainer, struct limits limits, b
     }
 }
 
+void findings_of_spend(const struct explainer *explainer, struct limits limits, const struct finding *about,
+                       struct finder *finder) {
+    struct classes classes = explainer->pricing->classes;
+    for (size_t i = 0; i < limits.count; i++) {
+        const char *spelling = limits.items[i].key;
+        struct key key;
+        if (!key_parse(spelling, &key, NULL))
+            continue;
+        if (key.type == KEY_CLASS && !classes_find(classes, key.name))
+            finding_tell(finder, about, FINDING_UNKNOWN_CLASS, nearest_class(explainer, key.name),
+                         "key %s of spend limits nothing: GPUClass %s does not exist", spelling, key.name);
+        else if (!classes.count)
+            finding_tell(finder, about, FINDING_NO_PRICE, NULL,
+                         "key %s of spend limits nothing: there is no GPUClass to have a price", spelling);
+        for (size_t j = 0; j < classes.count; j++) {
+            const struct class *class = classes.items[j];
+            if ((key.type == KEY_TOTAL || str_eq(key.name, class->name)) && !class->prices.count &&
+                !prices_of_class(explainer->cluster, class->name))
+                finding_tell(finder, about, FINDING_NO_PRICE, NULL,
+                             "key %s of spend does not count GPUClass %s, which has no price", spelling, class->name);
+        }
+    }
+}
+
 void findings_of_parent(const struct explainer *explainer, const char *parent, const struct finding *about,
                         struct finder *finder) {
     struct tenant *gap = parent ? tenants_find(explainer->cluster, parent) : NULL;
@@ -181,6 +206,7 @@ void findings_of_tenant(const struct explainer *explainer, const struct tenant *
             tenant->name, gaps_deleted_kind(tenant), branch->parent->name);
     findings_of_keys(explainer, tenant->limits, false, &about, finder);
     findings_of_keys(explainer, tenant->branch.hours.limits, false, &about, finder);
+    findings_of_spend(explainer, branch->spend.limits, &about, finder);
     findings_of_keys(explainer, tenant->guaranteed, true, &about, finder);
     findings_of_guarantees(explainer, branch, &about, finder);
     if (tenant->budget && !tenant->namespace && !branch->children)
@@ -218,6 +244,9 @@ void explain_each_finding(struct explainer *explainer, struct finder *finder) {
     for (size_t i = 0; i < explainer->pricing->classes.count; i++) {
         const struct class_record *record = class_record_of(explainer->pricing->classes.items[i]);
         struct finding about = {.kind = KIND_CLASS, .name = record->class.name, .uid = record->uid};
+        if (record->class.prices.flaw)
+            finding_tell(finder, &about, FINDING_MALFORMED, NULL, "%s; none of its prices is read",
+                         record->class.prices.flaw);
         if (record->flaw)
             finding_tell(finder, &about, FINDING_MALFORMED, NULL, "%s; it fits no total", record->flaw);
         findings_of_class(explainer, &record->class, &about, finder);

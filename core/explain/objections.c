@@ -213,7 +213,7 @@ void explain_cause(struct explainer *explainer, const struct asked *asked, const
                    const struct objection *objection, struct buf *text) {
     const struct branch *tenant = objection->tenant;
     const struct bound *bound = objection->bound;
-    const struct hours *hours = scope_of(tenant, objection->user).hours;
+    const struct hours *hours = objection_scope(objection).hours;
     struct value name = VALUE_TEXT("tenant", tenant->name);
     if (str_eq(objection->reason, REASON_OVER_BUDGET))
         explain_excess(explainer, asked, objection, &decision->charges.remove, text);
@@ -226,7 +226,7 @@ void explain_cause(struct explainer *explainer, const struct asked *asked, const
                 VALUE_TEXT("period", period_name(hours->period)), VALUE_TEXT("user", objection->user),
                 VALUE_TEXT("enforcement", enforcement_name(hours->enforcement)), VALUE_AMOUNT("limit", bound->milli),
                 VALUE_AMOUNT("used", objection->used), VALUE_RENEWS(explainer, hours->period),
-                VALUE_TEXT("time_zone", explainer->settings->time_zone));
+                VALUE_CURRENCY(explainer, bound), VALUE_TEXT("time_zone", explainer->settings->time_zone));
     else
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("key", bound->key),
                 VALUE_AMOUNT("limit", bound->milli), VALUE_AMOUNT("used", objection->used),

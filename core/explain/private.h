@@ -1,6 +1,7 @@
 /* private.h: the modules that an explanation draws on. */
 #pragma once
 
+#include "cluster/prices.h"
 #include "dra/dra.h"
 #include "explain/explain.h"
 #include "metering/metering.h"
@@ -23,3 +24,6 @@ const char *usage_dates(enum period period, struct arena *arena); /* For key_use
 /* For messages.lua: the first day of the next period. Hours between two dates have one only before they start. */
 const char *explain_renews(const struct explainer *explainer, enum period period, struct day_text *room);
 #define VALUE_RENEWS(explainer, period) VALUE_TEXT("renews", explain_renews(explainer, period, &(struct day_text){""}))
+
+#define VALUE_CURRENCY(explainer, bound) \
+    VALUE_TEXT("currency", bound_is_money(bound) ? prices_currency((explainer)->cluster) : NULL)

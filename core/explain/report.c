@@ -39,17 +39,28 @@ void explain_each_capacity(struct explainer *explainer, void (*each)(void *conte
     }
 }
 
-void explain_each_hours(struct explainer *explainer, void (*each)(void *context, const struct hours_use *use),
-                        void *context) {
+static void each_over_period(struct explainer *explainer, bool money,
+                             void (*each)(void *context, const struct hours_use *use), void *context) {
     for (const struct tenant *tenant = cluster_tenants(explainer->cluster); tenant; tenant = tenant->hh.next) {
-        const struct hours *hours = &tenant->branch.hours;
+        struct scope scope = money ? spend_scope(&tenant->branch) : scope_of(&tenant->branch, NULL);
+        const struct hours *hours = scope.hours;
         struct span_of_days span = cluster_period(explainer->cluster, hours->period);
         for (size_t i = 0; i < hours->limits.count; i++) {
-            const struct bound *bound = &tenant->branch.hours_bounds[i];
+            const struct bound *bound = &scope.hours_bounds[i];
             each(context, &(struct hours_use){tenant->name, bound->key, hours->period, span.from * SECOND_MS,
                                               span.until * SECOND_MS, bound->milli,
                                               tenant_hours(explainer->cluster, tenant, hours->period, bound->counter),
                                               hours->enforcement});
         }
     }
+}
+
+void explain_each_hours(struct explainer *explainer, void (*each)(void *context, const struct hours_use *use),
+                        void *context) {
+    each_over_period(explainer, false, each, context);
+}
+
+void explain_each_spend(struct explainer *explainer, void (*each)(void *context, const struct hours_use *use),
+                        void *context) {
+    each_over_period(explainer, true, each, context);
 }

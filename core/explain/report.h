@@ -17,6 +17,7 @@ enum finding_reason {
     FINDING_UNCLASSED_RESOURCE,
     FINDING_NO_NAMESPACE,
     FINDING_UNKNOWN_RESOURCE,
+    FINDING_NO_PRICE,
     FINDING_GUARANTEE_TOO_LARGE,
     FINDING_GUARANTEE_WITHOUT_LIMIT,
     FINDING_COUNT,
@@ -74,4 +75,8 @@ struct hours_use {
     enum enforcement enforcement;
 };
 void explain_each_hours(struct explainer *explainer, void (*each)(void *context, const struct hours_use *use),
+                        void *context);
+
+/* The same for money, in thousandths. */
+void explain_each_spend(struct explainer *explainer, void (*each)(void *context, const struct hours_use *use),
                         void *context);

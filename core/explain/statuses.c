@@ -58,12 +58,19 @@ static void put_tenant_conditions(struct explainer *explainer, struct tenant *te
             next_item(&over, "; ", MAX_MESSAGE))
             buf_printf(&over, "the %s hours of %s are spent", quantity_format(branch->hours_bounds[i].milli).text,
                        branch->hours_bounds[i].key);
+    bool out_of_hours = over.length > 0;
+    for (size_t i = 0; i < branch->spend.limits.count; i++)
+        if (hours_are_spent(tenant->spend_used[i], branch->spend_bounds[i].milli) &&
+            next_item(&over, "; ", MAX_MESSAGE))
+            buf_printf(&over, "the spend of %s on %s is reached", quantity_format(branch->spend_bounds[i].milli).text,
+                       branch->spend_bounds[i].key);
     const struct condition conditions[] = {
         {"Ready", !faulty, faulty ? "BudgetsUnavailable" : "InForce", buf_text(&ready)},
         {"OverBudget", over.length > 0,
-         exceeded      ? "LimitExceeded"
-         : over.length ? "HoursSpent"
-                       : NULL,
+         exceeded       ? "LimitExceeded"
+         : out_of_hours ? REASON_HOURS_SPENT
+         : over.length  ? REASON_MONEY_SPENT
+                        : NULL,
          buf_text(&over)},
         {"Misconfigured", found.reason != NULL, found.reason, buf_text(&found.text)},
     };
@@ -144,22 +151,22 @@ static void put_grants(const struct explainer *explainer, struct grants grants, 
     buf_putc(out, ']');
 }
 
-static void put_hours(const struct explainer *explainer, const struct tenant *tenant, struct buf *out) {
-    const struct branch *branch = &tenant->branch;
-    struct span_of_days span = cluster_period(explainer->cluster, branch->hours.period);
-    json_put_key(out, "hours");
+static void put_hours(const struct explainer *explainer, const char *key, struct scope scope, const int64_t *used,
+                      struct buf *out) {
+    struct span_of_days span = cluster_period(explainer->cluster, scope.hours->period);
+    json_put_key(out, key);
     buf_putc(out, '{');
-    json_put_member(out, "enforcement", enforcement_name(branch->hours.enforcement));
+    json_put_member(out, "enforcement", enforcement_name(scope.hours->enforcement));
     json_put_member(out, "from", timestamp_format(span.from * SECOND_MS).text);
     buf_puts(out, ",\"limits\":{");
-    for (size_t i = 0; i < branch->hours.limits.count; i++)
-        json_put_member(out, branch->hours_bounds[i].key, quantity_format(branch->hours_bounds[i].milli).text);
+    for (size_t i = 0; i < scope.hours->limits.count; i++)
+        json_put_member(out, scope.hours_bounds[i].key, quantity_format(scope.hours_bounds[i].milli).text);
     buf_putc(out, '}');
-    json_put_member(out, "period", period_name(branch->hours.period));
+    json_put_member(out, "period", period_name(scope.hours->period));
     json_put_member(out, "until", timestamp_format(span.until * SECOND_MS).text);
     buf_puts(out, ",\"used\":{");
-    for (size_t i = 0; i < branch->hours.limits.count; i++)
-        json_put_member(out, branch->hours_bounds[i].key, quantity_format(tenant->hours_used[i]).text);
+    for (size_t i = 0; i < scope.hours->limits.count; i++)
+        json_put_member(out, scope.hours_bounds[i].key, quantity_format(used[i]).text);
     buf_puts(out, "}}");
 }
 
@@ -178,10 +185,12 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
     if (tenant->budget && tenant->budget->spec.grants.count)
         put_grants(explainer, tenant->budget->spec.grants, out);
     if (tenant->branch.hours.limits.count)
-        put_hours(explainer, tenant, out);
+        put_hours(explainer, "hours", scope_of(branch, NULL), tenant->hours_used, out);
     put_amounts(branch, "limits", false, out);
     json_put_integer(out, "observedGeneration", tenant->budget ? tenant->budget->generation : 0);
     json_put_member(out, "parent", branch->parent ? branch->parent->name : NULL);
+    if (branch->spend.limits.count)
+        put_hours(explainer, "spend", spend_scope(branch), tenant->spend_used, out);
     json_put_member(out, "summary", buf_text(&summary));
     put_amounts(branch, "used", true, out);
     put_unless_none(&tenant->branch, "waiting", waiting_of_counter, out);

@@ -67,9 +67,9 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
     use->fault = arena_strdup(arena, budget_own_fault(branch));
     use->in_cycle = branch->in_cycle;
     use->when_full = when_full_of(&tenant->branch);
-    use->keys =
-        ARENA_NEW(arena, struct key_use,
-                  branch->bound_count + branch->used.count + branch->above.count + tenant->branch.hours.limits.count);
+    use->keys = ARENA_NEW(arena, struct key_use,
+                          branch->bound_count + branch->used.count + branch->above.count + branch->hours.limits.count +
+                              branch->spend.limits.count);
     if (!use->keys)
         return;
     for (size_t i = 0; i < branch->bound_count; i++)
@@ -142,6 +142,23 @@ static void add_grants(const struct explainer *explainer, const struct tenant *t
     buf_free(&text);
 }
 
+struct spending {
+    struct index *index;
+    struct arena *arena;
+};
+
+/* No class has a dot in its name, so the key cannot be taken for one of hours. */
+static void add_spend(void *context, const struct hours_use *spend) {
+    struct spending *spending = context;
+    struct entry *entry = index_find(spending->index, NULL, spend->tenant);
+    struct hours_use use = *spend;
+    use.key = arena_printf(spending->arena, "spend.%s", spend->key);
+    if (!entry || !use.key)
+        return;
+    add_hours(spending->index, &use);
+    entry->use.keys[entry->use.key_count - 1].money = true;
+}
+
 static void add_lent(void *context, const struct guarantee_use *use) {
     const struct entry *entry = index_find(context, NULL, use->tenant);
     for (size_t i = 0; entry && i < entry->use.key_count; i++)
@@ -168,6 +185,7 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
     if (!arena->failed) {
         explain_each_guarantee(explainer, add_lent, &index);
         explain_each_hours(explainer, add_hours, &index);
+        explain_each_spend(explainer, add_spend, &(struct spending){&index, arena});
     }
     for (size_t i = count; !arena->failed && i-- > 0;) {
         struct tenant_use *use = &entries[i].use;
@@ -182,7 +200,10 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
             struct key key;
             if (use->keys[j].limit != NO_AMOUNT && key_parse(use->keys[j].key, &key, NULL))
                 use->keys[j].counter = arena_strdup(arena, key.name);
-            use->keys[j].dates = use->keys[j].period ? usage_dates(tenant->branch.hours.period, arena) : NULL;
+            use->keys[j].dates =
+                use->keys[j].period
+                    ? usage_dates((use->keys[j].money ? tenant->branch.spend : tenant->branch.hours).period, arena)
+                    : NULL;
             add_grants(explainer, tenant, &use->keys[j], arena);
         }
     }

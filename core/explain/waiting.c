@@ -24,7 +24,7 @@ void explain_wait(struct explainer *explainer, const struct asked *asked, const 
                   const char *gang, int64_t pods, struct buf *text) {
     const struct branch *tenant = cause->tenant;
     const struct bound *bound = cause->bound;
-    struct scope scope = tenant ? scope_of(tenant, cause->user) : (struct scope){0};
+    struct scope scope = tenant ? objection_scope(cause) : (struct scope){0};
     EXPLAIN(explainer, asked, "job_waits", text, VALUE_TEXT("reason", cause->reason), VALUE_TEXT("gang", gang),
             VALUE_INTEGER("pods", pods), VALUE_TEXT("tenant", tenant ? tenant->name : NULL),
             VALUE_TEXT("key", bound ? bound->key : NULL), VALUE_AMOUNT("limit", bound ? bound->milli : 0),
@@ -32,7 +32,7 @@ void explain_wait(struct explainer *explainer, const struct asked *asked, const 
             VALUE_AMOUNT("planned", bound ? tally_get(scope.used, bound->counter, SHARE_PLANNED) : 0),
             VALUE_AMOUNT("used", cause->used), VALUE_AMOUNT("requested", cause->requested),
             tenant && cause->of_hours ? VALUE_RENEWS(explainer, scope.hours->period) : VALUE_NIL("renews"),
-            VALUE_TEXT("cause", tenant && !bound ? budget_own_fault(tenant) : NULL));
+            VALUE_CURRENCY(explainer, bound), VALUE_TEXT("cause", tenant && !bound ? budget_own_fault(tenant) : NULL));
 }
 
 static struct asked asked_of(const struct account *pod) {

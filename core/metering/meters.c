@@ -2,6 +2,7 @@
 
 #include "cluster/gangs.h"
 #include "cluster/pods.h"
+#include "cluster/prices.h"
 #include "cluster/vmis.h"
 
 static void mark(struct meters *meters, struct meter *meter) {
@@ -402,7 +403,8 @@ int64_t meters_step(struct meters *meters, struct instant now) {
             lose_sight(meters, now_s);
     if (!meters->sighted && (!cluster_has_policy(cluster) || !cluster_all_live(cluster)))
         return NEVER;
-    if (tenants_take_new_dates(cluster) || now_s < cluster_period(cluster, PERIOD_DAY).from ||
+    bool repriced = prices_take_change(cluster);
+    if (tenants_take_new_dates(cluster) || repriced || now_s < cluster_period(cluster, PERIOD_DAY).from ||
         now_s >= cluster_period(cluster, PERIOD_DAY).until)
         turn_the_day(meters, now_s);
     if (meters->moved && !tenants_due(cluster, DUE_PARENT))

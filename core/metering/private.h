@@ -117,3 +117,10 @@ static inline bool parents_equal(struct strings a, struct strings b) {
 struct strings usages_parents(const struct meter *meter, const struct usage_record *record, size_t moves_before);
 struct usage_record *usages_find(struct meter *meter, int32_t month);
 void usages_drop_expired(struct meters *meters, struct meter *meter); /* Of those that were to be written again. */
+
+/* What one of a record's months cost, from the day `first` up to `next`. The others have its preemptible part. */
+__int128 costs_of_month(const struct meters *meters, const struct month_use *months, size_t count, size_t index,
+                        int32_t first, int32_t next);
+
+/* What a tidy timeline has cost up to now, and goes on costing. The caller frees it, even after a failure. */
+bool costs_of_timeline(const struct meters *meters, const struct timeline *line, int64_t now_s, struct timeline *costs);

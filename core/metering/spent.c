@@ -15,7 +15,8 @@ struct drawing {
     int64_t now_s;
     struct posting *postings;
     struct strings parents;
-    struct tally line; /* Of the periods that repeat, for those parents. It is not posted yet. */
+    struct tally line;     /* Of the periods that repeat, for those parents. It is not posted yet. */
+    struct timeline costs; /* Of the meter's timeline. */
 };
 
 /* A budget counts every hour alike. */
@@ -27,35 +28,44 @@ static bool post(struct drawing *drawing, const char *tenant, struct strings par
                         meter_user(drawing->meter), parents, line);
 }
 
-static bool draw_months(const struct part *part, enum period period, struct tally *line, int32_t first, int32_t next) {
+static bool draw_months(const struct drawing *drawing, const struct part *part, enum period period, struct tally *line,
+                        int32_t first, int32_t next) {
     bool ok = true;
     for (size_t i = 0; ok && i < part->month_count; i++) {
         const struct month_use *use = &part->months[i];
         __int128 milli = 0;
         for (int64_t day = max64(0, first - use->month); day < min64(MONTH_DAYS, next - use->month); day++)
             milli += use->milli[day];
-        ok = !milli || tally_add(line, use->counter, period_share(period), milli);
+        ok = !milli ||
+             (tally_add(line, use->counter, period_share(period), milli) &&
+              tally_add_cost(line, use->counter, period_share(period),
+                             costs_of_month(drawing->meters, part->months, part->month_count, i, first, next)));
     }
     return ok;
 }
 
 /* What runs goes on adding to the last lineage. */
-static bool draw(const struct drawing *drawing, const struct part *part, enum period period, struct tally *line) {
-    const struct lineage *lineage = part->lineage;
-    if (!lineage && period_has_dates(period))
-        return draw_months(part, period, line, period_first_day(period, 0), period_next(period, 0));
-    struct span_of_days span = cluster_period(drawing->meters->cluster, period);
-    if (!lineage)
-        return draw_months(part, period, line, span.first, span.next);
-    int64_t now_s = drawing->now_s;
+static bool draw_timeline(const struct timeline *use, const struct lineage *lineage, enum period period,
+                          struct span_of_days span, int64_t now_s, struct tally *line) {
     bool runs = !lineage->next && now_s >= span.from && now_s < span.until;
-    const struct tally *rate = runs ? &drawing->meter->line.rate : &(struct tally){0};
-    bool ok = timeline_sum(&drawing->meter->line, max64(lineage->from, span.from),
+    const struct tally *rate = runs ? &use->rate : &(struct tally){0};
+    bool ok = timeline_sum(use, max64(lineage->from, span.from),
                            min64(min64(lineage_until(lineage), span.until), now_s), period_share(period), line);
     for (uint32_t i = 0; ok && i < rate->count; i++)
         ok = tally_add(line, rate->items[i].counter, period_share(period), -rate->items[i].milli * now_s);
     bool has_own_rate = period == PERIOD_DAY || period_has_dates(period); /* The others share the day's. */
     return ok && (!has_own_rate || tally_add_share(line, period_rate_share(period), rate, SHARE_RATE, 1));
+}
+
+static bool draw(const struct drawing *drawing, const struct part *part, enum period period, struct tally *line) {
+    const struct lineage *lineage = part->lineage;
+    if (!lineage && period_has_dates(period))
+        return draw_months(drawing, part, period, line, period_first_day(period, 0), period_next(period, 0));
+    struct span_of_days span = cluster_period(drawing->meters->cluster, period);
+    if (!lineage)
+        return draw_months(drawing, part, period, line, span.first, span.next);
+    return draw_timeline(&drawing->meter->line, lineage, period, span, drawing->now_s, line) &&
+           draw_timeline(&drawing->costs, lineage, period, span, drawing->now_s, line);
 }
 
 /* The namespace for 0, and then its ancestors. NULL for one that is gone. */
@@ -131,13 +141,14 @@ static void mark_limits(void *context, const char *name) {
 
 bool spent_post(struct meters *meters, struct meter *meter, int64_t now_s) {
     struct drawing drawing = {meters, meter, .now_s = now_s};
-    bool ok = true;
+    bool ok = costs_of_timeline(meters, &meter->line, now_s, &drawing.costs);
     for (const struct usage_record *record = meter->records; ok && record; record = record->next)
         ok = add_record(&drawing, record);
     for (const struct lineage *lineage = meter->lineages; ok && lineage; lineage = lineage->next)
         ok = add_part(&drawing, &(struct part){lineage->parents, .lineage = lineage});
     ok = ok && post(&drawing, meter->tenant->name, drawing.parents, &drawing.line);
     tally_free(&drawing.line);
+    timeline_free(&drawing.costs);
     struct posting *postings = drawing.postings;
     if (ok && meter->news) {
         postings_each_tenant(meter->postings, mark_limits, meters);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/facts.h"
+#include "model/money.h"
 #include "model/taint.h"
 
 struct class {
@@ -16,6 +17,7 @@ struct class {
     struct labels node_selector;
     struct tolerations tolerations;
     const char *resource, *device_class; /* Its source: one of the two. */
+    struct price_list prices;            /* As its spec has them. Those in force are in cluster/prices.h. */
 
     const struct class *conflict; /* The earliest class that it clashes with. Set by classes_resolve. */
 };

@@ -164,7 +164,7 @@ bool gaps_next_write(struct policies *policies, struct write *write, int64_t *wa
     if (gaps->due)
         *wake = min64(*wake, gaps->write_at_ms);
     if (writes)
-        policies_write_map(policies, PARENTS_CONFIGMAP, gaps->present ? &gaps->rv : NULL, wanted, write);
+        client_write_map(policies->cluster, PARENTS_CONFIGMAP, gaps->present ? &gaps->rv : NULL, wanted, write);
     if (writes && !whole)
         log_warn("too many tenants have children for all their parents to be stored", "configmap", PARENTS_CONFIGMAP);
     arena_free(&arena);

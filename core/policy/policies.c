@@ -228,19 +228,6 @@ struct policies_state policies_state(const struct policies *policies) {
                                    policies->errors};
 }
 
-void policies_write_map(const struct policies *policies, const char *name, const rv_t *rv, struct labels files,
-                        struct write *write) {
-    write->method = rv ? "PUT" : "POST";
-    kind_path(&write->path, "v1", "configmaps", policies->settings->namespace, rv ? name : NULL);
-    buf_puts(&write->body, "{\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\",\"metadata\":{");
-    json_put_member(&write->body, "name", name);
-    json_put_member(&write->body, "resourceVersion", rv ? rv_format(*rv).text : NULL);
-    buf_puts(&write->body, ",\"labels\":{\"app.kubernetes.io/name\":\"bursar\"}},\"data\":{");
-    for (size_t i = 0; i < files.count; i++)
-        json_put_member(&write->body, files.items[i].key, files.items[i].value);
-    buf_puts(&write->body, "}}");
-}
-
 bool policies_next_write(struct policies *policies, struct write *write, int64_t *wake, struct instant now) {
     bool create = !policies->wanted.present && str_eq(policies->settings->policy_configmap, POLICY_CONFIGMAP);
     bool keep = policies->origin == FROM_WANTED && !runs(policies, &policies->last_good);
@@ -253,10 +240,10 @@ bool policies_next_write(struct policies *policies, struct write *write, int64_t
     policies->write_at_ms = now.ms + SECOND_MS / 4;
     /* A deletion is ignored, so the ConfigMap comes back with the policy in force. */
     if (create)
-        policies_write_map(policies, POLICY_CONFIGMAP, NULL,
-                           policies->origin == FROM_SHIPPED ? policy_starter_files() : policies->files, write);
+        client_write_map(policies->cluster, POLICY_CONFIGMAP, NULL,
+                         policies->origin == FROM_SHIPPED ? policy_starter_files() : policies->files, write);
     else
-        policies_write_map(policies, POLICY_LAST_GOOD_CONFIGMAP,
-                           policies->last_good.present ? &policies->last_good.rv : NULL, policies->files, write);
+        client_write_map(policies->cluster, POLICY_LAST_GOOD_CONFIGMAP,
+                         policies->last_good.present ? &policies->last_good.rv : NULL, policies->files, write);
     return true;
 }

@@ -43,10 +43,6 @@ struct policies {
     int64_t write_at_ms;
 };
 
-/* The write of a ConfigMap in the operator's namespace: an update of the version `rv`, or with NULL a create. */
-void policies_write_map(const struct policies *policies, const char *name, const rv_t *rv, struct labels files,
-                        struct write *write);
-
 enum intake gaps_take(struct policies *policies, const struct arrival *arrival);
 
 /* The parent that a tenant gets if the policy answers `name`, which is "" for none, and is overwritten. Returns what

@@ -155,12 +155,21 @@ static struct bound *make_bounds(struct policies *policies, struct limits limits
     return bounds;
 }
 
+static struct bound *make_spend_bounds(struct policies *policies, struct limits limits, struct arena *arena) {
+    struct bound *bounds = make_bounds(policies, limits, arena);
+    uint32_t total = counters_find(&policies->pricing->counters, KEY_TOTAL_NAME);
+    for (size_t i = 0; bounds && i < limits.count; i++)
+        bounds[i].counter = MONEY_COUNTER | (bounds[i].counter == total ? 0 : bounds[i].counter);
+    return bounds;
+}
+
 static bool is_in_force(const struct tenant *tenant, const struct allowance *allowance) {
     const struct per_user *old = &tenant->branch.per_user, *new = &allowance->per_user;
     return limits_equal(allowance->limits, tenant->limits) && allowance->enforcement == tenant->branch.enforcement &&
            allowance->when_full == tenant->branch.when_full && allowance->preemptible == tenant->branch.preemptible &&
            limits_equal(allowance->guaranteed, tenant->guaranteed) &&
            hours_equal(&allowance->hours, &tenant->branch.hours) &&
+           hours_equal(&allowance->spend, &tenant->branch.spend) &&
            old->given == new->given &&limits_equal(old->limits, new->limits) && hours_equal(&old->hours, &new->hours);
 }
 
@@ -189,6 +198,11 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     struct bound *user_hours_bounds = each_hours.count ? make_bounds(policies, each_hours, arena) : NULL;
     if ((each.count && !user_bounds) || (each_hours.count && !user_hours_bounds))
         return false;
+    struct limits spend = allowance->spend.limits;
+    struct bound *spend_bounds = spend.count ? make_spend_bounds(policies, spend, arena) : NULL;
+    int64_t *spend_used = spend.count ? ARENA_NEW(arena, int64_t, spend.count) : NULL;
+    if (spend.count && !(spend_bounds && spend_used))
+        return false;
     if (tenant->branch.enforcement == ENFORCE_UNSET || tenant->branch.per_user.given != allowance->per_user.given)
         tenant_mark_people(policies->cluster, tenant);
     struct periods periods = branch_periods(&tenant->branch);
@@ -206,6 +220,9 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     tenant->branch.hours = allowance->hours;
     tenant->branch.hours_bounds = hours_bounds;
     tenant->hours_used = hours_used;
+    tenant->branch.spend = allowance->spend;
+    tenant->branch.spend_bounds = spend_bounds;
+    tenant->spend_used = spend_used;
     tenant->branch.per_user = allowance->per_user;
     tenant->branch.user_bounds = user_bounds;
     tenant->branch.user_hours_bounds = user_hours_bounds;
@@ -242,6 +259,13 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
     allowance->preemptible = allowance->preemptible ? allowance->preemptible : budget->preemptible;
     allowance->enforcement = capped(policies, allowance->enforcement, budget->enforcement);
     allowance->hours.enforcement = capped(policies, allowance->hours.enforcement, allowance->enforcement);
+    if (!allowance->spend.given) {
+        allowance->spend = budget->spend;
+        if (!limits_copy(budget->spend.limits, arena, &allowance->spend.limits))
+            return false;
+    }
+    allowance->spend.enforcement = capped(policies, allowance->spend.enforcement, allowance->enforcement);
+    close_outside_dates(policies, &allowance->spend);
     struct per_user *per_user = &allowance->per_user;
     if (!per_user->given) {
         *per_user = budget->per_user;
@@ -259,17 +283,22 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
 }
 
 /* Hours grow by the second, and a status that followed them would be written without end. */
-static void note_hours(struct policies *policies, struct tenant *tenant) {
-    if (tenant->branch.per_user.hours.limits.count) /* Anyone's may have been renewed. */
-        waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
-    for (size_t i = 0; i < tenant->branch.hours.limits.count; i++) {
-        int64_t used = tenant_hours(policies->cluster, tenant, tenant->branch.hours.period,
-                                    tenant->branch.hours_bounds[i].counter);
-        if (used < tenant->hours_used[i])
+static void note_use(struct policies *policies, struct tenant *tenant, struct scope scope, int64_t *noted) {
+    for (size_t i = 0; i < scope.hours->limits.count; i++) {
+        int64_t used = tenant_hours(policies->cluster, tenant, scope.hours->period, scope.hours_bounds[i].counter);
+        if (used < noted[i])
             waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
-        tenant->hours_used[i] = used;
+        noted[i] = used;
         tenant_mark_status(policies->cluster, tenant);
     }
+}
+
+static void note_hours(struct policies *policies, struct tenant *tenant) {
+    /* Anyone's hours may have been renewed, and a class may have become free. */
+    if (tenant->branch.per_user.hours.limits.count || tenant->branch.spend.limits.count)
+        waiters_dismiss(cluster_tasks(policies->cluster), &tenant->on_budget);
+    note_use(policies, tenant, scope_of(&tenant->branch, NULL), tenant->hours_used);
+    note_use(policies, tenant, spend_scope(&tenant->branch), tenant->spend_used);
 }
 
 /* Nothing is refused or held up for an error in queue.lua: the shipped rule stands in. */
@@ -395,10 +424,11 @@ bool rules_preview(struct policies *policies, const struct tenant *present, stru
          complete(policies, tenant, allowance, arena);
     preview->bounds = ok ? make_bounds(policies, allowance->limits, arena) : NULL;
     preview->hours_bounds = ok ? make_bounds(policies, allowance->hours.limits, arena) : NULL;
+    preview->spend_bounds = ok ? make_spend_bounds(policies, allowance->spend.limits, arena) : NULL;
     preview->guarantees = ok ? make_bounds(policies, allowance->guaranteed, arena) : NULL;
     return ok && (preview->guarantees || !allowance->guaranteed.count) &&
            (preview->bounds || !allowance->limits.count) && (preview->hours_bounds || !allowance->hours.limits.count) &&
-           accounts_recount(policies->cluster);
+           (preview->spend_bounds || !allowance->spend.limits.count) && accounts_recount(policies->cluster);
 }
 
 static bool try_parent(struct policies *policies, struct policy *policy, struct tenant *tenant, struct error *err) {

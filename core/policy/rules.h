@@ -26,7 +26,7 @@ struct preview {
     struct tenant *parent; /* NULL for none, and for one that nothing names yet. */
     struct allowance allowance;
     struct bound *bounds, *hours_bounds; /* One for each of the allowance's limits. Their use is counted. */
-    struct bound *guarantees;
+    struct bound *guarantees, *spend_bounds;
 };
 
 /* False if the policy would fail, or when out of memory. */

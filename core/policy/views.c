@@ -75,8 +75,8 @@ static struct value view_budget(const struct budget_record *budget, struct arena
                     budget->spec.preemptible ? VALUE_FLAG("preemptible", budget->spec.preemptible == CHOICE_YES)
                                              : VALUE_NIL("preemptible"),
                     VALUE_LIMITS("guaranteed", budget->spec.guaranteed), VALUE_LIMITS("limits", budget->spec.limits),
-                    view_hours(&budget->spec.hours, arena), view_per_user(&budget->spec.per_user, arena),
-                    VALUE_LABELS("labels", budget->record.labels),
+                    view_hours(&budget->spec.hours, arena), view_named("spend", view_hours(&budget->spec.spend, arena)),
+                    view_per_user(&budget->spec.per_user, arena), VALUE_LABELS("labels", budget->record.labels),
                     VALUE_LABELS("annotations", budget->record.annotations)),
         arena);
 }
@@ -114,15 +114,21 @@ struct value view_tenant(const struct tenant *tenant, enum view_parents parents,
 }
 
 static struct value view_hours_used(const struct policies *policies, const struct tenant *tenant, enum period period,
-                                    const char *name, struct arena *arena) {
+                                    const char *name, bool money, struct arena *arena) {
     const struct tally *used = budgets_line(cluster_budgets(policies->cluster), tenant->name);
     struct value table = VALUE_ITEMS(name, NULL, 0);
     for (uint32_t i = 0; i < used->count; i++) {
         uint32_t counter = used->items[i].counter;
-        int64_t milli =
-            used->items[i].share == period_share(period) ? tenant_hours(policies->cluster, tenant, period, counter) : 0;
+        int64_t milli = used->items[i].share == period_share(period) && money == !!(counter & MONEY_COUNTER)
+                            ? tenant_hours(policies->cluster, tenant, period, counter)
+                            : 0;
         if (milli)
-            view_append(&table, VALUE_AMOUNT(counters_name(&policies->pricing->counters, counter), milli), arena);
+            view_append(&table,
+                        VALUE_AMOUNT(counter == MONEY_COUNTER
+                                         ? KEY_TOTAL_NAME
+                                         : counters_name(&policies->pricing->counters, counter & ~MONEY_COUNTER),
+                                     milli),
+                        arena);
     }
     return table;
 }
@@ -150,12 +156,14 @@ struct value view_tenant_with_hours(const struct policies *policies, const struc
     for (size_t i = 0; !arena->failed && i < plain.table.count; i++)
         view_append(&view, plain.table.items[i], arena);
     view_append(&view, view_grants(policies, tenant, arena), arena);
-    view_append(&view,
-                view_keep(VALUE_TABLE("hours_used", view_hours_used(policies, tenant, PERIOD_DAY, "day", arena),
-                                      view_hours_used(policies, tenant, PERIOD_WEEK, "week", arena),
-                                      view_hours_used(policies, tenant, PERIOD_MONTH, "month", arena)),
-                          arena),
-                arena);
+    for (int money = 0; money < 2; money++)
+        view_append(&view,
+                    view_keep(VALUE_TABLE(money ? "spend_used" : "hours_used",
+                                          view_hours_used(policies, tenant, PERIOD_DAY, "day", money, arena),
+                                          view_hours_used(policies, tenant, PERIOD_WEEK, "week", money, arena),
+                                          view_hours_used(policies, tenant, PERIOD_MONTH, "month", money, arena)),
+                              arena),
+                    arena);
     return view;
 }
 

@@ -67,6 +67,10 @@
 ---@field renews string? The first day of the next period, such as "2027-04-01"; nil if there is none.
 ---@field time_zone string
 
+---Its amounts are money.
+---@class bursar.Money: bursar.Hours
+---@field currency string? That of the classes.
+
 ---@class bursar.NoNodeFits: bursar.Message
 ---@field cause "no_nodes"|"selector"|"too_large"|"unavailable"|"taint"|"busy" On the node that came nearest.
 ---@field count number
@@ -83,6 +87,9 @@
 ---@class bursar.HoursLeft: bursar.BudgetLeft
 ---@field period bursar.Period|"Dates"
 ---@field renews string? The first day of the next period, such as "2027-04-01"; nil if there is none.
+
+---@class bursar.MoneyLeft: bursar.HoursLeft
+---@field currency string? That of the classes.
 
 ---@class bursar.BudgetsUnavailable: bursar.Message
 ---@field tenant string
@@ -204,4 +211,5 @@
 ---@field used number
 ---@field requested number
 ---@field renews string? For hours: the first day of the next period.
+---@field currency string? For money: that of the classes.
 ---@field cause string? Why the limits cannot be read.

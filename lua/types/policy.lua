@@ -22,6 +22,7 @@
 ---@class bursar.Budget
 ---@field perUser bursar.PerUser?
 ---@field hours bursar.HoursBudget?
+---@field spend bursar.HoursBudget? its limits are money
 ---@field parent string?
 ---@field enforcement bursar.Enforcement
 ---@field whenFull "Refuse"|"Wait"|nil
@@ -56,10 +57,12 @@
 ---@field release table<string, number>? the GPU quotas of its Cozystack HelmRelease
 ---@field grants bursar.Grant[] not in `parent`, nor on parents
 ---@field hours_used table<"day"|"week"|"month", table<string, number>> by key; not in `parent`, nor on parents
+---@field spend_used table<"day"|"week"|"month", table<string, number>> likewise, what they cost by class and as `total`
 
 ---The second result of `limits`.
 ---@class bursar.LimitOptions
 ---@field hours bursar.HoursBudget? in place of the GPUBudget's
+---@field spend bursar.HoursBudget? likewise; its limits are money
 ---@field whenFull "Refuse"|"Wait"|nil likewise
 ---@field guaranteed table<string, number>? likewise
 ---@field preemptible boolean? likewise

@@ -248,6 +248,61 @@ function messages.hours_low(r)
   )
 end
 
+---Whole cents, with the currency if the classes name one.
+---@param amount number
+---@param r {currency: string?}
+---@return string
+local function money(amount, r)
+  return ("%.2f"):format(math.floor(amount * 100 + 1e-4) / 100) .. (r.currency and " " .. r.currency or "")
+end
+
+---@param r bursar.Money|bursar.JobWaits
+---@return string
+local function money_of(r)
+  return ("its %s%s"):format(money(r.limit, r), r.key == "total" and "" or " on " .. r.key)
+end
+
+---@param r bursar.Money|bursar.MoneyLeft
+---@return string
+local function money_renewal(r)
+  if r.period == "Dates" then
+    return r.renews and "it starts on " .. r.renews or "it is not renewed"
+  end
+  return "it is renewed on " .. r.renews
+end
+
+---A limit of `spend` is reached. As with hours, this leaves out `r.used`.
+---@param r bursar.Money
+---@return string
+function messages.money_spent(r)
+  local verb = r.enforcement == "Deny" and "is refused" or "would be refused"
+  local spent = ("%s has spent %s for %s."):format(whose(r), money_of(r), THIS[r.period])
+  if r.period == "Dates" and r.limit == 0 then
+    spent = ("%s has no money to spend today, since its budget runs between two dates."):format(whose(r))
+  end
+  local ends = r.renews and ("%s starts in %s"):format(r.renews, r.time_zone) or RAISED
+  return ("%s New work %s until %s; what runs is left alone."):format(spent, verb, ends)
+end
+
+---At least 80% of a limit of `spend` is used.
+---@param r bursar.Money
+---@return string
+function messages.money_low(r)
+  local text = "%s has spent %s of %s for %s; %s"
+  return text:format(whose(r), money(r.used, {}), money_of(r), THIS[r.period], money_renewal(r))
+end
+
+---What a dry run says of each tenant that has a limit of `spend`, the nearest first.
+---@param r bursar.MoneyLeft
+---@return string
+function messages.money_left(r)
+  local parts = {}
+  for i, budget in ipairs(r.budgets) do
+    parts[i] = ("%s has %s of %s left"):format(budget.key, money(budget.left, {}), money(budget.limit, r))
+  end
+  return ("money of %s for %s: %s; %s"):format(whose(r), THIS[r.period], table.concat(parts, ", "), money_renewal(r))
+end
+
 ---A pod fits its budgets but no node. It is admitted, since an autoscaler may add one.
 ---@param r bursar.NoNodeFits
 ---@return string
@@ -378,6 +433,16 @@ function messages.workload_hours_spent(r)
   end
   local outcome = r.enforcement == "Deny" and " will not start: " or " will run over budget: "
   return "new pods of " .. r.workload_kind .. " " .. r.name .. outcome .. r.cause
+end
+
+---@param r bursar.WorkloadHoursSpent
+---@return string
+function messages.workload_money_spent(r)
+  if r.waits then
+    local text = "new pods of %s %s will wait until %s: the money of %s is spent."
+    return text:format(r.workload_kind, r.name, r.renews or RAISED, whose(r))
+  end
+  return messages.workload_hours_spent(r)
 end
 
 -- DRA's ResourceClaims.
@@ -726,6 +791,8 @@ function messages.job_waits(r)
   elseif r.reason == "HoursSpent" then
     local text = "%s until %s: the %s hours of %s of tenant %s are spent."
     return text:format(waits, r.renews or RAISED, r.limit, r.key, r.tenant)
+  elseif r.reason == "MoneySpent" then
+    return ("%s until %s: %s has spent %s."):format(waits, r.renews or RAISED, whose(r), money_of(r))
   elseif r.reason == "PersonalHoursSpent" then
     local text = "%s until %s: %s has spent their %s personal hours of %s."
     return text:format(waits, r.renews or RAISED, whose(r), r.limit, r.key)

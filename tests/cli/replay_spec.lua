@@ -169,6 +169,14 @@ describe("bursar replay", function()
     assert.same({ "0-25", "4-4.5", "24-25", "24-25" }, jobs(objects, rows))
   end)
 
+  it("does the same once its money is spent", function()
+    local objects = lab(8, nil, { spend = { period = "Day", limits = { total = 25 } } })
+    local source, prices = { devicePlugin = { resourceName = GPU } }, { { from = "2020-01-01", perHour = 2.5 } }
+    table.insert(objects, snapshot.object("GPUClass", "h100", { source = source, prices = prices }))
+    local rows = { { 0, "speech", 2, 25 }, { 4, "vision", 1, 0.5 }, { 5, "vision", 1, 1 }, { 24, "vision", 1, 1 } }
+    assert.same({ "0-25", "4-4.5", "24-25", "24-25" }, jobs(objects, rows))
+  end)
+
   it("says which jobs are refused, never fit or have no limit", function()
     local objects = { snapshot.budget("web", { [GPU] = 2 }), waits("vision", 4) }
     local rows = { { 0, "web", 2, 2 }, { 1, "web", 1, 1 }, { 1, "vision", 5, 1 }, { 2, "visoin", 9, 1 } }

@@ -129,15 +129,15 @@ uni 1,024.5 204.0 1,432.5 1,739.40
   it("gives one subtree by day as CSV, with both ends included", function()
     assert.equal(
       [[
-day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSeconds
-2027-02-28,research,,h100,5,0,18000,,0,0
-2027-02-28,research,,total,10,0,36000,1.25,0,0
-2027-02-28,vision,research,h100,5,5,18000,,0,0
-2027-02-28,vision,research,total,10,10,36000,1.25,0,0
-2027-03-01,research,,h100,48,0,172800,,0,0
-2027-03-01,research,,total,96,0,345600,12.00,0,0
-2027-03-01,vision,research,h100,48,48,172800,,0,0
-2027-03-01,vision,research,total,96,96,345600,12.00,0,0
+day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSeconds,ownCost,forecast
+2027-02-28,research,,h100,5,0,18000,,0,0,,
+2027-02-28,research,,total,10,0,36000,1.25,0,0,0.00,
+2027-02-28,vision,research,h100,5,5,18000,,0,0,,
+2027-02-28,vision,research,total,10,10,36000,1.25,0,0,1.25,
+2027-03-01,research,,h100,48,0,172800,,0,0,,
+2027-03-01,research,,total,96,0,345600,12.00,0,0,0.00,
+2027-03-01,vision,research,h100,48,48,172800,,0,0,,
+2027-03-01,vision,research,total,96,96,345600,12.00,0,0,12.00,
 ]],
       (
         cli
@@ -169,6 +169,7 @@ day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSe
         ownHours = 5,
         seconds = 18000,
         cost = 15,
+        ownCost = 15,
       }),
       report.items[5]
     )
@@ -185,8 +186,8 @@ day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSe
     assert.same({ firm({ key = "h100", hours = 3, seconds = 10800 }) }, report.totals)
     local yaml = cli.ok(words(sparse, "--daily", "-oyaml"))
     assert.matches('UTC\nitems:\n- day: "2027-03-02"\n  tenant: lab\n', yaml, 1, true)
-    assert.matches('  preemptibleSeconds: 0\n- day: "2027-03-04"\n', yaml, 1, true)
-    assert.matches("  preemptibleSeconds: 0\ntotals:\n- key: h100\n", yaml, 1, true)
+    assert.matches('  forecast: null\n- day: "2027-03-04"\n', yaml, 1, true)
+    assert.matches("  forecast: null\ntotals:\n- key: h100\n", yaml, 1, true)
   end)
 
   it("gives empty lists for days with no use", function()
@@ -305,7 +306,7 @@ day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSe
       "incomplete\n.*vision %- 204.0 408.0 204.00\n%(all%) 1,024.5 204.0 1,432.5 unknown\n",
       unpriced("table")
     )
-    assert.matches("Seconds,incomplete\n.*\nuni,,total,1432.5,0,5157000,,0,0,true\n", unpriced("csv"))
+    assert.matches("forecast,incomplete\n.*\nuni,,total,1432.5,0,5157000,,0,0,0.00,,true\n", unpriced("csv"))
     assert.matches("<dt>Cost <dd>unknown<", unpriced("html"), 1, true)
     assert.matches('incomplete:\n- "class a100 has no price"\n', unpriced("yaml"), 1, true)
     local report = json.decode(unpriced("json"))

@@ -226,6 +226,22 @@ tests:
             exp_annotations:
               summary: Tenant near has spent 80% of its hours of h100.
               description: Run `bursar report` to see where they went.
+  - name: money is nearly spent from 80%, and spent from 100%
+    interval: 1m
+    input_series:
+      - {series: 'bursar_ready{pod="a"}', values: 1x20}
+      - {series: 'bursar_budget_spend_used{pod="a", tenant="low", key="total", period="Year"}', values: 79x20}
+      - {series: 'bursar_budget_spend_limit{pod="a", tenant="low", key="total", period="Year"}', values: 100x20}
+      - {series: 'bursar_budget_spend_used{pod="a", tenant="near", key="total", period="Year"}', values: 80x20}
+      - {series: 'bursar_budget_spend_limit{pod="a", tenant="near", key="total", period="Year"}', values: 100x20}
+      - {series: 'bursar_budget_spend_used{pod="a", tenant="spent", key="total", period="Year"}', values: 100x20}
+      - {series: 'bursar_budget_spend_limit{pod="a", tenant="spent", key="total", period="Year"}', values: 100x20}
+    promql_expr_test:
+      - eval_time: 15m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BursarMoneyNearlySpent", severity="info", tenant="near", key="total", period="Year"}'}
+          - {value: 1, labels: 'ALERTS{alertstate="firing", alertname="BursarMoneySpent", severity="warning", tenant="spent", key="total", period="Year"}'}
   - name: use may wait for three intervals
     interval: 1m
     input_series:

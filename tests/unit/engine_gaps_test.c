@@ -34,7 +34,7 @@ static const cJSON *parents(const char *data) {
 }
 
 static void store(const char *data) {
-    assert_true(offline_adopt_parents(cluster, parents(data), NULL));
+    assert_true(offline_adopt_map(cluster, parents(data), NULL));
 }
 
 /* The method and the data of what the leader would write a second later, or NULL. */

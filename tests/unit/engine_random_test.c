@@ -76,14 +76,14 @@ static const cJSON *store_parents(struct offline *cluster, const cJSON *stored, 
                         (struct instant){(int64_t)round * SECOND_MS, START_MS}))
         stored = json_of("%s", text_taken(&write.body));
     buf_free(&write.path);
-    assert_true(offline_adopt_parents(cluster, stored, NULL));
+    assert_true(offline_adopt_map(cluster, stored, NULL));
     return stored;
 }
 
 static void compare_with_fresh(const char *run, struct offline *cluster, const cJSON *const *objects,
                                const cJSON *parents) {
     struct offline *fresh = a_cluster(NULL, NULL, NULL);
-    assert_true(offline_adopt_parents(fresh, parents, NULL));
+    assert_true(offline_adopt_map(fresh, parents, NULL));
     for (int slot = 0; slot < SLOTS; slot++)
         if (objects[slot])
             cluster_put(fresh, objects[slot]);

@@ -135,7 +135,7 @@ static void limits_are_sorted_checked_and_rounded_down(void **state) {
          "budgets.lua:2: limits returned 257 keys, and the most is 256"},
         {"return {}, 'Warn'", "budgets.lua:2: the second result of limits must be nil or a table, not \"Warn\""},
         {"return {}, { days = {} }", "budgets.lua:2: the second result of limits takes only enforcement, hours, "
-                                     "whenFull, guaranteed, preemptible and perUser, "
+                                     "whenFull, guaranteed, preemptible, perUser and spend, "
                                      "not \"days\""},
         {"return {}, { enforcement = 'warn' }", "budgets.lua:2: enforcement must be \"Deny\", \"Warn\" or \"Audit\""},
         {0},

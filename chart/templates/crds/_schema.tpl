@@ -23,6 +23,13 @@ minProperties: 1
 maxProperties: 0
 {{- end }}
 
+{{- define "bursar.price" -}}
+{{ include "bursar.numberOrString" . }}
+maximum: 10000000
+exclusiveMaximum: true
+pattern: '^([0-9]{1,7}(\.[0-9]{0,9})?|\.[0-9]{1,9})$'
+{{- end }}
+
 {{- define "bursar.quantityPattern" -}}
 '^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$'
 {{- end }}

@@ -191,6 +191,26 @@ spec:
                         nullable: true
                         {{- include "bursar.numberOrString" . | nindent 24 }}
                         pattern: {{ include "bursar.quantityPattern" . }}
+                spend:
+                  description: >-
+                    The most that the tenant's whole subtree may cost in each period, at the prices of the GPUClasses. New work
+                    that is not free is warned from 80% and refused once the money is spent. Nothing is evicted.
+                  type: object
+                  required: [limits]
+                  properties:
+                    {{- include "bursar.period" . | nindent 20 }}
+                    enforcement:
+                      description: When unset, that of the other limits.
+                      type: string
+                      enum: [Deny, Warn, Audit]
+                    limits:
+                      description: Money. A key is total, for all classes, or the name of a GPUClass.
+                      type: object
+                      maxProperties: 256
+                      additionalProperties:
+                        nullable: true
+                        {{- include "bursar.numberOrString" . | nindent 24 }}
+                        pattern: {{ include "bursar.quantityPattern" . }}
             status:
               description: What bursar enforces and counts. It is a report, and no decision reads it.
               type: object
@@ -243,11 +263,21 @@ spec:
                       reason: {description: What it is for., type: string}
                       limits: {description: Extra units by key., type: object, additionalProperties: {type: string}}
                       hours: {description: Extra hours by key., type: object, additionalProperties: {type: string}}
+                spend:
+                  description: The limit on money in force, after the Lua policy, and its use as of the last minute.
+                  type: object
+                  properties:
+                    period: {description: 'Day, Week, Month, Quarter, Year or Dates.', type: string}
+                    enforcement: {description: The mode in force for the money., type: string}
+                    from: {description: When the present period began., type: string, format: date-time}
+                    until: {description: When it ends., type: string, format: date-time}
+                    limits: {description: Money by key., type: object, additionalProperties: {type: string}}
+                    used: {description: Money by key., type: object, additionalProperties: {type: string}}
                 summary:
                   description: Use and limits in one line, such as "h100 5/8, total 7/12".
                   type: string
                 conditions:
                   description: >-
-                    Ready: the limits are in force. OverBudget: use is above a limit, or hours are spent. Misconfigured: a key or the parent
+                    Ready: the limits are in force. OverBudget: use is above a limit, or hours or money are spent. Misconfigured: a key or the parent
                     names nothing, or the policy fails for this tenant.
                   {{- include "bursar.conditions" . | nindent 18 }}

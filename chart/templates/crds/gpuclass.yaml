@@ -116,6 +116,33 @@ spec:
                     - multipleOf: 0.001
                     - multipleOf: 0.000999999999999
                     - multipleOf: 1
+                currency:
+                  description: What the prices are in, such as EUR. All classes that name one must name the same.
+                  type: string
+                  minLength: 1
+                  maxLength: 32
+                prices:
+                  description: >-
+                    What one unit costs for an hour. Each price holds from its day until the next one's. A day that has begun
+                    keeps its price, so a new one starts tomorrow or later. A day that has no price yet can be given one.
+                  type: array
+                  maxItems: 256
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [from]
+                  items:
+                    type: object
+                    required: [from, perHour]
+                    properties:
+                      from:
+                        description: The first day, such as 2027-03-01, in the operator's time zone.
+                        type: string
+                        format: date
+                      perHour:
+                        description: An amount such as 2.50, with up to nine places.
+                        {{- include "bursar.price" . | nindent 24 }}
+                      preemptiblePerHour:
+                        description: The lower price for preemptible pods. When unset, they pay perHour.
+                        {{- include "bursar.price" . | nindent 24 }}
                 onCordon:
                   description: Whether an idle claim leaves a cordoned node (Move) or remains on it (Stay).
                   type: string

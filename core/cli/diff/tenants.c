@@ -73,9 +73,12 @@ static void add_tenant(struct both_sides *all, const struct tenant_use *tenant) 
         if (use->limit == NO_AMOUNT)
             continue;
         mode = mode ? mode : use->enforcement;
-        add_fact(all,
-                 (struct fact){tenant->name, use->period ? "hours" : "limit", str_or(use->counter, use->key),
-                               use->period, .limit = use->limit, .used = use->used, .enforcement = use->enforcement});
+        add_fact(all, (struct fact){tenant->name,
+                                    use->money    ? "spend"
+                                    : use->period ? "hours"
+                                                  : "limit",
+                                    str_or(use->counter, use->key), use->period, .limit = use->limit, .used = use->used,
+                                    .enforcement = use->enforcement});
     }
     if (tenant->when_full == WHEN_FULL_WAIT || tenant_is_on_both_sides(all, tenant->name))
         add_fact(all, (struct fact){tenant->name, "whenFull", "",

@@ -40,6 +40,7 @@ static const char *remedy_for(struct doctor *doctor, enum finding_reason reason)
         [FINDING_CLASS_CONFLICT] = "give both nodeSelectors one label with different values, or delete one class",
         [FINDING_UNGUARDED] = "correct or drop the key or class, or change that value of the chart",
         [FINDING_UNKNOWN_RESOURCE] = "correct the key, or the GPUClass",
+        [FINDING_NO_PRICE] = "add spec.prices to the GPUClass, with 0 if it is free",
         [FINDING_NO_NAMESPACE] = "correct its name, create the namespace, or name it as a parent",
         [FINDING_GUARANTEE_TOO_LARGE] = "lower a guarantee, or raise what the message says they exceed",
         [FINDING_GUARANTEE_WITHOUT_LIMIT] = "give it a parent that has a limit on the same key",

@@ -78,6 +78,9 @@ static bool note_if_unlimited(struct play *play, struct cost *cost) {
     TREE_EACH_UP (at, live_tenant(&live))
         for (size_t i = 0; i < at->hours.limits.count; i++)
             limited |= hours_apply(&at->hours_bounds[i], &live.charge);
+    TREE_EACH_UP (at, live_tenant(&live))
+        for (size_t i = 0; i < at->spend.limits.count; i++)
+            limited |= spend_applies(play->budgets, &at->spend_bounds[i], &live.charge);
     tally_free(&live.charge);
     if (limited || namespace->unlimited)
         return true;

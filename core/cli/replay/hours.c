@@ -42,17 +42,26 @@ static void change_rate_within_dates(struct play *play, struct namespace *namesp
     }
 }
 
+static void change_rate(struct play *play, struct namespace *namespace, uint32_t counter, __int128 rate) {
+    if (!rate)
+        return;
+    play->failed |= !tally_add(&namespace->hours, counter, SHARE_RATE, rate);
+    change_rate_within_dates(play, namespace, counter, rate);
+    for (enum period period = 0; period < PERIOD_COUNT; period++)
+        play->failed |=
+            !tally_add(&namespace->hours, counter, period_share(period), -rate * (play->now_ms / SECOND_MS));
+}
+
 void hours_change_rate(struct play *play, const struct live *live, int sign) {
     struct namespace *namespace = live->cost->namespace;
     for (uint32_t i = 0; i < live->charge.count; i++) {
         const struct tally_item *item = &live->charge.items[i];
-        __int128 rate = item->share == SHARE_ALL ? item->milli * sign : 0;
-        play->failed |= !tally_add(&namespace->hours, item->counter, SHARE_RATE, rate);
-        if (rate)
-            change_rate_within_dates(play, namespace, item->counter, rate);
-        for (enum period period = 0; period < PERIOD_COUNT; period++)
-            play->failed |=
-                !tally_add(&namespace->hours, item->counter, period_share(period), -rate * (play->now_ms / SECOND_MS));
+        if (item->share != SHARE_ALL)
+            continue;
+        __int128 cost = budgets_cost_rate(play->budgets, &live->charge, item->counter);
+        change_rate(play, namespace, item->counter, item->milli * sign);
+        change_rate(play, namespace, item->counter | MONEY_COUNTER, cost * sign);
+        change_rate(play, namespace, MONEY_COUNTER, cost * sign);
     }
     post(play, namespace);
 }

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "cli/report/sums.h"
+#include "cli/report/costs.h"
 #include "cli/shared/output.h"
 
 /* Only the table grows with the number of tenants. */
@@ -232,8 +232,11 @@ static void write_row(struct page *page, const struct report_account *account) {
     page_put(page->out, "<td>%s", figure_of_hours(whole_hours(page, account)).text);
     if (sums->has_preemptible)
         page_put(page->out, "<td>%s", figure_of_hours(preemptible_hours(sums, account)).text);
-    if (sums->priced)
-        page_put(page->out, "<td>%s", figure_of_cost(sums_cost(sums, account, NULL, WHOLE_PERIOD)).text);
+    for (enum cost_kind kind = 0; kind < costs_shown(sums, false); kind++)
+        page_put(page->out, "<td>%s",
+                 kind == COST_OWN && !account->id.name
+                     ? "–"
+                     : figure_of_cost(costs_get(sums, account, kind, NULL, WHOLE_PERIOD)).text);
     for (size_t i = 0; i < shown_count(sums); i++) {
         double hours = hours_of(page, account, sums->keys[i]->id.name, WHOLE_PERIOD);
         page_put(page->out, "<td>%s", hours > 0 ? figure_of_hours(hours).text : "–");
@@ -256,7 +259,9 @@ static void write_table(struct page *page) {
     if (sums->has_preemptible)
         page_put(page->out, "<th>Of which preemptible");
     if (sums->priced)
-        page_put(page->out, "<th>Cost %s", str_or(sums->currency, ""));
+        page_put(page->out, "<th>Cost %s<th>Own cost", str_or(sums->currency, ""));
+    if (sums->seconds_left)
+        page_put(page->out, "<th>Forecast");
     for (size_t i = 0; i < shown_count(sums); i++)
         page_put(page->out, "<th>%s", sums->keys[i]->id.name);
     page_put(page->out, "<th class=share>Share<tbody>\n");
@@ -283,7 +288,10 @@ static void write_summary(struct page *page) {
                  figure_brief(preemptible_hours(sums, &sums->everyone)).text);
     if (sums->priced)
         page_put(page->out, "<div><dt>Cost %s<dd>%s</div>", str_or(sums->currency, ""),
-                 figure_of_cost(sums_cost(sums, &sums->everyone, NULL, WHOLE_PERIOD)).text);
+                 figure_of_cost(costs_get(sums, &sums->everyone, COST_SUBTREE, NULL, WHOLE_PERIOD)).text);
+    if (sums->seconds_left)
+        page_put(page->out, "<div><dt>Forecast<dd>%s</div>",
+                 figure_of_cost(costs_get(sums, &sums->everyone, COST_FORECAST, NULL, WHOLE_PERIOD)).text);
     page_put(page->out, "</dl>\n<figure id=all><figcaption><b>Average units in use on each day</b><div class=legend>");
     for (size_t i = 0; i < shown_count(sums); i++) {
         buf_printf(page->out, "<span class=k%d>", colour_of(sums, sums->keys[i]->id.name));
@@ -291,6 +299,19 @@ static void write_summary(struct page *page) {
     }
     page_put(page->out, "</div>");
     write_stack(page, &sums->everyone, true);
+}
+
+/* Those that hold on any of the report's days. */
+static void write_prices(struct page *page, const struct price_list *list) {
+    const struct dated_price *first = price_on(list, page->sums->first), *last = price_on(list, page->sums->last);
+    const struct dated_price *start = first ? first : list->items;
+    for (const struct dated_price *price = start; price <= last; price++) {
+        page_put(page->out, "%s%s", price == start ? "" : " and ", money_format(price->per_hour).text);
+        if (price->preemptible_per_hour != price->per_hour)
+            page_put(page->out, " (%s if preemptible)", money_format(price->preemptible_per_hour).text);
+        if (price != first)
+            page_put(page->out, " from %s", day_format(price->from).text);
+    }
 }
 
 static void write_footer(struct page *page) {
@@ -301,10 +322,13 @@ static void write_footer(struct page *page) {
         const char *separator = "";
         for (size_t i = 0; i < sums->key_count; i++) {
             const struct report_key *key = sums->keys[i];
-            if (key->price < 0 && key->type != KEY_CLASS && !key->classless)
+            if (!key->prices && key->type != KEY_CLASS && !key->classless)
                 continue;
             page_put(page->out, "%s %s ", separator, key->id.name);
-            buf_printf(page->out, key->price < 0 ? "none" : "%.10g", key->price);
+            if (key->prices)
+                write_prices(page, key->prices);
+            else
+                page_put(page->out, "none");
             separator = ",";
         }
         page_put(page->out, ".</p>");

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
-#include "cli/report/sums.h"
+#include "cli/report/costs.h"
 #include "cli/shared/command.h"
 
 enum { MAX_DAYS = 1100 };
 
 static const struct command_help HELP = {
     .about =
-        "Shows the GPU-hours of each tenant and class over a period, this month by default. A tenant's hours\n"
+        "Shows the GPU-hours and costs of each tenant over a period, this month by default. A tenant's hours\n"
         "include those of all that was below it at the time. With TENANT, only its subtree. Exits with 1 if hours\n"
         "or prices are missing.",
     .operands = "[TENANT]",
@@ -52,50 +52,6 @@ static bool choose_days(struct sums *sums, const struct options *options, struct
     return sums->last - sums->first < MAX_DAYS || error_set(err, "a report covers at most %d days", MAX_DAYS);
 }
 
-static bool set_price(struct sums *sums, struct offline *cluster, const char *text, bool alone, struct error *err) {
-    size_t length = strcspn(text, "=");
-    const char *amount = text + length + (text[length] != 0), *name = arena_strndup(&sums->arena, text, length);
-    char *end;
-    double price = strtod(amount, &end);
-    if (!name)
-        return error_no_memory(err);
-    if (!length || end == amount || *end || amount[strspn(amount, "0123456789.")] || price > 1e9)
-        return error_set(err, "want CLASS=AMOUNT, such as h100=2.50");
-    bool total = str_eq(name, KEY_TOTAL_NAME);
-    if (total && !alone)
-        return error_set(err, "a price for total covers every class, so it must be the only one");
-    struct report_key *key = index_find(&sums->key_index, NULL, name);
-    if (key) {
-        if (key->price >= 0)
-            return error_set(err, "it has a price already");
-        key->price = price;
-        return true;
-    }
-    struct buf status = {0};
-    bool known = total || strchr(name, '/') || offline_status(cluster, "GPUClass", name, &status, NULL);
-    buf_free(&status);
-    return known || error_set(err, "there is no such GPUClass, and none was used in the period");
-}
-
-static bool set_prices(struct sums *sums, struct offline *cluster, struct strings prices, struct error *err) {
-    for (size_t i = 0; i < prices.count; i++)
-        if (!set_price(sums, cluster, prices.items[i], prices.count == 1, err))
-            return error_wrap(err, "--price %.80s", prices.items[i]);
-    sums->priced = prices.count;
-    for (size_t i = 0; sums->priced && i < sums->key_count; i++) {
-        const struct report_key *key = sums->keys[i];
-        bool lacking = false;
-        for (size_t j = 0; !lacking && j < sums->account_count; j++)
-            lacking = sums_lack_price(sums, sums->accounts[j], key, WHOLE_PERIOD);
-        if (lacking)
-            sums_add_gap(sums, arena_printf(&sums->arena,
-                                            key->type == KEY_CLASS ? "class %s has no price"
-                                                                   : "%s was used without a class, and has no price",
-                                            key->id.name));
-    }
-    return true;
-}
-
 struct rows {
     const struct sums *sums;
     struct report_key **keys; /* Those that are shown. */
@@ -104,10 +60,9 @@ struct rows {
     bool marked; /* CSV has no other place to say that the report is incomplete than a last column. */
 };
 
-static void add_cost(struct table *table, double hundredths) {
-    char text[48];
-    snprintf(text, sizeof text, "%.2f", hundredths / 100);
-    table_cell(table, (struct cell){.text = hundredths < 0 ? NULL : text, .literal = hundredths >= 0});
+static void add_cost(struct table *table, __int128 hundredths) {
+    table_cell(table,
+               hundredths < 0 ? (struct cell){0} : (struct cell){money_format_cents(hundredths).text, .literal = true});
 }
 
 static const struct column RECORD_COLUMNS[] = {
@@ -121,6 +76,8 @@ static const struct column RECORD_COLUMNS[] = {
     {NULL, "cost", 0},
     {NULL, "preemptibleHours", 0},
     {NULL, "preemptibleSeconds", 0},
+    {NULL, "ownCost", 0},
+    {NULL, "forecast", 0},
     {NULL, "incomplete", 0},
 };
 
@@ -131,6 +88,7 @@ static const struct column TOTAL_COLUMNS[] = {
     {NULL, "cost", 0},
     {NULL, "preemptibleHours", 0},
     {NULL, "preemptibleSeconds", 0},
+    {NULL, "forecast", 0},
     {0},
 };
 
@@ -155,11 +113,14 @@ static void add_records(struct rows *list, const struct report_account *account,
             table_amount(table,
                          llround(use_in_hours(sums_own_use(list->sums, account, list->keys[i]->id.name, day)) * MILLI));
         table_amount(table, use);
-        bool whole = list->sums->priced && list->keys[i]->type == KEY_TOTAL;
-        add_cost(table, sums_cost(list->sums, account, whole ? NULL : list->keys[i], day));
+        const struct report_key *priced = list->keys[i]->type == KEY_TOTAL ? NULL : list->keys[i];
+        add_cost(table, costs_get(list->sums, account, COST_SUBTREE, priced, day));
         int64_t preemptible = sums_preemptible_use(list->sums, account, list->keys[i]->id.name, day);
         table_amount(table, llround(use_in_hours(preemptible) * MILLI));
         table_amount(table, preemptible);
+        if (account->id.name)
+            add_cost(table, costs_get(list->sums, account, COST_OWN, priced, day));
+        add_cost(table, costs_get(list->sums, account, COST_FORECAST, priced, day));
         if (list->marked)
             table_bool(table, true);
     }
@@ -192,13 +153,15 @@ static void add_line(struct rows *list, const struct report_account *account, in
         if (has_preemptible(sums, list->keys[i]))
             add_hours(table, sums_preemptible_use(sums, account, list->keys[i]->id.name, day), colour);
     }
-    if (sums->priced)
-        table_cell(table,
-                   (struct cell){.text = figure_of_cost(sums_cost(sums, account, NULL, day)).text, .colour = colour});
+    for (enum cost_kind kind = 0; kind < costs_shown(sums, day != WHOLE_PERIOD); kind++)
+        table_cell(table, (struct cell){kind == COST_OWN && !account->id.name
+                                            ? NULL
+                                            : figure_of_cost(costs_get(sums, account, kind, NULL, day)).text,
+                                        .colour = colour});
 }
 
 static const struct column *line_columns(const struct rows *list, struct arena *arena, bool daily) {
-    struct column *columns = ARENA_NEW(arena, struct column, 2 * list->key_count + 4), *next = columns;
+    struct column *columns = ARENA_NEW(arena, struct column, 2 * list->key_count + COST_KINDS + 3), *next = columns;
     if (!columns)
         return NULL;
     if (daily)
@@ -210,9 +173,15 @@ static const struct column *line_columns(const struct rows *list, struct arena *
         if (has_preemptible(list->sums, list->keys[i]))
             *next++ = (struct column){"(PREEMPTIBLE)", NULL, COLUMN_RIGHT};
     }
-    if (list->sums->priced)
-        *next = (struct column){list->sums->currency ? arena_printf(arena, "COST (%s)", list->sums->currency) : "COST",
-                                NULL, COLUMN_RIGHT};
+    const char *currency = list->sums->currency;
+    const char *const headers[COST_KINDS] = {currency ? arena_printf(arena, "COST (%s)", currency) : "COST", "OWN COST",
+                                             "FORECAST"};
+    for (enum cost_kind kind = 0; kind < costs_shown(list->sums, daily); kind++)
+        *next++ = (struct column){headers[kind], NULL,
+                                  COLUMN_RIGHT | (kind == COST_SUBTREE || (list->sums->has_stored_prices &&
+                                                                           !(kind == COST_OWN && list->sums->by_user))
+                                                      ? 0
+                                                      : COLUMN_WIDE)};
     return columns;
 }
 
@@ -289,7 +258,7 @@ static bool print_rows(struct sums *sums, const struct options *options, struct 
     struct rows list = {.sums = sums, .keys = ARENA_NEW(&sums->arena, struct report_key *, sums->key_count)};
     for (size_t i = 0; list.keys && i < sums->key_count; i++)
         if (sums->keys[i]->type != KEY_RESOURCE || options->resources || format == FORMAT_WIDE ||
-            sums->shown == KEY_RESOURCE || sums->keys[i]->classless || sums->keys[i]->price >= 0)
+            sums->shown == KEY_RESOURCE || sums->keys[i]->classless || sums->keys[i]->prices)
             list.keys[list.key_count++] = sums->keys[i];
     list.marked = format == FORMAT_CSV && sums->gaps.count;
     list.table.columns = (people ? line_columns : record_columns)(&list, &sums->arena, options->daily);
@@ -328,7 +297,7 @@ int command_report(struct invocation *call, struct error *err) {
         {"daily", FLAG_BOOL, &options.daily, NULL, "Rows for each day."},
         {"resources", FLAG_BOOL, &options.resources, NULL, "Also resource names and DeviceClasses, as -o wide does."},
         {"price", FLAG_LIST, &options.prices, "CLASS=AMOUNT",
-         "The price of an hour of a class, or of `total`. Repeatable."},
+         "The price of an hour of a class, or of `total`, in place of the stored ones. Repeatable."},
         {"currency", FLAG_TEXT, &sums.currency, "NAME", "What to call the prices' unit, such as EUR."},
         {"title", FLAG_TEXT, &sums.title, "TEXT", "The heading of the page."},
         {"output,o", FLAG_CHOICE, &options.output, "table|wide|json|yaml|csv|html", "Default table."},
@@ -348,7 +317,7 @@ int command_report(struct invocation *call, struct error *err) {
     sums.now_ms = call->source.now_ms;
     struct offline *cluster = ok && choose_days(&sums, &options, err) ? source_load(&call->source, NULL, err) : NULL;
     ok = cluster && sums_gather(&sums, offline_engine(cluster), err) && check_root(&sums, cluster, err) &&
-         set_prices(&sums, cluster, options.prices, err) &&
+         costs_prepare(&sums, cluster, options.prices, err) &&
          (str_eq(options.output, "html") ? print_page(&sums, err) : print_rows(&sums, &options, err));
     int status = !ok ? EXIT_USAGE : sums.gaps.count ? EXIT_NO : EXIT_YES;
     for (size_t i = 0; ok && i < sums.gaps.count; i++)

@@ -1,6 +1,5 @@
 #include "cli/report/sums.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -25,7 +24,6 @@ static void note_key(struct sums *sums, const struct usage_row *row) {
     if (!key || known)
         return;
     key->type = str_eq(name, KEY_TOTAL_NAME) ? KEY_TOTAL : strchr(name, '/') ? KEY_RESOURCE : KEY_CLASS;
-    key->price = -1;
     LIST_APPEND(&sums->arena, sums->keys, sums->key_count, key);
 }
 
@@ -40,15 +38,19 @@ static void add_use(struct sums *sums, const void *scope, const struct usage_row
         series->sum = quantity_add(series->sum, row->milli_seconds);
 }
 
-static void add_to_account(struct sums *sums, struct report_account *account, const struct usage_row *row) {
-    add_use(sums, account, row);
+static void add_parts(struct sums *sums, const struct report_parts *parts, const struct usage_row *row) {
     sums->has_preemptible |= row->preemptible > 0;
     if (row->preemptible)
-        add_use(sums, &account->preemptible,
+        add_use(sums, &parts->preemptible,
                 &(struct usage_row){.day = row->day, .key = row->key, .milli_seconds = row->preemptible});
     if (row->classless)
-        add_use(sums, row->before_classes ? &account->before_classes : &account->classless,
+        add_use(sums, row->before_classes ? &parts->before_classes : &parts->classless,
                 &(struct usage_row){.day = row->day, .key = row->key, .milli_seconds = row->classless});
+}
+
+static void add_to_account(struct sums *sums, struct report_account *account, const struct usage_row *row) {
+    add_use(sums, account, row);
+    add_parts(sums, &account->parts, row);
 }
 
 static bool is_under_root(const struct sums *sums, const char *namespace, struct strings parents) {
@@ -77,8 +79,10 @@ static void add_to_tree(struct sums *sums, const struct usage_row *row) {
             LIST_APPEND(&sums->arena, sums->accounts, sums->account_count, account);
         account->active = true;
         add_to_account(sums, account, row);
-        if (i == 0)
+        if (i == 0) {
             add_use(sums, &account->own, row);
+            add_parts(sums, &account->own_parts, row);
+        }
         above = account;
     }
 }
@@ -218,52 +222,20 @@ void sums_free(struct sums *sums) {
     arena_free(&sums->arena);
 }
 
-static int64_t use_of(const struct sums *sums, const void *scope, const char *key, int32_t day) {
+int64_t sums_series(const struct sums *sums, const void *scope, const char *key, int32_t day) {
     const struct series *series = index_find(&sums->series_index, scope, key);
     return !series ? 0 : day == WHOLE_PERIOD ? series->sum : series->days[day - sums->first + DAYS_BEFORE];
 }
 
 int64_t sums_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day) {
-    return use_of(sums, account, key, day);
+    return sums_series(sums, account, key, day);
 }
 
 int64_t sums_own_use(const struct sums *sums, const struct report_account *account, const char *key, int32_t day) {
-    return use_of(sums, &account->own, key, day);
+    return sums_series(sums, &account->own, key, day);
 }
 
 int64_t sums_preemptible_use(const struct sums *sums, const struct report_account *account, const char *key,
                              int32_t day) {
-    return use_of(sums, &account->preemptible, key, day);
-}
-
-static int64_t needs_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,
-                           int32_t day) {
-    return use_of(sums, key->type == KEY_RESOURCE ? (const void *)&account->classless : account, key->id.name, day);
-}
-
-static int64_t priced_use(const struct sums *sums, const struct report_account *account, const struct report_key *key,
-                          int32_t day) {
-    return quantity_add(needs_price(sums, account, key, day),
-                        use_of(sums, &account->before_classes, key->id.name, day));
-}
-
-bool sums_lack_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,
-                     int32_t day) {
-    if (key->price >= 0 || key->type == KEY_TOTAL || !needs_price(sums, account, key, day))
-        return false;
-    const struct report_key *total = index_find(&sums->key_index, NULL, KEY_TOTAL_NAME);
-    return !total || total->price < 0 || (key->type == KEY_RESOURCE && !sums_use(sums, account, KEY_TOTAL_NAME, day));
-}
-
-double sums_cost(const struct sums *sums, const struct report_account *account, const struct report_key *key,
-                 int32_t day) {
-    double cost = key ? -1 : 0;
-    for (size_t i = 0; i < sums->key_count; i++) {
-        const struct report_key *part = sums->keys[i];
-        if (!key && sums_lack_price(sums, account, part, day))
-            return -1;
-        if (part->price >= 0 && (!key || part == key))
-            cost = fmax(cost, 0) + round(use_in_hours(priced_use(sums, account, part, day)) * part->price * 100);
-    }
-    return cost;
+    return sums_series(sums, &account->parts.preemptible, key, day);
 }

@@ -12,14 +12,15 @@
 #include "engine/engine.h"
 #include "metering/metering.h"
 #include "model/key.h"
+#include "model/money.h"
 
 enum { DAYS_BEFORE = 31 }; /* For budgets whose period starts before the report. The first also has all earlier use. */
 
 struct report_key {
     struct index_key id;
     enum key_type type;
-    double price;   /* For a unit-hour; negative if there is none. That of a resource is for its classless use. */
-    bool classless; /* A resource with use that no class accounts for, and that needs a price. */
+    const struct price_list *prices; /* NULL for none. Those of a resource are for its classless use. */
+    bool classless;                  /* A resource with use that no class accounts for, and that needs a price. */
 };
 
 struct series {
@@ -28,14 +29,18 @@ struct series {
     int64_t days[];      /* From DAYS_BEFORE before the first. */
 };
 
+/* Their addresses are the scopes of the series of preemptible use, and of classless use since and before classes. */
+struct report_parts {
+    char preemptible, classless, before_classes;
+};
+
 struct report_account {
     struct index_key id; /* Its scope is its parent. */
     struct report_account *parent;
     const char *path; /* Sorts parents before their children. */
     int depth;
-    /* Their addresses are the scopes of the namespace's own series, of preemptible use, and of classless use since and
-     * before classes. */
-    char own, preemptible, classless, before_classes;
+    char own; /* Its address is the scope of the namespace's own series. */
+    struct report_parts parts, own_parts;
     bool active;        /* It has use within the report's days. */
     bool limited;       /* Only of a tenant as a whole, which has series only then. */
     int32_t hours_from; /* Likewise: the first day that its budget of hours counts. */
@@ -54,8 +59,12 @@ struct sums {
     const char *zone, *root, *currency, *title; /* All but the zone may be NULL. */
     int32_t first, last;
     int64_t now_ms;
-    bool priced;
     bool by_user; /* The accounts are people, side by side. `everyone` still has all use, also what is nobody's. */
+
+    /* Set by costs_prepare. A forecast goes by the use of `pace_s` seconds, from the day `pace_first` until now. */
+    bool priced, has_given_prices, has_stored_prices;
+    int32_t today, pace_first;
+    int64_t pace_s, *seconds_left; /* Of each day from today; NULL if the period is not under way. */
 
     struct report_account everyone, **accounts; /* The active ones, as a tree. */
     struct report_key **keys;                   /* Those with use: classes, resources, then total, each by name. */
@@ -85,20 +94,10 @@ int64_t sums_own_use(const struct sums *sums, const struct report_account *accou
 int64_t sums_preemptible_use(const struct sums *sums, const struct report_account *account, const char *key,
                              int32_t day);
 
-/* Whether the account has use of the key that the prices do not cover. */
-bool sums_lack_price(const struct sums *sums, const struct report_account *account, const struct report_key *key,
-                     int32_t day);
-
-/* In hundredths, rounded for each key so that a row adds up. `key` is NULL for all. Negative if a price is lacking. */
-double sums_cost(const struct sums *sums, const struct report_account *account, const struct report_key *key,
-                 int32_t day);
+int64_t sums_series(const struct sums *sums, const void *scope, const char *key, int32_t day);
 
 static inline double use_in_hours(int64_t use) {
     return (double)use / HOUR_MS;
-}
-
-static inline struct figure figure_of_cost(double hundredths) {
-    return hundredths < 0 ? (struct figure){"unknown"} : figure_of(hundredths / 100, 2);
 }
 
 /* The first seconds of use do not show as 0.0. */

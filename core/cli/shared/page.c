@@ -9,9 +9,14 @@ EMBED_FILE(page_head, "core/cli/shared/page.html");
 const char *const PAGE_HEAD = page_head;
 
 struct figure figure_of(double number, int decimals) {
-    struct figure figure = {""};
-    char plain[40], *next = figure.text;
+    char plain[40];
     snprintf(plain, sizeof plain, "%.*f", decimals, number);
+    return figure_of_digits(plain);
+}
+
+struct figure figure_of_digits(const char *plain) {
+    struct figure figure = {""};
+    char *next = figure.text;
     size_t whole = strcspn(plain, ".");
     for (size_t i = 0; plain[i]; i++) {
         if (i && i < whole && (whole - i) % 3 == 0)

@@ -13,7 +13,8 @@ struct figure {
     char text[64];
 };
 struct figure figure_of(double number, int decimals);
-struct figure figure_brief(double number); /* With fewer places, the larger it is. */
+struct figure figure_of_digits(const char *plain); /* Of at most 48 characters. */
+struct figure figure_brief(double number);         /* With fewer places, the larger it is. */
 
 /* A format whose only conversion is %s, for texts that stay text. */
 void page_put(struct buf *out, const char *format, ...) PRINTF_LIKE(2);

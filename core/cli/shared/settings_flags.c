@@ -74,7 +74,7 @@ static bool check_names(const struct settings_flags *given, const struct setting
         return error_set(err, "--default-parent: \"%.64s\" is not a tenant's name", settings->default_parent);
     const char *configmap = settings->policy_configmap;
     if (!name_is_subdomain(configmap) || str_eq(configmap, POLICY_LAST_GOOD_CONFIGMAP) ||
-        str_eq(configmap, PARENTS_CONFIGMAP))
+        str_eq(configmap, PARENTS_CONFIGMAP) || str_eq(configmap, PRICES_CONFIGMAP))
         return error_set(err, "--policy-configmap: \"%.64s\" cannot be the policy's ConfigMap", configmap);
     for (size_t i = 0; i < given->prefixes.count; i++)
         if (!strchr(given->prefixes.items[i], '/'))

@@ -164,7 +164,8 @@ bool source_open(struct source *source, struct error *err) {
     return apply_arguments(source, source->overrides, err) &&
            get_map(&found, settings->policy_configmap, &source->policy_map, err) &&
            get_map(&found, POLICY_LAST_GOOD_CONFIGMAP, &source->last_good_map, err) &&
-           get_map(&found, PARENTS_CONFIGMAP, &source->parents_map, err);
+           get_map(&found, PARENTS_CONFIGMAP, &source->parents_map, err) &&
+           get_map(&found, PRICES_CONFIGMAP, &source->prices_map, err);
 }
 
 void source_close(struct source *source) {

@@ -27,7 +27,7 @@ struct source {
     int64_t now_ms;           /* --at, else the wall clock. */
     struct settings settings; /* May be changed until the first cluster is made. */
     /* The operator's ConfigMaps; NULL for one that does not exist. */
-    const cJSON *settings_map, *policy_map, *last_good_map, *parents_map;
+    const cJSON *settings_map, *policy_map, *last_good_map, *parents_map, *prices_map;
     bool forbidden;
 
     struct offline *cluster; /* From source_load. */

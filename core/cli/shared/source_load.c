@@ -130,7 +130,8 @@ bool source_fill(struct source *source, const struct source_query *query, struct
     struct filling filling = {source, query ? *query : (struct source_query){0}, clusters, .count = count};
     bool ok = source->remote ? list_all(&filling, err) : source_read_files(source, NULL, take, &filling, err);
     for (size_t i = 0; ok && i < count; i++)
-        ok = offline_adopt_parents(clusters[i], source->parents_map, err) && offline_settle(clusters[i], err);
+        ok = offline_adopt_map(clusters[i], source->parents_map, err) &&
+             offline_adopt_map(clusters[i], source->prices_map, err) && offline_settle(clusters[i], err);
     if (ok && !source->remote && !source->at && filling.charged && filling.metered_ms &&
         source->now_ms - filling.metered_ms > HOUR_MS)
         output_print(stderr, COLOUR_YELLOW,

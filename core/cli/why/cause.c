@@ -15,6 +15,7 @@ static const char *const REMEDIES[][2] = {
     {"BudgetsUnavailable", "The platform team has to fix the budget or budgets.lua: see `bursar doctor`."},
     {REASON_PERSONAL_HOURS,
      "Wait for the next period, or ask for more spec.perUser.hours. Freeing GPUs gives none back."},
+    {REASON_MONEY_SPENT, "Wait for the next period, or ask for a higher spec.spend. Freeing GPUs gives no money back."},
     {REASON_GUARANTEED, "Ask for a larger guarantee, or borrow with the pod label bursar.dev/preemptible: \"true\"."},
     {"Evicted",
      "Run it again, if no controller does. With the label bursar.dev/preemptible: \"false\" it borrows nothing."},

@@ -28,6 +28,8 @@ local CLASS_OPTIONS = {
   mode = "string",
   profile = "string",
   weight = "number",
+  prices = "table",
+  currency = "string",
   memory = "string",
   max_count = "number",
   direct_requests = "string",
@@ -39,6 +41,7 @@ local TENANT_OPTIONS = {
   annotations = "table",
   limits = "table",
   hours = "table",
+  spend = "table",
   parent = "string",
   enforcement = "string",
   when_full = "string",
@@ -216,6 +219,7 @@ function Cluster:tenant(name, options)
   local spec = {
     limits = options.limits,
     hours = options.hours,
+    spend = options.spend,
     parent = options.parent,
     enforcement = options.enforcement,
     when_full = options.when_full,
@@ -374,6 +378,13 @@ end
 ---@return table<string, number>
 function Cluster:hours(tenant)
   return numbers((self:status("GPUBudget", tenant).hours or {}).used)
+end
+
+-- The money that the subtree has used of each limit of `spend`.
+---@param tenant string
+---@return table<string, number>
+function Cluster:spend(tenant)
+  return numbers((self:status("GPUBudget", tenant).spend or {}).used)
 end
 
 -- The free units on the class's eligible nodes, or in its pools. nil if that is unknown.

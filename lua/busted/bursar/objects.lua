@@ -180,6 +180,8 @@ end
 ---@field mode? "passthrough"|"vgpu"
 ---@field profile? string
 ---@field weight? number
+---@field prices? { from: string, perHour: number|string, preemptiblePerHour: (number|string)? }[]
+---@field currency? string
 ---@field memory? string such as 80Gi
 ---@field max_count? integer
 ---@field direct_requests? "Allow"|"Forbid"
@@ -203,6 +205,8 @@ function objects.class(name, source, options)
       profile = options.profile,
       weight = options.weight and tostring(options.weight),
       memory = options.memory,
+      prices = unless_empty(options.prices),
+      currency = options.currency,
       maxCount = options.max_count,
       directRequests = options.direct_requests,
       nodeSelector = options.node_selector,
@@ -216,6 +220,7 @@ end
 ---@field annotations? table<string, string>
 ---@field limits? bursar.Amounts
 ---@field hours? bursar.HoursBudget
+---@field spend? bursar.HoursBudget
 ---@field parent? string
 ---@field enforcement? bursar.Enforcement
 ---@field when_full? "Wait"|"Refuse"
@@ -251,6 +256,7 @@ function objects.budget(name, options)
       guaranteed = options.guaranteed and objects.quantities(options.guaranteed),
       preemptible = options.preemptible,
       hours = options.hours,
+      spend = options.spend,
       perUser = options.per_user,
       grants = options.grants,
     },

@@ -50,6 +50,15 @@ local function about_budgets(hear)
   hear(new_cluster({ ["admission.lua"] = "return { review = function() error('no') end }" }), bursar.pod("a", ONE))
 end
 
+local function about_money(hear)
+  local prices = { { from = "2027-01-01", perHour = 1 } }
+  local cluster = new_cluster():class("h100", GPU, { prices = prices, currency = "EUR" })
+  cluster:tenant("a", { spend = { limits = { h100 = 10 } } }):put(bursar.pod("a", ONE, { node = "n1" }))
+  hear(cluster, bursar.pod("a", ONE), { dry_run = true })
+  hear(cluster:at("2027-03-01T21:00:00Z"), bursar.pod("a", ONE))
+  hear(cluster:at("2027-03-01T23:00:00Z"), bursar.pod("a", ONE))
+end
+
 local function about_shared_gpus(hear)
   local cluster, plain = new_cluster():tenant("a", { limits = { ["nvidia.com/gpumem"] = 1 } }), bursar.pod("a", {})
   hear(cluster, bursar.pod("a", ONE))
@@ -182,6 +191,7 @@ return function(facts)
   end
   for _, provoke in ipairs({
     about_budgets,
+    about_money,
     about_shared_gpus,
     about_resource_claims,
     about_orders,
