@@ -20,7 +20,7 @@ struct key_use {
     const char *dates;  /* Of hours between two dates, as "2027-03-01 to 2027-08-31"; else NULL. */
     int64_t granted;    /* What grants add to the limit now. */
     const char *grants; /* Those and the ones to come, in words; NULL for none. */
-    bool money;        /* It has a period, and its amounts are thousandths of the currency. */
+    bool money;         /* It has a period, and its amounts are thousandths of the currency. */
 };
 
 struct tenant_use {

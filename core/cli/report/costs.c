@@ -52,7 +52,7 @@ static void take_stored_prices(struct sums *sums, const struct cluster *cluster)
         const struct price_list *list = key->prices ? NULL : prices_of_class(cluster, key->id.name);
         if (list && list->flaw)
             sums_add_gap(sums, arena_printf(&sums->arena, "GPUClass %s: %s", list->class, list->flaw));
-        if (!price_on(list, sums->last))
+        if (!list || !price_on(list, sums->last))
             continue;
         key->prices = list;
         sums->has_stored_prices = true;
