@@ -7,6 +7,7 @@
 #include "lua/order.h"
 #include "lua/printable.h"
 #include "model/key.h"
+#include "model/money.h"
 
 /* NULL unless the value is a string that C can read to its end. */
 static const char *plain_string(lua_State *L, int index) {
@@ -128,15 +129,16 @@ static enum period read_period(lua_State *L, int table, const char *what) {
     return period;
 }
 
-static struct hours read_hours(lua_State *L, int table, struct limit *items) {
-    check_fields(L, table, "hours",
-                 (struct strings){(const char *[]){"period", "from", "until", "limits", "enforcement", "whenSpent"}, 6},
-                 "period, from, until, limits, enforcement and whenSpent");
-    struct hours hours = {true, read_period(L, table, "hours"), .enforcement = read_enforcement(L, table)};
+static struct hours read_hours(lua_State *L, int table, const char *what, bool may_evict, struct limit *items) {
+    check_fields(L, table, what,
+                 (struct strings){(const char *[]){"period", "from", "until", "limits", "enforcement", "whenSpent"}, 5U + may_evict},
+                 may_evict ? "period, from, until, limits, enforcement and whenSpent" : "period, from, until, limits and enforcement");
+    struct hours hours = {true, read_period(L, table, what), .enforcement = read_enforcement(L, table)};
     if (push_field(L, table, "whenSpent") && !when_spent_parse(plain_string(L, -1), &hours.evicts))
         luaL_error(L, "hours.whenSpent must be \"Finish\" or \"Evict\", not %s", describe(L, lua_gettop(L)));
+    const char *must = lua_pushfstring(L, "%s.limits must be", what);
     push_field(L, table, "limits");
-    hours.limits = read_limits(L, lua_gettop(L), "hours.limits must be", items);
+    hours.limits = read_limits(L, lua_gettop(L), must, items);
     return hours;
 }
 
@@ -146,7 +148,7 @@ static struct per_user read_per_user(lua_State *L, int table, struct limits_resu
     if (push_field(L, table, "limits"))
         per_user.limits = read_limits(L, lua_gettop(L), "perUser.limits must be", result->user_units);
     if (push_field(L, table, "hours"))
-        per_user.hours = read_hours(L, lua_gettop(L), result->user_hours);
+        per_user.hours = read_hours(L, lua_gettop(L), "hours", false, result->user_hours);
     return per_user;
 }
 
@@ -169,14 +171,20 @@ void results_limits(lua_State *L, void *out) {
         return;
     check_fields(L, OPTIONS, "the second result of limits",
                  (struct strings){(const char *[]){"enforcement", "hours", "whenFull", "guaranteed", "preemptible",
-                                                   "maxRuntime", "perUser"},
-                                  7},
-                 "enforcement, hours, whenFull, guaranteed, preemptible, maxRuntime and perUser");
+                                                   "maxRuntime", "perUser", "spend"},
+                                  8},
+                 "enforcement, hours, whenFull, guaranteed, preemptible, maxRuntime, perUser and spend");
     if (push_field(L, OPTIONS, "perUser"))
         result->allowance.per_user = read_per_user(L, lua_gettop(L), result);
     lua_settop(L, OPTIONS);
     if (push_field(L, OPTIONS, "maxRuntime"))
         result->allowance.max_runtime_s = read_max_runtime(L, lua_gettop(L));
+    struct error err;
+    if (push_field(L, OPTIONS, "spend"))
+        result->allowance.spend = read_hours(L, lua_gettop(L), "spend", false, result->spend);
+    if (!spend_check_keys(result->allowance.spend.limits, &err))
+        luaL_error(L, "spend.limits: %s", err.text);
+    lua_settop(L, OPTIONS);
     result->allowance.has_guaranteed = push_field(L, OPTIONS, "guaranteed");
     if (result->allowance.has_guaranteed)
         result->allowance.guaranteed = read_limits(L, lua_gettop(L), "guaranteed must be", result->guaranteed);
@@ -187,7 +195,7 @@ void results_limits(lua_State *L, void *out) {
         luaL_error(L, "whenFull must be \"Refuse\" or \"Wait\", not %s", describe(L, lua_gettop(L)));
     result->allowance.enforcement = read_enforcement(L, OPTIONS);
     if (push_field(L, OPTIONS, "hours"))
-        result->allowance.hours = read_hours(L, lua_gettop(L), result->hours);
+        result->allowance.hours = read_hours(L, lua_gettop(L), "hours", true, result->hours);
 }
 
 void results_share(lua_State *L, void *out) {

@@ -37,7 +37,9 @@ struct branch {
     enum enforcement enforcement;
     struct hours hours;
     struct bound *hours_bounds; /* One for each of the hours' limits. */
-    struct person *people;      /* See people.h. */
+    struct hours spend;         /* See spend.h. */
+    struct bound *spend_bounds;
+    struct person *people; /* See people.h. */
     struct per_user per_user;
     struct bound *user_bounds, *user_hours_bounds; /* One for each of its limits, and of those on hours. */
     enum when_full when_full;
@@ -68,6 +70,7 @@ void tree_init(struct branch *branch, const char *name);
 void tree_clear_sums(struct branch *branch);
 bool tree_set_parent(struct branch *branch, struct branch *parent); /* parent may be NULL. Costs the subtree's size. */
 bool tree_charge(struct branch *branch, const struct tally *change);
+bool tree_is_within(struct branch *branch, const struct branch *root); /* It is `root`, or below it. */
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `at` is a declarator.
 

@@ -43,6 +43,8 @@ static const struct column TREE[] = {
     {NULL, "guaranteed", 0},
     {NULL, "borrowed", 0},
     {NULL, "lent", 0},
+    {NULL, "granted", 0},
+    {"", "grants", 0},
     {0},
 };
 
@@ -140,6 +142,10 @@ static void add_amount(struct table *table, int64_t milli, bool hours) {
                                          : (struct cell){exact.text, hours ? shown : NULL, .literal = true});
 }
 
+static void add_money(struct table *table, int64_t milli) {
+    table_cell(table, (struct cell){quantity_format(milli).text, money_format_cents(milli / 10).text, .literal = true});
+}
+
 /* Any use shows, and only a limit that is reached fills the bar. */
 static void add_bar(struct usage *usage, const struct key_use *use) {
     bool drawn = use->limit != NO_AMOUNT, full = use->used >= use->limit && use->used;
@@ -172,8 +178,13 @@ static void add_key(struct usage *usage, const struct key_use *use) {
                                       : NULL;
     table_cell(table, (struct cell){use->key, .shown = shown});
     table_text(table, use->period);
-    add_amount(table, use->used, use->period);
-    add_amount(table, use->limit, use->period);
+    if (use->money) {
+        add_money(table, use->used);
+        add_money(table, use->limit);
+    } else {
+        add_amount(table, use->used, use->period);
+        add_amount(table, use->limit, use->period);
+    }
     add_bar(usage, use);
 }
 
@@ -199,6 +210,8 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
                                     use->waiting ? arena_printf(usage->arena, "%s waiting", waiting.text) : "",
                                     .literal = true, COLOUR_YELLOW});
     add_lending(usage, use);
+    table_amount(table, use->granted);
+    table_note(table, use->grants, COLOUR_GREEN);
 }
 
 /* `lead` is drawn before its name, and `indent` before all that is under it. */

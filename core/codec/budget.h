@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codec/fields.h"
+#include "model/grant.h"
 #include "model/limit.h"
 
 /* The keys of one map that are percentages of the nodes, each in thousandths of a percent, and its other keys. */
@@ -15,7 +16,10 @@ struct budget {
     enum enforcement enforcement;
     struct limits limits;
     struct hours hours;
+    struct hours spend;
     struct per_user per_user;
+    struct grants grants;
+    struct strings manager_users, manager_groups;
     enum when_full when_full;
     struct limits guaranteed;
     enum choice preemptible;

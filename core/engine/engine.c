@@ -1,5 +1,6 @@
 /* The way of an object through the modules, and the order of their steps. */
 #include "cluster/nodes.h"
+#include "cluster/prices.h"
 #include "engine/private.h"
 #include "policy/gaps.h"
 
@@ -63,6 +64,7 @@ static int64_t work(struct engine *engine, struct instant now) {
         engine->minute = now.unix_ms / MINUTE_MS;
         tenants_mark_all(cluster, DUE_LIMITS);
     }
+    rules_follow_grants(engine->policies);
     const struct policy *policy = policies_running(engine->policies);
     int64_t until_us = policy_spent_us(policy) + SLICE_POLICY_US;
     bool progress = true;
@@ -74,7 +76,7 @@ static int64_t work(struct engine *engine, struct instant now) {
     if (!accounts_recount(cluster) || tenants_due(cluster, DUE_PARENT) || nodes_are_due(cluster) ||
         tenants_due(cluster, DUE_LIMITS))
         return now.ms + RETRY_SHORTAGE_MS;
-    return now.ms + MINUTE_MS - now.unix_ms % MINUTE_MS;
+    return now.ms + min64(MINUTE_MS - now.unix_ms % MINUTE_MS, rules_follow_grants(engine->policies) - now.unix_ms);
 }
 
 int64_t engine_step(struct engine *engine, struct instant now) {
@@ -119,6 +121,7 @@ bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake
     buf_clear(&write->body);
     return policies_next_write(engine->policies, write, wake, now) ||
            (engine_settled(engine) && gaps_next_write(engine->policies, write, wake, now)) ||
+           (engine_settled(engine) && prices_next_write(engine->cluster, write, wake)) ||
            (may_write(engine) && statuses_next_write(engine->cluster, engine->explainer, write, wake, now));
 }
 

@@ -20,6 +20,8 @@ void finding_tell(struct finder *finder, const struct finding *about, enum findi
 /* Each fills in the reason and the text of a copy of `about`. */
 void findings_of_keys(const struct explainer *explainer, struct limits limits, bool guarantees,
                       const struct finding *about, struct finder *finder);
+void findings_of_spend(const struct explainer *explainer, struct limits limits, const struct finding *about,
+                       struct finder *finder);
 void findings_of_parent(const struct explainer *explainer, const char *parent, const struct finding *about,
                         struct finder *finder);
 void findings_of_class(const struct explainer *explainer, const struct class *class, const struct finding *about,
@@ -37,6 +39,10 @@ void findings_of_all_guarantees(const struct explainer *explainer, struct finder
  * guarantees, and is in no tree. */
 void findings_of_new_guarantees(const struct explainer *explainer, struct branch *before, const struct branch *after,
                                 const struct finding *about, struct finder *finder);
+
+/* What the children of `at` would then be guaranteed. Neither lineage may have a cycle. */
+int64_t findings_guaranteed_after(const struct explainer *explainer, struct branch *before, const struct branch *after,
+                                  const struct branch *at, uint32_t counter);
 
 struct finding finding_about_tenant(const struct tenant *tenant); /* One that exists. */
 

@@ -67,9 +67,9 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
     use->fault = arena_strdup(arena, budget_own_fault(branch));
     use->in_cycle = branch->in_cycle;
     use->when_full = when_full_of(&tenant->branch);
-    use->keys =
-        ARENA_NEW(arena, struct key_use,
-                  branch->bound_count + branch->used.count + branch->above.count + tenant->branch.hours.limits.count);
+    use->keys = ARENA_NEW(arena, struct key_use,
+                          branch->bound_count + branch->used.count + branch->above.count + branch->hours.limits.count +
+                              branch->spend.limits.count);
     if (!use->keys)
         return;
     for (size_t i = 0; i < branch->bound_count; i++)
@@ -111,11 +111,52 @@ static void add_hours(void *context, const struct hours_use *hours) {
                                                                    .enforcement = hours->enforcement};
 }
 
-static void add_dates(const struct tenant *tenant, struct key_use *use, struct arena *arena) {
-    enum period period = tenant->branch.hours.period;
-    if (use->period && period_has_dates(period))
-        use->dates = arena_printf(arena, "%s to %s", day_format(period_first_day(period, 0)).text,
-                                  day_format(period_next(period, 0) - 1).text);
+const char *usage_dates(enum period period, struct arena *arena) {
+    if (!period_has_dates(period))
+        return NULL;
+    return arena_printf(arena, "%s to %s", day_format(period_first_day(period, 0)).text,
+                        day_format(period_next(period, 0) - 1).text);
+}
+
+static void add_grants(const struct explainer *explainer, const struct tenant *tenant, struct key_use *use,
+                       struct arena *arena) {
+    struct buf text = {0};
+    for (size_t i = 0; tenant->budget && use->limit != NO_AMOUNT && i < tenant->budget->spec.grants.count; i++) {
+        const struct grant *grant = &tenant->budget->spec.grants.items[i];
+        int64_t milli = grant_amount(use->period ? grant->hours : grant->limits, use->key);
+        enum grant_phase phase =
+            grant_phase(grant, explainer->settings->time_zone, cluster_now(explainer->cluster).unix_ms / SECOND_MS);
+        if (!milli || phase == GRANT_LAPSED)
+            continue;
+        buf_printf(&text, "%s+%s%s", text.length ? "; " : "", quantity_format(milli).text, use->period ? "h" : "");
+        if (phase == GRANT_TO_COME)
+            buf_printf(&text, " from %s", grant->from.text);
+        else
+            use->granted = quantity_add(use->granted, milli);
+        buf_printf(&text, " until %s", grant->until.text);
+        if (grant->reason)
+            buf_printf(&text, " (%s)", grant->reason);
+    }
+    use->grants = text.length ? arena_strdup(arena, buf_text(&text)) : NULL;
+    arena->failed |= text.failed;
+    buf_free(&text);
+}
+
+struct spending {
+    struct index *index;
+    struct arena *arena;
+};
+
+/* No class has a dot in its name, so the key cannot be taken for one of hours. */
+static void add_spend(void *context, const struct hours_use *spend) {
+    struct spending *spending = context;
+    struct entry *entry = index_find(spending->index, NULL, spend->tenant);
+    struct hours_use use = *spend;
+    use.key = arena_printf(spending->arena, "spend.%s", spend->key);
+    if (!entry || !use.key)
+        return;
+    add_hours(spending->index, &use);
+    entry->use.keys[entry->use.key_count - 1].money = true;
 }
 
 static void add_lent(void *context, const struct guarantee_use *use) {
@@ -144,6 +185,7 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
     if (!arena->failed) {
         explain_each_guarantee(explainer, add_lent, &index);
         explain_each_hours(explainer, add_hours, &index);
+        explain_each_spend(explainer, add_spend, &(struct spending){&index, arena});
     }
     for (size_t i = count; !arena->failed && i-- > 0;) {
         struct tenant_use *use = &entries[i].use;
@@ -158,7 +200,11 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
             struct key key;
             if (use->keys[j].limit != NO_AMOUNT && key_parse(use->keys[j].key, &key, NULL))
                 use->keys[j].counter = arena_strdup(arena, key.name);
-            add_dates(tenant, &use->keys[j], arena);
+            use->keys[j].dates =
+                use->keys[j].period
+                    ? usage_dates((use->keys[j].money ? tenant->branch.spend : tenant->branch.hours).period, arena)
+                    : NULL;
+            add_grants(explainer, tenant, &use->keys[j], arena);
         }
     }
     index_free(&index);

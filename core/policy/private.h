@@ -30,6 +30,7 @@ struct policies {
     struct policy *policy; /* NULL until the ConfigMaps are listed. */
     struct policy *shipped;
     uint64_t load_failures, errors;
+    int64_t grants_change_ms; /* Unix ms. */
     struct gaps gaps;
     struct policy_map wanted, last_good;
     struct arena arena;
@@ -41,10 +42,6 @@ struct policies {
     bool starved;          /* The last choice ran out of memory, and must be made again. */
     int64_t write_at_ms;
 };
-
-/* The write of a ConfigMap in the operator's namespace: an update of the version `rv`, or with NULL a create. */
-void policies_write_map(const struct policies *policies, const char *name, const rv_t *rv, struct labels files,
-                        struct write *write);
 
 enum intake gaps_take(struct policies *policies, const struct arrival *arrival);
 

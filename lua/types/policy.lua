@@ -23,6 +23,7 @@
 ---@class bursar.Budget
 ---@field perUser bursar.PerUser?
 ---@field hours bursar.HoursBudget?
+---@field spend bursar.HoursBudget? its limits are money
 ---@field parent string?
 ---@field enforcement bursar.Enforcement
 ---@field whenFull "Refuse"|"Wait"|nil
@@ -32,6 +33,14 @@
 ---@field limits table<string, number>
 ---@field labels table<string, string> the GPUBudget's alone: read these in a rule that raises a limit
 ---@field annotations table<string, string> likewise
+
+---A grant that is in force. bursar adds it to what `limits` returns.
+---@class bursar.Grant
+---@field reason string?
+---@field from string? as it is written
+---@field until string likewise
+---@field limits table<string, number>
+---@field hours table<string, number>
 
 ---@class bursar.Job
 ---@field namespace string
@@ -48,11 +57,14 @@
 ---@field parent bursar.Tenant? not in `parent`; nil at a root, and for a parent that does not exist
 ---@field budget bursar.Budget? its GPUBudget
 ---@field release table<string, number>? the GPU quotas of its Cozystack HelmRelease
+---@field grants bursar.Grant[] not in `parent`, nor on parents
 ---@field hours_used table<"day"|"week"|"month", table<string, number>> by key; not in `parent`, nor on parents
+---@field spend_used table<"day"|"week"|"month", table<string, number>> likewise, what they cost by class and as `total`
 
 ---The second result of `limits`.
 ---@class bursar.LimitOptions
 ---@field hours bursar.HoursBudget? in place of the GPUBudget's
+---@field spend bursar.HoursBudget? likewise; its limits are money
 ---@field whenFull "Refuse"|"Wait"|nil likewise
 ---@field guaranteed table<string, number>? likewise
 ---@field preemptible boolean? likewise
