@@ -131,8 +131,10 @@ static enum period read_period(lua_State *L, int table, const char *what) {
 
 static struct hours read_hours(lua_State *L, int table, const char *what, bool may_evict, struct limit *items) {
     check_fields(L, table, what,
-                 (struct strings){(const char *[]){"period", "from", "until", "limits", "enforcement", "whenSpent"}, 5U + may_evict},
-                 may_evict ? "period, from, until, limits, enforcement and whenSpent" : "period, from, until, limits and enforcement");
+                 (struct strings){(const char *[]){"period", "from", "until", "limits", "enforcement", "whenSpent"},
+                                  5U + may_evict},
+                 may_evict ? "period, from, until, limits, enforcement and whenSpent"
+                           : "period, from, until, limits and enforcement");
     struct hours hours = {true, read_period(L, table, what), .enforcement = read_enforcement(L, table)};
     if (push_field(L, table, "whenSpent") && !when_spent_parse(plain_string(L, -1), &hours.evicts))
         luaL_error(L, "hours.whenSpent must be \"Finish\" or \"Evict\", not %s", describe(L, lua_gettop(L)));

@@ -106,8 +106,8 @@ static const char *decode_grant(const cJSON *json, struct arena *arena, struct g
     bool comparable = grant->from.has_offset == grant->until.has_offset; /* Else the time zone decides within a day. */
     if (grant->until.seconds + (comparable ? 0 : DAY_S) <= grant->from.seconds)
         keep_first(&flaw, "until", "want a time after from", arena);
-    decode_limits(json_map(json, "limits"), "limits", arena, &grant->limits, &flaw);
-    decode_limits(json_map(json, "hours"), "hours", arena, &grant->hours, &flaw);
+    decode_limits(json_map(json, "limits"), "limits", arena, &grant->limits, NULL, &flaw);
+    decode_limits(json_map(json, "hours"), "hours", arena, &grant->hours, NULL, &flaw);
     if (!grant->limits.count && !grant->hours.count)
         keep_first(&flaw, "limits", "want extra limits, extra hours or both", arena);
     return flaw;
