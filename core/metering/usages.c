@@ -20,16 +20,16 @@ static bool is_month_of(const struct month_use *month, const struct day_use *use
 
 static bool keep_months(struct usage_record *record, const struct day_use *days, size_t count, struct arena *scratch) {
     struct month_use *months = NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; days && i < count; i++) {
         size_t after = record->month_count;
-        while (after && !is_month_of(&months[after - 1], &days[i]))
+        while (months && after && !is_month_of(&months[after - 1], &days[i]))
             after--;
         if (!after) {
             ARENA_APPEND(scratch, months, record->month_count, period_first_day(PERIOD_MONTH, days[i].day),
                          days[i].counter, days[i].moves_before, ARENA_NEW(scratch, int64_t, MONTH_DAYS));
             after = record->month_count;
         }
-        if (scratch->failed)
+        if (!months || scratch->failed)
             return false;
         int64_t *milli = &months[after - 1].milli[days[i].day - months[after - 1].month];
         *milli = quantity_add(*milli, days[i].milli);
