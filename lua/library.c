@@ -6,9 +6,10 @@
 #include "base/util.h"
 #include "lua/json_view.h"
 #include "lua/order.h"
+#include "lua/print.h"
 
 /* An allow-list, so that what a later Lua adds stays hidden. Left out on purpose: all that reads or writes the world
- * (io, os, print, warn, math.random), loads code (load, dofile, package, string.dump) or reaches the machinery of the
+ * (io, os, warn, math.random), loads code (load, dofile, package, string.dump) or reaches the machinery of the
  * sandbox (debug, coroutine, collectgarbage). No function here needs a bound of its own: see S1 in sandbox.h. */
 static const struct library {
     const char *name;
@@ -128,4 +129,5 @@ void library_open(lua_State *L) {
         lua_pop(L, 1);
     }
     json_view_open(L);
+    print_open(L);
 }

@@ -15,6 +15,7 @@ const struct command commands[] = {
     {"serve", "Run the operator", command_serve},
     {"check", "Say whether manifests would be admitted, taken together", command_check},
     {"report", "GPU-hours by tenant and class, also as one HTML page", command_report},
+    {"audit", "What Audit let through that Deny would have refused", command_audit},
     {"policy new", "Make a policy folder, with a spec", command_policy_new},
     {"policy check", "Load a policy folder, and try it on the tenants", command_policy_check},
     {"policy push", "Check a policy folder, and put it in force", command_policy_push},

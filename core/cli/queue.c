@@ -25,19 +25,6 @@ static const struct column COLUMNS[] = {
     {0},
 };
 
-static void add_wait(struct table *table, int64_t seconds) {
-    static const struct {
-        int64_t seconds;
-        char letter;
-    } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
-    size_t unit = 0;
-    while (unit + 1 < ARRAY_LEN(units) && seconds < 2 * units[unit].seconds)
-        unit++;
-    char shown[32];
-    snprintf(shown, sizeof shown, "%lld%c", (long long)(seconds / units[unit].seconds), units[unit].letter);
-    table_cell(table, (struct cell){rv_format((rv_t)seconds).text, shown, .literal = true});
-}
-
 static void add_row(struct table *table, const struct waiting_job *job, const char *message) {
     table_text(table, job->namespace);
     table_text(table, job->name);
@@ -45,7 +32,7 @@ static void add_row(struct table *table, const struct waiting_job *job, const ch
     table_text(table, job->key);
     table_amount(table, job->requested);
     table_known(table, job->position ? job->position * MILLI : -1, "-");
-    add_wait(table, job->waited_s);
+    table_age(table, job->waited_s);
     table_cell(table, (struct cell){job->reason, .colour = str_eq(job->reason, REASON_TOO_LARGE) ? COLOUR_RED : 0});
     table_text(table, NULL);
     table_text(table, message);

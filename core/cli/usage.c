@@ -6,6 +6,7 @@
 #include "cli/shared/command.h"
 #include "explain/people.h"
 #include "explain/report.h"
+#include "explain/sorting.h"
 #include "explain/usage.h"
 #include "model/key.h"
 
@@ -19,7 +20,9 @@ static const struct command_help HELP = {
     .examples = "bursar usage\n"
                 "bursar usage research -o wide\n"
                 "bursar usage -n vision               # every limit that binds this namespace\n"
-                "bursar usage --key h100 --holders    # who has the H100s?\n"
+                "bursar usage --active --depth 2      # the top of a large tree\n"
+                "bursar usage --key h100 --holders    # who has the H100s, and since when?\n"
+                "bursar usage --unbudgeted            # which namespaces does no budget limit?\n"
                 "bursar usage --from snapshot.json -o csv\n",
 };
 
@@ -58,6 +61,14 @@ static const struct column HOLDERS[] = {
     {"NODE", "node", 0},
     {"THROUGH", "through", COLUMN_WIDE},
     {"PREEMPTIBLE", "preemptible", COLUMN_WIDE},
+    {"AGE", "ageSeconds", COLUMN_RIGHT},
+    {0},
+};
+
+static const struct column UNBUDGETED[] = {
+    {"NAMESPACE", "namespace", 0},
+    {"KEY", "key", 0},
+    {"USED", "used", COLUMN_RIGHT},
     {0},
 };
 
@@ -80,6 +91,12 @@ struct drawing {
 };
 static const struct drawing UNICODE = {"├─ ", "└─ ", "│  ", "█", "░"}, ASCII = {"|- ", "`- ", "|  ", "#", "."};
 
+struct holder {
+    const char *namespace;
+    struct object_use use;
+    size_t order; /* Decides between those of one age. */
+};
+
 struct usage {
     struct engine *engine;
     struct arena *arena;
@@ -87,6 +104,11 @@ struct usage {
     const struct drawing *drawing;
     const char *counter;           /* From --key. */
     const struct tenant_use *leaf; /* From -n. */
+    int64_t depth;                 /* From --depth: how many more levels are shown. */
+    bool active, unbudgeted;       /* Likewise from their flags. */
+    int64_t now_ms;
+    struct holder *holders;
+    size_t holder_count;
     struct table table;
     bool lends; /* A row has a guarantee, or borrows. */
 };
@@ -114,13 +136,18 @@ static bool is_wanted(const struct usage *usage, const char *counter, bool impli
     return usage->counter ? str_eq(counter, usage->counter) : !implied || usage->format != FORMAT_TABLE;
 }
 
+static bool is_active(const struct key_use *use) {
+    return !use->period && (use->used > 0 || use->waiting > 0);
+}
+
 static bool is_shown(const struct usage *usage, const struct tenant_use *tenant) {
     for (const struct tenant_use *at = usage->leaf; at; at = at->parent)
         if (at == tenant)
             return true;
     for (const struct tenant_use *at = tenant; at && !usage->leaf; at = next_below(tenant, at)) {
         for (size_t i = 0; i < at->key_count; i++)
-            if (is_wanted(usage, at->keys[i].counter, at->keys[i].implied))
+            if (is_wanted(usage, at->keys[i].counter, at->keys[i].implied) &&
+                (!usage->active || is_active(&at->keys[i])))
                 return true;
         if (at->fault || at->in_cycle)
             return true;
@@ -220,7 +247,12 @@ static void add_tenant(struct usage *usage, const struct tenant_use *tenant, con
         .used = NO_AMOUNT, .limit = NO_AMOUNT, .own = NO_AMOUNT, .placed = NO_AMOUNT};
     const struct drawing *drawing = usage->drawing;
     const struct tenant_use *child = next_shown(usage, tenant->children);
-    const char *first = arena_printf(usage->arena, "%s%s", lead, tenant->name), *label = first;
+    size_t hidden = 0;
+    for (; child && usage->depth == 1; child = next_shown(usage, child->next))
+        hidden++;
+    const char *first = hidden ? arena_printf(usage->arena, "%s%s (+%zu)", lead, tenant->name, hidden)
+                               : arena_printf(usage->arena, "%s%s", lead, tenant->name);
+    const char *label = first;
     for (size_t i = 0; i < tenant->key_count; i++) {
         if (!is_wanted(usage, tenant->keys[i].counter, tenant->keys[i].implied))
             continue;
@@ -234,21 +266,42 @@ static void add_tenant(struct usage *usage, const struct tenant_use *tenant, con
         bool room = strlen(indent) < TREE_MAX_DEPTH * strlen(drawing->trunk);
         const char *own = arena_printf(usage->arena, "%s%s", indent, next ? drawing->fork : drawing->corner);
         const char *below = room ? arena_printf(usage->arena, "%s%s", indent, next ? drawing->trunk : "   ") : indent;
+        usage->depth--;
         add_tenant(usage, child, str_or(own, ""), str_or(below, ""));
+        usage->depth++;
         child = next;
     }
 }
 
-static void add_holders(struct usage *usage, const char *namespace) {
+static int oldest_first(const void *first, const void *second) {
+    const struct holder *a = first, *b = second;
+    if (a->use.since != b->use.since)
+        return !b->use.since || (a->use.since && a->use.since < b->use.since) ? -1 : 1;
+    return a->order < b->order ? -1 : a->order > b->order;
+}
+
+static void gather_holders(struct usage *usage, const char *namespace) {
     struct arena arena = {0};
-    struct table *table = &usage->table;
     size_t count;
-    const struct object_use *holdings = usage_of_objects(engine_explainer(usage->engine), namespace, &arena, &count);
+    const struct object_use *uses = usage_of_objects(engine_explainer(usage->engine), namespace, &arena, &count);
     for (size_t i = 0; i < count; i++) {
-        const struct object_use *holding = &holdings[i];
-        if (!is_wanted(usage, holding->key, holding->implied))
+        struct holder holder = {namespace, uses[i], usage->holder_count};
+        if (!is_wanted(usage, holder.use.key, holder.use.implied))
             continue;
-        table_text(table, namespace);
+        holder.use.through = arena_strdup(usage->arena, holder.use.through);
+        ARENA_APPEND(usage->arena, usage->holders, usage->holder_count, holder.namespace, holder.use, holder.order);
+    }
+    usage->arena->failed |= arena.failed;
+    arena_free(&arena);
+}
+
+static void add_holders(struct usage *usage) {
+    struct table *table = &usage->table;
+    sort(usage->holders, usage->holder_count, sizeof *usage->holders, oldest_first);
+    for (size_t i = 0; i < usage->holder_count; i++) {
+        const struct object_use *holding = &usage->holders[i].use;
+        int64_t since_ms = (int64_t)holding->since * SECOND_MS;
+        table_text(table, usage->holders[i].namespace);
         table_text(table, holding->kind);
         table_text(table, holding->name);
         table_text(table, holding->key);
@@ -257,9 +310,32 @@ static void add_holders(struct usage *usage, const char *namespace) {
         table_text(table, holding->node);
         table_text(table, holding->through);
         table_bool(table, holding->preemptible);
+        table_age(table, since_ms ? max64(0, usage->now_ms - since_ms) / SECOND_MS : -1);
     }
-    usage->arena->failed |= arena.failed;
-    arena_free(&arena);
+}
+
+static void add_own_use(struct usage *usage, const struct tenant_use *tenant) {
+    for (const struct key_use *use = tenant->keys; use != tenant->keys + tenant->key_count; use++) {
+        if (use->own <= 0 || !is_wanted(usage, use->counter, use->implied))
+            continue;
+        table_text(&usage->table, tenant->name);
+        table_text(&usage->table, use->key);
+        table_amount(&usage->table, use->own);
+    }
+}
+
+/* The tables that have rows for each namespace, and no tree. */
+static void add_namespaces(struct usage *usage, const struct tenant_use *first, const struct tenant_use *root) {
+    for (const struct tenant_use *at = usage->leaf ? usage->leaf : first; at;
+         at = usage->leaf ? NULL : next_below(root, at)) {
+        if (usage->unbudgeted && !at->unbudgeted)
+            continue;
+        if (usage->table.columns == HOLDERS)
+            gather_holders(usage, at->name);
+        else
+            add_own_use(usage, at);
+    }
+    add_holders(usage);
 }
 
 static void add_people(struct usage *usage, const char *root, const char *leaf) {
@@ -333,11 +409,8 @@ static bool show(struct usage *usage, const char *name, const char *namespace, s
     explain_each_finding(engine_explainer(usage->engine), &(struct finder){.found = warn_of_policy});
     if (usage->table.columns == PEOPLE)
         add_people(usage, name, namespace);
-    else if (usage->table.columns == HOLDERS && namespace)
-        add_holders(usage, namespace);
-    else if (usage->table.columns == HOLDERS)
-        for (const struct tenant_use *at = root ? root : roots; at; at = next_below(root, at))
-            add_holders(usage, at->name);
+    else if (usage->table.columns != TREE)
+        add_namespaces(usage, root ? root : roots, root);
     else if (root)
         add_tenant(usage, root, "", "");
     else
@@ -348,18 +421,30 @@ static bool show(struct usage *usage, const char *name, const char *namespace, s
     if (usage->arena->failed)
         return error_no_memory(err);
     usage->table.if_empty = usage->table.columns == PEOPLE ? "Nobody has any use under a budget with perUser."
+                            : usage->unbudgeted            ? "No namespace uses GPUs without a budget."
                                                            : "Nothing that a GPUClass or a budget counts is in use.";
     return table_print(&usage->table, usage->format, err);
 }
 
+static bool read_depth(const char *text, int64_t *depth, struct error *err) {
+    char *end;
+    *depth = strtoll(text, &end, 10);
+    return (*depth > 0 && !*end) || error_set(err, "--depth: want a whole number from 1, got \"%.40s\"", text);
+}
+
 int command_usage(struct invocation *call, struct error *err) {
     const char *namespace = NULL, *spelling = NULL, *by = NULL;
-    bool holders = false, all = false;
+    const char *levels = NULL;
+    int64_t depth = INT64_MAX;
+    bool holders = false, all = false, active = false, unbudgeted = false;
     const struct flag flags[] = {
         {"namespace,n", FLAG_TEXT, &namespace, "NAME", "Only this namespace and the tenants above it."},
         {"all-namespaces,A", FLAG_BOOL, &all, NULL, "Every tenant, which is the default."},
         {"key", FLAG_TEXT, &spelling, "KEY", "Only this GPUClass, resource name or `total`."},
-        {"holders", FLAG_BOOL, &holders, NULL, "List the pods, claims and VMs that are charged."},
+        {"holders", FLAG_BOOL, &holders, NULL, "List the pods, claims and VMs that are charged, the oldest first."},
+        {"unbudgeted", FLAG_BOOL, &unbudgeted, NULL, "List the use of namespaces that no budget limits."},
+        {"depth", FLAG_TEXT, &levels, "N", "Only the top N levels of the tree."},
+        {"active", FLAG_BOOL, &active, NULL, "Only tenants that use GPUs or wait for some."},
         {"by", FLAG_CHOICE, &by, "tenant|user", "With user, each person under a budget with perUser. Default tenant."},
         OUTPUT_FLAG(&call->output),
         FLAGS_OF(source_flags(&call->source)),
@@ -368,10 +453,14 @@ int command_usage(struct invocation *call, struct error *err) {
     if (!command_parse(call, &HELP, flags, err))
         return call->status;
     struct key key;
-    bool ok = (!call->operand || !namespace || error_set(err, "give TENANT or --namespace, not both")) &&
-              (!holders || !str_eq(by, "user") || error_set(err, "give --holders or --by user, not both")) &&
-              (!spelling || key_parse(spelling, &key, err) || error_wrap(err, "--key")) &&
-              source_open(&call->source, err);
+    bool ok =
+        (!call->operand || !namespace || error_set(err, "give TENANT or --namespace, not both")) &&
+        (!holders || !str_eq(by, "user") || error_set(err, "give --holders or --by user, not both")) &&
+        (!unbudgeted || !str_eq(by, "user") || error_set(err, "give --unbudgeted or --by user, not both")) &&
+        (!(levels || active) || !(holders || unbudgeted || namespace || str_eq(by, "user")) ||
+         error_set(err, "--depth and --active do not go with --holders, --unbudgeted, --by user or --namespace")) &&
+        (!levels || read_depth(levels, &depth, err)) &&
+        (!spelling || key_parse(spelling, &key, err) || error_wrap(err, "--key")) && source_open(&call->source, err);
     struct source_query query = {.without =
                                      KIND_BIT(KIND_SLICE) | KIND_BIT(KIND_TAINT_RULE) | KIND_BIT(KIND_POOL_REQUEST)};
     struct offline *cluster = ok ? source_load(&call->source, &query, err) : NULL;
@@ -380,7 +469,12 @@ int command_usage(struct invocation *call, struct error *err) {
                           call->format,
                           drawing_for_locale(),
                           spelling ? key.name : NULL,
+                          .depth = depth,
+                          .active = active,
+                          .unbudgeted = unbudgeted,
+                          .now_ms = call->source.now_ms,
                           .table = {.columns = holders              ? HOLDERS
+                                               : unbudgeted         ? UNBUDGETED
                                                : str_eq(by, "user") ? PEOPLE
                                                                     : TREE}};
     ok = cluster && show(&usage, call->operand, all ? NULL : namespace, err);

@@ -17,7 +17,7 @@
 /* After SIGTERM, the Service needs a moment to stop sending reviews here. The whole must end within 15 s. */
 enum { SERVE_ON_MS = 5 * SECOND_MS, ABANDON_AFTER_MS = 13 * SECOND_MS, EXIT_AFTER_MS = 14 * SECOND_MS };
 
-enum { STORE_UNTIL_MS = 11 * SECOND_MS }; /* GPU-hours, from when it stops serving. */
+enum { STORE_UNTIL_MS = 11 * SECOND_MS }; /* GPU-hours and the counts of Audit, from when it stops serving. */
 
 enum { TRIM_EVERY_MS = 10 * SECOND_MS };
 
@@ -117,7 +117,9 @@ static int64_t step_shutdown(struct daemon *daemon, struct instant now) {
                                : now.ms < since_ms + ABANDON_AFTER_MS ? ABANDON_AFTER_MS
                                                                       : EXIT_AFTER_MS);
     /* It cannot know that another replica will outlive it, and stores without the Lease: no write can add twice. */
-    bool stored = now.ms >= since_ms + STORE_UNTIL_MS || meters_flush(engine_meters(daemon->router.engine), &wake, now);
+    bool stored =
+        now.ms >= since_ms + STORE_UNTIL_MS || (meters_flush(engine_meters(daemon->router.engine), &wake, now) &&
+                                                audit_store_is_done(&daemon->decisions.audit));
     bool left = lease_released(daemon->lease) && presence_left(daemon->presence);
     if ((server_finished(daemon->webhooks) && left && stored) || now.ms >= since_ms + EXIT_AFTER_MS)
         uv_stop(&daemon->loop);
@@ -166,6 +168,7 @@ static void step(struct daemon *daemon) {
     wake = min64(wake, step_trim(daemon, now));
     if (daemon->stopping_since_ms)
         wake = min64(wake, step_shutdown(daemon, now));
+    wake = min64(wake, audit_store_step(&daemon->decisions.audit, daemon->closed, now));
     note_readiness(daemon);
     struct metrics_sources sources = {daemon->replica, &daemon->decisions, daemon->ready, leader,
                                       certificates_expiry(daemon->certificates)};
@@ -273,6 +276,8 @@ static bool start(struct daemon *daemon, const struct daemon_options *options, s
         return error_no_memory(err);
     daemon->scrapers = (struct scrapers){.api = api, .scrapes = &daemon->scrapes};
     daemon->decisions.events = daemon->announcer.events = daemon->events;
+    daemon->decisions.audit =
+        (struct audit_store){api, namespace, options->settings.time_zone, .random = random_next(&seed)};
     daemon->router =
         (struct router){replica_engine(daemon->replica), .context = &daemon->decisions, .decided = decisions_record};
     client_connect(engine_cluster(daemon->router.engine), &(struct client){api, daemon->events, tell});
@@ -322,6 +327,7 @@ bool daemon_run(const struct daemon_options *options, struct error *err) {
     announcer_free(&daemon.announcer);
     certificates_free(daemon.certificates);
     events_free(daemon.events);
+    audit_store_free(&daemon.decisions.audit);
     lease_free(daemon.lease);
     presence_free(daemon.presence);
     replica_free(daemon.replica);

@@ -63,6 +63,13 @@ void decisions_record(void *context, const struct answered *decision, struct ins
              json_text(review->user_info, "username"), "dryRun", review->dry_run ? "true" : NULL, "charge",
              verdict->charge, "reason", verdict->reason, "detail", verdict->detail, "durationMs",
              quantity_format(decision->took_us).text, "uid", decision->admission->uid);
+    if (verdict->audit.reason && verdict->outcome == OUTCOME_ADMITTED && !review->dry_run &&
+        !decision->route->advisory) {
+        struct audit_count count = verdict->audit;
+        count.namespace = review->namespace;
+        count.requests = 1;
+        audit_store_count(&decisions->audit, count, now);
+    }
     enum kind kind = decision->route->kind;
     if ((kind != KIND_POD && kind != KIND_RESOURCE_CLAIM) || review->dry_run)
         return;

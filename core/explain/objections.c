@@ -239,6 +239,14 @@ void explain_objection(struct explainer *explainer, const struct asked *asked, c
     explain_cause(explainer, asked, decision, objection, text);
 }
 
+static struct audit_count audit_count_of(const struct objection *objection, struct arena *arena) {
+    const struct bound *bound = objection->bound;
+    int64_t peak = bound ? quantity_add(objection->used, objection->requested) : 0;
+    return (struct audit_count){arena_strdup(arena, objection->tenant->name),
+                                arena_strdup(arena, bound ? bound->key : NULL), objection->reason,
+                                .limit = bound ? bound->milli : 0, .peak = peak < INT64_MAX ? peak : 0};
+}
+
 void explain_decision(struct explainer *explainer, const struct asked *asked, const struct decision *decision,
                       struct verdict *verdict) {
     const struct objection *refusal = decision_refusal(decision);
@@ -247,6 +255,8 @@ void explain_decision(struct explainer *explainer, const struct asked *asked, co
             continue;
         struct buf text = {0};
         explain_objection(explainer, asked, decision, each, &text);
+        if (each->enforcement == ENFORCE_AUDIT && !each->notice && !verdict->audit.reason)
+            verdict->audit = audit_count_of(each, &verdict->arena);
         verdict_object(verdict, each->enforcement, each->reason, buf_text(&text));
         buf_free(&text);
     }

@@ -1,4 +1,4 @@
-/* sorting.h: how usage.c and capacity.c sort their arrays. */
+/* sorting.h: sorting arrays that may be NULL. */
 #pragma once
 
 #include <stdlib.h>

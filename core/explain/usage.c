@@ -66,6 +66,7 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
     arena->failed |= tenant_exists(tenant) && !rules_prepare(explainer->policies, tenant);
     use->fault = arena_strdup(arena, budget_own_fault(branch));
     use->in_cycle = branch->in_cycle;
+    use->unbudgeted = !budget_firmest(cluster_budgets(explainer->cluster), &tenant->branch).tenant;
     use->when_full = when_full_of(&tenant->branch);
     use->keys = ARENA_NEW(arena, struct key_use,
                           branch->bound_count + branch->used.count + branch->above.count + branch->hours.limits.count +
@@ -223,8 +224,11 @@ static const char *state_of(const struct account *account) {
 }
 
 static struct object_use object_use_of(const struct account *account) {
-    return (struct object_use){kind_info[account_kind(account)].name, account_name(account),
-                               .node = account->node ? account->node->name : NULL, .state = state_of(account),
+    return (struct object_use){kind_info[account_kind(account)].name,
+                               account_name(account),
+                               .node = account->node ? account->node->name : NULL,
+                               .state = state_of(account),
+                               .since = account->object ? account->object->placed_at : 0,
                                .preemptible =
                                    charge_is_preemptible(&account->charge) && !(account->gang && account->gang->firm)};
 }
@@ -243,7 +247,7 @@ static void add_charge(struct object_uses *all, struct object_use use, const str
             ARENA_APPEND(all->arena, all->items, all->count, use.kind, use.name,
                          counters_name(&all->explainer->pricing->counters, counter), use.node, use.state, use.through,
                          tally_get(charge, counter, SHARE_ALL), usage_is_implied(all->explainer, charge, counter),
-                         use.preemptible);
+                         use.preemptible, use.since);
     }
 }
 
@@ -254,6 +258,7 @@ static void add_group(struct object_uses *all, const struct vmi_group *group) {
     for (const struct account *account = group->accounts; account; account = account->group_next)
         count++;
     const char **parts = ARENA_NEW(all->arena, const char *, count);
+    uint32_t since = 0;
     bool ok = parts && tally_merge(&charge, &group->shared, -1);
     count = 0;
     for (const struct account *account = group->accounts; ok && account; account = account->group_next) {
@@ -261,12 +266,15 @@ static void add_group(struct object_uses *all, const struct vmi_group *group) {
         ok = tally_merge(&charge, &account->charge, 1);
         if (account->charge.count)
             parts[count++] = str_or(arena_printf(all->arena, "%s/%s", part.kind, part.name), "");
+        if (account->charge.count && part.since && (!since || part.since < since))
+            since = part.since;
         if (account->charge.count && part.node && (!use.node || strcmp(part.node, use.node) < 0))
             use = (struct object_use){use.kind, use.name, .node = part.node, .state = "Scheduled"};
     }
     sort(parts, count, sizeof *parts, by_name);
     for (size_t i = 0; i < count; i++)
         use.through = i ? arena_printf(all->arena, "%s %s", str_or(use.through, ""), parts[i]) : parts[i];
+    use.since = since;
     add_charge(all, use, &charge);
     all->arena->failed |= !ok;
     tally_free(&charge);

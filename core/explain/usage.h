@@ -27,6 +27,7 @@ struct tenant_use {
     const char *name, *fault;
     struct tenant_use *parent, *children, *next; /* By name. A cycle is cut, so each of its members is a root. */
     bool in_cycle;
+    bool unbudgeted;          /* Neither it nor any tenant above has a limit of any sort. */
     enum when_full when_full; /* Its own, or else the nearest above. */
     struct key_use *keys;     /* Those with a limit, a guarantee or use, by name; then the hours. */
     size_t key_count;
@@ -41,6 +42,7 @@ struct object_use {
     const char *through; /* For a VM: those objects. Else NULL. */
     int64_t milli;
     bool implied, preemptible;
+    uint32_t since; /* Unix seconds: when it got its devices; 0 if it has none yet. */
 };
 
 /* Of one namespace, by kind, name and key. For each key they add up to the tenant's `own`. */

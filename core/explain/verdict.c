@@ -55,6 +55,8 @@ void verdict_object(struct verdict *verdict, enum enforcement enforcement, const
     }
     if (enforcement == ENFORCE_WARN)
         add_warning(verdict, reason, text);
+    if (enforcement == ENFORCE_AUDIT && !verdict->audit.reason)
+        verdict->audit = (struct audit_count){.reason = reason};
     if (!verdict->reason) {
         verdict->audited = enforcement == ENFORCE_AUDIT;
         verdict->reason = reason;

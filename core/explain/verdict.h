@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/buf.h"
+#include "codec/audit.h"
 #include "model/limit.h"
 
 enum outcome {
@@ -29,6 +30,7 @@ struct verdict {
     const char *charge;                  /* What was asked, such as "h100=2 total=2". */
     const char *wait_reason, *wait_text; /* What a new job will wait for, if a warning says so. The first is static. */
     const char *wait_room;               /* If that job is a gang, as in model/room.h. */
+    struct audit_count audit;            /* The first objection under Audit, if it has a reason. */
     struct arena arena;
 };
 

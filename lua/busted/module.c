@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "lua/busted/cluster.h"
 #include "lua/embedded.h"
+#include "lua/print.h"
 
 EMBED_FILE(busted_assertions, "lua/busted/bursar/assertions.lua");
 EMBED_FILE(busted_claims, "lua/busted/bursar/claims.lua");
@@ -33,6 +34,7 @@ int luaopen_bursar(lua_State *L) {
         {"bursar.cluster", busted_cluster},       {"bursar.dra", busted_dra},
         {"bursar.objects", busted_objects},       {"bursar.options", busted_options},
     };
+    print_enable();
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, open_engine);
     lua_setfield(L, -2, "bursar.engine");

@@ -19,8 +19,8 @@ describe("a function that the sandbox lacks", function()
   end)
 
   it("keeps the policy from loading if the file calls it at once", function()
-    local _, why = pcall(cluster_with, "budgets.lua", "\nprint('hello')\nreturn {}")
-    assert.equal("budgets.lua:2: attempt to call a nil value (global 'print')", why)
+    local _, why = pcall(cluster_with, "budgets.lua", "\nwarn('hello')\nreturn {}")
+    assert.equal("budgets.lua:2: attempt to call a nil value (global 'warn')", why)
   end)
 end)
 

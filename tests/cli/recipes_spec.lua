@@ -135,7 +135,7 @@ describe("the recipe", function()
 
   it("under each heading has cases here", function()
     for heading in pairs(recipes) do
-      assert(CASES[heading], heading)
+      assert(CASES[heading] or heading:find("%?$"), heading) -- questions_spec.lua has the questions.
     end
   end)
 

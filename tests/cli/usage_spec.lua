@@ -108,21 +108,23 @@ web        h100      1      -
 
   it("lists holders, with a VM once for its claim and its launcher", function()
     local vmi = claims.vmi("vision", "desk", { "mine" }, { node = "n1" })
+    local mine = claims.held("vision", "mine", "h100", 2, { node = "n1", vmi = "desk" })
+    mine.status.boundAt = "2027-03-09T09:00:00Z"
     local file = university(
-      claims.held("vision", "mine", "h100", 2, { node = "n1", vmi = "desk" }),
+      mine,
       claims.held("vision", "spare", "h100", 1, { node = "n1" }),
       claims.launcher(vmi, { [GPU] = 2 }, { name = "launcher", node = "n1" }),
       vmi
     )
     assert.equal(
       [[
-namespace,kind,name,key,used,state,node,through,preemptible
-vision,GPUClaim,spare,h100,1,Bound,n1,,false
-vision,Pod,queued,h100,1,Pending,,,false
-vision,Pod,train,h100,4,Scheduled,n1,,false
-vision,VirtualMachine,desk,h100,2,Scheduled,n1,GPUClaim/mine Pod/launcher,false
+namespace,kind,name,key,used,state,node,through,preemptible,ageSeconds
+vision,VirtualMachine,desk,h100,2,Scheduled,n1,GPUClaim/mine Pod/launcher,false,3600
+vision,GPUClaim,spare,h100,1,Bound,n1,,false,0
+vision,Pod,train,h100,4,Scheduled,n1,,false,0
+vision,Pod,queued,h100,1,Pending,,,false,
 ]],
-      cli.ok({ "usage", "-n", "vision", "--key", "h100", "--holders", "--from", file, "-o", "csv" })
+      cli.ok({ "usage", "-n", "vision", "--key", "h100", "--holders", "--from", file, "--at", AT, "-o", "csv" })
     )
     assert.equal(8, cli.json({ "usage", "vision", "--key", "h100", "--from", file }).items[1].used)
   end)
@@ -253,7 +255,7 @@ describe("a hostile name", function()
   it("is no formula in CSV, and stays in its cell", function()
     local file = cli.file({ class("h100"), pod("web", "p", 1, '=cmd|"/c calc",\n1') })
     local out = cli.ok({ "usage", "--holders", "--key", "h100", "--from", file, "-o", "csv" })
-    assert.matches('\nweb,Pod,p,h100,1,Scheduled,"\'=cmd|""/c calc"",?1",,false\n', out, 1, true)
+    assert.matches('\nweb,Pod,p,h100,1,Scheduled,"\'=cmd|""/c calc"",?1",,false,0\n', out, 1, true)
   end)
 
   it("is harmless in an error", function()

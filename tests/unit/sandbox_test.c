@@ -224,11 +224,16 @@ static void expect_result(const char *code, const char *want) {
 static void only_listed_names_exist(void **state) {
     (void)state;
     expect_result(KEYS "return keys(_G)",
-                  "_G _VERSION assert error getmetatable ipairs json math next pairs pcall rawequal rawget rawlen "
-                  "rawset require select setmetatable settings string table tonumber tostring type utf8 xpcall");
+                  "_G _VERSION assert error getmetatable ipairs json math next pairs pcall print rawequal rawget "
+                  "rawlen rawset require select setmetatable settings string table tonumber tostring type utf8 xpcall");
     expect_result(KEYS "return keys(getmetatable('').__index)",
                   "byte char find format gmatch gsub len lower match rep reverse sub upper");
     expect_result("return type(math.random) .. type(math.randomseed) .. type(math.floor)", "nilnilfunction");
+}
+
+static void print_does_not_look_at_its_arguments(void **state) {
+    (void)state;
+    expect_result("return tostring(select('#', print(setmetatable({}, { __tostring = error }))))", "0");
 }
 
 static void results_do_not_depend_on_the_process(void **state) {
@@ -333,6 +338,7 @@ int main(void) {
         cmocka_unit_test(a_faulty_load_is_stopped_and_other_policies_live_on),
         cmocka_unit_test(deeply_nested_source_is_an_error),
         cmocka_unit_test(only_listed_names_exist),
+        cmocka_unit_test(print_does_not_look_at_its_arguments),
         cmocka_unit_test(results_do_not_depend_on_the_process),
         cmocka_unit_test(a_sort_that_fails_loses_no_item),
         cmocka_unit_test(a_call_leaves_nothing_behind),

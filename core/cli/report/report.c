@@ -27,11 +27,6 @@ struct options {
     bool daily, resources, all;
 };
 
-static bool read_day(const char *flag, const char *text, int32_t *day, struct error *err) {
-    return !text || day_parse(text, day) ||
-           error_set(err, "%s: want a day such as 2027-03-08, got \"%.40s\"", flag, text);
-}
-
 static bool choose_days(struct sums *sums, const struct options *options, struct error *err) {
     int32_t today = day_at(sums->zone, sums->now_ms / SECOND_MS), within = today;
     if (options->month && (options->since || options->until))
@@ -41,11 +36,11 @@ static bool choose_days(struct sums *sums, const struct options *options, struct
     } else if (options->month && !month_parse(options->month, &within)) {
         return error_set(err, "--month: want a month such as 2027-03, or last, got \"%.40s\"", options->month);
     }
-    if (!read_day("--until", options->until, &within, err))
+    if (!command_read_day("--until", options->until, &within, err))
         return false;
     sums->first = period_first_day(PERIOD_MONTH, within);
     sums->last = options->since || options->until ? within : period_next(PERIOD_MONTH, within) - 1;
-    if (!read_day("--since", options->since, &sums->first, err))
+    if (!command_read_day("--since", options->since, &sums->first, err))
         return false;
     if (sums->first > sums->last)
         return error_set(err, "--since %s is after the last day, %s", options->since, day_format(sums->last).text);

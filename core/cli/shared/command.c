@@ -1,5 +1,7 @@
 #include "cli/shared/command.h"
 
+#include "base/calendar.h"
+
 void command_print_help(struct invocation *call, const struct command_help *help, const struct flag *flags) {
     printf("%s\n\nUsage: bursar %s%s%s%s\n\nExamples:\n", help->about, call->name, help->operands ? " " : "",
            str_or(help->operands, ""), flags->name ? " [FLAGS]" : "");
@@ -30,4 +32,9 @@ bool command_parse(struct invocation *call, const struct command_help *help, con
         return error_set(err, "unexpected argument \"%.64s\"", call->operands.items[help->most]);
     return call->operands.count >= help->least ||
            error_set(err, "want %s; see bursar help %s", help->operands, call->name);
+}
+
+bool command_read_day(const char *flag, const char *text, int32_t *day, struct error *err) {
+    return !text || day_parse(text, day) ||
+           error_set(err, "%s: want a day such as 2027-03-08, got \"%.40s\"", flag, text);
 }

@@ -38,6 +38,9 @@ void command_print_help(struct invocation *call, const struct command_help *help
 bool command_parse(struct invocation *call, const struct command_help *help, const struct flag *flags,
                    struct error *err);
 
+/* The value of a flag that is a day. A NULL text leaves *day as it is. */
+bool command_read_day(const char *flag, const char *text, int32_t *day, struct error *err);
+
 int command_usage(struct invocation *call, struct error *err);
 int command_capacity(struct invocation *call, struct error *err);
 int command_pools(struct invocation *call, struct error *err);
@@ -48,6 +51,7 @@ int command_replay(struct invocation *call, struct error *err);
 int command_completion(struct invocation *call, struct error *err);
 int command_serve(struct invocation *call, struct error *err);
 int command_report(struct invocation *call, struct error *err);
+int command_audit(struct invocation *call, struct error *err);
 int command_policy_new(struct invocation *call, struct error *err);
 int command_policy_check(struct invocation *call, struct error *err);
 int command_policy_push(struct invocation *call, struct error *err);

@@ -78,6 +78,7 @@ void table_integer(struct table *table, int64_t number);
 void table_amount(struct table *table, int64_t milli);                       /* A plain decimal: 1500 is 1.5. */
 void table_known(struct table *table, int64_t milli, const char *otherwise); /* A negative one is shown as that. */
 void table_note(struct table *table, const char *text, enum colour colour);  /* NULL is shown as nothing. */
+void table_age(struct table *table, int64_t seconds); /* Shown as 90s, 5h or 3d; a negative one is absent. */
 void table_bool(struct table *table, bool value);
 
 /* To standard output. JSON and YAML are {"items": [ROW, ...]}. A table for people with no rows prints nothing. */

@@ -35,6 +35,20 @@ void table_known(struct table *table, int64_t milli, const char *otherwise) {
         table_amount(table, milli);
 }
 
+void table_age(struct table *table, int64_t seconds) {
+    static const struct {
+        int64_t seconds;
+        char letter;
+    } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
+    size_t unit = 0;
+    while (unit + 1 < ARRAY_LEN(units) && seconds < 2 * units[unit].seconds)
+        unit++;
+    char shown[32];
+    snprintf(shown, sizeof shown, "%lld%c", (long long)(seconds / units[unit].seconds), units[unit].letter);
+    table_cell(table, seconds < 0 ? (struct cell){0}
+                                  : (struct cell){quantity_format(seconds * MILLI).text, shown, .literal = true});
+}
+
 void table_note(struct table *table, const char *text, enum colour colour) {
     table_cell(table, (struct cell){text, str_or(text, ""), .colour = colour});
 }

@@ -39,6 +39,8 @@ end
 local READERS = {
   "usage",
   "usage --holders",
+  "usage --unbudgeted --from @unbudgeted.yaml",
+  "audit --from @audit.yaml",
   "capacity",
   "capacity --nodes",
   "pools",
@@ -100,7 +102,13 @@ end
 -- The command, and the flags that give it other fields.
 local function form(line)
   return line:match("^%l+")
-    .. (line:match(" %-%-holders") or line:match(" %-%-nodes") or line:match(" %-%-daily") or "")
+    .. (
+      line:match(" %-%-holders")
+      or line:match(" %-%-unbudgeted")
+      or line:match(" %-%-nodes")
+      or line:match(" %-%-daily")
+      or ""
+    )
 end
 
 function commands.outputs(facts)
