@@ -60,7 +60,14 @@ describe("people", function()
       "vision ada Month 30 50",
       "vision bob nil 1 2",
       "vision bob Month 10 50",
-    }, rows(command("usage", cli.json, "--by", "user", "--key", "h100"), "tenant", "user", "period", "used", "limit"))
+    }, rows(
+      command("usage", cli.json, "--by", "user", "--key", "h100"),
+      "tenant",
+      "user",
+      "period",
+      "used",
+      "limit"
+    ))
   end)
 
   it("each have a row in report --by user, whose totals are the namespaces'", function()

@@ -39,6 +39,8 @@ end
 local READERS = {
   "usage",
   "usage --holders",
+  "usage --unbudgeted --from @unbudgeted.yaml",
+  "audit --from @audit.yaml",
   "capacity",
   "capacity --nodes",
   "pools",
@@ -104,6 +106,7 @@ local function form(line)
   return line:match("^%l+")
     .. (
       line:match(" %-%-holders")
+      or line:match(" %-%-unbudgeted")
       or line:match(" %-%-nodes")
       or line:match(" %-%-daily")
       or line:match(" %-%-jobs")
