@@ -313,7 +313,7 @@ static bool is_from_chunk(lua_State *L, const char *chunk_name) {
     return lua_getinfo(L, ">S", &function) && str_eq(function.source, chunk_name);
 }
 
-/* Each of the two files has one function. The starter's has one upvalue, a module that other files may have changed. */
+/* The starter's one function has one upvalue, a module that other files may have changed. */
 bool loader_review_is_shipped(lua_State *L, struct labels files) {
     static const char file[] = "admission.lua";
     int top = lua_gettop(L);

@@ -227,3 +227,14 @@ bool policy_review(struct policy *policy, const struct value *request, enum poli
     *said = ok ? result.said : POLICY_REFUSES;
     return ok;
 }
+
+bool policy_user(struct policy *policy, const struct value *request, struct buf *name, struct error *err) {
+    struct text_result result;
+    return run_call(policy, &(struct call){"admission.lua", "user", {request}, results_user, &result}, err) &&
+           append(name, &result, err);
+}
+
+bool policy_is_controller(struct policy *policy, const struct value *request, bool *is, struct error *err) {
+    return run_call(policy, &(struct call){"admission.lua", "is_controller", {request}, results_is_controller, is},
+                    err);
+}

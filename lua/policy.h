@@ -87,3 +87,7 @@ enum policy_result { POLICY_ADMITS, POLICY_WARNS, POLICY_REFUSES };
 bool policy_has_review(const struct policy *policy); /* If not, every request gets POLICY_ADMITS. */
 bool policy_review(struct policy *policy, const struct value *request, enum policy_result *said, struct buf *text,
                    struct error *err);
+
+/* admission.lua: appends the name of the person who asks. */
+bool policy_user(struct policy *policy, const struct value *request, struct buf *name, struct error *err);
+bool policy_is_controller(struct policy *policy, const struct value *request, bool *is, struct error *err);

@@ -193,11 +193,19 @@ void results_priority(lua_State *L, void *out) {
     *(double *)out = lua_tonumber(L, 1);
 }
 
-void results_tolerates(lua_State *L, void *out) {
-    /* Nil is what `class and class.name == "h100"` gives for a device. */
+/* Nil is what `class and class.name == "h100"` gives for a device. */
+static bool read_answer(lua_State *L, const char *function) {
     if (!lua_isboolean(L, 1) && !lua_isnil(L, 1))
-        luaL_error(L, "tolerates must return true or false, not %s", describe(L, 1));
-    *(bool *)out = lua_toboolean(L, 1);
+        luaL_error(L, "%s must return true or false, not %s", function, describe(L, 1));
+    return lua_toboolean(L, 1);
+}
+
+void results_tolerates(lua_State *L, void *out) {
+    *(bool *)out = read_answer(L, "tolerates");
+}
+
+void results_is_controller(lua_State *L, void *out) {
+    *(bool *)out = read_answer(L, "is_controller");
 }
 
 static void read_text(lua_State *L, int index, const char *what, struct text_result *result) {
@@ -208,6 +216,10 @@ static void read_text(lua_State *L, int index, const char *what, struct text_res
 
 void results_message(lua_State *L, void *out) {
     read_text(L, 1, "a message", out);
+}
+
+void results_user(lua_State *L, void *out) {
+    read_text(L, 1, "the result of user", out);
 }
 
 void results_review(lua_State *L, void *out) {

@@ -18,10 +18,12 @@ struct text_result {
     char text[POLICY_TEXT_MAX + 1];
 };
 
-void results_parent(lua_State *L, void *out);    /* char[SUBDOMAIN_MAX + 1] */
-void results_limits(lua_State *L, void *out);    /* struct limits_result */
-void results_share(lua_State *L, void *out);     /* double */
-void results_priority(lua_State *L, void *out);  /* double */
-void results_tolerates(lua_State *L, void *out); /* bool */
-void results_message(lua_State *L, void *out);   /* struct text_result */
-void results_review(lua_State *L, void *out);    /* struct text_result */
+void results_parent(lua_State *L, void *out);        /* char[SUBDOMAIN_MAX + 1] */
+void results_limits(lua_State *L, void *out);        /* struct limits_result */
+void results_share(lua_State *L, void *out);         /* double */
+void results_priority(lua_State *L, void *out);      /* double */
+void results_tolerates(lua_State *L, void *out);     /* bool */
+void results_message(lua_State *L, void *out);       /* struct text_result */
+void results_review(lua_State *L, void *out);        /* struct text_result */
+void results_user(lua_State *L, void *out);          /* struct text_result */
+void results_is_controller(lua_State *L, void *out); /* bool */

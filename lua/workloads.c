@@ -13,7 +13,8 @@
 
 enum { MAX_KINDS = 256, GANG_STEM_MAX = 50 };
 
-static const char KINDS; /* Its address is the key in the registry of the table of kinds. */
+/* Their addresses are keys in the registry: of the table of kinds, and of the set of those that are not shipped. */
+static const char KINDS, ADDED;
 
 struct workloads {
     struct sandbox *sandbox;
@@ -25,7 +26,7 @@ struct workloads {
 struct load {
     const struct policy_source *source;
     bool own;
-    const cJSON *kinds;
+    const cJSON *kinds, *added;
 };
 
 static bool is_function_or_nil(lua_State *L, int kind, const char *field, bool or_flag) {
@@ -47,6 +48,8 @@ static void load_shipped(lua_State *L, void *context) {
         lua_rawset(L, -4);
     }
     lua_rawsetp(L, LUA_REGISTRYINDEX, &KINDS);
+    lua_newtable(L);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &ADDED);
     lua_gc(L, LUA_GCCOLLECT);
 }
 
@@ -63,6 +66,10 @@ static void load_own(lua_State *L, void *context) {
             luaL_error(L, "each entry must be a table under a name such as [\"Simulation.example.com\"]");
         if (!is_function_or_nil(L, KIND, "roles", false) || !is_function_or_nil(L, KIND, "gang", true))
             luaL_error(L, "%s: roles must be a function, and gang true or a function", lua_tostring(L, KEY));
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &ADDED);
+        lua_pushboolean(L, lua_getfield(L, ALL, lua_tostring(L, KEY)) == LUA_TNIL);
+        lua_setfield(L, KIND + 1, lua_tostring(L, KEY));
+        lua_settop(L, KIND);
         lua_rawset(L, ALL);
     }
     lua_gc(L, LUA_GCCOLLECT);
@@ -71,9 +78,11 @@ static void load_own(lua_State *L, void *context) {
 static void read_kinds(lua_State *L, void *context) {
     lua_rawgetp(L, LUA_REGISTRYINDEX, &KINDS);
     ((struct load *)context)->kinds = json_result_read(L, -1);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &ADDED);
+    ((struct load *)context)->added = json_result_read(L, -1);
 }
 
-static bool add_kinds(struct workloads *workloads, const cJSON *kinds, struct error *err) {
+static bool add_kinds(struct workloads *workloads, const cJSON *kinds, const cJSON *added, struct error *err) {
     if (json_count(kinds) > MAX_KINDS)
         return error_set(err, "there are more than %d kinds", MAX_KINDS);
     workloads->kinds = ARENA_NEW(&workloads->arena, struct workload_kind, json_count(kinds));
@@ -82,6 +91,8 @@ static bool add_kinds(struct workloads *workloads, const cJSON *kinds, struct er
             if (json_true(each, "pod_group") == pod_groups &&
                 !workload_kind_decode(each, &workloads->arena, &workloads->kinds[workloads->count++], err))
                 return error_wrap(err, "%.128s", each->string);
+    for (size_t i = 0; i < workloads->count && !workloads->arena.failed; i++)
+        workloads->kinds[i].added = cJSON_IsTrue(json_get(added, workloads->kinds[i].key));
     return true;
 }
 
@@ -97,7 +108,7 @@ struct workloads *workloads_load(const struct policy_source *source, bool own, s
               (!own || sandbox_run(workloads->sandbox, load_own, &load, err)) &&
               (sandbox_seal(workloads->sandbox) || error_no_memory(err));
     ok = ok && sandbox_run_untimed(workloads->sandbox, read_kinds, &load, err) &&
-         (add_kinds(workloads, load.kinds, err) || error_wrap(err, WORKLOADS_FILE ":1"));
+         (add_kinds(workloads, load.kinds, load.added, err) || error_wrap(err, WORKLOADS_FILE ":1"));
     if (ok && !workloads->arena.failed) {
         sandbox_reset(workloads->sandbox);
         return workloads;

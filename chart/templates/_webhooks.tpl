@@ -208,3 +208,62 @@ rules:
     operations: [CREATE]
     scope: Namespaced
 {{- end }}
+
+{{/* CEL, from (list $ WHICH) as above: do the pods of one of Kubernetes' own workloads ask for devices or claims? */}}
+{{- define "bursar.templateAsksForGPUs" -}}
+[has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec : object.spec].map(s, has(s.template), s.template).exists(pod,
+{{- if (index . 0).Values.dra.enabled }}
+has(pod.spec.resourceClaims) ||
+{{- end }}
+{{ include "bursar.asksForFraction" "pod" }} ||
+{{ include "bursar.specAsksForGPUs" (list (index . 0) "pod.spec" (index . 1)) }})
+{{- end }}
+
+{{/* CEL, from (list $ PATH): does this VirtualMachineInstance, or template of one, ask for devices? */}}
+{{- define "bursar.vmiAsksForDevices" -}}
+{{- $vmi := index . 1 -}}
+{{ $vmi }}.?metadata.?labels[?'gpu.cozystack.io/claim-reference'].hasValue() ||
+{{ $vmi }}.?spec.?resourceClaims.hasValue() ||
+['gpus', 'hostDevices'].exists(list, {{ $vmi }}.?spec.?domain.?devices[?list].hasValue()) ||
+['requests', 'limits'].exists(list, {{ $vmi }}.?spec.?domain.?resources[?list].orValue({}).exists(name,
+name.{{ include "bursar.guardedResource" (index . 0) }}))
+{{- end }}
+
+{{/* The kinds that have a person, but for pods and ResourceClaims. bursar reads an owner's person only from these. */}}
+{{- define "bursar.userRules" -}}
+{{- $groups := include "bursar.workloadResources" . | fromYaml -}}
+{{- $_ := set $groups "" (list "replicationcontrollers") -}}
+{{- $_ = set $groups "apps" (list "daemonsets" "deployments" "replicasets" "statefulsets") -}}
+{{- $_ = set $groups "batch" (list "cronjobs" "jobs") -}}
+{{- $_ = set $groups "kubevirt.io" (list "virtualmachineinstances" "virtualmachines") -}}
+- apiGroups: [gpu.cozystack.io]
+  apiVersions: [v1alpha1]
+  resources: [gpuclaims, gpudevices]
+  operations: [CREATE, UPDATE]
+  scope: Namespaced
+{{- range $group, $resources := $groups }}
+- apiGroups: [{{ quote $group }}]
+  apiVersions: ["*"]
+  resources: {{ toJson $resources }}
+  operations: [CREATE, UPDATE]
+  scope: Namespaced
+{{- end }}
+{{- end }}
+
+{{/* CEL: the person of "object" or "oldObject", as an optional. */}}
+{{- define "bursar.userOf" -}}
+{{ . }}.metadata.?annotations[?'bursar.dev/user']
+{{- end }}
+
+{{/* CEL: is this in a budgeted namespace, and not by the operator, which writes the person of its claims itself? */}}
+{{- define "bursar.mayGetUser" -}}
+!(request.namespace in {{ list "kube-system" .Release.Namespace | uniq | toJson }}) &&
+request.userInfo.username != '{{ include "bursar.operatorUser" . }}'
+{{- end }}
+
+{{/* CEL: may an update change what a workload runs? Scaling one of Kubernetes' own does not, so that works in an outage. */}}
+{{- define "bursar.changesWork" -}}
+!(request.kind.kind in ['Pod', 'ResourceClaim', 'GPUClaim', 'GPUDevice', 'VirtualMachineInstance']) &&
+(request.kind.group in ['', 'apps', 'batch', 'kubevirt.io'] ?
+['template', 'jobTemplate'].exists(field, object.?spec[?field] != oldObject.?spec[?field]) : object.?spec != oldObject.?spec)
+{{- end }}

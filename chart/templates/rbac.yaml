@@ -89,10 +89,20 @@ rules:
     resources: [resourceclaimtemplates, deviceclasses, resourceslices, devicetaintrules]
     verbs: [list, watch]
   {{- end }}
-  {{- if .Values.workloadAdvice.enabled }}
-  - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+  # A pod counts for the person of its owner.
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
     verbs: [get]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [get]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachines]
+    verbs: [get]
+  {{- if .Values.workloadAdvice.enabled }}
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list]

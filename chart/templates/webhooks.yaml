@@ -280,12 +280,7 @@ webhooks:
         expression: oldObject == null || object.spec != oldObject.spec
       - name: asks-for-gpus-or-claims
         expression: >-
-          [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec : object.spec].map(s, s.template).exists(pod,
-          {{- if .Values.dra.enabled }}
-          has(pod.spec.resourceClaims) ||
-          {{- end }}
-          {{- include "bursar.asksForFraction" "pod" | nindent 10 }} ||
-          {{- include "bursar.specAsksForGPUs" (list . "pod.spec" "any") | nindent 10 }})
+          {{- include "bursar.templateAsksForGPUs" (list . "any") | nindent 10 }}
 
   # The kinds of the shipped workloads.lua. Only that can tell whether one asks for GPUs.
   - name: operators.bursar.dev
@@ -331,11 +326,7 @@ webhooks:
         expression: oldObject == null || object.?spec != oldObject.?spec
       - name: asks-for-devices
         expression: >-
-          object.?spec.?template.?metadata.?labels[?'gpu.cozystack.io/claim-reference'].hasValue() ||
-          object.?spec.?template.?spec.?resourceClaims.hasValue() ||
-          ['gpus', 'hostDevices'].exists(list, object.?spec.?template.?spec.?domain.?devices[?list].hasValue()) ||
-          ['requests', 'limits'].exists(list, object.?spec.?template.?spec.?domain.?resources[?list].orValue({}).exists(name,
-          name.{{ include "bursar.guardedResource" . }}))
+          {{- include "bursar.vmiAsksForDevices" (list . "object.?spec.?template") | nindent 10 }}
   {{- end }}
 ---
 # These stay when claims are switched off, and ignore the value failurePolicy: no VM may boot without the GPUs it asked for.
@@ -373,7 +364,68 @@ webhooks:
         - key: kubevirt.io/migrationJobUID
           operator: DoesNotExist
 
-  # These two fail open, since a pod that misses its gate is turned away later, and an unmarked claim is judged at once.
+  # Nobody writes the annotation bursar.dev/user without bursar, nor changes what a workload that has it runs. Only
+  # tenants that count users have such objects.
+  - name: given-users.bursar.dev
+    {{- include "bursar.webhook" . | nindent 4 }}
+        path: /correct-user
+    failurePolicy: {{ .Values.failurePolicy }}
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      {{- if .Values.dra.enabled }}
+      - apiGroups: [resource.k8s.io]
+        apiVersions: [v1, v1beta2, v1beta1]
+        resources: [resourceclaims]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      {{- end }}
+      {{- include "bursar.userRules" . | nindent 6 }}
+    matchConditions:
+      - name: writes-a-user-or-changes-a-users-workload
+        expression: >-
+          (oldObject == null ? {{ include "bursar.userOf" "object" }}.hasValue() :
+          {{ include "bursar.userOf" "object" }} != {{ include "bursar.userOf" "oldObject" }} ||
+          {{ include "bursar.userOf" "object" }}.hasValue() &&
+          {{- include "bursar.changesWork" . | nindent 10 }}) &&
+          {{- include "bursar.mayGetUser" . | nindent 10 }}
+
+  # Fails open, since it is called for every tenant. The pods of a workload that it misses count for their controller.
+  - name: users.bursar.dev
+    {{- include "bursar.webhook" . | replace "timeoutSeconds: 10" "timeoutSeconds: 5" | nindent 4 }}
+        path: /name-user
+    failurePolicy: Ignore
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    rules:
+      {{- include "bursar.userRules" . | nindent 6 }}
+    matchConditions:
+      - name: is-new-or-changes-its-pods
+        expression: >-
+          (oldObject == null || !{{ include "bursar.userOf" "oldObject" }}.hasValue() &&
+          {{- include "bursar.changesWork" . | nindent 10 }}) &&
+          {{- include "bursar.mayGetUser" . | nindent 10 }}
+      # A Deployment's controller copies the annotation, which brings its ReplicaSets to the webhook above.
+      - name: is-not-made-by-a-deployment
+        expression: >-
+          !(request.kind.kind == 'ReplicaSet' && has(object.metadata.ownerReferences) &&
+          (request.userInfo.username in ['system:kube-controller-manager', 'system:serviceaccount:kube-system:deployment-controller'] ||
+          request.userInfo.?groups.orValue([]).exists(group, group in {{ toJson .Values.adminGroups }})))
+      - name: may-have-gpus
+        expression: >-
+          request.kind.group == 'kubevirt.io' ?
+          [request.kind.kind == 'VirtualMachine' ? object.?spec.?template.orValue({}) : object].exists(vmi,
+          {{- include "bursar.vmiAsksForDevices" (list . "vmi") | nindent 10 }}) :
+          !(request.kind.group in ['', 'apps', 'batch']) ||
+          {{- include "bursar.templateAsksForGPUs" (list . "accelerator") | nindent 10 }}
+
+  # These two fail open, since what misses its gate or its person is turned away later, and an unmarked claim is judged
+  # at once.
   - name: queue.bursar.dev
     {{- include "bursar.webhook" . | nindent 4 }}
         path: /gate-pod
@@ -403,9 +455,8 @@ webhooks:
         scope: Namespaced
     matchConditions:
       {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
-      - name: is-made-for-a-pod-and-names-a-guarded-device-class
+      - name: names-a-guarded-device-class
         expression: >-
-          object.metadata.?annotations[?'resource.kubernetes.io/pod-claim-name'].hasValue() &&
           {{- include "bursar.namesGuardedClass" (list . "accelerator") | nindent 10 }}
   {{- end }}
 

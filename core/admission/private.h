@@ -17,13 +17,16 @@ struct admission {
 };
 
 route_judge review_pod, review_launcher, review_pod_claims, review_resource_claim, review_workload, review_claim,
-    review_vmi, review_budget, review_manager, review_class, review_policy, review_gate, review_claim_mark;
+    review_vmi, review_budget, review_manager, review_class, review_policy, review_gate, review_claim_mark, review_user;
 
 /* Answers that bursar is busy if a new pod should wait and has no gate. It would pass the queue, and its own gang. */
 bool gate_turns_away(const struct admission *admission, struct review *review);
 
 struct asked asked_in(const struct admission *admission, enum kind kind, const struct review *review,
                       const struct facts *facts);
+
+/* For a `struct queued`: fit once the review's namespace has been seen, and its limits are prepared. */
+enum judgement review_await_tenant(struct admission *admission, const struct review *review, const char **cause);
 
 /* The timeout of a call that is made for a review. Never 0, which would mean the default. */
 int64_t review_time_left(const struct admission *admission, const struct review *review);

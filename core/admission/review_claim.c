@@ -2,6 +2,7 @@
  * one. */
 #include "admission/deletions.h"
 #include "admission/private.h"
+#include "admission/users.h"
 #include "cluster/claims.h"
 #include "cluster/classes.h"
 #include "explain/claim_check.h"
@@ -109,7 +110,7 @@ static void answer(void *caller, struct queued *queued, enum answer answer, cons
 bool review_claim(struct admission *admission, struct review *review) {
     enum kind kind = review->route->kind;
     struct asked asked = asked_in(admission, kind, review, NULL);
-    if (guard(admission, &asked, review) && !review->old_object) {
+    if (guard(admission, &asked, review) && !review->old_object && !user_turns_away(admission, review)) {
         struct claim_review *pending = ARENA_NEW(&review->verdict.arena, struct claim_review, 1);
         struct claim_record *record = pending ? claim_decode(kind, review->object) : NULL;
         if (record) {

@@ -1,7 +1,9 @@
-/* Puts a new pod behind our gate, and marks the ResourceClaims that wait with it. Both webhooks fail open, so that
- * an outage costs no pod more than the validating ones do. A claim that is not marked is judged at once. */
+/* Puts a new pod behind our gate, and marks the ResourceClaims that wait with it. Each gets its person here too.
+ * Both webhooks fail open, so that an outage costs no pod more than the validating ones do. A claim that is not marked
+ * is judged at once. */
 #include "admission/gang_sources.h"
 #include "admission/private.h"
+#include "admission/users.h"
 #include "cluster/device_classes.h"
 #include "cluster/pods.h"
 #include "cluster/unsettled.h"
@@ -9,7 +11,6 @@
 #include "codec/launcher.h"
 #include "codec/pod.h"
 #include "codec/resource_claim.h"
-#include "policy/rules.h"
 
 /* A controller makes its first pod alone and then doubles, so it seldom has two that the cache has not seen. */
 enum { SUSPECT_HOLDS = 2, SETTLES_WITHIN_MS = SECOND_MS };
@@ -65,11 +66,9 @@ static enum judgement judge(void *caller, struct queued *queued, const char **ca
     struct cluster *cluster = admission->cluster;
     struct gate_review *gate = CONTAINER_OF(queued, struct gate_review, queued);
     struct review *review = gate->review;
+    if (review_await_tenant(admission, review, cause) != JUDGED_FIT)
+        return JUDGED_WAIT;
     struct tenant *tenant = tenants_find(cluster, review->namespace);
-    if (!tenant || !tenant->namespace)
-        return queued_wait(cause, NAMESPACE_NOT_SEEN);
-    if (!rules_prepare(admission->policies, tenant))
-        return queued_wait(cause, "out of memory");
     if (!gate->generate_name || tenant_waits(cluster, tenant) ||
         budget_firmest(cluster_budgets(cluster), &tenant->branch).enforcement != ENFORCE_DENY)
         return JUDGED_FIT;
@@ -95,6 +94,7 @@ static void patch_pod(struct admission *admission, struct review *review, const 
         patch_annotation(&patch, &(bool){true}, ROOM_ANNOTATION, NULL);
     if (gang)
         gang_declaration_patch(gang, pod, &patch);
+    user_patch(review, gang && gang->name, &patch);
     if (gang && index < 0)
         gate_patch_add(&patch, pod);
     if (index >= 0 && has_last_gate(pod)) { /* Their webhook came after ours, and this is our second call. */
@@ -105,38 +105,62 @@ static void patch_pod(struct admission *admission, struct review *review, const 
     review->done(review, cluster_now(admission->cluster));
 }
 
-static void patch_claim(struct admission *admission, struct review *review, bool waits) {
+static bool waits_with_pod(const struct admission *admission, struct review *review) {
     const cJSON *owner = decode_owner(review->object);
     const char *name = json_text(owner, "name"), *uid = json_text(owner, "uid");
-    const struct account *pod = accounts_find(tenants_find(admission->cluster, review->namespace), KIND_POD, name);
-    if (pod && pod->object && str_eq(pod->object->uid, uid))
-        waits = waiting_of(pod) && waiting_of(pod)->pod.gated;
+    struct resource_claim claim;
+    if (!str_eq(json_text(owner, "kind"), "Pod") || !name || !uid ||
+        !resource_claim_decode(review->object, &review->verdict.arena, &claim) || claim.schedulers)
+        return false;
+    struct tenant *tenant = tenants_find(admission->cluster, review->namespace);
+    const struct account *pod = accounts_find(tenant, KIND_POD, name);
+    return pod && pod->object && str_eq(pod->object->uid, uid) ? waiting_of(pod) && waiting_of(pod)->pod.gated
+                                                               : tenant_waits(admission->cluster, tenant);
+}
+
+static void patch_claim(struct admission *admission, struct review *review) {
+    const cJSON *owner = decode_owner(review->object);
+    bool has_map = json_map(review->object, "metadata.annotations") != NULL;
     struct buf patch = {0};
     buf_putc(&patch, '[');
-    if (waits)
-        patch_annotation(&patch, &(bool){json_map(review->object, "metadata.annotations") != NULL},
-                         WAITS_WITH_ANNOTATION, str_or(arena_printf(&review->verdict.arena, "%s/%s", name, uid), ""));
+    if (waits_with_pod(admission, review))
+        patch_annotation(
+            &patch, &has_map, WAITS_WITH_ANNOTATION,
+            str_or(arena_printf(&review->verdict.arena, "%s/%s", json_text(owner, "name"), json_text(owner, "uid")),
+                   ""));
+    user_patch(review, has_map, &patch);
     verdict_take_patch(&review->verdict, &patch);
     review->done(review, cluster_now(admission->cluster));
+}
+
+static void gate_pod(struct admission *admission, struct review *review, bool unsettled) {
+    struct tenant *tenant = tenants_find(admission->cluster, review->namespace);
+    bool waits = tenant_waits(admission->cluster, tenant);
+    if (!(waits || unsettled) || !can_wait(review->object) || !has_gpus(admission, tenant, review))
+        patch_pod(admission, review, NULL);
+    else if (waits)
+        gang_sources_find(admission, review, patch_pod);
+    else
+        patch_pod(admission, review, &(struct gang_declaration){0});
+}
+
+static void gate_settled_pod(struct admission *admission, struct review *review) {
+    gate_pod(admission, review, false);
+}
+
+static void gate_unsettled_pod(struct admission *admission, struct review *review) {
+    gate_pod(admission, review, true);
 }
 
 /* A replica that is busy goes by what it last knew. */
 static void answer(void *caller, struct queued *queued, enum answer answer, const char *cause) {
     (void)answer;
     (void)cause;
-    struct admission *admission = caller;
     const struct gate_review *gate = CONTAINER_OF(queued, struct gate_review, queued);
-    struct review *review = gate->review;
-    struct tenant *tenant = tenants_find(admission->cluster, review->namespace);
-    bool waits = tenant_waits(admission->cluster, tenant);
-    if (review->route->kind != KIND_POD)
-        patch_claim(admission, review, waits);
-    else if (!(waits || gate->unsettled) || !can_wait(review->object) || !has_gpus(admission, tenant, review))
-        patch_pod(admission, review, NULL);
-    else if (waits)
-        gang_sources_find(admission, review, patch_pod);
-    else
-        patch_pod(admission, review, &(struct gang_declaration){0});
+    users_find(caller, gate->review, NULL,
+               gate->review->route->kind != KIND_POD ? patch_claim
+               : gate->unsettled                     ? gate_unsettled_pod
+                                                     : gate_settled_pod);
 }
 
 static bool submit(struct admission *admission, struct review *review, const char *generate_name) {
@@ -156,9 +180,7 @@ bool review_gate(struct admission *admission, struct review *review) {
 }
 
 bool review_claim_mark(struct admission *admission, struct review *review) {
-    const cJSON *owner = decode_owner(review->object);
     struct resource_claim claim;
-    return str_eq(json_text(owner, "kind"), "Pod") && json_text(owner, "name") && json_text(owner, "uid") &&
-           resource_claim_decode(review->object, &review->verdict.arena, &claim) && claim.facts.request_count &&
+    return resource_claim_decode(review->object, &review->verdict.arena, &claim) && claim.facts.request_count &&
            device_classes_guard_any(admission->cluster, claim.classes) && submit(admission, review, NULL);
 }

@@ -3,6 +3,7 @@
 #include "admission/deletions.h"
 #include "admission/pod_guards.h"
 #include "admission/private.h"
+#include "admission/users.h"
 #include "cluster/pods.h"
 #include "codec/gate.h"
 
@@ -48,7 +49,8 @@ static bool start(struct admission *admission, struct review *review) {
         return false;
     }
     struct asked asked = asked_in(admission, KIND_POD, review, &pod.facts);
-    if (!pod_guards_pass(admission, &asked, review, &pod) || gate_turns_away(admission, review))
+    if (!pod_guards_pass(admission, &asked, review, &pod) || gate_turns_away(admission, review) ||
+        user_turns_away(admission, review))
         return false;
     deletions_check_new_pod(admission, review);
     bool seeks_node =

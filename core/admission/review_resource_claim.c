@@ -3,6 +3,7 @@
 #include "admission/deletions.h"
 #include "admission/other_devices.h"
 #include "admission/private.h"
+#include "admission/users.h"
 #include "cluster/device_classes.h"
 #include "cluster/pods.h"
 #include "cluster/resource_claims.h"
@@ -123,7 +124,7 @@ bool review_resource_claim(struct admission *admission, struct review *review) {
     if (claim.unknown)
         OBJECT(admission, &asked, review, ENFORCE_WARN, "UnknownRequest", "unknown_request",
                VALUE_TEXT("request", claim.unknown));
-    if (!claim.facts.request_count)
+    if (!claim.facts.request_count || user_turns_away(admission, review))
         return false;
     struct buf note = {0};
     if (claim.unbounded && !other_devices_only(admission, review))

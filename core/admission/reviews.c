@@ -2,6 +2,7 @@
 
 #include "admission/other_devices.h"
 #include "cluster/kubevirt.h"
+#include "policy/rules.h"
 
 struct asked asked_in(const struct admission *admission, enum kind kind, const struct review *review,
                       const struct facts *facts) {
@@ -11,6 +12,13 @@ struct asked asked_in(const struct admission *admission, enum kind kind, const s
     asked.update = review->old_object != NULL;
     asked.dry_run = review->dry_run;
     return asked;
+}
+
+enum judgement review_await_tenant(struct admission *admission, const struct review *review, const char **cause) {
+    struct tenant *tenant = tenants_find(admission->cluster, review->namespace);
+    if (!tenant || !tenant->namespace)
+        return queued_wait(cause, NAMESPACE_NOT_SEEN);
+    return rules_prepare(admission->policies, tenant) ? JUDGED_FIT : queued_wait(cause, "out of memory");
 }
 
 int64_t review_time_left(const struct admission *admission, const struct review *review) {

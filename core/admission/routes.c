@@ -15,6 +15,8 @@ const struct route routes[MAX_ROUTES] = {
     {"/advise-workload", KIND_COUNT, review_workload, .advisory = true},
     {"/gate-pod", KIND_POD, review_gate, .mutating = true, .advisory = true},
     {"/mark-resourceclaim", KIND_RESOURCE_CLAIM, review_claim_mark, .mutating = true, .advisory = true},
+    {"/name-user", KIND_COUNT, review_user, .mutating = true, .advisory = true},
+    {"/correct-user", KIND_COUNT, review_user, .mutating = true},
 };
 
 const struct route *route_at(const char *path) {

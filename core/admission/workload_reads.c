@@ -57,7 +57,7 @@ static void on_read(void *caller, const struct call_request *request, const stru
         send_next(reading);
         return;
     }
-    if (result->object || result->status == 403)
+    if ((result->object || result->status == 403) && !reading->afresh)
         keep(caller, request->about, result->object);
     reading->forbidden |= result->status == 403;
     struct buf text = {0};
@@ -77,8 +77,9 @@ void workload_read_wanted(struct workload_reading *reading, size_t most_in_fligh
     const struct workload_kind *kind = question->wanted;
     const char *name = question->related[question->related_count - 1].name;
     const char *namespace = kind->cluster_scoped ? NULL : reading->review->namespace;
-    const char *key = arena_printf(arena, "%s/%s/%s", kind->key, str_or(namespace, ""), name);
-    for (const struct kept_object *each = admission->kept; key && each != admission->kept + KEPT_OBJECTS; each++) {
+    const char *key = arena_printf(arena, "%s/%s/%s", str_or(kind->key, kind->name), str_or(namespace, ""), name);
+    for (const struct kept_object *each = admission->kept;
+         key && !reading->afresh && each != admission->kept + KEPT_OBJECTS; each++) {
         if (cluster_now(admission->cluster).ms < each->until_ms && str_eq(each->key, key) &&
             (!question->wanted_uid || !each->uid || str_eq(each->uid, question->wanted_uid))) {
             reading->forbidden |= !each->text;

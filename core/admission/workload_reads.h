@@ -20,6 +20,7 @@ struct workload_reading {
     struct review *review;
     void (*ask)(struct workload_reading *reading);
     struct workload_question question;
+    bool afresh;         /* No kept object will do. */
     bool forbidden;      /* The operator may not read one of the objects. */
     const char *failure; /* One could not be read, but may be later. The question must not be asked again. */
 

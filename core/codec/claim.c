@@ -113,12 +113,17 @@ void claim_put_status(struct buf *out, const struct claim_record *record, const 
 
 /* The owner is no controller and does not block deletion: either would need rights over VMIs' finalizers. */
 void claim_put_template(struct buf *out, const char *name, const struct reference *reference, const char *vmi,
-                        const char *vmi_uid) {
+                        const char *vmi_uid, const char *user) {
     buf_printf(out,
                "{\"apiVersion\":\"" GPU_API "\",\"kind\":\"GPUClaim\",\"metadata\":{\"finalizers\":[\"%s\"],"
                "\"labels\":{\"" TEMPLATE_CLAIM_LABEL "\":\"true\"}",
                kind_info[KIND_CLAIM].finalizer);
     json_put_member(out, "name", name);
+    if (user) {
+        buf_puts(out, ",\"annotations\":{");
+        json_put_member(out, USER_ANNOTATION, user);
+        buf_putc(out, '}');
+    }
     buf_puts(out, ",\"ownerReferences\":[{\"apiVersion\":\"" KUBEVIRT_API "\",\"kind\":\"VirtualMachineInstance\"");
     json_put_member(out, "name", vmi);
     json_put_member(out, "uid", vmi_uid);

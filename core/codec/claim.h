@@ -29,7 +29,7 @@ void claim_put_status(struct buf *out, const struct claim_record *record, const 
 
 /* A new template claim. */
 void claim_put_template(struct buf *out, const char *name, const struct reference *reference, const char *vmi,
-                        const char *vmi_uid);
+                        const char *vmi_uid, const char *user);
 
 /* `annotation` may be NULL. Running out of memory shows as arena->failed. */
 struct references references_parse(const char *annotation, struct arena *arena);

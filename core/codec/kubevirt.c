@@ -57,6 +57,7 @@ struct vmi *vmi_decode(const cJSON *object) {
         .name = decode_text(object, "metadata.name", "", &arena),
         .uid = decode_text(object, "metadata.uid", "", &arena),
         .node = decode_text(object, "status.nodeName", NULL, &arena),
+        .user = decode_user(object, &arena),
         .rv = decode_meta(object).rv,
         .final = str_eq(phase, "Succeeded") || str_eq(phase, "Failed"),
         .deleting = json_text(object, "metadata.deletionTimestamp") != NULL,

@@ -15,7 +15,7 @@ struct vmi_devices {
 
 struct vmi {
     struct arena arena;
-    const char *name, *uid, *node;
+    const char *name, *uid, *node, *user;
     rv_t rv;
     uint32_t listing;
     bool final, deleting, has_vm;

@@ -18,6 +18,7 @@ struct workload_kind {
     const char *key; /* KIND.GROUP */
     const char *short_name;
     bool gang, cluster_scoped;
+    bool added; /* It is not among the shipped ones. */
 };
 
 /* Of the table here. */

@@ -234,10 +234,10 @@ static struct review review_of(const struct submission *submission, const struct
 
 #define WAITS_WITH_PATCH(value) "{\"metadata\":{\"annotations\":{\"" WAITS_WITH_ANNOTATION "\":" value "}}}"
 
-/* A new object as the queue's mutating webhooks leave it. A command's pod does not stay gated, so its claim goes by the
- * tenant alone. NULL when out of memory. */
+/* A new object as the mutating webhooks for the queue and for people leave it. A command's pod does not stay gated, so
+ * its claim goes by the tenant alone. NULL when out of memory, or if they refuse it, which *verdict then says. */
 static const cJSON *mutate(struct offline *offline, enum kind kind, const struct submission *submission,
-                           struct arena *arena) {
+                           struct arena *arena, struct verdict *verdict) {
     const cJSON *object = submission->object;
     struct cluster *cluster = offline->engine->cluster;
     if (kind == KIND_RESOURCE_CLAIM && !offline->leader &&
@@ -245,11 +245,16 @@ static const cJSON *mutate(struct offline *offline, enum kind kind, const struct
         bool waits = tenant_waits(cluster, tenants_find(cluster, decode_meta(object).namespace));
         return json_apply_merge(object, waits ? WAITS_WITH_PATCH("\"/\"") : WAITS_WITH_PATCH("null"), arena);
     }
-    if (kind != KIND_POD)
+    if (kind != KIND_POD && (!offline->leader || kind_info[kind].role != ROLE_CHARGED))
         return object;
-    struct review review = review_of(submission, route_at("/gate-pod"));
+    struct review review = review_of(submission, route_at(kind == KIND_POD ? "/gate-pod" : "/name-user"));
     review.maker = submission->maker;
+    review.of_command = !offline->leader;
     engine_review(offline->engine, &review, offline->now);
+    if (review.verdict.outcome == OUTCOME_REFUSED) {
+        *verdict = review.verdict;
+        return NULL;
+    }
     object = json_apply_patch(object, review.verdict.patch, arena);
     verdict_free(&review.verdict);
     return object;
@@ -274,8 +279,8 @@ static const cJSON *as_released(const cJSON *object, struct arena *arena) {
 static bool judge_and_store(struct offline *offline, enum kind kind, struct submission submission, struct arena *arena,
                             struct verdict *verdict, struct error *err) {
     bool creates = !submission.old_object && !submission.mutating;
-    if (creates && !(submission.object = mutate(offline, kind, &submission, arena)))
-        return error_no_memory(err);
+    if (creates && !(submission.object = mutate(offline, kind, &submission, arena, verdict)))
+        return verdict->outcome == OUTCOME_REFUSED || error_no_memory(err);
     struct review review = review_of(
         &submission, kind == KIND_POD && submission.mutating ? route_at("/gpu/gate-virt-launcher") : route_of(kind));
     review.of_command = !offline->leader;
@@ -284,6 +289,7 @@ static bool judge_and_store(struct offline *offline, enum kind kind, struct subm
     if (kind == KIND_POD && !submission.mutating && review.verdict.outcome == OUTCOME_ADMITTED)
         route_at("/advise-pod-claims")->judge(offline->engine->admission, &review);
     *verdict = review.verdict;
+    verdict->user = arena_strdup(&verdict->arena, decode_annotation(submission.object, USER_ANNOTATION));
     if (verdict->outcome != OUTCOME_ADMITTED || submission.dry_run || submission.mutating ||
         (verdict->wait_reason && !offline->leader))
         return true;

@@ -72,3 +72,28 @@ void policy_review_note_charge(const struct explainer *explainer, const struct f
     verdict->charge = arena_strdup(&verdict->arena, buf_text(&text));
     buf_free(&text);
 }
+
+bool policy_review_requester(struct explainer *explainer, const struct asked *asked, struct verdict *verdict,
+                             struct requester *requester) {
+    struct arena *arena = &verdict->arena;
+    struct value kind = VALUE_TEXT("kind", json_text(asked->object, "kind")); /* It may be any workload's. */
+    struct value request =
+        VALUE_TABLE(NULL, kind, VALUE_TEXT("namespace", asked->namespace), VALUE_TEXT("name", asked->name),
+                    VALUE_TEXT("operation", asked->update ? "UPDATE" : "CREATE"),
+                    VALUE_TEXT("user", str_or(json_text(asked->user_info, "username"), "")),
+                    view_groups(asked->user_info, arena), VALUE_JSON("object", asked->object));
+    if (arena->failed)
+        return false;
+    struct buf text = {0};
+    struct error err;
+    bool ok = policies_requester(explainer->policies, request, &text, &requester->is_controller, &err);
+    if (ok) {
+        requester->name = arena_strdup(arena, buf_text(&text));
+    } else {
+        buf_clear(&text);
+        EXPLAIN(explainer, asked, "policy_failed", &text, kind, VALUE_TEXT("cause", err.text));
+        verdict_object(verdict, explainer->settings->enforcement, "PolicyError", buf_text(&text));
+    }
+    buf_free(&text);
+    return ok && !arena->failed;
+}

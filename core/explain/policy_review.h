@@ -1,4 +1,5 @@
-/* policy_review.h: asks admission.lua about a request that would be charged, once, and states what it said. */
+/* policy_review.h: asks admission.lua about a request that would be charged, once, and states what it said.
+ * It also asks who makes a request. */
 #pragma once
 
 #include "explain/explain.h"
@@ -22,3 +23,12 @@ void policy_review_state(const struct explainer *explainer, const struct policy_
 /* Notes a price in the verdict, for the decision log. */
 void policy_review_note_charge(const struct explainer *explainer, const struct facts *facts, const struct tally *price,
                                struct verdict *verdict);
+
+struct requester {
+    const char *name;   /* In the verdict's arena. */
+    bool is_controller; /* The caller sets it for one that bursar knows by its own settings. */
+};
+
+/* False if the policy failed, which the verdict then states, or when out of memory, which its arena shows. */
+bool policy_review_requester(struct explainer *explainer, const struct asked *asked, struct verdict *verdict,
+                             struct requester *requester);

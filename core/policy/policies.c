@@ -203,6 +203,14 @@ bool policies_review(struct policies *policies, struct value request, enum polic
     return ok;
 }
 
+bool policies_requester(struct policies *policies, struct value request, struct buf *name, bool *is_controller,
+                        struct error *err) {
+    bool ok = policy_user(policies->policy, &request, name, err) &&
+              (*is_controller || policy_is_controller(policies->policy, &request, is_controller, err));
+    policies->errors += !ok;
+    return ok;
+}
+
 bool policies_tolerate(struct policies *policies, const struct class *class, const struct taint *taint,
                        const struct taint_place *place, bool *tolerated, int64_t *took_us, struct error *err) {
     struct arena arena = {0};

@@ -37,6 +37,8 @@ struct policies_state policies_state(const struct policies *policies);
 void policies_message(struct policies *policies, const char *name, struct value details, struct buf *text);
 bool policies_review(struct policies *policies, struct value request, enum policy_result *result, struct buf *text,
                      struct error *err);
+bool policies_requester(struct policies *policies, struct value request, struct buf *name, bool *is_controller,
+                        struct error *err); /* If *is_controller is set already, the policy is not asked about that. */
 bool policies_tolerate(struct policies *policies, const struct class *class, const struct taint *taint,
                        const struct taint_place *place, bool *tolerated, int64_t *took_us, struct error *err);
 

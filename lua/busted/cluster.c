@@ -132,6 +132,7 @@ static void put_verdict(struct handle *cluster, const struct verdict *verdict, c
     json_put_member(out, "reason", verdict->reason);
     json_put_member(out, "detail", verdict->detail);
     json_put_member(out, "charge", verdict->charge);
+    json_put_member(out, "user", verdict->user);
     if (verdict->patch)
         buf_printf(out, ",\"patch\":%s", verdict->patch);
     if (job) {

@@ -123,6 +123,16 @@
 ---@field now bursar.Time
 ---@field object table the whole object, converted only as far as it is read
 
+---For `user` and `is_controller` of admission.lua.
+---@class bursar.UserRequest
+---@field kind string of a pod, a claim or a workload, such as "Job"
+---@field namespace string
+---@field name string
+---@field operation "CREATE"|"UPDATE"
+---@field user string
+---@field groups string[]
+---@field object table the whole object, converted only as far as it is read
+
 ---The chart's policy.settings, and `cozystack`.
 ---@type { cozystack: boolean, [string]: any }
 settings = {}

@@ -61,6 +61,7 @@ local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean",
 ---@field reason string? the first thing that was wrong, such as OverBudget, even if the request was admitted
 ---@field detail string? its text, which under Audit is nowhere else
 ---@field charge string? what was asked, such as "h100=2 total=2"
+---@field user string? the person that it counts for, in a tenant with perUser
 ---@field patch { op: string, path: string, value: any }[]? the JSON Patch for a VMI or a launcher
 ---@field waiting bursar.WaitingJob? the pod's job, if the queue did not release it at once
 

@@ -68,6 +68,17 @@ local function add_review(facts)
   end
 end
 
+local function add_people(facts)
+  for _, name in ipairs({ "user", "is_controller" }) do
+    local script = ('return { %s = function(r) error(shape.tell("%s", { request = r }), 0) end }'):format(name, name)
+    recorder.read_pages(facts, "admission.lua", function(settings)
+      local cluster = bursar.cluster({ files = recorder.policy("admission.lua", script), settings = settings })
+      cluster:tenant("a"):budget("a", { per_user = { limits = { total = 1 } } })
+      return cluster:submit(bursar.pod("a", { [GPU] = 1 }), { groups = { "staff" } }).message
+    end)
+  end
+end
+
 -- An error of `tolerates` is shown only for a node. For a device, the policy is asked whether it got each field.
 local function add_tolerates(facts)
   local signature = "return { tolerates = function(class, taint, where)\n"
@@ -171,6 +182,7 @@ function policy.rules(facts)
   add_sandbox(facts)
   add_tenant_rules(facts)
   add_review(facts)
+  add_people(facts)
   add_tolerates(facts)
   add_queue(facts)
 end

@@ -48,6 +48,15 @@ describe("a VM with claim references", function()
     end
   end)
 
+  it("counts for its creator, and so do its launcher and the claim from its template", function()
+    cluster.edit("GPUBudget", vision, { perUser = { limits = { h100 = 1 } } })
+    local vm = cluster.user(vision).create(manifests.vm(vision, "vm", "Always", { template("h100", 1) })).body
+    local vmi = kubevirt.start(vm)
+    for _, object in ipairs({ vm, vmi, kubevirt.boot(vmi), api.get(scene.template_claim(vmi, 0)) }) do
+      assert.equal("alice", object.metadata.annotations["bursar.dev/user"], object.kind)
+    end
+  end)
+
   it("starts again at once at a full budget, without waiting for the last VMI's claims to be tidied", function()
     local train = scene.claim_on_n2(vision, 2)
     local vmi, vm = kubevirt.create(vision, "vm", { held(train), template("h100", 1) })
