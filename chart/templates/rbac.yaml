@@ -76,6 +76,9 @@ rules:
     resources: [gpuusages]
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [bursar.dev]
+    resources: [gpubalances]
+    verbs: [list, watch, create, update]
+  - apiGroups: [bursar.dev]
     resources: [resourcepoolstatusrequests]
     verbs: [list, watch, delete]
   - apiGroups: [bursar.dev]
@@ -276,6 +279,22 @@ metadata:
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
+---
+# Kubernetes gives the roles edit and admin whatever view has.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bursar-balance-viewer
+  labels:
+    {{- include "bursar.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    {{- if .Values.cozystack.enabled }}
+    rbac.cozystack.io/aggregate-to-tenant-view: "true"
+    {{- end }}
+rules:
+  - apiGroups: [bursar.dev]
+    resources: [gpubalances]
+    verbs: [get, list, watch]
 ---
 # Whoever may view a namespace sees its claims, and whoever may edit it can create them.
 apiVersion: rbac.authorization.k8s.io/v1

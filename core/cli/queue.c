@@ -1,6 +1,7 @@
 /* queue.c: `bursar queue`, the jobs that wait for their budget. */
 #include "explain/queue.h"
 
+#include "cli/shared/balance.h"
 #include "cli/shared/command.h"
 
 static const struct command_help HELP = {
@@ -63,6 +64,21 @@ static bool show(struct invocation *call, struct engine *engine, const char *nam
     return ok;
 }
 
+static bool show_balance(struct invocation *call, const char *namespace, const cJSON *balance, struct error *err) {
+    struct table table = {COLUMNS, .if_empty = "No job waits."};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, json_list(balance, "queue.jobs")) {
+        struct waiting_job job = balance_job(&call->source, namespace, item);
+        add_row(&table, &job, NULL);
+    }
+    bool ok = table_print(&table, call->format, err);
+    long long more = json_integer(balance, "queue.more", 0);
+    if (ok && more)
+        output_print(stderr, COLOUR_YELLOW, "%lld more wait, which the GPUBalance has no room to list.\n", more);
+    table_free(&table);
+    return ok;
+}
+
 int command_queue(struct invocation *call, struct error *err) {
     const char *namespace = NULL;
     bool all = false;
@@ -77,7 +93,10 @@ int command_queue(struct invocation *call, struct error *err) {
         return call->status;
     struct source_query query = {.without = KIND_BIT(KIND_POOL_REQUEST)};
     struct offline *cluster = source_open(&call->source, err) ? source_load(&call->source, &query, err) : NULL;
+    const cJSON *balance = cluster || all ? NULL : balance_instead(&call->source, &namespace, err);
+    if (balance)
+        return show_balance(call, namespace, balance, err) ? EXIT_YES : EXIT_USAGE;
     if (call->source.forbidden)
-        error_wrap(err, "queue needs to read the whole cluster, while `bursar why` does not");
+        error_wrap(err, "queue needs to read the whole cluster, or the GPUBalance of the namespace that -n names");
     return cluster && show(call, offline_engine(cluster), all ? NULL : namespace, err) ? EXIT_YES : EXIT_USAGE;
 }

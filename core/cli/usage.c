@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "budget/tree.h"
+#include "cli/shared/balance.h"
 #include "cli/shared/command.h"
 #include "explain/people.h"
 #include "explain/report.h"
@@ -194,8 +195,10 @@ static void add_lending(struct usage *usage, const struct key_use *use) {
     int64_t amounts[] = {use->guaranteed, use->borrowed, use->lent};
     usage->lends |= use->guaranteed || use->borrowed;
     for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
-        table_cell(&usage->table, (struct cell){use->own == NO_AMOUNT ? NULL : quantity_format(amounts[i]).text,
-                                                amounts[i] ? NULL : "-", .literal = true});
+        table_cell(
+            &usage->table,
+            (struct cell){use->own == NO_AMOUNT || amounts[i] == NO_AMOUNT ? NULL : quantity_format(amounts[i]).text,
+                          amounts[i] > 0 ? NULL : "-", .literal = true});
 }
 
 static void add_key(struct usage *usage, const struct key_use *use) {
@@ -432,6 +435,17 @@ static bool read_depth(const char *text, int64_t *depth, struct error *err) {
     return (*depth > 0 && !*end) || error_set(err, "--depth: want a whole number from 1, got \"%.40s\"", text);
 }
 
+static bool show_balance(struct usage *usage, const struct tenant_use *leaf, struct error *err) {
+    const struct tenant_use *top = usage->leaf = leaf;
+    while (top && top->parent)
+        top = top->parent;
+    if (top)
+        add_tenant(usage, top, "", "");
+    if (usage->lends)
+        show_lending(usage);
+    return top && !usage->arena->failed ? table_print(&usage->table, usage->format, err) : error_no_memory(err);
+}
+
 int command_usage(struct invocation *call, struct error *err) {
     const char *namespace = NULL, *spelling = NULL, *by = NULL;
     const char *levels = NULL;
@@ -478,8 +492,14 @@ int command_usage(struct invocation *call, struct error *err) {
                                                : str_eq(by, "user") ? PEOPLE
                                                                     : TREE}};
     ok = cluster && show(&usage, call->operand, all ? NULL : namespace, err);
+    const char *own = str_or(call->operand, namespace);
+    bool narrow = !all && usage.table.columns == TREE;
+    const cJSON *balance = !cluster && narrow ? balance_instead(&call->source, &own, err) : NULL;
+    if (balance)
+        ok = show_balance(&usage, balance_lineage(&call->source, own, balance), err);
     if (call->source.forbidden)
-        error_wrap(err, "usage needs to read the whole cluster, while `bursar why` and `bursar check` do not");
+        error_wrap(err, "usage needs to read the whole cluster%s",
+                   narrow ? ", or the GPUBalance of the namespace that -n names" : " for -A, --holders and --by user");
     table_free(&usage.table);
     return ok ? EXIT_YES : EXIT_USAGE;
 }

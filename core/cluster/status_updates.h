@@ -13,6 +13,7 @@ struct status_update {
 
 struct status_updates {
     struct status_update *due, *cooling;
+    uint64_t marks; /* Rises whenever a tenant's figures may have changed, whether or not it has a budget. */
 };
 
 void status_updates_mark(struct status_updates *status_updates, struct status_update *status_update);

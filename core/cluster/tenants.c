@@ -59,6 +59,7 @@ bool tenant_counts_users(struct tenant *tenant) {
 }
 
 void tenant_mark_status(struct cluster *cluster, struct tenant *tenant) {
+    cluster->status_updates.marks++;
     if (tenant->budget)
         status_updates_mark(&cluster->status_updates, &tenant->status_update);
 }

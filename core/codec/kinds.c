@@ -38,6 +38,7 @@ const struct kind_info kind_info[KIND_COUNT] = {
                          .optional = true,
                          .cluster_scoped = true},
     [KIND_USAGE] = {"GPUUsage", "gpuusages", {BURSAR_API}, ROLE_ADVISORY, .optional = true, .cluster_scoped = true},
+    [KIND_BALANCE] = {"GPUBalance", "gpubalances", {BURSAR_API}, ROLE_REPORTED, .optional = true},
     [KIND_POOL_REQUEST] = {"ResourcePoolStatusRequest",
                            "resourcepoolstatusrequests",
                            {BURSAR_API},

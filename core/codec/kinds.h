@@ -28,6 +28,7 @@ enum kind {
     KIND_TAINT_RULE,
     KIND_POOL_REQUEST,
     KIND_USAGE,
+    KIND_BALANCE,
     KIND_COUNT
 };
 

@@ -18,6 +18,7 @@ bool engine_take(struct engine *engine, struct arrival *arrival) {
     enum intake intake = arrival->kind == KIND_CONFIGMAP ? policies_take(engine->policies, arrival)
                          : arrival->kind == KIND_USAGE   ? meters_take(engine->meters, arrival)
                                                          : pools_take(engine->pools, arrival);
+    ok &= balances_take(engine->balances, arrival);
     hand_on_changes(engine);
     return cluster_note_intake(engine->cluster, arrival, intake) && ok;
 }
@@ -109,7 +110,10 @@ int64_t engine_lead(struct engine *engine, struct instant now) {
             wake = min64(wake, engine_step(engine, now));
     }
     wake = min64(wake, pools_answer_requests(engine->pools, now));
-    return may_write(engine) ? min64(wake, meters_store(engine->meters, now)) : wake;
+    if (!may_write(engine))
+        return wake;
+    wake = min64(wake, meters_store(engine->meters, now));
+    return min64(wake, balances_step(engine->balances, now));
 }
 
 bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake, struct instant now) {

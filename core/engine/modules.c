@@ -78,8 +78,9 @@ static bool build(struct engine *engine, const struct ledger_store *store, uint6
     engine->admission = admission_new(cluster, engine->policies, engine->meters, engine->explainer);
     engine->binder = binder_new(cluster, engine->explainer);
     engine->releases = releases_new(cluster, engine->explainer);
-    bool built = engine->releases && engine->ledger && engine->meters && engine->pools && engine->explainer &&
-                 engine->admission && engine->binder;
+    engine->balances = balances_new(cluster, engine->explainer);
+    bool built = engine->balances && engine->releases && engine->ledger && engine->meters && engine->pools &&
+                 engine->explainer && engine->admission && engine->binder;
     return engine->policies && (built || error_no_memory(err));
 }
 
@@ -110,6 +111,7 @@ void engine_free(struct engine *engine) {
     ledger_free(engine->ledger);
     free(engine->binder);
     free(engine->releases);
+    balances_free(engine->balances);
     admission_free(engine->admission);
     free(engine->explainer);
     pools_free(engine->pools);

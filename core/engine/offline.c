@@ -97,7 +97,7 @@ bool offline_needs_namespace(enum kind kind) {
 }
 
 bool offline_takes(const struct settings *settings, enum kind kind) {
-    return kind != KIND_CONFIGMAP && settings_watch(settings, kind);
+    return kind != KIND_CONFIGMAP && kind != KIND_BALANCE && settings_watch(settings, kind);
 }
 
 bool offline_adopt_policy(struct offline *offline, const cJSON *wanted, const cJSON *last_good, struct error *err) {
@@ -117,7 +117,7 @@ static bool read_kind(const struct offline *offline, const cJSON *object, enum k
     const char *name = str_or(json_text(object, "kind"), "");
     struct meta meta = decode_meta(object);
     *kind = kind_named(name);
-    if (*kind == KIND_COUNT || *kind == KIND_CONFIGMAP)
+    if (*kind == KIND_COUNT || *kind == KIND_CONFIGMAP || *kind == KIND_BALANCE)
         return error_set(
             err,
             "kind \"%.64s\" is none of Namespace, Node, Pod, GPUClass, GPUBudget, GPUClaim, GPUDevice, HelmRelease, "

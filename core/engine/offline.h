@@ -1,6 +1,6 @@
 /* offline.h: the operator's engine on a cluster that exists only in memory, for busted and for tests.
- * Objects are whole Kubernetes objects with `kind` and `metadata.name`: of any kind in codec/kinds.h but ConfigMap.
- * They need no uid, resourceVersion or creationTimestamp: classes are as old as the order they came in.
+ * Objects are whole Kubernetes objects with `kind` and `metadata.name`: of any kind in codec/kinds.h but ConfigMap
+ * and GPUBalance. They need no uid, resourceVersion or creationTimestamp: classes are as old as the order they came in.
  * Ownership: arguments are borrowed for the call, except the settings, which must outlive the cluster. */
 #pragma once
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/waiting.h"
+#include "controllers/balances.h"
 #include "controllers/controllers.h"
 #include "controllers/releases.h"
 #include "dra/dra.h"
@@ -19,6 +20,7 @@ struct engine {
     struct admission *admission;
     struct binder *binder;
     struct releases *releases;
+    struct balances *balances;
     int64_t minute; /* Of the wall clock, when limits were last made due. */
 };
 

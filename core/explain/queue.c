@@ -58,15 +58,8 @@ static void append(struct listing *listing, struct waiting_job job) {
         listing->jobs[index] = job;
 }
 
-static void add_queued(void *context, const struct job *job) {
-    struct listing *listing = context;
-    const struct account *pod = waiting_of_job(job)->account;
-    struct waiting_job row = job_of_pod(listing, pod);
-    struct count *count = index_get(&listing->roots, NULL, row.root, sizeof *count);
-    listing->arena->failed |= !count || (job->gang && !index_get(&listing->gangs, pod->gang, "", sizeof *count));
-    row.position = count ? ++count->jobs : 0;
-    if (listing->namespace && !str_eq(listing->namespace, row.namespace))
-        return;
+static void append_queued(struct listing *listing, const struct job *job, struct waiting_job row) {
+    const struct account *pod = row.pod;
     struct objection cause = explain_wait_cause(listing->explainer, job);
     row.name = job->gang ? pod->gang->name : row.name;
     row.job = job;
@@ -79,10 +72,27 @@ static void add_queued(void *context, const struct job *job) {
     append(listing, row);
 }
 
+static void add_queued(void *context, const struct job *job) {
+    struct listing *listing = context;
+    const struct account *pod = waiting_of_job(job)->account;
+    struct waiting_job row = job_of_pod(listing, pod);
+    struct count *count = index_get(&listing->roots, NULL, row.root, sizeof *count);
+    listing->arena->failed |= !count || (job->gang && !index_get(&listing->gangs, pod->gang, "", sizeof *count));
+    row.position = count ? ++count->jobs : 0;
+    if (listing->namespace && !str_eq(listing->namespace, row.namespace))
+        return;
+    append_queued(listing, job, row);
+}
+
+static bool is_unqueued(const struct listing *listing, const struct account *pod) {
+    const struct waiting_pod *waiting = waiting_of(pod);
+    return waiting && !waiting->job.batch && (waiting->pod.ready || waiting->pod.other_gate) &&
+           !(pod->gang && index_find(&listing->gangs, pod->gang, ""));
+}
+
 static void add_unqueued(struct listing *listing, const struct account *pod) {
     const struct waiting_pod *waiting = waiting_of(pod);
-    if (!waiting || waiting->job.batch || !(waiting->pod.ready || waiting->pod.other_gate) ||
-        (pod->gang && index_find(&listing->gangs, pod->gang, "")))
+    if (!is_unqueued(listing, pod))
         return;
     struct cluster *cluster = listing->explainer->cluster;
     struct waiting_job row = job_of_pod(listing, pod);
@@ -123,6 +133,76 @@ struct waiting_job *waiting_jobs(struct explainer *explainer, const char *namesp
     index_free(&listing.roots);
     index_free(&listing.gangs);
     *count = listing.count;
+    return listing.jobs;
+}
+
+/* The order of n jobs takes up to n * n steps. */
+enum { MAX_ORDERED = 200 };
+
+struct numbering {
+    struct index *jobs, roots; /* Of struct count. */
+    bool failed;
+};
+
+static void number_job(void *context, const struct job *job) {
+    struct numbering *numbering = context;
+    struct count *root = index_get(&numbering->roots, NULL, root_of(job_tenant(job)), sizeof *root);
+    struct count *own = index_get(numbering->jobs, job, "", sizeof *own);
+    if (root && own)
+        own->jobs = ++root->jobs;
+    else
+        numbering->failed = true;
+}
+
+static int64_t position_of(struct listing *listing, struct positions *positions, const struct job *job) {
+    const struct queue *queue = cluster_queue(listing->explainer->cluster);
+    if (!positions->known && queue_length(queue) <= MAX_ORDERED && !listing->arena->failed) {
+        struct numbering numbering = {.jobs = &positions->jobs};
+        positions->known = queue_each_in_order(queue, number_job, &numbering) && !numbering.failed;
+        listing->arena->failed |= !positions->known;
+        index_free(&numbering.roots);
+    }
+    const struct count *position = index_find(&positions->jobs, job, "");
+    return position ? position->jobs : 0;
+}
+
+struct placed_job {
+    const struct job *job;
+    int64_t position;
+};
+
+static bool goes_before(struct placed_job a, struct placed_job b) {
+    return a.position != b.position ? a.position < b.position : job_precedes(a.job, b.job);
+}
+
+struct waiting_job *waiting_jobs_first(struct explainer *explainer, const struct tenant *tenant,
+                                       struct positions *positions, size_t most, struct arena *arena, size_t *count,
+                                       size_t *more) {
+    struct listing listing = {explainer, tenant->name, .arena = arena};
+    struct placed_job *first = ARENA_NEW(arena, struct placed_job, most + 1);
+    size_t all = 0;
+    for (const struct account *pod = first ? tenant->accounts : NULL; pod; pod = pod->hh.next) {
+        const struct job *job = waiting_of(pod) ? &waiting_of(pod)->job : NULL;
+        if (!job || !job->batch || job->unschedulable)
+            continue;
+        arena->failed |= job->gang && !index_get(&listing.gangs, pod->gang, "", sizeof(struct count));
+        struct placed_job placed = {job, position_of(&listing, positions, job)};
+        size_t at = all < most ? all : most;
+        for (all++; at && goes_before(placed, first[at - 1]); at--)
+            first[at] = first[at - 1];
+        first[at] = placed;
+    }
+    for (size_t i = 0; i < all && i < most; i++) {
+        struct waiting_job row = job_of_pod(&listing, waiting_of_job(first[i].job)->account);
+        row.position = first[i].position;
+        append_queued(&listing, first[i].job, row);
+    }
+    for (const struct account *pod = tenant->accounts; pod; pod = pod->hh.next)
+        if (is_unqueued(&listing, pod) && all++ < most)
+            add_unqueued(&listing, pod);
+    index_free(&listing.gangs);
+    *count = listing.count;
+    *more = all - listing.count;
     return listing.jobs;
 }
 

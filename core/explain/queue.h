@@ -3,6 +3,7 @@
  * Errors:    running out of memory sets arena->failed. */
 #pragma once
 
+#include "base/index.h"
 #include "explain/waiting.h"
 
 /* Of a pod that has our gate and is not in the queue yet. */
@@ -25,6 +26,18 @@ struct waiting_job {
 /* By root and position, and last those that have none. `namespace` is NULL for all. */
 struct waiting_job *waiting_jobs(struct explainer *explainer, const char *namespace, struct arena *arena,
                                  size_t *count);
+
+/* Kept between calls while the engine does not change. It starts as {0}, and the caller frees `jobs`. */
+struct positions {
+    struct index jobs;
+    bool known;
+};
+
+/* The `most` first of one namespace, and how many `more` it has. This is cheap enough for the operator: while the queue
+ * is long, no job has a position, and they come by priority and age. */
+struct waiting_job *waiting_jobs_first(struct explainer *explainer, const struct tenant *tenant,
+                                       struct positions *positions, size_t most, struct arena *arena, size_t *count,
+                                       size_t *more);
 
 /* The one that a pod belongs to; NULL unless it waits at our gate. */
 const struct waiting_job *waiting_job_of(struct explainer *explainer, const char *namespace, const char *pod,

@@ -94,6 +94,12 @@ static void describe(struct explainer *explainer, struct tenant *tenant, struct 
     sort(use->keys, use->key_count, sizeof *use->keys, by_name);
 }
 
+struct tenant_use usage_of_tenant(struct explainer *explainer, struct tenant *tenant, struct arena *arena) {
+    struct tenant_use use = {.name = tenant->name};
+    describe(explainer, tenant, &use, arena);
+    return use;
+}
+
 struct entry {
     struct index_key key;
     struct tenant_use use;

@@ -36,6 +36,10 @@ struct tenant_use {
 /* The first root. */
 struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *arena);
 
+/* One alone, without its hours and what it lends. */
+struct tenant;
+struct tenant_use usage_of_tenant(struct explainer *explainer, struct tenant *tenant, struct arena *arena);
+
 /* What one object is charged. A VM stands for its launchers and claims, which share their units. */
 struct object_use {
     const char *kind, *name, *key, *node, *state;

@@ -6,6 +6,7 @@
 #include "cluster/cluster.h"
 
 struct meters;
+struct tenant;
 struct meters *meters_new(struct cluster *cluster);                            /* NULL when out of memory. */
 void meters_free(struct meters *meters);                                       /* Accepts NULL. */
 enum intake meters_take(struct meters *meters, const struct arrival *arrival); /* A GPUUsage. */
@@ -45,6 +46,10 @@ struct usage_flaw {
     bool personal;   /* They may be missing only from a person's rows. */
 };
 void meters_each_flaw(struct meters *meters, void (*each)(void *context, const struct usage_flaw *flaw), void *context);
+
+/* Appends a namespace's own records of this month and the last, as items of a JSON array. False if hours are missing.
+ */
+bool meters_put_copies(const struct meters *meters, const struct tenant *tenant, struct buf *out);
 
 /* The first day that the records have, if retention may have deleted earlier ones; else INT32_MIN. */
 int32_t meters_kept_from(const struct meters *meters);

@@ -51,7 +51,6 @@ struct queue {
     struct plan *plans;
 };
 
-bool job_precedes(const struct job *a, const struct job *b);                              /* Of one person. */
 bool job_goes_first(const struct queue *queue, const struct job *a, const struct job *b); /* Within a namespace. */
 bool job_fits_its_person(const struct queue *queue, const struct job *job);               /* With what is planned. */
 struct job *batch_first(struct batch *batch);

@@ -86,6 +86,7 @@ void queue_remove(struct queue *queue, struct job *job); /* Accepts one that is 
  * queue_reclaim, so that whatever took its node before it could is evicted in turn. */
 bool queue_put_unschedulable(struct queue *queue, struct job *job, struct branch *tenant, const struct tally *price);
 
+bool job_precedes(const struct job *a, const struct job *b); /* Of one person. */
 struct branch *job_tenant(const struct job *job);
 const struct tally *job_price(const struct job *job);
 

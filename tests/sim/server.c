@@ -33,6 +33,7 @@ void server_route(struct call *call) {
     call->of_status = str_eq(rest, "status");
     call->served = str_eq(group, "resource.k8s.io") ? str_eq(version, sim.dra_version)
                                                     : !(sim.lacks_kubevirt && str_eq(group, "kubevirt.io"));
+    call->served &= call->kind != KIND_BALANCE; /* No decision reads one. */
     if (call->request.body)
         call->body = json_parse(&sim.arena, call->request.body, call->request.length, NULL);
     call->precondition = number_in(json_text(call->body, "metadata.resourceVersion"));

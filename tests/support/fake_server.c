@@ -159,6 +159,7 @@ void server_stop(void) {
 int server_setup(void **state) {
     (void)state;
     server = (struct fake_server){.settings = settings_default(), .leader = true, .step = replica_step, .version = 1};
+    server.kinds[KIND_BALANCE].refusal = 404; /* Or every test would have their writes to answer. */
     fake_api_init(&server.fake);
     server.fake.now.unix_ms = START_MS;
     return 0;

@@ -170,7 +170,7 @@ static bool run(struct cleanup *cleanup, struct error *err) {
     if (!clean(cleanup, err))
         return false;
     size_t steps = cleanup->found_count;
-    if (cleanup->purge && !purge(cleanup->remote, cleanup->dry_run, &steps, err))
+    if (!(cleanup->purge ? purge : purge_balances)(cleanup->remote, cleanup->dry_run, &steps, err))
         return false;
     if (!steps)
         puts("Nothing to clean up.");
@@ -179,7 +179,8 @@ static bool run(struct cleanup *cleanup, struct error *err) {
 
 static const struct command_help HELP = {
     "Removes bursar's finalizers from every GPUClass, GPUClaim and GPUDevice, and its scheduling gates from every\n"
-    "pod. Run it after `helm uninstall`: a running operator puts the finalizers back.\n"
+    "pod. Run it after `helm uninstall`: a running operator puts the finalizers back. It then also deletes the\n"
+    "GPUBalances, which would go out of date.\n"
     "It exits with 1 if anything may be left, and is safe to run again.",
     .examples = "bursar cleanup --dry-run\n"
                 "helm uninstall bursar -n bursar-system && bursar cleanup\n"

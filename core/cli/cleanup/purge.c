@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/shared/crds.h"
+#include "cli/shared/install.h"
 #include "cli/shared/lists.h"
 #include "model/names.h"
 
@@ -94,4 +95,15 @@ bool purge(struct remote *remote, bool dry_run, size_t *steps, struct error *err
     *steps += crds.list.count + namespaces.list.count;
     arena_free(&arena);
     return ok;
+}
+
+bool purge_balances(struct remote *remote, bool dry_run, size_t *steps, struct error *err) {
+    const char *name = "gpubalances.bursar.dev";
+    struct arena arena = {0};
+    const cJSON *crd = NULL;
+    bool ok = !install_is_gone(remote, &(struct error){""}) || remote_get(remote, &CRDS, NULL, name, &arena, &crd, err);
+    struct strings crds = {&name, crd != NULL};
+    arena_free(&arena);
+    *steps += crds.count;
+    return ok && delete_crds(remote, crds, dry_run, err);
 }

@@ -4,6 +4,7 @@
 
 #include "base/quantity.h"
 #include "cli/report/costs.h"
+#include "cli/shared/balance.h"
 #include "cli/shared/command.h"
 
 enum { MAX_DAYS = 1100 };
@@ -279,6 +280,26 @@ static bool check_root(const struct sums *sums, struct offline *cluster, struct 
     return known || error_set(err, "there is no tenant \"%.64s\", now or in the stored use", sums->root);
 }
 
+/* For someone who may not read the cluster. */
+static struct offline *load_balance(struct source *source, struct sums *sums, const struct options *options,
+                                    struct error *err) {
+    const cJSON *balance = options->all || sums->by_user ? NULL : balance_instead(source, &sums->root, err);
+    if (source->forbidden)
+        error_wrap(err, "report needs to read the whole cluster%s",
+                   options->all || sums->by_user ? " for -A and --by user"
+                                                 : ", or the GPUBalance of the namespace that -n names");
+    struct offline *cluster = balance ? balance_load(source, sums->root, balance, err) : NULL;
+    sums->zone = source->settings.time_zone;
+    if (!cluster || !choose_days(sums, options, err))
+        return NULL;
+    int32_t month = period_first_day(PERIOD_MONTH, day_at(sums->zone, sums->now_ms / SECOND_MS));
+    if (sums->first < period_first_day(PERIOD_MONTH, month - 1))
+        sums_add_gap(sums, "a GPUBalance has only this month and the last");
+    if (json_true(balance, "history.incomplete"))
+        sums_add_gap(sums, "the GPUBalance lacks some hours");
+    return cluster;
+}
+
 int command_report(struct invocation *call, struct error *err) {
     struct options options = {0};
     struct sums sums = {0};
@@ -311,6 +332,8 @@ int command_report(struct invocation *call, struct error *err) {
     sums.zone = call->source.settings.time_zone;
     sums.now_ms = call->source.now_ms;
     struct offline *cluster = ok && choose_days(&sums, &options, err) ? source_load(&call->source, NULL, err) : NULL;
+    if (!cluster && call->source.forbidden)
+        cluster = load_balance(&call->source, &sums, &options, err);
     ok = cluster && sums_gather(&sums, offline_engine(cluster), err) && check_root(&sums, cluster, err) &&
          costs_prepare(&sums, cluster, options.prices, err) &&
          (str_eq(options.output, "html") ? print_page(&sums, err) : print_rows(&sums, &options, err));

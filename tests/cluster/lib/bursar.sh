@@ -5,7 +5,7 @@ readonly NAMESPACE=bursar-system
 
 crds_are_served() {
   local resource
-  for resource in bursar.dev/v1alpha1/{gpubudgets,gpuledgers,gpuusages,resourcepoolstatusrequests} \
+  for resource in bursar.dev/v1alpha1/{gpubalances,gpubudgets,gpuledgers,gpuusages,resourcepoolstatusrequests} \
     gpu.cozystack.io/v1alpha1/{gpuclasses,gpuclaims,gpudevices}; do
     api "/apis/$resource" || return
   done

@@ -101,7 +101,7 @@ describe("the output of helm template", function()
         annotations["kustomize.toolkit.fluxcd.io/prune"],
       }, object.metadata.name)
     end
-    assert.equal(7, crds)
+    assert.equal(8, crds)
     api.delete(api.object("GPUBudget"))
   end)
 end)

@@ -188,6 +188,7 @@ describe("a Helm release", function()
     assert.equal(404, api.try_get(doomed).code)
     assert.same(budgets, api.list("GPUBudget"))
     assert.same(records, api.list("GPUUsage"))
+    assert.equal(404, api.try_get(api.object("GPUBalance", vision, "gpus")).code)
 
     install.helm()
     install.adopt()

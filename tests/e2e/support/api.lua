@@ -12,6 +12,7 @@ local VERSIONS = {
   Deployment = "apps/v1",
   Eviction = "policy/v1",
   FlowSchema = "flowcontrol.apiserver.k8s.io/v1",
+  GPUBalance = "bursar.dev/v1alpha1",
   GPUBudget = "bursar.dev/v1alpha1",
   GPUClaim = "gpu.cozystack.io/v1alpha1",
   GPUClass = "gpu.cozystack.io/v1alpha1",

@@ -1,0 +1,110 @@
+#include "cli/shared/balance.h"
+
+#include "cli/shared/output.h"
+#include "codec/balance.h"
+#include "model/names.h"
+
+const cJSON *balance_instead(struct source *source, const char **namespace, struct error *err) {
+    if (!source->forbidden || source->at || source->policy_dir || source->overrides.count)
+        return NULL;
+    const char *name = str_or(*namespace, source->namespace);
+    struct resource resource = resource_of(KIND_BALANCE);
+    struct error cause = {""};
+    const cJSON *balance = NULL;
+    if (!remote_get(source->remote, &resource, name, BALANCE_NAME, &source->arena, &balance, &cause)) {
+        error_set(err, "%s", cause.text);
+        return NULL;
+    }
+    const cJSON *status = json_map(balance, "status");
+    if (!status) {
+        error_set(err, "bursar has written no GPUBalance in namespace %.63s", name);
+        return NULL;
+    }
+    output_print(stderr, COLOUR_DIM,
+                 "You may not read the whole cluster, so this is from the GPUBalance of %s, written at %s.\n", name,
+                 timestamp_format(decode_time(status, "updated")).text);
+    source->forbidden = false;
+    *err->text = '\0';
+    *namespace = name;
+    return status;
+}
+
+static int64_t amount_of(const cJSON *item, const char *field) {
+    int64_t milli = 0;
+    return decode_quantity(json_get(item, field), ROUND_UP, &milli, NULL) ? milli : 0;
+}
+
+static struct key_use *key_for(struct tenant_use *tenant, const cJSON *item) {
+    const char *key = str_or(json_text(item, "key"), ""), *period = json_text(item, "period");
+    for (size_t i = 0; !period && i < tenant->key_count; i++)
+        if (!tenant->keys[i].period && str_eq(tenant->keys[i].counter, key))
+            return &tenant->keys[i];
+    int64_t own = period || tenant->children ? NO_AMOUNT : 0;
+    tenant->keys[tenant->key_count] =
+        (struct key_use){key, key, .limit = NO_AMOUNT, own, own, period, .lent = NO_AMOUNT};
+    return &tenant->keys[tenant->key_count++];
+}
+
+static void add_keys(struct tenant_use *tenant, const cJSON *status) {
+    const cJSON *uses = tenant->children ? NULL : json_list(status, "use"), *item;
+    cJSON_ArrayForEach (item, uses) {
+        struct key_use *use = key_for(tenant, item);
+        use->used = amount_of(item, "used");
+        use->own = amount_of(item, "own");
+        use->placed = amount_of(item, "onNodes");
+        use->waiting = amount_of(item, "waiting");
+        use->guaranteed = amount_of(item, "guaranteed");
+        use->borrowed = amount_of(item, "borrowed");
+        use->implied = json_true(item, "implied");
+    }
+    cJSON_ArrayForEach (item, json_list(status, "limits")) {
+        if (!str_eq(json_text(item, "tenant"), tenant->name))
+            continue;
+        struct key_use *use = key_for(tenant, item);
+        use->used = amount_of(item, "used");
+        use->limit = amount_of(item, "limit");
+        enforcement_parse(json_text(item, "enforcement"), &use->enforcement);
+    }
+}
+
+const struct tenant_use *balance_lineage(struct source *source, const char *namespace, const cJSON *status) {
+    struct arena *arena = &source->arena;
+    struct strings parents = decode_strings(json_list(status, "parents"), arena);
+    size_t count = 1 + (size_t)min64((int64_t)parents.count, TREE_MAX_DEPTH);
+    size_t most = json_count(json_list(status, "use")) + json_count(json_list(status, "limits"));
+    struct tenant_use *tenants = ARENA_NEW(arena, struct tenant_use, count);
+    for (size_t i = 0; !arena->failed && i < count; i++) {
+        tenants[i] = (struct tenant_use){.name = i ? parents.items[i - 1] : namespace,
+                                         .fault = i ? NULL : json_text(status, "problem"),
+                                         .parent = i + 1 < count ? &tenants[i + 1] : NULL,
+                                         .children = i ? &tenants[i - 1] : NULL,
+                                         .keys = ARENA_NEW(arena, struct key_use, most)};
+        if (tenants[i].keys)
+            add_keys(&tenants[i], status);
+    }
+    return arena->failed ? NULL : tenants;
+}
+
+struct waiting_job balance_job(const struct source *source, const char *namespace, const cJSON *job) {
+    return (struct waiting_job){.namespace = namespace,
+                                .name = json_text(job, "name"),
+                                .pods = json_integer(job, "pods", 1),
+                                .key = json_text(job, "key"),
+                                .requested = amount_of(job, "requested"),
+                                .position = max64(0, min64(json_integer(job, "position", 0), INT32_MAX)),
+                                .waited_s = max64(0, source->now_ms - decode_time(job, "since")) / SECOND_MS,
+                                .reason = json_text(job, "reason")};
+}
+
+struct offline *balance_load(struct source *source, const char *namespace, const cJSON *status, struct error *err) {
+    const char *zone = json_text(status, "timeZone");
+    if (zone && !time_zone_check(zone, err))
+        return NULL;
+    source->settings.time_zone = str_or(zone, source->settings.time_zone);
+    struct offline *cluster = source_load(source, &(struct source_query){.without = ~KIND_BIT(KIND_CLASS)}, err);
+    bool ok = cluster && source_put_namespace(cluster, namespace, err);
+    const cJSON *record;
+    cJSON_ArrayForEach (record, json_list(status, "history.records"))
+        ok = ok && offline_put(cluster, record, err);
+    return ok && offline_settle(cluster, err) ? cluster : NULL;
+}

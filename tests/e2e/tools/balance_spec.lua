@@ -1,0 +1,129 @@
+local api = require("support.api")
+local cluster = require("support.cluster")
+local eventually = require("support.eventually")
+local json = require("support.json")
+local objects = require("support.objects")
+local queue = require("support.queue")
+local shell = require("support.shell")
+local usage = require("support.usage")
+
+local function balance_of(namespace)
+  return api.object("GPUBalance", namespace, "gpus")
+end
+
+local function await_summary(namespace, summary)
+  return eventually(function()
+    local balance = api.get(balance_of(namespace))
+    for column, text in pairs(summary) do
+      assert.equal(text, balance.status.summary[column], column)
+    end
+    return balance
+  end)
+end
+
+describe("a namespace's balance", function()
+  local lab, vision, speech, viewer, record
+
+  lazy_setup(function()
+    cluster.class("h100")
+    local spec = { whenFull = "Wait", hours = { period = "Month", limits = { h100 = 100 } } }
+    lab = cluster.budget(objects.unique("lab"), { h100 = 6 }, spec).metadata.name
+    vision = cluster.tenant("vision", { h100 = 4 }, { parent = lab, perUser = { limits = { h100 = 3 } } })
+    speech = cluster.tenant("speech", nil, { parent = lab })
+    cluster.pod(vision, 1, { name = "train" })
+    cluster.pod(speech, 3, { name = "secret" })
+    queue.await_released(vision, 1)
+    queue.await_released(speech, 1)
+    cluster.pod(speech, 4, { name = "secret-too" })
+    cluster.pod(vision, 5, { name = "large" })
+    local today = cluster.today(usage.ZONE)
+    record = api.add(usage.record(vision, os.time(), {
+      parents = { lab },
+      timeZone = usage.ZONE,
+      meteredUntil = usage.stamp(os.time()),
+      seconds = { [today] = { h100 = "7200", total = "7200" } },
+      preemptibleSeconds = { [today] = { h100 = "3600", total = "3600" } },
+    }))
+    viewer = cluster.member(vision, "view")
+    await_summary(vision, { used = "h100 1", left = "h100 2", hoursLeft = "h100 98", waiting = "h100 5" })
+  end)
+  lazy_teardown(cluster.reset)
+
+  it("shows a viewer what is used, left and waiting, and nothing of a sibling", function()
+    local text = shell.must(shell.kubectl(viewer, "get", "gpubalance", "-n", vision))
+    assert.matches("NAME +USED +LEFT +PER USER +HOURS LEFT .*WAITING +UPDATED\n", text)
+    assert.matches("gpus +h100 1 +h100 2 +h100 3 +h100 98 .*h100 5 +%d+s", text)
+    local whole = shell.must(shell.kubectl(viewer, "get", "gpubalance", "-n", vision, "-o", "json"))
+    assert.is_not.contains(whole, "speech")
+    assert.is_not.contains(whole, "secret")
+    assert.contains(shell.kubectl(viewer, "get", "gpubalance", "-n", speech), "Forbidden")
+  end)
+
+  it("can be read with view, edit and admin, and written with none", function()
+    for _, role in ipairs({ "view", "edit", "admin" }) do
+      local namespace = cluster.namespace(role)
+      local alice, balance = cluster.user(namespace, role), balance_of(namespace)
+      await_summary(namespace, { used = "0", left = "no limit" })
+      assert.admitted(alice.get(balance))
+      for _, response in ipairs({
+        alice.create(balance),
+        alice.patch(balance, { status = { problem = "forged" } }),
+        alice.delete(balance),
+      }) do
+        assert.equal(403, response.code, role)
+      end
+    end
+  end)
+
+  it("gives a viewer's usage, queue and report the rows that an administrator gets", function()
+    local function rows(text, columns)
+      local found = {}
+      for _, item in ipairs(json.decode(text:match("%b{}")).items) do
+        local row = {}
+        for _, column in ipairs(columns) do
+          row[column] = item[column]
+        end
+        table.insert(found, row)
+      end
+      return found
+    end
+    for command, columns in pairs({
+      usage = { "tenant", "parent", "key", "period", "used", "limit", "enforcement" },
+      queue = { "namespace", "name", "pods", "key", "requested", "position", "reason" },
+      report = { "tenant", "key", "hours", "preemptibleHours", "cost" },
+    }) do
+      local words = { "-n", vision, "-o", "json", command == "usage" and "--key=h100" or nil }
+      words[5] = command == "report" and "--price=h100=2.50" or words[5]
+      local own = shell.must(shell.bursar(command, viewer, table.unpack(words)))
+      local wanted = rows(shell.must(shell.bursar(command, table.unpack(words))), columns)
+      assert.is_true(#wanted > 0, command)
+      assert.same(wanted, rows(own, columns), command)
+      assert.contains(own, "this is from the GPUBalance of " .. vision)
+      assert.is_not.contains(own, "speech")
+      local refusal, status = shell.bursar(command, viewer, "-n", speech)
+      assert.equal(2, status)
+      assert.contains(refusal, "needs to read the whole cluster", "forbidden")
+    end
+    local output, status = shell.bursar("report", viewer, "-n", vision, "--month", "2020-01")
+    assert.equal(1, status)
+    assert.contains(output, "only this month and the last")
+    assert.contains(shell.bursar("usage", viewer, "-n", vision, "--holders"), "needs to read the whole cluster for")
+  end)
+
+  it("decides nothing when it is edited, and is put right", function()
+    api.patch(balance_of(vision), { status = { left = { { key = "h100", amount = "99" } }, limits = json.null } })
+    eventually(function()
+      assert.equal("2", api.get(balance_of(vision)).status.left[1].amount)
+    end)
+    assert.same({ "train" }, queue.released(vision))
+  end)
+
+  it("follows a sibling's use, while that of another tree is not written", function()
+    local other = cluster.namespace("other")
+    local before = await_summary(other, { used = "0" }).metadata.resourceVersion
+    api.delete(api.object("Pod", speech))
+    await_summary(vision, { left = "h100 3" })
+    assert.equal(before, api.get(balance_of(other)).metadata.resourceVersion)
+    assert.same(record.spec.seconds, api.get(balance_of(vision)).status.history.records[1].spec.seconds)
+  end)
+end)

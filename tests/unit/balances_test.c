@@ -1,0 +1,257 @@
+/* What GPUBalances say and how often they are written, by a leader whose clock the test moves. */
+#include "tests/support/claims.h"
+#include "tests/support/fake_server.h"
+
+#define BALANCES "/apis/bursar.dev/v1alpha1/namespaces/*/gpubalances*"
+#define UNDER(parent) "'bursar.dev/parent':'" parent "'"
+
+static const cJSON *stored; /* That of vision. */
+static int writes, refusal;
+static bool wall_clock_runs;
+
+static void serve_writes(void) {
+    for (struct fake_call *call;
+         (call = fake_find(&server.fake, "POST", BALANCES)) || (call = fake_find(&server.fake, "PUT", BALANCES));) {
+        const char *name = strstr(call->request.path, "/namespaces/") + strlen("/namespaces/");
+        name = text_of("%.*s", (int)strcspn(name, "/"), name);
+        const cJSON *balance = merged(json_of("%s", call->request.body), "{'metadata':{'namespace':'%s'}}", name);
+        writes++;
+        fake_reply(call, refusal ? refusal : 200, "{}");
+        balance = refusal ? NULL : server_announce("MODIFIED", balance);
+        stored = balance && str_eq(name, "vision") ? balance : stored;
+    }
+}
+
+/* Returns how many writes that time had. */
+static int pass(int steps, int64_t ms) {
+    int before = writes;
+    while (steps--) {
+        fake_advance(&server.fake, ms);
+        server.fake.now.unix_ms -= wall_clock_runs ? 0 : ms;
+        server_turn();
+        serve_writes();
+    }
+    return writes - before;
+}
+
+static int settle(void) {
+    return pass(30, 100);
+}
+
+static const char *column(const char *name) {
+    return json_text(json_at(stored, "status.summary"), name);
+}
+
+static void add_class(const char *more) {
+    server_add(
+        merged(a_class("h100", GPU, more), "{'metadata':{'finalizers':['%s']}}", kind_info[KIND_CLASS].finalizer));
+}
+
+static void add_students(int count) {
+    for (int i = 0; i < count; i++)
+        server_add(a_namespace(text_of("student-%d", i), UNDER("lab")));
+}
+
+static int prepare(void **state) {
+    server_setup(state);
+    server.kinds[KIND_BALANCE].refusal = 0;
+    stored = NULL;
+    writes = refusal = 0;
+    wall_clock_runs = false;
+    server_add(a_namespace("vision", UNDER("lab")));
+    return 0;
+}
+#define TEST(test) cmocka_unit_test_setup_teardown(test, prepare, server_teardown)
+
+static void left_is_what_the_budget_rule_would_admit(void **state) {
+    static const struct {
+        const char *class, *lab, *vision, *speech, *left;
+    } cases[] = {
+        {"", "'limits':{'h100':10}", "'limits':{'h100':4}", "", "h100 3"},
+        {"", "'limits':{'h100':5}", "'limits':{'h100':4}", "", "h100 2"},
+        {"", "'limits':{'h100':2}", "", "", "h100 0"},
+        {"", "'limits':{'h100':'3.5'}", "", "", "h100 0.5"},
+        {"'weight':2", "'limits':{'total':9}", "'limits':{'h100':4}", "", "h100 1, total 3"},
+        {"", "'limits':{'h100':10}", "", "'guaranteed':{'h100':6}", "h100 3"},
+        {"", "'limits':{'h100':10},'whenFull':'Wait'", "", "'guaranteed':{'h100':6}", "h100 3 (7 if preemptible)"},
+        {"", "'limits':{'h100':10}", "'limits':{'h100':2},'enforcement':'Warn'", "", "h100 7"},
+        {"", "", "'limits':{'h100':2},'enforcement':'Warn'", "", "h100 1 (Warn)"},
+        {"", "", "", "", "no limit"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        add_class(cases[i].class);
+        server_add(a_namespace("speech", UNDER("lab")));
+        server_add(a_budget("lab", cases[i].lab));
+        server_add(a_budget("vision", cases[i].vision));
+        server_add(a_budget("speech", cases[i].speech));
+        server_add(a_pod("vision", "train", 1, ""));
+        server_add(a_pod("speech", "secret", 2, ""));
+        server_start();
+        settle();
+        expect_text(text_of("case %zu", i), column("left"), cases[i].left);
+        expect_part("used", column("used"), "h100 1");
+        assert_null(strstr(json_shown(stored), "speech"));
+        assert_null(strstr(json_shown(stored), "secret"));
+        assert_int_equal(server_teardown(state), 0);
+        prepare(state);
+    }
+}
+
+static const cJSON *waiting(const char *namespace, const char *name, int gpus) {
+    return merged(a_pod(namespace, name, gpus, "'schedulingGates':[{'name':'bursar.dev/budget'}]"),
+                  "{'metadata':{'creationTimestamp':'2027-03-01T12:00:00Z'}}");
+}
+
+static void left_leaves_out_the_room_that_is_kept_for_a_siblings_job(void **state) {
+    (void)state;
+    server.settings.queue_starve_after_ms = MINUTE_MS;
+    wall_clock_runs = true;
+    add_class("");
+    server_add(a_namespace("speech", UNDER("lab")));
+    server_add(a_budget("lab", "'limits':{'h100':4},'whenFull':'Wait'"));
+    server_add(a_pod("vision", "train", 1, ""));
+    server_add(waiting("speech", "large", 4));
+    server_start();
+    settle();
+    expect_text("at first", column("left"), "h100 3");
+    pass(130, SECOND_MS);
+    expect_text("once it has starved", column("left"), "h100 0 (3 if preemptible)");
+}
+
+static void left_counts_the_guarantee_that_evictions_would_bring_back(void **state) {
+    (void)state;
+    add_class("");
+    server_add(a_namespace("speech", UNDER("lab")));
+    server_add(a_budget("lab", "'limits':{'h100':4},'whenFull':'Wait'"));
+    server_add(a_budget("vision", "'guaranteed':{'h100':3}"));
+    server_add(merged(a_pod("speech", "borrower", 4, ""), "{'metadata':{'labels':{'bursar.dev/preemptible':'true'}}}"));
+    server_start();
+    settle();
+    expect_text("left", column("left"), "h100 3");
+}
+
+static void a_change_under_a_root_of_10000_namespaces_causes_about_500_writes(void **state) {
+    (void)state;
+    const cJSON *lab = a_budget("lab", "'limits':{'h100':64}");
+    add_class("");
+    server_add(lab);
+    add_students(60);
+    server_start();
+    expect_number("one for each", pass(80, 100), 61);
+    expect_text("left", column("left"), "h100 about 64");
+
+    server_stop();
+    *server_kind("Namespace") = (struct served){0};
+    server_add(a_namespace("vision", UNDER("lab")));
+    add_students(9999);
+    server_add(stored);
+    for (int i = 0; i < 9999; i++)
+        server_add(merged(stored, "{'metadata':{'namespace':'student-%d'}}", i));
+    server_start();
+    expect_number("a new leader's", pass(2, SECOND_MS), 0);
+
+    server_announce("ADDED", a_pod("vision", "train", 4, ""));
+    expect_number("at once", pass(2, SECOND_MS) <= 2, true);
+    expect_text("its own", column("left"), "h100 about 60");
+    assert_in_range(pass(540, SECOND_MS), 490, 521);
+    expect_number("afterwards", pass(5, 20 * SECOND_MS), 0);
+}
+
+static void a_limit_of_few_is_followed_at_once_and_then_nothing_is_written(void **state) {
+    (void)state;
+    wall_clock_runs = true;
+    add_class("");
+    server_add(a_budget("lab", "'limits':{'h100':64},'hours':{'period':'Day','limits':{'h100':10}}"));
+    server_add(a_namespace("elsewhere", ""));
+    add_students(9);
+    server_start();
+    settle();
+    server_announce("ADDED", a_pod("student-0", "train", 4, ""));
+    expect_number("those under the limit", settle(), 10);
+    expect_text("left", column("left"), "h100 60");
+    server.fake.now.unix_ms += 24 * (int64_t)HOUR_MS;
+    expect_number("on the next day", pass(20, 15 * SECOND_MS), 0);
+}
+
+static void hours_that_run_are_written_once_a_minute_at_most(void **state) {
+    (void)state;
+    wall_clock_runs = true;
+    add_class("");
+    server_add(a_budget("vision", "'hours':{'period':'Day','limits':{'h100':100}}"));
+    server_start();
+    settle();
+    expect_text("idle", column("hoursLeft"), "h100 100");
+    server_announce("ADDED", a_pod("vision", "train", 60, "'nodeName':'n'"));
+    settle();
+    assert_in_range(pass(300, SECOND_MS), 3, 5);
+    expect_part("running", column("hoursLeft"), "h100 about 9");
+}
+
+static void a_long_queue_is_cut_short_and_causes_no_write_while_it_stands(void **state) {
+    (void)state;
+    wall_clock_runs = true;
+    add_class("");
+    server_add(a_budget("lab", "'limits':{'h100':1},'whenFull':'Wait'"));
+    server_add(a_pod("vision", "train", 1, ""));
+    for (int i = 0; i < 201; i++)
+        server_add(waiting("vision", text_of("job-%d", i), 1));
+    server_start();
+    settle();
+    expect_text("waiting", column("waiting"), "h100 201");
+    expect_number("listed", (int64_t)json_count(json_at(stored, "status.queue.jobs")), 20);
+    expect_number("more", json_integer(stored, "status.queue.more", 0), 181);
+    assert_null(strstr(json_shown(stored), "position"));
+    expect_number("writes", pass(20, 15 * SECOND_MS), 0);
+    server_announce("DELETED", waiting("vision", "job-0", 1));
+    settle();
+    expect_number("of 200", json_integer(json_at(stored, "status.queue.jobs")->child, "position", 0), 1);
+}
+
+static void one_that_is_edited_or_deleted_is_written_again_unless_its_namespace_ends(void **state) {
+    (void)state;
+    server_start();
+    settle();
+    server_announce("MODIFIED", merged(stored, "{'status':{'problem':'forged'}}"));
+    expect_number("after an edit", settle(), 1);
+    server_announce("DELETED", stored);
+    expect_number("after a deletion", settle(), 1);
+    server_announce("MODIFIED", merged(a_namespace("vision", UNDER("lab")),
+                                       "{'metadata':{'deletionTimestamp':'2027-03-01T12:00:00Z'}}"));
+    server_announce("DELETED", stored);
+    expect_number("while it terminates", settle(), 0);
+    server_announce("MODIFIED", a_namespace("vision", UNDER("lab")));
+    expect_number("in a new one of that name", settle(), 1);
+}
+
+static void a_refused_write_is_tried_ever_more_rarely(void **state) {
+    (void)state;
+    refusal = 403;
+    server_start();
+    assert_in_range(pass(600, SECOND_MS), 8, 10);
+    refusal = 0;
+    expect_number("once it is allowed", pass(300, SECOND_MS), 1);
+}
+
+static void a_replica_that_may_not_list_them_is_ready_and_writes_none(void **state) {
+    (void)state;
+    server_kind("GPUBalance")->refusal = 403;
+    server_start();
+    expect_number("writes", pass(20, SECOND_MS), 0);
+    expect_text("trouble", replica_trouble(server.replica), NULL);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(left_is_what_the_budget_rule_would_admit),
+        TEST(left_leaves_out_the_room_that_is_kept_for_a_siblings_job),
+        TEST(left_counts_the_guarantee_that_evictions_would_bring_back),
+        TEST(a_change_under_a_root_of_10000_namespaces_causes_about_500_writes),
+        TEST(a_limit_of_few_is_followed_at_once_and_then_nothing_is_written),
+        TEST(hours_that_run_are_written_once_a_minute_at_most),
+        TEST(a_long_queue_is_cut_short_and_causes_no_write_while_it_stands),
+        TEST(one_that_is_edited_or_deleted_is_written_again_unless_its_namespace_ends),
+        TEST(a_refused_write_is_tried_ever_more_rarely),
+        TEST(a_replica_that_may_not_list_them_is_ready_and_writes_none),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
