@@ -18,12 +18,3 @@ bool tally_add_cost(struct tally *line, uint32_t class, enum share share, __int1
 
 /* Whether work of this price would add to that limit today. What is free needs no money. */
 bool spend_applies(const struct budgets *budgets, const struct bound *bound, const struct tally *price);
-
-struct money_left {
-    struct branch *tenant; /* NULL if no spend limits the lineage. */
-    const struct bound *bound;
-    int64_t milli; /* Never negative. */
-};
-
-/* Under the limit of the lineage that has the least left, in any mode. The lineage's limits must be up to date. */
-struct money_left spend_left(const struct budgets *budgets, struct branch *tenant, int64_t now_s);

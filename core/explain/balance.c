@@ -2,6 +2,8 @@
 
 #include "budget/guarantees.h"
 #include "budget/room.h"
+#include "budget/spend.h"
+#include "cluster/prices.h"
 #include "explain/advice.h"
 #include "explain/private.h"
 #include "explain/usage.h"
@@ -27,6 +29,7 @@ struct column {
         uint32_t counter;
     } * items;
     size_t count;
+    const char *currency; /* NULL unless it is of money; then it may be "". */
 };
 
 struct writing {
@@ -35,7 +38,7 @@ struct writing {
     struct buf *out;
     struct arena arena;
     size_t items; /* In the list that is being written. */
-    struct column used, waiting, left, hours_left, per_user;
+    struct column used, waiting, left, hours_left, money_left, per_user;
 };
 
 static void offer(struct writing *writing, struct column *column, struct least new) {
@@ -136,11 +139,20 @@ static void put_limit(struct writing *writing, struct entry entry, struct column
     int64_t left = max64(0, entry.bound->milli - max64(0, entry.used));
     if (column)
         offer(writing, column, (struct least){key, left, 0, enforcement, entry.approximate, entry.bound->counter});
-    if (!begin_item(writing, key))
+    bool money = bound_is_money(entry.bound);
+    if (!begin_item(writing, money ? arena_printf(&writing->arena, SPEND_PREFIX "%s", key) : key))
         return;
     json_put_member(out, "tenant", entry.tenant->name);
     json_put_member(out, "period", entry.hours ? period_name(entry.hours->period) : NULL);
+    json_put_member(out, "dates", entry.hours ? usage_dates(entry.hours->period, &writing->arena) : NULL);
     put_amount(out, "limit", entry.bound->milli);
+    struct key_use use = {entry.bound->key, .period = entry.hours ? period_name(entry.hours->period) : NULL};
+    if (entry.used != NO_AMOUNT && !money)
+        usage_add_grants(writing->explainer, tenant_of(entry.tenant), &use, &writing->arena);
+    if (use.granted)
+        put_amount(out, "granted", use.granted);
+    /* The reason of an ancestor's grant may speak of a sibling. */
+    json_put_member(out, "grants", entry.tenant == &writing->tenant->branch ? use.grants : NULL);
     if (entry.used != NO_AMOUNT)
         put_amount(out, "used", entry.used);
     if (entry.hours && entry.used > 0) { /* Or a new day would rewrite the balance of every idle namespace. */
@@ -152,7 +164,7 @@ static void put_limit(struct writing *writing, struct entry entry, struct column
     buf_putc(out, '}');
 }
 
-/* Hours that are being used grow by the second, so they are given in tenths. */
+/* Hours and money grow by the second while pods run, so they are then given in tenths. */
 static void put_periodic(struct writing *writing, struct entry entry, struct column *column) {
     entry.used =
         tenant_hours(writing->explainer->cluster, tenant_of(entry.tenant), entry.hours->period, entry.bound->counter);
@@ -174,6 +186,9 @@ static void put_limits(struct writing *writing) {
         for (size_t i = 0; i < at->hours.limits.count; i++)
             put_periodic(writing, (struct entry){at, &at->hours_bounds[i], &at->hours, .approximate = shared},
                          &writing->hours_left);
+        for (size_t i = 0; i < at->spend.limits.count; i++)
+            put_periodic(writing, (struct entry){at, &at->spend_bounds[i], &at->spend, .approximate = shared},
+                         &writing->money_left);
     }
     buf_putc(writing->out, ']');
 }
@@ -290,9 +305,7 @@ static void put_history(struct writing *writing) {
     struct buf *out = writing->out;
     json_put_key(out, "history");
     buf_putc(out, '{');
-    begin_list(writing, "records");
     bool whole = meters_put_copies(writing->explainer->meters, writing->tenant, out);
-    buf_putc(out, ']');
     put_flag(out, "incomplete", !whole);
     put_flag(out, "approximate", has_use_on_nodes(&writing->tenant->branch.own));
     buf_putc(out, '}');
@@ -304,7 +317,9 @@ static void put_column(struct buf *out, const char *name, struct column column, 
     for (; shown < column.count && text.length < MAX_SUMMARY; shown++) {
         const struct least *item = &column.items[shown];
         buf_printf(&text, "%s%s %s%s", shown ? ", " : "", item->key, item->approximate ? "about " : "",
-                   quantity_format(item->milli).text);
+                   column.currency ? money_format_cents(item->milli / 10).text : quantity_format(item->milli).text);
+        if (column.currency && *column.currency)
+            buf_printf(&text, " %s", column.currency);
         if (item->if_preemptible > item->milli)
             buf_printf(&text, " (%s if preemptible)", quantity_format(item->if_preemptible).text);
         if (item->enforcement && item->enforcement != ENFORCE_DENY)
@@ -325,6 +340,8 @@ static void put_summary(struct writing *writing, bool faulty) {
     put_column(out, "left", writing->left, unlimited);
     put_column(out, "perUser", writing->per_user, unlimited);
     put_column(out, "hoursLeft", writing->hours_left, unlimited);
+    writing->money_left.currency = str_or(prices_currency(writing->explainer->cluster), "");
+    put_column(out, "moneyLeft", writing->money_left, unlimited);
     put_column(out, "waiting", writing->waiting, "0");
     buf_putc(out, '}');
 }

@@ -125,8 +125,8 @@ const char *usage_dates(enum period period, struct arena *arena) {
                         day_format(period_next(period, 0) - 1).text);
 }
 
-static void add_grants(const struct explainer *explainer, const struct tenant *tenant, struct key_use *use,
-                       struct arena *arena) {
+void usage_add_grants(const struct explainer *explainer, const struct tenant *tenant, struct key_use *use,
+                      struct arena *arena) {
     struct buf text = {0};
     for (size_t i = 0; tenant->budget && use->limit != NO_AMOUNT && i < tenant->budget->spec.grants.count; i++) {
         const struct grant *grant = &tenant->budget->spec.grants.items[i];
@@ -159,7 +159,7 @@ static void add_spend(void *context, const struct hours_use *spend) {
     struct spending *spending = context;
     struct entry *entry = index_find(spending->index, NULL, spend->tenant);
     struct hours_use use = *spend;
-    use.key = arena_printf(spending->arena, "spend.%s", spend->key);
+    use.key = arena_printf(spending->arena, SPEND_PREFIX "%s", spend->key);
     if (!entry || !use.key)
         return;
     add_hours(spending->index, &use);
@@ -211,7 +211,7 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
                 use->keys[j].period
                     ? usage_dates((use->keys[j].money ? tenant->branch.spend : tenant->branch.hours).period, arena)
                     : NULL;
-            add_grants(explainer, tenant, &use->keys[j], arena);
+            usage_add_grants(explainer, tenant, &use->keys[j], arena);
         }
     }
     index_free(&index);

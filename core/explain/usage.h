@@ -8,6 +8,8 @@
 
 enum { NO_AMOUNT = -1 }; /* No limit, or not known. Amounts are milli-units, or milli-hours. */
 
+#define SPEND_PREFIX "spend." /* Of the key of a limit on money. */
+
 struct key_use {
     const char *key, *counter; /* As its budget spells it, and the shortest spelling. */
     int64_t used, limit;       /* Of the whole subtree. */
@@ -39,6 +41,10 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
 /* One alone, without its hours and what it lends. */
 struct tenant;
 struct tenant_use usage_of_tenant(struct explainer *explainer, struct tenant *tenant, struct arena *arena);
+
+/* Fills in `granted` and `grants` for one of its limits. */
+void usage_add_grants(const struct explainer *explainer, const struct tenant *tenant, struct key_use *use,
+                      struct arena *arena);
 
 /* What one object is charged. A VM stands for its launchers and claims, which share their units. */
 struct object_use {

@@ -13,7 +13,10 @@ items:
     tenant: {type: string, description: "Whose limit it is: this namespace's, or an ancestor's."}
     period: {type: string, description: "The period that it is for. A limit on what is used at a time has none."}
     until: {type: string, description: "When the period ends, if any of the limit is used."}
+    dates: {type: string, description: "The first and last day of the period Dates."}
     limit: {type: string, description: "The limit in force."}
+    granted: {type: string, description: "The part of the limit that grants add now."}
+    grants: {type: string, description: "The namespace's own grants, present and to come, in words."}
     used: {type: string, description: "What that tenant and all below it use."}
     enforcement: {type: string, description: "Deny, Warn or Audit."}
     {{- include "bursar.balanceApproximate" . | nindent 4 }}
@@ -40,6 +43,7 @@ spec:
         - {name: Left, type: string, jsonPath: .status.summary.left}
         - {name: Per user, type: string, jsonPath: .status.summary.perUser}
         - {name: Hours left, type: string, jsonPath: .status.summary.hoursLeft}
+        - {name: Money left, type: string, jsonPath: .status.summary.moneyLeft}
         - {name: Waiting, type: string, jsonPath: .status.summary.waiting}
         - {name: Updated, type: date, jsonPath: .status.updated}
       schema:
@@ -96,7 +100,7 @@ spec:
                       enforcement: {type: string, description: "That of the firmest limits, by which this is worked out."}
                       {{- include "bursar.balanceApproximate" . | nindent 22 }}
                 limits:
-                  description: The limits on use and on hours that bind the namespace, the nearest first.
+                  description: The limits that bind the namespace, the nearest first. The key of one on money starts with "spend.".
                   {{- include "bursar.balanceLimits" . | nindent 18 }}
                 perUser:
                   description: The limits for each person, without anyone's use.
@@ -126,6 +130,10 @@ spec:
                   properties:
                     incomplete: {type: boolean, description: "Some hours are left out."}
                     {{- include "bursar.balanceApproximate" . | nindent 20 }}
+                    prices:
+                      description: By class, the prices of the days in those records, as JSON.
+                      type: object
+                      additionalProperties: {type: string}
                     records:
                       description: Copies of its GPUUsages, without their ancestors.
                       type: array

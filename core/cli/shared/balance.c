@@ -63,6 +63,10 @@ static void add_keys(struct tenant_use *tenant, const cJSON *status) {
         struct key_use *use = key_for(tenant, item);
         use->used = amount_of(item, "used");
         use->limit = amount_of(item, "limit");
+        use->money = str_starts(use->key, SPEND_PREFIX) && use->period;
+        use->dates = json_text(item, "dates");
+        use->granted = amount_of(item, "granted");
+        use->grants = json_text(item, "grants");
         enforcement_parse(json_text(item, "enforcement"), &use->enforcement);
     }
 }
@@ -101,6 +105,16 @@ struct offline *balance_load(struct source *source, const char *namespace, const
     if (zone && !time_zone_check(zone, err))
         return NULL;
     source->settings.time_zone = str_or(zone, source->settings.time_zone);
+    struct buf map = {0};
+    buf_puts(&map, "{\"metadata\":{\"name\":\"" PRICES_CONFIGMAP "\"}");
+    json_put_copy(&map, "data", json_map(status, "history.prices"));
+    buf_putc(&map, '}');
+    source->prices_map = map.failed ? NULL : json_parse(&source->arena, buf_text(&map), map.length, NULL);
+    buf_free(&map);
+    if (!source->prices_map) {
+        error_no_memory(err);
+        return NULL;
+    }
     struct offline *cluster = source_load(source, &(struct source_query){.without = ~KIND_BIT(KIND_CLASS)}, err);
     bool ok = cluster && source_put_namespace(cluster, namespace, err);
     const cJSON *record;

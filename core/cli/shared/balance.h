@@ -15,5 +15,5 @@ const struct tenant_use *balance_lineage(struct source *source, const char *name
 
 struct waiting_job balance_job(const struct source *source, const char *namespace, const cJSON *job);
 
-/* As source_load, with only the classes and the namespace's records of hours. */
+/* As source_load, with only the classes and the namespace's records of hours, and their prices. */
 struct offline *balance_load(struct source *source, const char *namespace, const cJSON *status, struct error *err);

@@ -25,8 +25,9 @@ describe("a namespace's balance", function()
   local lab, vision, speech, viewer, record
 
   lazy_setup(function()
-    cluster.class("h100")
+    cluster.class("h100", { currency = "EUR", prices = { { from = "2020-01-01", perHour = "2.50" } } })
     local spec = { whenFull = "Wait", hours = { period = "Month", limits = { h100 = 100 } } }
+    spec.spend = { period = "Month", limits = { total = 50 } }
     lab = cluster.budget(objects.unique("lab"), { h100 = 6 }, spec).metadata.name
     vision = cluster.tenant("vision", { h100 = 4 }, { parent = lab, perUser = { limits = { h100 = 3 } } })
     speech = cluster.tenant("speech", nil, { parent = lab })
@@ -46,13 +47,14 @@ describe("a namespace's balance", function()
     }))
     viewer = cluster.member(vision, "view")
     await_summary(vision, { used = "h100 1", left = "h100 2", hoursLeft = "h100 98", waiting = "h100 5" })
+    await_summary(vision, { moneyLeft = "total 45.00 EUR" })
   end)
   lazy_teardown(cluster.reset)
 
   it("shows a viewer what is used, left and waiting, and nothing of a sibling", function()
     local text = shell.must(shell.kubectl(viewer, "get", "gpubalance", "-n", vision))
-    assert.matches("NAME +USED +LEFT +PER USER +HOURS LEFT .*WAITING +UPDATED\n", text)
-    assert.matches("gpus +h100 1 +h100 2 +h100 3 +h100 98 .*h100 5 +%d+s", text)
+    assert.matches("NAME +USED +LEFT +PER USER +HOURS LEFT +MONEY LEFT +WAITING +UPDATED\n", text)
+    assert.matches("gpus +h100 1 +h100 2 +h100 3 +h100 98 +total 45.00 EUR +h100 5 +%d+s", text)
     local whole = shell.must(shell.kubectl(viewer, "get", "gpubalance", "-n", vision, "-o", "json"))
     assert.is_not.contains(whole, "speech")
     assert.is_not.contains(whole, "secret")
@@ -83,7 +85,8 @@ describe("a namespace's balance", function()
         for _, column in ipairs(columns) do
           row[column] = item[column]
         end
-        table.insert(found, row)
+        -- Of the tenants above, a balance has only the limits.
+        found[#found + 1] = (item.tenant ~= lab or tonumber(item.limit)) and row or nil
       end
       return found
     end
@@ -92,8 +95,7 @@ describe("a namespace's balance", function()
       queue = { "namespace", "name", "pods", "key", "requested", "position", "reason" },
       report = { "tenant", "key", "hours", "preemptibleHours", "cost" },
     }) do
-      local words = { "-n", vision, "-o", "json", command == "usage" and "--key=h100" or nil }
-      words[5] = command == "report" and "--price=h100=2.50" or words[5]
+      local words = { "-n", vision, "-o", "json" }
       local own = shell.must(shell.bursar(command, viewer, table.unpack(words)))
       local wanted = rows(shell.must(shell.bursar(command, table.unpack(words))), columns)
       assert.is_true(#wanted > 0, command)
@@ -104,6 +106,7 @@ describe("a namespace's balance", function()
       assert.equal(2, status)
       assert.contains(refusal, "needs to read the whole cluster", "forbidden")
     end
+    assert.matches("COST %(EUR%).* 5%.00", shell.bursar("report", viewer, "-n", vision))
     local output, status = shell.bursar("report", viewer, "-n", vision, "--month", "2020-01")
     assert.equal(1, status)
     assert.contains(output, "only this month and the last")
