@@ -493,13 +493,13 @@ int command_usage(struct invocation *call, struct error *err) {
                                                                     : TREE}};
     ok = cluster && show(&usage, call->operand, all ? NULL : namespace, err);
     const char *own = str_or(call->operand, namespace);
-    bool narrow = !all && usage.table.columns == TREE;
+    bool narrow = !all && !levels && !active && usage.table.columns == TREE;
     const cJSON *balance = !cluster && narrow ? balance_instead(&call->source, &own, err) : NULL;
     if (balance)
         ok = show_balance(&usage, balance_lineage(&call->source, own, balance), err);
     if (call->source.forbidden)
         error_wrap(err, "usage needs to read the whole cluster%s",
-                   narrow ? ", or the GPUBalance of the namespace that -n names" : " for -A, --holders and --by user");
+                   narrow ? ", or the GPUBalance of the namespace that -n names" : " for these flags");
     table_free(&usage.table);
     return ok ? EXIT_YES : EXIT_USAGE;
 }
