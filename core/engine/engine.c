@@ -18,6 +18,7 @@ bool engine_take(struct engine *engine, struct arrival *arrival) {
     enum intake intake = arrival->kind == KIND_CONFIGMAP ? policies_take(engine->policies, arrival)
                          : arrival->kind == KIND_USAGE   ? meters_take(engine->meters, arrival)
                                                          : pools_take(engine->pools, arrival);
+    ok &= balances_take(engine->balances, arrival);
     hand_on_changes(engine);
     return cluster_note_intake(engine->cluster, arrival, intake) && ok;
 }
@@ -111,7 +112,10 @@ int64_t engine_lead(struct engine *engine, struct instant now) {
     if (may_write(engine))
         wake = min64(wake, min64(deadlines_step(engine->releases), spent_hours_step(engine->releases, engine->meters)));
     wake = min64(wake, pools_answer_requests(engine->pools, now));
-    return may_write(engine) ? min64(wake, meters_store(engine->meters, now)) : wake;
+    if (!may_write(engine))
+        return wake;
+    wake = min64(wake, meters_store(engine->meters, now));
+    return min64(wake, balances_step(engine->balances, now));
 }
 
 bool engine_next_write(struct engine *engine, struct write *write, int64_t *wake, struct instant now) {

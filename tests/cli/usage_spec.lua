@@ -79,7 +79,8 @@ web        h100      1      -
   it("shows a subtree for TENANT, and the lineage for -n, as CSV, JSON and YAML", function()
     local file = university()
     assert.equal(
-      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem,waiting,guaranteed,borrowed,lent,granted,grants\n"
+      "tenant,parent,key,period,used,limit,own,onNodes,enforcement,problem,"
+        .. "waiting,guaranteed,borrowed,lent,granted,grants\n"
         .. "research,,h100,,8,10,0,7,Deny,,0,0,0,0,0,\nvision,research,h100,,5,8,5,4,Deny,,0,0,0,0,0,\n",
       cli.ok({ "usage", "-n", "vision", "--key", "h100", "--from", file, "-o", "csv" })
     )
