@@ -2,9 +2,11 @@ local api = require("support.api")
 local cluster = require("support.cluster")
 local eventually = require("support.eventually")
 local http = require("support.http")
+local json = require("dkjson")
 local objects = require("support.objects")
 local queue = require("support.queue")
 local replicas = require("support.replicas")
+local shell = require("support.shell")
 
 local function pod_of(user, namespace, spec)
   local pod = objects.pod(namespace, 1, spec)
@@ -59,6 +61,17 @@ describe("a personal limit", function()
     queue.await_released(hub, { "classmate", "first" })
     api.delete(api.object("Pod", hub, "first"))
     queue.await_released(hub, { "classmate", "second" })
+  end)
+
+  it("is told of a Deployment at apply, and by check with rights in one namespace", function()
+    local hub = cluster.tenant("hub", { h100 = 8 }, { perUser = { limits = { h100 = 2 } } })
+    local serve = objects.deployment(hub, 3, 1)
+    serve.metadata.annotations = { ["bursar.dev/user"] = "ada" }
+    serve.spec.template.metadata.annotations = serve.metadata.annotations
+    local told = "2 of 3 pods of Deployment train fit: the personal limit h100 of "
+    local editor = cluster.member(hub, "edit")
+    assert.contains((shell.bursar("check", "-f", shell.scratch(json.encode(serve)), editor)), told)
+    assert.warned(api.as("ada", "system:masters").dry_run(serve), told .. "ada")
   end)
 
   it("on hours is spent by what runs, which is stored in a GPUUsage of that person's own", function()
