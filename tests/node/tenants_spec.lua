@@ -132,6 +132,9 @@ describe("a tenant whose pod ignores SIGTERM for a grace period of an hour", fun
       assert.refused(developer.create(stubborn()), "exceeded quota: ")
       assert.is_true(runs(first))
     end
+    nodes.eventually(function() -- The kubelet answers from a cache.
+      assert.is_true(runs(first))
+    end)
     assert_no_way_out()
 
     shell.must(delete())
