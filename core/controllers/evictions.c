@@ -207,6 +207,17 @@ static bool is_unchecked(const struct releases *releases, const struct stored *p
                        (state->checked_ms && cluster_now(releases->cluster).ms < state->checked_ms + CHECK_HOLDS_MS)));
 }
 
+/* Two leaders may disagree on whose room it is, and one would then evict as fast as the other releases. */
+static bool is_too_soon(const struct releases *releases, const struct job *job, const struct running_job *victim) {
+    struct release_state *state = &waiting_of_job(job)->release;
+    int64_t now_ms = cluster_now(releases->cluster).ms;
+    if (victim->leaving || victim->started_ms <= job->reclaiming_ms)
+        return false;
+    if (now_ms >= state->evicted_newcomer_ms + SECOND_MS)
+        state->evicted_newcomer_ms = now_ms;
+    return now_ms != state->evicted_newcomer_ms;
+}
+
 /* Of several pods none is evicted before each has had a dry run: a disruption budget on one may change the choice. */
 void evictions_make_way(void *context, const struct job *job, const struct running_job *victims, size_t count) {
     struct releases *releases = context;
@@ -220,6 +231,8 @@ void evictions_make_way(void *context, const struct job *job, const struct runni
     }
     bool dry_run = staying > 1 && unchecked;
     for (size_t i = 0; i < count; i++) {
+        if (!dry_run && is_too_soon(releases, job, &victims[i]))
+            continue;
         for (struct account *pod = victims[i].job; pod; pod = next_pod(pod))
             if (!dry_run || is_unchecked(releases, pod->object))
                 evictions_evict(releases, pod,
