@@ -91,7 +91,7 @@ static bool add_kinds(struct workloads *workloads, const cJSON *kinds, const cJS
             if (json_true(each, "pod_group") == pod_groups &&
                 !workload_kind_decode(each, &workloads->arena, &workloads->kinds[workloads->count++], err))
                 return error_wrap(err, "%.128s", each->string);
-    for (size_t i = 0; i < workloads->count && !workloads->arena.failed; i++)
+    for (size_t i = 0; workloads->kinds && i < workloads->count && !workloads->arena.failed; i++)
         workloads->kinds[i].added = cJSON_IsTrue(json_get(added, workloads->kinds[i].key));
     return true;
 }

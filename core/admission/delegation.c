@@ -4,6 +4,7 @@
 #include "admission/private.h"
 #include "base/quantity.h"
 #include "budget/guarantees.h"
+#include "cluster/capacity.h"
 #include "explain/findings.h"
 
 struct change {
@@ -117,16 +118,27 @@ static bool check_sum(const struct change *change, uint32_t counter, struct erro
     const struct branch *top = &change->top->branch;
     int64_t sum =
         findings_guaranteed_after(change->admission->explainer, &change->tenant->branch, &change->after, top, counter);
-    return sum <= max64(own_guarantee(top, counter), tally_get(&top->below, counter, SHARE_ALL)) ||
-           error_set(err, "the guarantees of %s under tenant %s would add up to %s, but it is guaranteed %s",
-                     counters_name(&change->admission->pricing->counters, counter), top->name,
-                     quantity_format(sum).text, quantity_format(own_guarantee(top, counter)).text);
+    if (sum <= tally_get(&top->below, counter, SHARE_ALL))
+        return true;
+    const char *key = counters_name(&change->admission->pricing->counters, counter);
+    if (change->top->budget && limits_have_key(change->top->budget->spec.of_guaranteed.percent, key))
+        return error_set(err,
+                         "the guarantee of %s of tenant %s is a percentage, which shrinks with the nodes, so a manager "
+                         "cannot promise any of it",
+                         key, top->name);
+    return sum <= own_guarantee(top, counter) ||
+           error_set(err, "the guarantees of %s under tenant %s would add up to %s, but it is guaranteed %s", key,
+                     top->name, quantity_format(sum).text, quantity_format(own_guarantee(top, counter)).text);
 }
 
 static bool check_guarantees(const struct change *change, struct error *err) {
     const cJSON *item;
     cJSON_ArrayForEach (item, json_map(change->review->object, "spec.guaranteed"))
-        if (cJSON_IsString(item) && str_ends(item->valuestring, "%"))
+        if (cJSON_IsString(item) && str_ends(item->valuestring, "%") &&
+            !cJSON_Compare(
+                item,
+                cJSON_GetObjectItemCaseSensitive(json_map(change->review->old_object, "spec.guaranteed"), item->string),
+                true))
             return error_set(err,
                              "spec.guaranteed: a manager must give a number, since a percentage grows with the nodes");
     bool ok = true;
@@ -165,6 +177,7 @@ static bool check(struct change *change, struct error *err) {
         return error_set(err, "%s", budget.spec.flaw);
     if (!check_metadata(change, err))
         return false;
+    capacity_resolve(change->admission->cluster, &budget.spec);
     if (!object && !tenant->namespace && !tenant->releases)
         return !tenant->branch.children ||
                error_set(err, "tenant %s still has tenants below it: give them another parent first", tenant->name);

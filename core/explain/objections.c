@@ -217,7 +217,7 @@ void explain_cause(struct explainer *explainer, const struct asked *asked, const
     struct value name = VALUE_TEXT("tenant", tenant->name);
     if (bound && str_eq(objection->reason, REASON_OVER_BUDGET))
         explain_excess(explainer, asked, objection, &decision->charges.remove, text);
-    else if (str_eq(objection->reason, REASON_PERSONAL_LIMIT))
+    else if (bound && str_eq(objection->reason, REASON_PERSONAL_LIMIT))
         explain_personal_excess(explainer, asked, objection, &decision->charges.remove, text);
     else if (!bound)
         EXPLAIN(explainer, asked, objection->message, text, name, VALUE_TEXT("cause", budget_own_fault(tenant)));

@@ -246,11 +246,13 @@ static enum enforcement capped(const struct policies *policies, enum enforcement
 
 /* Hours between two dates are for those days alone. */
 static void close_outside_dates(const struct policies *policies, struct hours *hours) {
-    if (period_has_dates(hours->period) &&
-        !period_has_day(hours->period,
-                        day_at(policies->settings->time_zone, cluster_now(policies->cluster).unix_ms / SECOND_MS)))
-        for (size_t i = 0; i < hours->limits.count; i++)
-            hours->limits.items[i].milli = 0;
+    if (!period_has_dates(hours->period) ||
+        period_has_day(hours->period,
+                       day_at(policies->settings->time_zone, cluster_now(policies->cluster).unix_ms / SECOND_MS)))
+        return;
+    hours->evicts = false;
+    for (size_t i = 0; i < hours->limits.count; i++)
+        hours->limits.items[i].milli = 0;
 }
 
 /* What the policy leaves open is as the GPUBudget has it. False when out of memory. */

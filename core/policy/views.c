@@ -49,12 +49,12 @@ static const char *date_text(enum period period, int32_t day, struct arena *aren
         VALUE_TEXT("from", date_text(period, period_first_day(period, 0), arena)), \
         VALUE_TEXT("until", date_text(period, period_next(period, 0) - 1, arena))
 
-static struct value view_hours(const struct hours *hours, struct arena *arena) {
+static struct value view_hours(const struct hours *hours, bool may_evict, struct arena *arena) {
     if (!hours->given)
         return VALUE_NIL("hours");
     return view_keep(VALUE_TABLE("hours", VIEW_PERIOD(hours->period, arena),
                                  VALUE_TEXT("enforcement", enforcement_name(hours->enforcement)),
-                                 VALUE_TEXT("whenSpent", when_spent_name(hours->evicts)),
+                                 VALUE_TEXT("whenSpent", may_evict ? when_spent_name(hours->evicts) : NULL),
                                  VALUE_LIMITS("limits", hours->limits)),
                      arena);
 }
@@ -63,7 +63,8 @@ static struct value view_per_user(const struct per_user *per_user, struct arena 
     if (!per_user->given)
         return VALUE_NIL("perUser");
     return view_keep(
-        VALUE_TABLE("perUser", VALUE_LIMITS("limits", per_user->limits), view_hours(&per_user->hours, arena)), arena);
+        VALUE_TABLE("perUser", VALUE_LIMITS("limits", per_user->limits), view_hours(&per_user->hours, false, arena)),
+        arena);
 }
 
 static struct value view_budget(const struct budget_record *budget, struct arena *arena) {
@@ -78,7 +79,8 @@ static struct value view_budget(const struct budget_record *budget, struct arena
                     budget->spec.max_runtime_s ? VALUE_INTEGER("maxRuntime", budget->spec.max_runtime_s)
                                                : VALUE_NIL("maxRuntime"),
                     VALUE_LIMITS("guaranteed", budget->spec.guaranteed), VALUE_LIMITS("limits", budget->spec.limits),
-                    view_hours(&budget->spec.hours, arena), view_named("spend", view_hours(&budget->spec.spend, arena)),
+                    view_hours(&budget->spec.hours, true, arena),
+                    view_named("spend", view_hours(&budget->spec.spend, false, arena)),
                     view_per_user(&budget->spec.per_user, arena), VALUE_LABELS("labels", budget->record.labels),
                     VALUE_LABELS("annotations", budget->record.annotations)),
         arena);

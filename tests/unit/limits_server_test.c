@@ -7,6 +7,7 @@
 #include "admission/budget_check.h"
 #include "base/file.h"
 #include "budget/tree.h"
+#include "codec/audit.h"
 #include "codec/pod.h"
 #include "codec/pool_request.h"
 #include "codec/yaml.h"
@@ -307,6 +308,7 @@ static void the_docs_have_the_codes_limits(void) {
         {"a stored object, as JSON", size(SPLIT_MAX_PIECE)},
         {"depth of the tenant tree", number(TREE_MAX_DEPTH)},
         {"[stored parents](budgets.md#deleting-a-tenant-that-has-children)", size(PARENTS_MAX_BYTES)},
+        {"[counts of `Audit`](commands.md#audit)", text_of("%d days of %s", AUDIT_DAYS, size(AUDIT_DAY_BYTES))},
         {"keys of a budget", number(LIMITS_MAX)},
         {"holds", text_of("%s or %s", number(ROOM_HOLDS), size(ROOM_BYTES))},
         {"holds of a namespace", text_of("%s or %s; %d in a half-full ledger", number(ROOM_NAMESPACE_HOLDS),
