@@ -97,6 +97,13 @@ describe("spend", function()
     assert.matches("has spent its 7.00 EUR for this month. New work would be", table.concat(try(cluster).warnings))
   end)
 
+  it("can be handed back by a rule as it was given", function()
+    local rule = [[return { limits = function(tenant)
+      return {}, { spend = tenant.budget and tenant.budget.spend }
+    end }]]
+    assert.admitted(try(lab({ limits = { total = 50 } }, nil, { files = { ["budgets.lua"] = rule } })))
+  end)
+
   it("is checked when it is applied", function()
     local function apply(spend)
       return lab(nil, {}):submit({ kind = "GPUBudget", metadata = { name = "lab" }, spec = { spend = spend } })

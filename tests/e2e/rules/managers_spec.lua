@@ -261,6 +261,21 @@ describe("a manager", function()
     assert.refused(cluster.ask("plasma", 3), "budget h100 of tenant plasma is 2")
   end)
 
+  it("promises nothing of a percentage, and may keep one that a lab was given", function()
+    cluster.node("n1", 16)
+    cluster.observed(api.patch(budget("physics"), { spec = { guaranteed = { h100 = "50%" } } }))
+    cluster.observed(api.patch(budget("plasma"), { spec = { guaranteed = { h100 = "12.5%" } } }))
+    finally(function()
+      api.patch(budget("plasma"), { spec = { guaranteed = { h100 = 2 } } })
+      cluster.observed(api.patch(budget("physics"), { spec = { guaranteed = { h100 = 8 } } }))
+      api.delete(api.object("Node", nil, "n1"))
+    end)
+    eventually(function()
+      assert.refused(head.dry_run(budget("fresh", { guaranteed = { h100 = 1 } })), "is a percentage")
+    end)
+    assert.admitted(head.send(edit("plasma", { maxRuntime = "1h" })))
+  end)
+
   it("promises the last 2 GPUs once, however many writes race", function()
     local requests = {}
     for i = 1, 20 do
