@@ -19,7 +19,7 @@ struct waiting_pod {
     struct release_state {
         bool under_way, told;
         int attempts;
-        int64_t attempt_ms, busy_until_ms, seen_ms, evicted_newcomer_ms;
+        int64_t attempt_ms, busy_until_ms, seen_ms;
     } release;
 };
 

@@ -207,15 +207,11 @@ static bool is_unchecked(const struct releases *releases, const struct stored *p
                        (state->checked_ms && cluster_now(releases->cluster).ms < state->checked_ms + CHECK_HOLDS_MS)));
 }
 
-/* Two leaders may disagree on whose room it is, and one would then evict as fast as the other releases. */
-static bool is_too_soon(const struct releases *releases, const struct job *job, const struct running_job *victim) {
-    struct release_state *state = &waiting_of_job(job)->release;
-    int64_t now_ms = cluster_now(releases->cluster).ms;
-    if (victim->leaving || victim->started_ms <= job->reclaiming_ms)
-        return false;
-    if (now_ms >= state->evicted_newcomer_ms + SECOND_MS)
-        state->evicted_newcomer_ms = now_ms;
-    return now_ms != state->evicted_newcomer_ms;
+/* A second leader may not know that a gang is being evicted, and releases replacements as fast as they are evicted. */
+static bool is_too_soon(const struct releases *releases, const struct running_job *victim) {
+    const struct gang *gang = ((const struct account *)victim->job)->gang;
+    return victim->leaving && gang &&
+           cluster_now(releases->cluster).ms < gang->evicted_until_ms - GANG_STAYS_EVICTED_MS + SECOND_MS;
 }
 
 /* Of several pods none is evicted before each has had a dry run: a disruption budget on one may change the choice. */
@@ -231,7 +227,7 @@ void evictions_make_way(void *context, const struct job *job, const struct runni
     }
     bool dry_run = staying > 1 && unchecked;
     for (size_t i = 0; i < count; i++) {
-        if (!dry_run && is_too_soon(releases, job, &victims[i]))
+        if (!dry_run && is_too_soon(releases, &victims[i]))
             continue;
         for (struct account *pod = victims[i].job; pod; pod = next_pod(pod))
             if (!dry_run || is_unchecked(releases, pod->object))
