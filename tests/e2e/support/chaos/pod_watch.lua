@@ -3,10 +3,12 @@
 local api = require("support.api")
 local shell = require("support.shell")
 
+-- A kubelet's deletion is two writes. The first sets the grace period to 0, which says that the pod has stopped.
 local FIELDS = [[.object as $pod | .object.metadata as $meta | {
   type, uid: $meta.uid, namespace: $meta.namespace, name: $meta.name, owner: $meta.labels.app,
   gated: ($pod.spec.schedulingGates != null), bound: ($pod.spec.nodeName != null),
-  deleted: ($meta.deletionTimestamp != null), ended: (.type == "DELETED" or $pod.status.phase == "Succeeded")}]]
+  deleted: ($meta.deletionTimestamp != null),
+  ended: (.type == "DELETED" or $meta.deletionGracePeriodSeconds == 0 or $pod.status.phase == "Succeeded")}]]
 
 local pods = api.creation(api.object("Pod"))
 local url = pods.url .. "?watch=true&resourceVersion=" .. arg[1]
