@@ -16,6 +16,7 @@ struct eviction_state {
     bool under_way;
     bool marked; /* It has the condition DisruptionTarget, and is to be deleted. */
     bool evicted, hurried;
+    bool had_kept_room;        /* As in struct running_job. */
     int64_t deadline_asked_ms; /* When its activeDeadlineSeconds was last written. */
     struct hours_warnings warnings;
 };

@@ -28,6 +28,7 @@ static void add_pod(const struct cluster *cluster, const struct account *pod, st
     const struct stored *object = pod->object;
     job->started_ms = min64(job->started_ms, min64(end_of_second(object->placed_at), cluster->now.unix_ms));
     job->priority = (int32_t)max64(job->priority, object->priority);
+    job->had_kept_room |= object->eviction && object->eviction->had_kept_room;
     job->pending &= !object->placed_at;
     job->leaving &= (object->overdue_ms || is_evicted(object)) && !is_slow_to_leave(cluster, object);
     job->shielded |= object->overdue_ms ? is_slow_to_leave(cluster, object)
@@ -150,6 +151,18 @@ int64_t node_free(const struct node_record *node, const char *resource, uint32_t
     return max64(0, free);
 }
 
+/* A pod that has stopped is charged no more, and so is no victim, but counts on its node until it has been removed. */
+static int64_t about_to_go(const struct cluster *cluster, const struct node_record *node, const char *resource,
+                           struct arena *arena) {
+    int64_t milli = 0;
+    struct facts facts;
+    for (const struct account *pod = offers_find(node, resource) ? node->accounts : NULL; pod; pod = pod->node_next)
+        if (!pod->object->charged && pod->object->overdue_ms > cluster->now.unix_ms - STOPS_WITHIN_MS &&
+            facts_parse(pod->object->facts, arena, &facts, NULL))
+            milli += amounts_get(facts.amounts, resource);
+    return milli;
+}
+
 /* The scheduler alone knows where a claim of DRA can go, so only a device plugin's units count here. */
 struct job_nodes running_nodes_for(void *context, const struct job *job, struct arena *arena) {
     const struct cluster *cluster = context;
@@ -169,6 +182,7 @@ struct job_nodes running_nodes_for(void *context, const struct job *job, struct 
     const struct taint *taint;
     for (const struct node_record *node = nodes.each ? cluster->nodes : NULL; node; node = node->hh.next)
         if (node_obstacle(&node->state, &facts, waiting->pod.tolerations, &wanted, &taint) == OBSTACLE_NONE)
-            ARENA_APPEND(arena, nodes.nodes, nodes.count, node, node_free(node, wanted.name, nodes.counter));
+            ARENA_APPEND(arena, nodes.nodes, nodes.count, node,
+                         node_free(node, wanted.name, nodes.counter) + about_to_go(cluster, node, wanted.name, arena));
     return nodes;
 }

@@ -216,6 +216,9 @@ static bool start_job(struct releases *releases, struct job *job) {
     bool ok = !arena.failed && start.count && queue_plan(queue, job_tenant(job), job_price(job));
     for (size_t i = 0; ok && i < start.count && releases->under_way < MAX_UNDER_WAY; i++)
         start_pod(releases, start.members[i], job, start.room, i ? NULL : job_price(job));
+    struct eviction_state *state = job_keeps_room(queue, job) ? evictions_state(first->object) : NULL;
+    if (state)
+        state->had_kept_room = true;
     if (job->cleared_nodes)
         releases->head_start_until_ms = cluster_now(releases->cluster).ms + HEAD_START_MS;
     if (ok)

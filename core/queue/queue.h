@@ -43,6 +43,7 @@ struct running_job {
     int32_t priority;
     int64_t started_ms; /* Unix ms. */
     bool leaving;       /* It has been evicted, or deleted. */
+    bool had_kept_room; /* It started in room that was kept for it, and so has filled in no other's. */
     bool pending;       /* None of its pods has a node, so it has not begun its minimum runtime. */
     bool shielded;      /* A disruption budget has refused its eviction, or it is slow to stop. */
     enum eviction_cause { EVICT_FOR_GUARANTEE, EVICT_FOR_PRIORITY, EVICT_FOR_KEPT_ROOM } cause; /* The queue's. */
@@ -126,6 +127,7 @@ bool queue_may_reclaim(const struct queue *queue); /* If not, that would do noth
 bool queue_would_reclaim(const struct queue *queue, struct branch *tenant, const struct charges *charges,
                          int32_t pod_priority, int64_t now_ms);
 
+bool job_keeps_room(const struct queue *queue, const struct job *job);
 struct charges job_charges(const struct queue *queue, const struct job *job);
 struct decision job_decide(const struct queue *queue, const struct job *job); /* Without what is planned. */
 

@@ -87,7 +87,8 @@ static void consider(void *context, const struct running_job *running) {
     bool outranked = running->tenant == job_tenant(search->job) && running->priority < search->job->pod_priority;
     bool outranks = running->tenant == job_tenant(search->job) && running->priority > search->job->pod_priority;
     /* One with no node would always seem to have just started, and two such jobs would evict each other in turn. */
-    bool fills_in = !running->pending && running->started_ms >= search->filled_since_ms && !outranks;
+    bool fills_in =
+        !running->pending && !running->had_kept_room && running->started_ms >= search->filled_since_ms && !outranks;
     bool young =
         !running->leaving && !running->pending && queue->moment.now_ms - running->started_ms < queue->min_runtime_ms;
     struct running_job job = *running;

@@ -30,9 +30,10 @@ static void each_running(void *context, struct branch *tenant, int64_t since_ms,
         if (started_ms < since_ms && !play->pending)
             return;
         if (charge_is_preemptible(&live->charge))
-            each(of_queue, &(struct running_job){live, tenant, &live->charge, live->job.pod_priority, started_ms,
-                                                 .pending = live->state == LIVE_PENDING, .pods = live->pods,
-                                                 .pod_count = live->pods ? (size_t)live->job.pods : 0});
+            each(of_queue,
+                 &(struct running_job){live, tenant, &live->charge, live->job.pod_priority, started_ms,
+                                       .had_kept_room = live->had_kept_room, .pending = live->state == LIVE_PENDING,
+                                       .pods = live->pods, .pod_count = live->pods ? (size_t)live->job.pods : 0});
     } while (live != namespace->charged);
 }
 
@@ -80,8 +81,10 @@ static int64_t lead(struct play *play) {
             live_evict(play, play->victims[i]);
         begin(play);
         changed = play->victim_count > 0;
-        for (struct job *job; !play->victim_count && !play->failed && (job = queue_next(play->queue)); changed = true)
+        for (struct job *job; !play->victim_count && !play->failed && (job = queue_next(play->queue)); changed = true) {
+            live_of(job)->had_kept_room = job_keeps_room(play->queue, job);
             live_release(play, live_of(job));
+        }
     }
     return starves_ms;
 }

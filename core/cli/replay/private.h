@@ -10,6 +10,7 @@ struct live {
     size_t number; /* In the trace. */
     struct cost *cost;
     enum { LIVE_OUT, LIVE_QUEUED, LIVE_PENDING, LIVE_RUNNING } state; /* Pending is released, with no nodes yet. */
+    bool had_kept_room;
     struct tally charge;
     int64_t left_ms, started_ms;
     int64_t due_ms; /* When its run ends, or it comes back after an eviction. */
