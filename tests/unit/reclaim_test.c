@@ -359,6 +359,12 @@ static void a_starved_job_evicts_what_filled_its_room_in_but_for_higher_prioriti
     filler->priority = 1;
     assert_string_equal(victims(), "");
     filler->priority = 0;
+    filler->had_kept_room = true;
+    assert_string_equal(victims(), "");
+    filler->had_kept_room = false;
+    filler->pending = true;
+    assert_string_equal(victims(), "");
+    filler->pending = false;
     assert_string_equal(victims(), "b");
 }
 
