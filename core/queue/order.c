@@ -121,7 +121,7 @@ static bool can_start(const struct queue *queue, const struct job *job) {
     struct batch *batch = job->batch;
     struct objection stop = job_lacks_room(queue, job, job_charges(queue, job));
     batch->stop = (__typeof__(batch->stop)){stop.tenant, stop.bound, queue->moment.revision};
-    if (stop.tenant || (job->awaits_nodes && job_is_owed_room(queue, job)))
+    if (stop.tenant || ((job->awaits_nodes || job->awaits_victims) && job_is_owed_room(queue, job)))
         return false;
     struct decision decision = job_decide(queue, job);
     return !decision_refusal(&decision) && queue->owner.may_start(queue->owner.context, job);

@@ -27,6 +27,7 @@ struct job {
     int64_t free_by_ms;              /* By when time limits have promised it the room that is kept for it. */
     bool evicts_others;              /* Some of its victims were in other namespaces. */
     bool awaits_nodes;               /* Evictions have yet to clear its nodes. */
+    bool awaits_victims;             /* If it fits already, that is in room which is owed to a job before it. */
     bool cleared_nodes;              /* They have, or will. */
     bool unschedulable;              /* See queue_put_unschedulable. */
     int64_t nodes_clear_ms;          /* Since when such a job has had the nodes that were cleared for it. */

@@ -89,6 +89,7 @@ static bool make_way(struct reclaim *reclaim, struct job *job, queue_evict *evic
         return false;
     }
     job->awaits_nodes = victims.for_nodes;
+    job->awaits_victims = victims.count > 0;
     job->cleared_nodes = victims.suffice && (job->cleared_nodes || victims.for_nodes);
     job->evicts_others &= victims.suffice;
     for (size_t i = 0; i < victims.count; i++)
