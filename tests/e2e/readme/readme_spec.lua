@@ -49,9 +49,11 @@ end
 
 local function assert_waits()
   eventually(function()
-    assert.warned(ask_for_one_more(2), "the pod waits for 2 of ")
+    assert.warned(ask_for_one_more(2), "the pod will wait for 2 of ")
   end)
 end
+
+local PATCH_VISION = [[kubectl patch gpubudget vision --type=merge -p '{"spec": ]]
 
 local EXCEPTIONS = {
   ["make test"] = { skip = "it is what runs this spec" },
@@ -59,7 +61,8 @@ local EXCEPTIONS = {
   ["make demo"] = { skip = "it starts a sandbox of its own, so .ci/suites runs it" },
   ["sudo make install"] = { rewrite = without_sudo },
   ["helm install"] = { rewrite = without_pods, after = install.adopt },
-  ["kubectl patch gpubudget vision"] = { after = assert_guarded },
+  [PATCH_VISION .. '{"enforcement":'] = { after = assert_guarded },
+  [PATCH_VISION .. '{"guaranteed":'] = { after = await_budget },
   ["kubectl patch gpubudget research"] = { after = assert_waits },
   ["kubectl apply -f -"] = { after = await_budget },
   ["kubectl -n vision scale"] = page.SCALE,
