@@ -110,7 +110,7 @@ bool budget_waits(const struct budgets *budgets, struct branch *tenant) {
 
 const struct branch *budget_max_runtime(struct branch *tenant) {
     const struct branch *found = NULL;
-    TREE_EACH_UP (at, tenant)
+    TREE_EACH_UP (at, tenant && tenant->depth <= TREE_MAX_DEPTH ? tenant : NULL) /* A deeper one is refused. */
         if (at->max_runtime_s && (!found || at->enforcement > found->enforcement ||
                                   (at->enforcement == found->enforcement && at->max_runtime_s < found->max_runtime_s)))
             found = at;

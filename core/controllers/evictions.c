@@ -209,7 +209,8 @@ static bool is_unchecked(const struct releases *releases, const struct stored *p
 
 /* A second leader may not know that a gang is being evicted, and releases replacements as fast as they are evicted. */
 static bool is_too_soon(const struct releases *releases, const struct running_job *victim) {
-    const struct gang *gang = ((const struct account *)victim->job)->gang;
+    const struct account *first = victim->job;
+    const struct gang *gang = first ? first->gang : NULL;
     return victim->leaving && gang &&
            cluster_now(releases->cluster).ms < gang->evicted_until_ms - GANG_STAYS_EVICTED_MS + SECOND_MS;
 }

@@ -205,7 +205,8 @@ static bool set_limits(struct policies *policies, struct tenant *tenant, const s
     int64_t *spend_used = spend.count ? ARENA_NEW(arena, int64_t, spend.count) : NULL;
     if (spend.count && !(spend_bounds && spend_used))
         return false;
-    if (tenant->branch.enforcement == ENFORCE_UNSET || tenant->branch.per_user.given != allowance->per_user.given)
+    if ((tenant->branch.enforcement == ENFORCE_UNSET && tenant->branch.depth <= TREE_MAX_DEPTH) ||
+        tenant->branch.per_user.given != allowance->per_user.given)
         tenant_mark_people(policies->cluster, tenant);
     struct periods periods = branch_periods(&tenant->branch);
     struct arena old = tenant->limits_arena;
