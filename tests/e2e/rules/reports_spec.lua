@@ -2,6 +2,7 @@ local api = require("support.api")
 local cluster = require("support.cluster")
 local eventually = require("support.eventually")
 local objects = require("support.objects")
+local queue = require("support.queue")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
 
@@ -35,7 +36,7 @@ describe("bursar reports", function()
 
     eventually(function()
       assert.is_true(#replicas.decisions(vision) >= 10)
-      assert.equal(2, #api.list("Pod", vision))
+      assert.equal(2, #queue.released(vision)) -- While earlier holds are slow to settle, a further pod is gated.
     end)
     local alike = 0
     for _, other in ipairs(api.list("Event", vision)) do
