@@ -1,6 +1,8 @@
 local cli = require("support.cli")
 local snapshot = require("support.snapshot")
 
+local columns, on = cli.columns, snapshot.on
+
 local PREEMPTIBLE = { ["bursar.dev/preemptible"] = "true" }
 
 local function team(name, guaranteed, spec)
@@ -40,24 +42,6 @@ local function deployment(replicas, labels)
   local object = snapshot.object("Deployment", "train", { replicas = replicas, template = template })
   object.metadata.uid = nil
   return object
-end
-
-local function on(file, ...)
-  local words = { ... }
-  table.move({ "--from", file, "--at", snapshot.NOW }, 1, 4, #words + 1, words)
-  return words
-end
-
-local function columns(items, ...)
-  local rows = {}
-  for i, item in ipairs(items) do
-    local cells = {}
-    for j, key in ipairs({ ... }) do
-      cells[j] = tostring(item[key])
-    end
-    rows[i] = table.concat(cells, " ")
-  end
-  return rows
 end
 
 describe("usage", function()

@@ -1,6 +1,8 @@
 local cli = require("support.cli")
 local snapshot = require("support.snapshot")
 
+local columns, on = cli.columns, snapshot.on
+
 local GATE = { name = "bursar.dev/budget" }
 local GANG = { ["bursar.dev/gang"] = "tune", ["bursar.dev/gang-size"] = "3" }
 
@@ -14,24 +16,6 @@ local function gated(name, units, minutes, more)
   pod.metadata.creationTimestamp = ("2027-03-09T09:%02d:00Z"):format(60 - minutes)
   pod.status = { phase = "Pending" }
   return pod
-end
-
-local function on(file, ...)
-  local words = { ... }
-  table.move({ "--from", file, "--at", snapshot.NOW }, 1, 4, #words + 1, words)
-  return words
-end
-
-local function columns(items, ...)
-  local rows = {}
-  for i, item in ipairs(items) do
-    local cells = {}
-    for j, key in ipairs({ ... }) do
-      cells[j] = tostring(item[key])
-    end
-    rows[i] = table.concat(cells, " ")
-  end
-  return rows
 end
 
 local function busy()

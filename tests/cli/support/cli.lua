@@ -88,4 +88,17 @@ function cli.json(words)
   return assert(json.decode(result.out), "not JSON: " .. result.out .. result.err), result.status
 end
 
+-- These fields of each item, as one line.
+function cli.columns(items, ...)
+  local rows = {}
+  for i, item in ipairs(items) do
+    local cells = {}
+    for j, key in ipairs({ ... }) do
+      cells[j] = tostring(item[key])
+    end
+    rows[i] = table.concat(cells, " ")
+  end
+  return rows
+end
+
 return cli

@@ -103,4 +103,11 @@ function snapshot.devices(count)
   }
 end
 
+-- The words of a command that reads this file, at NOW.
+function snapshot.on(file, ...)
+  local words = { ... }
+  table.move({ "--from", file, "--at", snapshot.NOW }, 1, 4, #words + 1, words)
+  return words
+end
+
 return snapshot
