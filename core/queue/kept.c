@@ -4,17 +4,19 @@
 #include "base/clock.h"
 #include "queue/private.h"
 
-/* A job that room would not help keeps none, and stands in no other's way. */
-bool job_waits_only_for_room(const struct queue *queue, const struct job *job) {
-    if (!job_price(job)->count || !job_fits_its_person(queue, job) ||
-        budget_too_small(job_tenant(job), job->user, job_price(job)).tenant)
-        return false;
-    if (!guarantees_leave_room(job_tenant(job), job_price(job)))
+bool job_is_allowed_but_for_room(const struct queue *queue, const struct job *job) {
+    if (!job_fits_its_person(queue, job) || budget_too_small(job_tenant(job), job->user, job_price(job)).tenant)
         return false;
     struct decision decision =
         budget_decide(queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job), .user = job->user},
                       queue->moment.now_ms / SECOND_MS);
-    return !decision_refusal(&decision) && queue->owner.may_start(queue->owner.context, job);
+    return !decision_refusal(&decision);
+}
+
+/* A job that room would not help keeps none, and stands in no other's way. */
+bool job_waits_only_for_room(const struct queue *queue, const struct job *job) {
+    return job_price(job)->count && guarantees_leave_room(job_tenant(job), job_price(job)) &&
+           job_is_allowed_but_for_room(queue, job) && queue->owner.may_start(queue->owner.context, job);
 }
 
 static struct job *first_of(const struct queue *queue, struct line *line) {

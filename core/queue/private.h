@@ -63,6 +63,7 @@ struct line *order_choose(struct queue *queue, size_t count);
 struct plans queue_plans(const struct queue *queue);
 bool plan_change(struct queue *queue, struct branch *tenant, const struct tally *price, int times);
 bool job_waits_only_for_room(const struct queue *queue, const struct job *job);
+bool job_is_allowed_but_for_room(const struct queue *queue, const struct job *job);
 bool job_is_owed_room(const struct queue *queue, const struct job *job);
 
 /* The nearest limit under which the job lacks room, with what is planned. Its tenant is NULL if there is none. */

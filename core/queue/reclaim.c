@@ -30,11 +30,7 @@ static bool may_reclaim(const struct queue *queue, const struct job *job) {
 }
 
 static bool waits_only_for_room(const struct queue *queue, const struct job *job) {
-    struct decision decision =
-        budget_decide(queue->budgets, job_tenant(job), (struct charges){.start = *job_price(job), .user = job->user},
-                      queue->moment.now_ms / SECOND_MS);
-    return budget_waits(queue->budgets, job_tenant(job)) && !decision_refusal(&decision) &&
-           job_fits_its_person(queue, job) && !budget_too_small(job_tenant(job), job->user, job_price(job)).tenant;
+    return budget_waits(queue->budgets, job_tenant(job)) && job_is_allowed_but_for_room(queue, job);
 }
 
 /* A job that has evicted goes first, so that the room is its own. Then come the namespaces with the fewest failures, or
