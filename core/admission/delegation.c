@@ -92,13 +92,6 @@ static bool check_place(const struct change *change, struct error *err) {
                                             : "only its GPUBudget puts it there, so empty that instead of deleting it");
 }
 
-static enum choice preemptible_of(struct branch *tenant) {
-    TREE_EACH_UP (at, tenant)
-        if (at->preemptible)
-            return at->preemptible;
-    return CHOICE_UNSET;
-}
-
 /* The nearest budget decides these two, so one below could undo what was decided for all. */
 static bool check_inherited(struct change *change, struct error *err) {
     struct branch *top = &change->top->branch, *before = change->tenant->branch.parent ? &change->tenant->branch : top;

@@ -84,11 +84,15 @@ bool guarantees_withdraw(struct branch *tenant) {
     return set_above(tenant, (struct tally){0}) && (tenant->in_cycle || guarantees_refresh(tenant->parent));
 }
 
-bool tenant_is_preemptible(struct branch *tenant) {
+enum choice preemptible_of(struct branch *tenant) {
     TREE_EACH_UP (at, tenant)
         if (at->preemptible)
-            return at->preemptible == CHOICE_YES;
-    return false;
+            return at->preemptible;
+    return CHOICE_UNSET;
+}
+
+bool tenant_is_preemptible(struct branch *tenant) {
+    return preemptible_of(tenant) == CHOICE_YES;
 }
 
 int64_t guaranteed_to(const struct branch *tenant, bool own, uint32_t counter) {

@@ -19,7 +19,9 @@ bool guarantees_refresh(struct branch *tenant);     /* The same for its whole li
 bool guarantees_refresh_below(struct branch *root); /* After a change that its subtree inherits. */
 bool guarantees_withdraw(struct branch *tenant);    /* Before it moves. */
 
-bool tenant_is_preemptible(struct branch *tenant); /* The default for its pods: the nearest budget that says decides. */
+/* The default for its pods: the nearest budget that says decides. */
+enum choice preemptible_of(struct branch *tenant);
+bool tenant_is_preemptible(struct branch *tenant);
 
 bool charge_is_preemptible(const struct tally *charge); /* All of it. False if it is empty. */
 bool charge_raises_use(const struct tally *raise);      /* Of any counter, or its firm part. */
