@@ -333,6 +333,7 @@ void server_close(struct server *server) {
     server_drain(server);
     accept_all(server);
     close_listener(server);
+    exchange_enforce_deadlines(server, (int64_t)uv_now(server->loop));
     start_sweeps(server);
 }
 

@@ -88,8 +88,8 @@ bool server_set_certificate(struct server *server, const char *certificate, cons
 void server_answer(struct server_call *call, int status, const char *content_type, const char *body, size_t length);
 void server_answer_text(struct server_call *call, int status, const char *text);
 
-/* While the server sheds its clients, every answer says `Connection: close`, and a connection that has been idle for
- * quiet_ms is closed. One in use is not, as a request may be on its way. */
+/* While the server sheds its clients, every answer says `Connection: close`, and each idle connection is handed back
+ * ahead of its next request, which the handler then never sees. One that was never used has quiet_ms first. */
 void server_shed(struct server *server, bool on);
 
 /* Answers with an error that Go's client repeats at once, up to ten times. The text is shown if the last fails too.
@@ -103,6 +103,7 @@ void server_stand_back(struct server *server);
 /* Shutdown has three steps, because Go's client never repeats a POST whose connection closed under it:
  * 1. server_drain: every answer now says `Connection: close`, so clients give up their connections themselves.
  * 2. server_close, once no one is sent here any more: takes the connections that wait, and closes the listener.
+ *    From then on it sheds its clients.
  * 3. server_free, once server_finished: no request is under way, and either no connection is left or none was used for
  *    quiet_ms. From server_close on, the loop turns 20 times in quiet_ms, so ask from a check handle. */
 void server_drain(struct server *server);

@@ -21,7 +21,7 @@ enum phase {
     SENDING,   /* There is an answer, or there was no memory for one. */
 };
 
-enum refusal { NOT_REFUSED, BODY_TOO_LARGE, TOO_MANY_BYTES, TOO_MANY_CONNECTIONS, NO_MEMORY };
+enum refusal { NOT_REFUSED, BODY_TOO_LARGE, TOO_MANY_BYTES, TOO_MANY_CONNECTIONS, NO_MEMORY, ALREADY_ANSWERED };
 
 struct connection {
     struct server *server;
@@ -33,6 +33,7 @@ struct connection {
     enum phase phase;
     int64_t entered_at, deadline; /* Of the phase. */
     bool surplus;                 /* Past the limit: it is here only to be told so. */
+    bool handed_back;             /* Its next request has had its answer. */
     bool suspended;
 
     struct instant arrived;
@@ -156,6 +157,8 @@ static enum MHD_Result send_answer(struct connection *connection) {
 }
 
 static enum MHD_Result send_refusal(struct connection *connection) {
+    if (connection->refusal == ALREADY_ANSWERED)
+        return MHD_NO;
     const struct server_limits *limits = &connection->server->limits;
     char text[128] = "the server is out of memory";
     if (connection->refusal == BODY_TOO_LARGE)
@@ -196,6 +199,10 @@ bool exchange_has_room_for(struct server *server, struct address peer) {
 }
 
 static enum MHD_Result take_head(struct connection *connection, const char *method, const char *path) {
+    if (connection->handed_back) { /* Closing before the body's end would fail the client's write. */
+        connection->refusal = ALREADY_ANSWERED;
+        return MHD_YES;
+    }
     if (!connection->group && !exchange_has_room_for(connection->server, connection->peer))
         return MHD_NO;
     connection->group = group_of(connection->server, connection->peer);
@@ -365,19 +372,35 @@ static bool is_idle(const struct connection *connection) {
             (!connection->server->tls || server_tls_established(session_of(connection->handle))));
 }
 
-/* Timers run before the loop reads, so a request may have come unseen. */
-static bool is_quiet(const struct connection *connection, int64_t now_ms) {
+/* Go's client does not repeat a request for which it has only just dialled. Timers run before the loop reads, so a
+ * request may have come unseen. */
+static bool may_hand_back(const struct connection *connection, int64_t now_ms) {
     char byte;
-    return is_idle(connection) && now_ms >= connection->entered_at + connection->server->limits.quiet_ms &&
+    return !connection->handed_back && is_idle(connection) &&
+           (connection->phase == IDLE || now_ms >= connection->entered_at + connection->server->limits.quiet_ms) &&
            recv(connection->fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0;
+}
+
+/* Closing an idle connection would fail a request that is on its way. So this answers the next request before it
+ * comes: Go's client repeats one that it has sent, and otherwise drops the connection itself. */
+static void hand_back_ahead(struct connection *connection, int64_t now_ms) {
+    static const char answer[] = "HTTP/1.1 500 Internal Server Error\r\nRetry-After: 0\r\nConnection: close\r\n"
+                                 "Content-Length: 0\r\n\r\n";
+    if (connection->server->tls)
+        gnutls_record_send(session_of(connection->handle), answer, sizeof answer - 1);
+    else
+        send(connection->fd, answer, sizeof answer - 1, 0);
+    connection->handed_back = true;
+    enter(connection, IDLE, now_ms);
+    connection->deadline = now_ms + connection->server->limits.transfer_ms;
 }
 
 /* libmicrohttpd's own timeout measures only silence, which a client that drips bytes never reaches. */
 void exchange_enforce_deadlines(struct server *server, int64_t now_ms) {
     struct connection *connection;
     DL_FOREACH (server->connections, connection) {
-        if (server->shedding && is_quiet(connection, now_ms))
-            cut_off(connection->fd);
+        if ((server->shedding || server->closed) && may_hand_back(connection, now_ms))
+            hand_back_ahead(connection, now_ms);
         if (now_ms < connection->deadline)
             continue;
         if (connection->phase == UNUSED && is_idle(connection)) {

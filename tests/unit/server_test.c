@@ -424,7 +424,7 @@ static void shutdown_answers_whatever_has_connected(void **state) {
     assert_int_equal(peer_read(&busy), 200);
     assert_non_null(strstr(busy.answer.data, "Connection: close"));
     assert_false(server_finished(server));
-    assert_int_equal(ask(&idle, ""), 200);
+    assert_int_equal(ask(&idle, ""), 500);
     TURN_UNTIL(&loop, server_finished(server));
     peer_close(&busy);
     peer_close(&idle);
@@ -489,13 +489,30 @@ static void a_server_that_stands_back_leaves_a_shared_port_to_others(void **stat
     peer_close(&queued);
 }
 
-static void shedding_closes_idle_connections_and_answers_the_rest(void **state) {
+static void shedding_hands_back_a_request_that_is_on_its_way(void **state) {
     (void)state;
-    start((struct server_options){.limits.quiet_ms = 200});
-    struct peer busy = dial(NULL), idle = dial(NULL);
-    struct server_call *call = hold(&busy, "");
+    start((struct server_options){.tls = true, .limits.quiet_ms = HOUR_MS});
+    struct peer idle = dial(trusts_first), dialled = dial(trusts_first);
     assert_int_equal(ask(&idle, ""), 200);
     server_shed(server, true);
+    assert_true(peer_post(&idle, "/", filler(1 << 20)));
+    assert_int_equal(peer_read(&idle), 500);
+    assert_non_null(strstr(idle.answer.data, "Connection: close"));
+    assert_non_null(strstr(idle.answer.data, "Retry-After: 0"));
+    assert_int_equal(peer_read(&idle), 0);
+    assert_int_equal(call_count, 1);
+    assert_int_equal(ask(&dialled, ""), 200);
+    peer_close(&idle);
+    peer_close(&dialled);
+}
+
+static void shedding_ends_idle_connections_and_answers_the_rest(void **state) {
+    (void)state;
+    start((struct server_options){.limits = {.quiet_ms = 1, .transfer_ms = SECOND_MS}});
+    struct peer busy = dial(NULL), idle = dial(NULL);
+    struct server_call *call = hold(&busy, "");
+    server_shed(server, true);
+    assert_int_equal(peer_read(&idle), 500);
     assert_int_equal(peer_read(&idle), 0);
     server_hand_back(call, "cut off");
     assert_int_equal(peer_read(&busy), 500);
@@ -602,7 +619,8 @@ int main(void) {
         TEST(freeing_drops_suspended_calls),
         TEST(a_port_is_shared_only_on_request),
         TEST(a_server_that_stands_back_leaves_a_shared_port_to_others),
-        TEST(shedding_closes_idle_connections_and_answers_the_rest),
+        TEST(shedding_hands_back_a_request_that_is_on_its_way),
+        TEST(shedding_ends_idle_connections_and_answers_the_rest),
         TEST(a_client_that_is_no_longer_trusted_loses_its_connection),
         TEST(groups_leave_half_of_the_connections_to_trusted_clients),
         TEST(a_burst_does_not_get_past_its_groups_limit),

@@ -36,15 +36,16 @@ describe("when connections to the API server are refused", function()
   end)
 
   -- An API server that is only overloaded fails a call too, and may be about to use the connection.
-  it("a replica closes an idle connection once it is unready, and not for a failed call", function()
+  it("a replica hands back an idle connection once it is unready, and not for a failed call", function()
     local stream = network.connect(2)
     finally(function()
       stream:close()
     end)
     network.cut(2)
     eventually(function()
-      assert(socket.select({ stream }, nil, 0)[1], "the connection is open")
+      assert(socket.select({ stream }, nil, 0)[1], "the connection is idle")
     end, 10 + eventually.SLACK)
+    assert.equal("HTTP/1.1 500 Internal Server Error", stream:receive("*l"))
     assert.answered(503, replicas.probe(2, "/readyz"))
   end)
 

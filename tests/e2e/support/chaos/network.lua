@@ -66,7 +66,7 @@ function network.stop()
   replicas.start()
 end
 
--- A TLS connection straight to the replica's webhooks, which is readable only once it is closed.
+-- A TLS connection straight to the replica's webhooks, which is readable only once it is handed back.
 function network.connect(i)
   local plain = assert(socket.connect(webhook_address(i):match("(.*):(%d+)")))
   local stream = assert(ssl.wrap(plain, { mode = "client", protocol = "tlsv1_2" }))
