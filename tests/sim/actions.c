@@ -36,6 +36,8 @@ static void set_budget(enum team team) {
         budget.limits[key] = team == SPARE ? (key == KEY_SUM ? 3 : 1) * sim.process_count
                              : one_in(3)   ? NO_LIMIT
                                            : draw(2, 5) + (key == KEY_SUM) + 2 * (team < VISION);
+    for (enum key key = 0; sim.has_people && key < KEYS; key++)
+        budget.personal_limits[key] = team != SPARE && one_in(3) ? draw(2, 4) + (key == KEY_SUM) : NO_LIMIT;
     if (sim.has_queue && !budget.rv && team != SPARE)
         budget.when_full = one_in(6) ? WHEN_FULL_REFUSE : one_in(4) ? WHEN_FULL_UNSET : WHEN_FULL_WAIT;
     if (sim.lends && team != SPARE)

@@ -75,6 +75,7 @@ static void replace(const struct object *old) {
     const char *name = old->slot->name;
     name = old->job.gang ? name : *name == 'x' ? name + 1 : arena_printf(&sim.arena, "x%s", name);
     struct object pod = object_new(slot_get(KIND_POD, old->slot->team, name));
+    pod.user = old->user;
     pod.units = old->units;
     pod.preemptible = old->preemptible;
     pod.job.gang = old->job.gang;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "budget/people.h"
 #include "cluster/nodes.h"
 #include "tests/sim/sim.h"
 
@@ -30,6 +31,8 @@ static void read_facts(struct promise *hold, char *rest) {
             hold->units = (int)strtol(value, NULL, 10);
         else if (str_starts(fact, "@node="))
             hold->node = of_pod ? 0 : number_of(value); /* A pod takes units of a node only once it is stored. */
+        else if (str_starts(fact, "@user="))
+            hold->user = number_of(value);
         else if (str_starts(fact, "@vmi="))
             hold->vmi = number_of(value);
         else if (!str_starts(fact, "@vmi") && !str_starts(fact, "@select:") && !str_eq(fact, "@*"))
@@ -51,7 +54,7 @@ static void find_review(struct promise *hold) {
     }
     request->promise = hold;
     hold->request = request;
-    if (hold->units != request->object.units || hold->vmi != request->object.vmi)
+    if (hold->units != request->object.units || hold->vmi != request->object.vmi || hold->user != request->object.user)
         fail("L10", "the facts of hold %s are not its object's", hold->id);
 }
 
@@ -209,15 +212,18 @@ static void check_room(const struct page *page) {
             fail("room", "%s has more than 32 KiB of holds", team_names[page->holds[i]->team]);
 }
 
+static const char *whose(const struct view *view, enum team team) {
+    return view->user ? arena_printf(&sim.arena, "%s in %s", user_names[view->user], team_names[team])
+                      : team_names[team];
+}
+
 /* L1. The config in force is the writer's, unless an earlier write or a status has vouched for a later one. */
-static void check_limits(const struct call *call, struct promise *const *holds, size_t kept) {
-    struct view config = call->view;
+static void check_limits(struct view config, struct promise *const *holds, size_t kept, size_t count) {
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         config.at[kind] = max64(config.at[kind], sim.in_force[kind]);
-    size_t count = call->page->count;
     struct use before = use_seen(&config, holds, kept), after = use_seen(&config, holds, count);
     struct use use = use_promised(&config, holds + kept, count - kept);
-    if (sim.lends)
+    if (sim.lends && !config.user)
         check_guarantees_held(&config, &before, &after, &use);
     for (enum team team = ORG; team < TEAMS; team++) {
         for (enum key key = 0; key < KEYS; key++) {
@@ -225,9 +231,9 @@ static void check_limits(const struct call *call, struct promise *const *holds, 
             if (limit == NO_LIMIT || after.of[team][key] <= before.of[team][key])
                 continue;
             if (use.of[team][key] > limit)
-                fail("L1", "a hold takes %s of %s to %d, over its limit of %d", key_names[key], team_names[team],
+                fail("L1", "a hold takes %s of %s to %d, over its limit of %d", key_names[key], whose(&config, team),
                      use.of[team][key], limit);
-            sim.counts[EVENT_AT_LIMIT] += use.of[team][key] == limit;
+            sim.counts[config.user ? EVENT_AT_PERSONAL_LIMIT : EVENT_AT_LIMIT] += use.of[team][key] == limit;
         }
     }
 }
@@ -257,8 +263,10 @@ void check_ledger_stored(const struct call *call, const struct object *old, cons
     }
     if (sim.unnoticed)
         return;
-    if (added)
-        check_limits(call, holds, kept);
+    struct view view = call->view;
+    EACH_USER (view)
+        if (added)
+            check_limits(view, holds, kept, page->count);
     for (size_t i = 0; before && kept < before->count && i < before->count; i++)
         if (!page_has(page, before->holds[i]))
             check_release(before->holds[i], page);
@@ -342,24 +350,28 @@ void check_answer(const struct request *request) {
 }
 
 /* What follows from L1 while the config stands. */
-void check_use(void) {
-    if (sim.restored)
-        return;
-    struct view now = view_now();
+static void check_use_in(struct view now) {
     struct use use = use_promised(&now, NULL, 0);
-    if (sim.lends && !sim.config_changes)
+    if (sim.lends && !sim.config_changes && !now.user)
         check_guarantees(&now, &use);
     for (enum team team = ORG; team < TEAMS && !sim.config_changes; team++) {
         for (enum key key = 0; key < KEYS; key++) {
             int limit = limit_in(&now, team, key);
             if (limit != NO_LIMIT && use.of[team][key] > limit)
-                fail("L1", "%s of %s is %d, over its limit of %d", key_names[key], team_names[team], use.of[team][key],
+                fail("L1", "%s of %s is %d, over its limit of %d", key_names[key], whose(&now, team), use.of[team][key],
                      limit);
         }
     }
     for (int node = 1; node <= NODES && !sim.claims_followed; node++)
         if (use.claimed[node] > NODE_UNITS)
             fail("L1", "claims have %d of the %d units of n%d", use.claimed[node], NODE_UNITS, node);
+}
+
+void check_use(void) {
+    struct view now = view_now();
+    EACH_USER (now)
+        if (!sim.restored)
+            check_use_in(now);
 }
 
 static void check_cache(const struct process *process, enum kind kind, int64_t position) {
@@ -421,32 +433,34 @@ static void recount(const struct process *process, const struct view *view) {
     static struct promise *holds[ROOM_FOR_HOLDS];
     struct engine *engine = engine_of(process);
     size_t count = holds_of(process, holds);
-    struct view tree = tree_of(process);
-    struct use use = use_seen(&tree, holds, count);
+    struct use use = use_seen(view, holds, count);
     uint32_t counters[KEYS];
     for (enum key key = 0; key < KEYS; key++)
         counters[key] = counters_find(&cluster_pricing(engine_cluster(engine))->counters, key_names[key]);
     for (enum team team = ORG; team < TEAMS; team++) {
         const struct tenant *tenant = tenants_find(engine_cluster(engine), team_names[team]);
+        const struct tally *used = !tenant      ? &(struct tally){0}
+                                   : view->user ? &people_find(tenant->branch.people, user_names[view->user])->used
+                                                : &tenant->branch.used;
         for (enum key key = 0; key < KEYS; key++) {
-            int64_t milli = tenant ? tally_get(&tenant->branch.used, counters[key], SHARE_ALL) : 0;
-            int64_t lent = tenant ? tally_get(&tenant->branch.used, counters[key], SHARE_PREEMPTIBLE) : 0;
+            int64_t milli = tally_get(used, counters[key], SHARE_ALL),
+                    lent = tally_get(used, counters[key], SHARE_PREEMPTIBLE);
             if (lent != use.lent[team][key] * 1000)
                 fail("L8", "%s counts %g of %s as preemptible for %s, and a recount gives %d", process->name,
-                     (double)lent / 1000, key_names[key], team_names[team], use.lent[team][key]);
+                     (double)lent / 1000, key_names[key], whose(view, team), use.lent[team][key]);
             if (milli != use.of[team][key] * 1000)
                 fail("L8", "%s counts %g of %s for %s, and a recount gives %d", process->name, (double)milli / 1000,
-                     key_names[key], team_names[team], use.of[team][key]);
+                     key_names[key], whose(view, team), use.of[team][key]);
         }
     }
-    for (const struct slot *node = sim.slots[KIND_NODE]; node; node = node->next)
+    for (const struct slot *node = view->user ? NULL : sim.slots[KIND_NODE]; node; node = node->next)
         recount_node(process, view, node, use.claimed[number_of(node->name)],
                      !sim.has_vms && (!count || !sim.has_claims));
     sim.counts[EVENT_RECOUNT]++;
 }
 
 void check_process(struct process *process) {
-    struct view view = view_of(process);
+    struct view view = tree_of(process);
     for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
         const struct watch *watch = replica_watch(process->replica, kind);
         if (view.at[kind] < process->positions[kind] && !sim.restored)
@@ -455,6 +469,7 @@ void check_process(struct process *process) {
         if (!sim.unnoticed && watch && watch_live(watch) && kind_info[kind].role == ROLE_CHARGED)
             check_cache(process, kind, view.at[kind]);
     }
-    if (!sim.unnoticed && engine_stats(engine_of(process)).settled)
-        recount(process, &view);
+    EACH_USER (view)
+        if (!sim.unnoticed && engine_stats(engine_of(process)).settled)
+            recount(process, &view);
 }

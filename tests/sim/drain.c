@@ -25,7 +25,7 @@ static void look(struct scene *scene) {
 }
 
 static bool fits(const struct scene *scene, const struct waiter *job) {
-    return !job_stopped_at(scene, job);
+    return !job->over_personal_limit && !job_stopped_at(scene, job);
 }
 
 /* Some job lacks room, and this one could not start beside another under a limit that both are under. */
@@ -139,7 +139,8 @@ static void try_kept_room(struct scene *scene) {
     }
     enum team at =
         job && count == 1 && !sim.lends && scene->exact && sim_keeps_room() ? job_stopped_at(scene, job) : NOBODY;
-    if (!at || !(job_exceeds(scene, job, at, KEY_H100, 0) || job_exceeds(scene, job, at, KEY_SUM, 0)))
+    if (!at || job->over_personal_limit ||
+        !(job_exceeds(scene, job, at, KEY_H100, 0) || job_exceeds(scene, job, at, KEY_SUM, 0)))
         return;
     schedule_pass(sim.settings.queue_starve_after_ms + ROUND_MS);
     struct object pod = object_new(slot_get(KIND_POD, job->team, "latecomer"));

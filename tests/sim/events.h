@@ -83,6 +83,7 @@
     X(EXPIRY_READ, "a hold's object is read")                      \
     X(CONFIG_IN_FLIGHT, "the config changes with holds in flight") \
     X(AT_LIMIT, "a hold takes use exactly to a limit")             \
+    X(AT_PERSONAL_LIMIT, "a hold takes a person to their limit")   \
     X(WATCH_GONE, "a watch gets 410")                              \
     X(FIRST_INSTALL, "a first ledger is sealed")                   \
     X(REOPENED, "a lost ledger is sealed again")                   \

@@ -140,5 +140,5 @@ bool job_is_promised_room(const struct scene *scene, const struct waiter *job) {
         }
         within |= parent_in(view, at) && taken(scene, &scene->use, at) + price <= guaranteed(scene, at);
     }
-    return within && waits_in(view, job->team) && !sim.few_units;
+    return within && !job->over_personal_limit && waits_in(view, job->team) && !sim.few_units;
 }

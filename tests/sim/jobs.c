@@ -27,6 +27,7 @@ struct object jobs_member(struct slot *slot, int gang) {
     pod.units = sim.shapes[gang].units;
     pod.job.templated = sim.shapes[gang].templated;
     pod.job.gang = gang;
+    pod.user = sim.has_people ? gang : 0;
     borrowers_draw_pod(&pod);
     pod.preemptible = sim.shapes[gang].preemptible;
     return pod;
@@ -72,6 +73,7 @@ static struct object claim_for(const struct object *pod) {
     claim.units = sim.template_units;
     claim.made.pod = pod->slot;
     claim.made.owner = pod->uid;
+    claim.user = pod->user;
     return claim;
 }
 

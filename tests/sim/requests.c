@@ -105,7 +105,8 @@ static void mutate(struct request *request, const char *patch) {
             object->made.marked = true;
         } else if (str_eq(change, "remove /metadata/annotations/bursar.dev~1room")) {
             object->job.annotation = NULL;
-        } else if (!str_eq(change, "add /metadata/annotations")) {
+        } else if (!str_eq(change, "add /metadata/annotations") &&
+                   !str_eq(change, "remove /metadata/annotations/bursar.dev~1user")) { /* A gang keeps one person. */
             fail("api", "the model does not apply %s", change);
         }
     }
@@ -142,10 +143,10 @@ static void on_verdict(struct review *review, struct instant now) {
 }
 
 static const cJSON *user_of(const struct request *request) {
-    if (!request->object.vmi)
-        return NULL;
-    return parsed(arena_printf(&sim.arena, "{\"username\":\"%s\"}",
-                               request->call ? sim.settings.operator_user : sim.settings.launcher_creators.items[0]));
+    const char *name = !request->object.vmi ? user_names[request->object.user]
+                       : request->call      ? sim.settings.operator_user
+                                            : sim.settings.launcher_creators.items[0];
+    return name ? parsed(arena_printf(&sim.arena, "{\"username\":\"%s\"}", name)) : NULL;
 }
 
 static void review(struct request *request) {

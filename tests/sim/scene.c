@@ -22,6 +22,20 @@ static void add_pod(struct scene *scene, const struct object *pod) {
     scene->exact &= job->exact;
 }
 
+static bool exceeds_personal_limit(struct view view, const struct waiter *job, struct promise *const *holds,
+                                   size_t count) {
+    view.user = job->pod->user;
+    struct use use = use_seen(&view, holds, count);
+    EACH_UP (at, &view, job->team) {
+        for (enum key key = 0; key < KEYS; key++) {
+            int limit = limit_in(&view, at, key), price = price_in(&view, job->price, key);
+            if (limit != NO_LIMIT && price && use.of[at][key] + price > limit)
+                return true;
+        }
+    }
+    return false;
+}
+
 void scene_look(struct scene *scene, struct view view, struct promise *const *holds, size_t count) {
     scene->view = view;
     scene->use = use_seen(&view, holds, count);
@@ -30,6 +44,8 @@ void scene_look(struct scene *scene, struct view view, struct promise *const *ho
     for (const struct slot *slot = sim.slots[KIND_POD]; slot; slot = slot->next)
         if (object_at(slot, view.at[KIND_POD]))
             add_pod(scene, object_at(slot, view.at[KIND_POD]));
+    for (struct waiter *job = scene->jobs; sim.has_people && job != scene->end; job++)
+        job->over_personal_limit = exceeds_personal_limit(view, job, holds, count);
 }
 
 bool job_exceeds(const struct scene *scene, const struct waiter *job, enum team at, enum key key, int spared) {

@@ -4,7 +4,7 @@
 
 #include "tests/sim/sim.h"
 
-enum { RECOVERY_MS = 120 * SECOND_MS, MOST_TURNS_AT_ONCE = 10000, QUEUE_EVERY = 4 };
+enum { RECOVERY_MS = 120 * SECOND_MS, MOST_TURNS_AT_ONCE = 10000, QUEUE_EVERY = 4, PEOPLE_EVERY = 5 };
 
 #define START_UNIX_MS INT64_C(1803902400000) /* 2027-03-01T12:00:00Z */
 #define EVENT_TEXT(name, text) text,
@@ -150,6 +150,7 @@ static void draw_setting(uint64_t seed) {
     sim.has_claims = !sim.lends && one_in(sim.has_queue ? 8 : 2);
     sim.has_leader = sim.has_claims || sim.has_queue || one_in(4);
     sim.has_vms = sim.has_claims && !sim.has_queue && one_in(2);
+    sim.has_people = !sim.has_vms && seed % PEOPLE_EVERY == 0;
     sim.lacks_kubevirt = !sim.has_vms && one_in(10);
     int odds = draw(2, 8);
     for (enum event fault = 0; (int)fault < FIRST_QUEUE_FAULT; fault++)

@@ -65,8 +65,9 @@ struct recorded {
     struct price room;
 };
 
-/* Gangs are numbered from 1, and have the same shape in every namespace. */
-enum { GANGS = 2 };
+/* Gangs are numbered from 1, and have the same shape in every namespace. Each has a person, of the same number. */
+enum { GANGS = 2, PEOPLE = GANGS };
+extern const char *const user_names[PEOPLE + 1];
 struct shape {
     int size, units;
     bool templated;
@@ -87,7 +88,7 @@ struct object {
     struct slot *slot;
     struct object *previous, *next_of_kind;
     int64_t rv, changed_at, generation, created_ms;
-    int uid;
+    int uid, user;
     bool deleted, finalizer, deleting;
     int units; /* GPUs; a class's weight. */
     int node, pin;
@@ -123,7 +124,7 @@ struct object {
         int listed[VM_LAUNCHERS];
     } vm;
     enum team parent;
-    int limits[KEYS], guaranteed;
+    int limits[KEYS], personal_limits[KEYS], guaranteed;
     enum when_full when_full;
     const char *status, *data, *json;
     struct page *page; /* A ledger's data. */
@@ -135,7 +136,7 @@ struct promise {
     const char *id, *line;
     struct slot *slot; /* NULL for a filler. */
     enum team team;
-    int uid, units, node, vmi;
+    int uid, user, units, node, vmi;
     bool releases;
     enum choice preemptible;
     struct recorded record;
@@ -167,6 +168,7 @@ struct process {
 struct view {
     int64_t at[KIND_COUNT], unix_ms;
     bool lab_stays; /* Without its budget, the lab is still under the org. */
+    int user;       /* Unless it is 0, the view has only this person's objects and holds, and the personal limits. */
 };
 
 struct call {
@@ -220,7 +222,7 @@ extern struct sim {
     bool faulty, enabled[EVENT_COUNT];
     int64_t calm_at_ms; /* When the last fault so far is over. */
     int64_t climax_ms;  /* When a long fault ends, or a lost ledger opens. */
-    bool has_leader, has_claims, has_vms, lacks_kubevirt, contest;
+    bool has_leader, has_claims, has_vms, has_people, lacks_kubevirt, contest;
     const char *dra_version;
 
     bool has_queue;
@@ -279,6 +281,9 @@ static inline int draw(int low, int high) {
 static inline bool one_in(int count) {
     return draw(1, count) == 1;
 }
+
+/* First with everyone's use, and then with each person's. It changes the view. */
+#define EACH_USER(view) for ((view).user = 0; (view).user <= PEOPLE * sim.has_people; (view).user++)
 
 static inline bool sim_keeps_room(void) {
     return sim.settings.queue_starve_after_ms < MINUTE_MS;
@@ -400,7 +405,7 @@ struct scene {
         enum team team;
         struct price price;
         bool exact; /* Otherwise its members differ, and the price is that of so many of the dearest. */
-        bool preemptible, makes_gang_firm;
+        bool preemptible, makes_gang_firm, over_personal_limit;
     } jobs[MOST_JOBS], *end;
     bool exact;
 };

@@ -6,6 +6,7 @@
 
 const char *const team_names[TEAMS] = {OWN_NAMESPACE, "org", "lab", "vision", "speech", "robots", "spare"};
 const char *const key_names[KEYS] = {"h100", "l4", "total"};
+const char *const user_names[PEOPLE + 1] = {NULL, "p1", "p2"};
 
 const char *resource_of(enum kind kind) {
     return kind == KIND_LEDGER ? "gpuledgers" : kind_info[kind].resource;
@@ -56,7 +57,10 @@ struct object *object_now(const struct slot *slot) {
 }
 
 struct object object_new(struct slot *slot) {
-    return (struct object){.slot = slot, .uid = ++sim.uids, .created_ms = sim.now.unix_ms / SECOND_MS * SECOND_MS};
+    return (struct object){.slot = slot,
+                           .uid = ++sim.uids,
+                           .user = sim.has_people ? draw(1, PEOPLE) : 0,
+                           .created_ms = sim.now.unix_ms / SECOND_MS * SECOND_MS};
 }
 
 struct object *store_put(struct object object) {
@@ -111,14 +115,17 @@ void store_restore(int64_t rv) {
 
 /* Each of these closes the metadata, and writes what follows it. */
 
-static void put_annotations(struct buf *out, const struct object *pod) {
-    if (!pod->job.gang && !pod->job.annotation)
+static void put_annotations(struct buf *out, const struct object *object) {
+    if (!object->job.gang && !object->job.annotation && !object->made.marked && !object->user)
         return;
     buf_puts(out, ",'annotations':{");
-    if (pod->job.gang)
-        buf_printf(out, "'bursar.dev/gang':'g%d','bursar.dev/gang-size':'%d'", pod->job.gang,
-                   sim.shapes[pod->job.gang].size);
-    json_put_member(out, "bursar.dev/room", pod->job.annotation);
+    if (object->job.gang)
+        buf_printf(out, "'bursar.dev/gang':'g%d','bursar.dev/gang-size':'%d'", object->job.gang,
+                   sim.shapes[object->job.gang].size);
+    if (object->made.marked)
+        buf_printf(out, "'bursar.dev/waits-with':'%s/u%d'", object->made.pod->name, object->made.owner);
+    json_put_member(out, "bursar.dev/room", object->job.annotation);
+    json_put_member(out, "bursar.dev/user", user_names[object->user]);
     buf_putc(out, '}');
 }
 
@@ -163,7 +170,6 @@ static void put_pod(struct buf *out, const struct object *pod) {
         buf_printf(out, ",'labels':{'bursar.dev/preemptible':'%s'}", pod->preemptible == CHOICE_YES ? "true" : "false");
     if (pod->deleting)
         json_put_integer(out, "deletionGracePeriodSeconds", pod->end.grace_s);
-    put_annotations(out, pod);
     buf_puts(out, "},'spec':{'containers':[{'resources':{'limits':{");
     if (pod->units)
         buf_printf(out, "'%s':'%d'", pod->slot ? GPU : "amd.com/nic", pod->units);
@@ -193,8 +199,6 @@ static void put_resource_claim(struct buf *out, const struct object *claim) {
         buf_printf(out,
                    ",'ownerReferences':[{'apiVersion':'v1','kind':'Pod','name':'%s','uid':'u%d','controller':true}]",
                    pod->name, claim->made.owner);
-    if (pod && claim->made.marked)
-        buf_printf(out, ",'annotations':{'bursar.dev/waits-with':'%s/u%d'}", pod->name, claim->made.owner);
     buf_printf(out, "},'spec':" DEVICES, claim->units);
     if (pod && claim->made.reserved_for)
         buf_printf(out, ",'status':{'allocation':{},'reservedFor':[{'resource':'pods','name':'%s','uid':'u%d'}]}",
@@ -226,12 +230,22 @@ static void put_vmi(struct buf *out, const struct object *vmi) {
     buf_puts(out, "}}");
 }
 
-static void put_budget(struct buf *out, const struct object *budget) {
-    buf_puts(out, "},'spec':{'limits':{");
+static void put_limits(struct buf *out, const int limits[KEYS]) {
+    buf_puts(out, "'limits':{");
     for (enum key key = 0; key < KEYS; key++)
-        if (budget->limits[key] != NO_LIMIT)
-            json_put_integer(out, key_names[key], budget->limits[key]);
+        if (limits[key] != NO_LIMIT)
+            json_put_integer(out, key_names[key], limits[key]);
     buf_putc(out, '}');
+}
+
+static void put_budget(struct buf *out, const struct object *budget) {
+    buf_puts(out, "},'spec':{");
+    put_limits(out, budget->limits);
+    if (sim.has_people) {
+        buf_puts(out, ",'perUser':{");
+        put_limits(out, budget->personal_limits);
+        buf_putc(out, '}');
+    }
     json_put_member(out, "parent", budget->parent ? team_names[budget->parent] : NULL);
     if (budget->guaranteed)
         buf_printf(out, ",'guaranteed':{'%s':%d}", key_names[sim.guaranteed_key], budget->guaranteed);
@@ -285,6 +299,8 @@ static const char *render(enum kind kind, enum team team, const char *name, cons
                                        : "2027-03-01T12:00:00Z");
     if (object->finalizer)
         buf_printf(&out, ",'finalizers':['%s']", kind_info[kind].finalizer);
+    if (kind != KIND_LEDGER && kind_info[kind].role == ROLE_CHARGED)
+        put_annotations(&out, object);
     put_rest(&out, kind, name, object);
     for (char *at = out.data; at && (at = strchr(at, '\''));)
         *at = '"';

@@ -36,12 +36,17 @@ const struct object *budget_in(const struct view *view, enum team team) {
 
 int limit_in(const struct view *view, enum team team, enum key key) {
     const struct object *budget = budget_in(view, team);
-    return budget ? budget->limits[key] : NO_LIMIT;
+    return !budget ? NO_LIMIT : view->user ? budget->personal_limits[key] : budget->limits[key];
 }
 
 enum team parent_in(const struct view *view, enum team team) {
     const struct object *object = of_team(view, team >= VISION ? KIND_NAMESPACE : KIND_BUDGET, team);
     return object ? object->parent : team == LAB && view->lab_stays ? ORG : NOBODY;
+}
+
+static const struct object *charged_in(const struct view *view, const struct slot *slot) {
+    const struct object *object = object_at(slot, view->at[slot->kind]);
+    return object && (!view->user || object->user == view->user) ? object : NULL;
 }
 
 int price_in(const struct view *view, struct price price, enum key key) {
@@ -144,7 +149,7 @@ static void raise_to(const struct view *view, int units[KEYS], struct price pric
  * version can still be written. A create of its name may be for a pod that is no member. */
 static void add_pod(const struct view *view, struct count *count, struct use *use, const struct slot *slot,
                     struct promise *const *holds, size_t hold_count) {
-    const struct object *pod = object_at(slot, view->at[KIND_POD]);
+    const struct object *pod = charged_in(view, slot);
     const struct recorded *record = is_running(pod) ? &pod->job.record : &(struct recorded){0};
     int units[KEYS] = {0}, firm[KEYS] = {0}, uid = pod ? pod->uid : 0;
     int64_t base = 0;
@@ -199,7 +204,12 @@ static int lent_to_gangs(const struct use *use, enum team team, enum key key) {
     return units;
 }
 
-static struct use count_use(const struct view *view, struct promise *const *holds, size_t hold_count, bool truly) {
+static struct use count_use(const struct view *view, struct promise *const *all, size_t all_count, bool truly) {
+    static struct promise *holds[3 * ROOM_FOR_HOLDS];
+    size_t hold_count = 0;
+    for (size_t i = 0; i < all_count; i++)
+        if (!view->user || all[i]->user == view->user)
+            holds[hold_count++] = all[i];
     struct use use = {0};
     struct count count;
     memset(count.own, 0, sizeof count.own);
@@ -208,7 +218,7 @@ static struct use count_use(const struct view *view, struct promise *const *hold
     count.vm_count = 0;
     for (const enum kind *kind = charged_kinds; kind < charged_kinds + ARRAY_LEN(charged_kinds); kind++) {
         for (const struct slot *slot = sim.slots[*kind]; slot; slot = slot->next) {
-            const struct object *object = object_at(slot, view->at[*kind]);
+            const struct object *object = charged_in(view, slot);
             int units = units_beside_pod(view, object, holds, hold_count, truly), vmi = object ? object->vmi : 0,
                 claimed[NODES + 1] = {0};
             if (object && object->placed)
@@ -263,6 +273,7 @@ static bool can_bind(const struct promise *bind) {
 struct use use_promised(const struct view *config, struct promise *const *binds, size_t count) {
     static struct promise of_requests[ROOM_FOR_HOLDS], *all[3 * ROOM_FOR_HOLDS];
     struct view view = view_now();
+    view.user = config->user;
     size_t total = 0;
     for (const struct request *request = sim.requests; request; request = request->next) {
         const struct object *object = &request->object;
@@ -271,6 +282,7 @@ struct use use_promised(const struct view *config, struct promise *const *binds,
             continue;
         of_requests[total] = (struct promise){.slot = object->slot,
                                               .uid = object->uid,
+                                              .user = object->user,
                                               .units = units,
                                               .vmi = object->vmi,
                                               .preemptible = object->preemptible,
