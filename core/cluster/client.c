@@ -144,17 +144,20 @@ void client_set_finalizer(struct cluster *cluster, enum kind kind, const char *n
     send_patch(cluster, kind, namespace, name, &body);
 }
 
-void client_put_preconditions(struct buf *body, const char *uid, rv_t rv) {
+void client_put_delete_options(struct buf *body, struct delete_options options) {
     buf_puts(body, "{\"apiVersion\":\"v1\",\"kind\":\"DeleteOptions\",\"preconditions\":{");
-    json_put_member(body, "uid", uid);
-    json_put_member(body, "resourceVersion", rv ? rv_format(rv).text : NULL);
-    buf_puts(body, "}}");
+    json_put_member(body, "uid", options.uid);
+    json_put_member(body, "resourceVersion", options.rv ? rv_format(options.rv).text : NULL);
+    buf_putc(body, '}');
+    if (options.grace_s)
+        json_put_integer(body, "gracePeriodSeconds", options.grace_s);
+    buf_puts(body, options.dry_run ? ",\"dryRun\":[\"All\"]}" : "}");
 }
 
 void client_delete(struct cluster *cluster, enum kind kind, const char *namespace, const char *name, const char *uid,
                    rv_t rv) {
     struct buf body = {0};
-    client_put_preconditions(&body, uid, rv);
+    client_put_delete_options(&body, (struct delete_options){uid, .rv = rv});
     client_send(cluster, &(struct call_request){"DELETE", kind, .namespace = namespace, .name = name, .body = &body});
 }
 

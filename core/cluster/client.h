@@ -75,8 +75,14 @@ struct call_request {
 bool client_send(struct cluster *cluster, const struct call_request *request);
 void client_abandon(struct cluster *cluster); /* Fails each that is under way, and all later ones. */
 
-/* The body of a DELETE. `rv` may be 0 for any version. */
-void client_put_preconditions(struct buf *body, const char *uid, rv_t rv);
+/* The body of a DELETE. */
+struct delete_options {
+    const char *uid;
+    rv_t rv;         /* 0 for any version. */
+    int64_t grace_s; /* 0 for the object's own. */
+    bool dry_run;
+};
+void client_put_delete_options(struct buf *body, struct delete_options options);
 
 /* These are conditional on the version `rv`, and forget the answer: the watch brings it. */
 void client_set_finalizer(struct cluster *cluster, enum kind kind, const char *namespace, const char *name, rv_t rv,

@@ -62,31 +62,19 @@ static void on_answer(void *caller, const struct call_request *request, const st
     arena_free(&attempt->arena);
 }
 
-static void put_identity(struct buf *body, const struct attempt *attempt) {
-    json_put_member(body, "uid", attempt->uid);
-    json_put_member(body, "resourceVersion", attempt->rv ? rv_format(attempt->rv).text : NULL);
-    buf_putc(body, '}');
-}
-
-static void put_options(struct buf *body, const struct attempt *attempt) {
-    buf_puts(body, "{\"apiVersion\":\"v1\",\"kind\":\"DeleteOptions\",\"preconditions\":{");
-    put_identity(body, attempt);
-    if (attempt->grace_s)
-        json_put_integer(body, "gracePeriodSeconds", attempt->grace_s);
-    buf_puts(body, attempt->step == STEP_CHECK ? ",\"dryRun\":[\"All\"]}" : "}");
-}
-
 /* The condition lets a Job's podFailurePolicy treat the deletion as it would the eviction. */
 static void put_request(const struct account *pod, const struct attempt *attempt, int64_t unix_ms,
                         struct call_request *request) {
     struct buf *body = request->body;
+    struct delete_options options = {attempt->uid, attempt->rv, attempt->grace_s, attempt->step == STEP_CHECK};
     if (attempt->step == STEP_MARK) {
         request->method = "PATCH";
         request->subresource = "status";
         request->content_type = "application/strategic-merge-patch+json";
         buf_puts(body, "{\"metadata\":{");
-        put_identity(body, attempt);
-        buf_puts(body, ",\"status\":{\"conditions\":[{\"type\":\"DisruptionTarget\",\"status\":\"True\"");
+        json_put_member(body, "uid", attempt->uid);
+        json_put_member(body, "resourceVersion", attempt->rv ? rv_format(attempt->rv).text : NULL);
+        buf_puts(body, "},\"status\":{\"conditions\":[{\"type\":\"DisruptionTarget\",\"status\":\"True\"");
         json_put_member(body, "reason", attempt->rv ? "EvictionDeadline" : "Evicted");
         json_put_member(body, "lastTransitionTime", timestamp_format(unix_ms).text);
         json_put_member(body, "message", attempt->text);
@@ -97,11 +85,11 @@ static void put_request(const struct account *pod, const struct attempt *attempt
         buf_puts(body, "{\"apiVersion\":\"policy/v1\",\"kind\":\"Eviction\",\"metadata\":{");
         json_put_member(body, "name", account_name(pod));
         buf_puts(body, "},\"deleteOptions\":");
-        put_options(body, attempt);
+        client_put_delete_options(body, options);
         buf_putc(body, '}');
     } else {
         request->method = "DELETE";
-        put_options(body, attempt);
+        client_put_delete_options(body, options);
     }
 }
 

@@ -119,7 +119,7 @@ static void send_call(struct pools *pools, struct request_record *record, const 
 
 static void delete_request(struct pools *pools, struct request_record *record) {
     struct buf body = {0};
-    client_put_preconditions(&body, record->uid, 0);
+    client_put_delete_options(&body, (struct delete_options){.uid = record->uid});
     send_call(pools, record, "DELETE", NULL, &body);
 }
 
