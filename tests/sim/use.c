@@ -44,9 +44,8 @@ enum team parent_in(const struct view *view, enum team team) {
     return object ? object->parent : team == LAB && view->lab_stays ? ORG : NOBODY;
 }
 
-static const struct object *charged_in(const struct view *view, const struct slot *slot) {
-    const struct object *object = object_at(slot, view->at[slot->kind]);
-    return object && (!view->user || object->user == view->user) ? object : NULL;
+static bool counts_in(const struct view *view, int user) {
+    return !view->user || user == view->user;
 }
 
 int price_in(const struct view *view, struct price price, enum key key) {
@@ -149,29 +148,36 @@ static void raise_to(const struct view *view, int units[KEYS], struct price pric
  * version can still be written. A create of its name may be for a pod that is no member. */
 static void add_pod(const struct view *view, struct count *count, struct use *use, const struct slot *slot,
                     struct promise *const *holds, size_t hold_count) {
-    const struct object *pod = charged_in(view, slot);
+    const struct object *pod = object_at(slot, view->at[KIND_POD]);
     const struct recorded *record = is_running(pod) ? &pod->job.record : &(struct recorded){0};
     int units[KEYS] = {0}, firm[KEYS] = {0}, uid = pod ? pod->uid : 0;
     int64_t base = 0;
-    bool fills = true;
-    raise_to(view, units, (struct price){{units_of(pod), record->claim_units}});
-    if (pod && !is_preemptible_in(view, slot->team, pod->preemptible))
+    bool fills = true, any_firm = is_running(pod) && !is_preemptible_in(view, slot->team, pod->preemptible);
+    if (pod && counts_in(view, pod->user))
+        raise_to(view, units, (struct price){{units_of(pod), record->claim_units}});
+    if (any_firm)
         memcpy(firm, units, sizeof firm);
     for (struct promise *const *hold = holds; hold != holds + hold_count; hold++) {
         if ((*hold)->slot != slot)
             continue;
-        raise_to(view, units, (struct price){{(*hold)->units, (*hold)->record.claim_units}});
-        if (!is_preemptible_in(view, slot->team, (*hold)->preemptible))
-            raise_to(view, firm, (struct price){{(*hold)->units, (*hold)->record.claim_units}});
+        struct price price = {{(*hold)->units, (*hold)->record.claim_units}};
+        bool is_firm = !is_preemptible_in(view, slot->team, (*hold)->preemptible);
+        any_firm |= is_firm;
+        if (counts_in(view, (*hold)->user))
+            raise_to(view, units, price);
+        if (counts_in(view, (*hold)->user) && is_firm)
+            raise_to(view, firm, price);
         if ((*hold)->releases && (*hold)->base > base) {
             record = &(*hold)->record;
             base = (*hold)->base;
             uid = (*hold)->uid;
+            fills = !is_running(pod) || pod->user == (*hold)->user;
         }
     }
     for (struct promise *const *hold = holds; hold != holds + hold_count; hold++)
         fills &= (*hold)->slot != slot || (*hold)->releases || ((*hold)->base && (*hold)->uid == uid);
-    struct gang_use *gang = record->gang ? &use->gangs[slot->team][record->gang] : NULL;
+    struct gang_use *gang =
+        record->gang && counts_in(view, record->gang) ? &use->gangs[slot->team][record->gang] : NULL;
     for (enum key key = 0; key < KEYS; key++) {
         count->pods[slot->team][key] += units[key];
         count->lent[slot->team][key] += gang && fills ? 0 : units[key] - firm[key];
@@ -179,7 +185,7 @@ static void add_pod(const struct view *view, struct count *count, struct use *us
     if (!gang)
         return;
     gang->started = true;
-    gang->firm |= firm[KEY_SUM] || !sim.lends;
+    gang->firm |= any_firm;
     raise_to(view, gang->room, record->room);
     for (struct promise *const *hold = holds; hold != holds + hold_count; hold++)
         if ((*hold)->slot == slot && (*hold)->base == base)
@@ -204,12 +210,7 @@ static int lent_to_gangs(const struct use *use, enum team team, enum key key) {
     return units;
 }
 
-static struct use count_use(const struct view *view, struct promise *const *all, size_t all_count, bool truly) {
-    static struct promise *holds[3 * ROOM_FOR_HOLDS];
-    size_t hold_count = 0;
-    for (size_t i = 0; i < all_count; i++)
-        if (!view->user || all[i]->user == view->user)
-            holds[hold_count++] = all[i];
+static struct use count_use(const struct view *view, struct promise *const *holds, size_t hold_count, bool truly) {
     struct use use = {0};
     struct count count;
     memset(count.own, 0, sizeof count.own);
@@ -218,13 +219,14 @@ static struct use count_use(const struct view *view, struct promise *const *all,
     count.vm_count = 0;
     for (const enum kind *kind = charged_kinds; kind < charged_kinds + ARRAY_LEN(charged_kinds); kind++) {
         for (const struct slot *slot = sim.slots[*kind]; slot; slot = slot->next) {
-            const struct object *object = charged_in(view, slot);
+            const struct object *object = object_at(slot, view->at[*kind]);
+            object = object && counts_in(view, object->user) ? object : NULL;
             int units = units_beside_pod(view, object, holds, hold_count, truly), vmi = object ? object->vmi : 0,
                 claimed[NODES + 1] = {0};
             if (object && object->placed)
                 claimed[object->node] = object->units;
             for (size_t i = 0; i < hold_count; i++) {
-                if (holds[i]->slot != slot)
+                if (holds[i]->slot != slot || !counts_in(view, holds[i]->user))
                     continue;
                 units = (int)max64(units, holds[i]->units);
                 vmi = holds[i]->vmi ? holds[i]->vmi : vmi;
@@ -278,7 +280,7 @@ struct use use_promised(const struct view *config, struct promise *const *binds,
     for (const struct request *request = sim.requests; request; request = request->next) {
         const struct object *object = &request->object;
         int units = request_can_commit(request) ? units_beside_pod(&view, object, NULL, 0, true) : 0;
-        if (!units)
+        if (!units || !counts_in(config, object->user))
             continue;
         of_requests[total] = (struct promise){.slot = object->slot,
                                               .uid = object->uid,
