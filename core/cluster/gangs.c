@@ -94,9 +94,10 @@ static bool fills_room(const struct account *account) {
 }
 
 void gang_note_eviction(struct cluster *cluster, struct gang *gang, int64_t until_ms) {
-    for (struct account *account = gang->evicted_until_ms <= cluster->now.ms ? gang->accounts : NULL; account;
-         account = account->group_next)
+    bool begins = gang->evicted_until_ms <= cluster->now.ms;
+    for (struct account *account = begins ? gang->accounts : NULL; account; account = account->group_next)
         waiting_mark(cluster, account);
+    gang->broken &= !begins;
     gang->evicted_until_ms = until_ms;
 }
 
@@ -235,6 +236,7 @@ static void recharge(struct cluster *cluster, struct gang *gang) {
     /* A hold may be the first thing that a replica hears after a pause, before its time has been set. */
     if (!gang->unfilled.count || has_grown(&gang->members, &now.members))
         gang->joined_ms = max64(cluster->now.ms, now.joined_ms);
+    gang->broken |= has_grown(&now.members, &gang->members);
     gang_clear_sums(gang);
     gang->room = now.room;
     gang->members = now.members;

@@ -20,6 +20,7 @@ struct gang {
     struct tally unplaced; /* What has no node yet. SHARE_HELD is the part that the scheduler has not turned down. */
     bool started;          /* A member is charged. */
     bool succeeded;        /* One has. */
+    bool broken;           /* It has lost a member since its last eviction began. */
     int64_t joined_ms;     /* instant.ms: when `members` last grew, or the room was last full. */
     uint32_t placed_at;    /* Unix seconds: when a member first came to a node, even one that has gone since. */
     struct cover cover;

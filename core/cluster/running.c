@@ -57,6 +57,7 @@ static bool add_gang(const struct cluster *cluster, const struct account *first,
         add_pod(cluster, pod, arena, job);
     }
     job->leaving |= evicted && !slow;
+    job->broken = gang->broken && cluster->now.ms < gang->evicted_until_ms;
     job->started_ms = min64(job->started_ms, end_of_second(gang->placed_at));
     struct tally sum = {0};
     bool ok = tally_merge(&sum, &gang->members, 1) && tally_merge(&sum, &gang->unfilled, 1) &&

@@ -207,6 +207,12 @@ static int64_t gang_runtime_ms(const struct cluster *cluster, const struct accou
     return pods <= 0 ? longest_ms : most_s ? max64(longest_ms, (most_s + first->object->grace_s) * SECOND_MS) : 0;
 }
 
+/* A firm member makes all of its gang firm. */
+static bool add_turning_firm(const struct gang *gang, struct tally *price) {
+    return !gang || (tally_add_share(price, SHARE_PREEMPTIBLE, &gang->members, SHARE_PREEMPTIBLE, -1) &&
+                     tally_add_share(price, SHARE_PREEMPTIBLE, &gang->lent, SHARE_PREEMPTIBLE, -1));
+}
+
 static bool put_job(struct cluster *cluster, struct waiting_pod *waiting, const struct tally *price, int64_t pods,
                     bool gang, bool preemptible) {
     const struct account *account = waiting->account;
@@ -220,7 +226,7 @@ static bool put_job(struct cluster *cluster, struct waiting_pod *waiting, const 
     job->pod_priority = pod_priority(waiting);
     job->priority = cluster->questions.priority(cluster->questions.context, waiting, price);
     bool ok = tally_add_share(&units, SHARE_ALL, price, SHARE_ALL, 1) &&
-              (!preemptible || price_mark_preemptible(&units)) &&
+              (preemptible ? price_mark_preemptible(&units) : add_turning_firm(account->gang, &units)) &&
               queue_put(cluster->queue, job, &account->tenant->branch, &units);
     if (ok && !waiting->release.told)
         put_on(cluster, waiting, ON_UNTOLD);

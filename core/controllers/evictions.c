@@ -199,7 +199,7 @@ static bool is_unchecked(const struct releases *releases, const struct stored *p
 static bool is_too_soon(const struct releases *releases, const struct running_job *victim) {
     const struct account *first = victim->job;
     const struct gang *gang = first ? first->gang : NULL;
-    return victim->leaving && gang &&
+    return (victim->leaving || victim->broken) && gang &&
            cluster_now(releases->cluster).ms < gang->evicted_until_ms - GANG_STAYS_EVICTED_MS + SECOND_MS;
 }
 

@@ -235,12 +235,19 @@ static bool start_job(struct releases *releases, struct job *job) {
     return ok;
 }
 
+/* Another leader may have got there first. To count the job twice would evict others in vain. */
+static bool is_charged(const struct pod_release *release, const struct account *pod) {
+    return !waiting_of(pod)->pod.gated || is_being_released(pod) ||
+           (release->gang_pods && pod->gang && pod->gang->started);
+}
+
 static bool plan_unanswered(struct releases *releases) {
     waiting_begin(releases->cluster);
     for (const struct pod_release *release = releases->unanswered; release; release = release->next) {
         struct account *pod = find_pod(releases, release->hold);
-        if (pod && !queue_plan_for(cluster_queue(releases->cluster), &pod->tenant->branch, release->charges.user,
-                                   &release->planned))
+        if (pod && !is_charged(release, pod) &&
+            !queue_plan_for(cluster_queue(releases->cluster), &pod->tenant->branch, release->charges.user,
+                            &release->planned))
             return false;
     }
     return true;

@@ -13,7 +13,7 @@ struct objection explain_wait_cause_of(struct branch *tenant, const char *user, 
 struct objection explain_wait_cause(const struct explainer *explainer, const struct job *job) {
     struct decision decision = job_decide(cluster_queue(explainer->cluster), job);
     const struct objection *refusal = job_price(job)->count ? decision_refusal(&decision) : NULL;
-    if (job->reclaiming_ms && (refusal || job->awaits_nodes))
+    if (job->reclaiming_ms && (refusal || job->awaits == AWAITS_NODES))
         return (struct objection){.reason = REASON_EVICTING};
     if (!refusal && !waiting_may_start(explainer->cluster, job))
         return (struct objection){.reason = REASON_NODES};

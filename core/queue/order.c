@@ -145,13 +145,14 @@ static bool is_stopped(const struct queue *queue, const struct job *job) {
     return room_object(queue->budgets, job_tenant(job), batch->stop.tenant, batch->stop.bound, &charges).tenant;
 }
 
+/* If a job fits while it awaits its victims, that is in room which is owed to a job before it. */
 static bool can_start(const struct queue *queue, const struct job *job) {
     struct batch *batch = job->batch;
     if (!job_fits_its_person(queue, job))
         return false;
     struct objection stop = job_lacks_room(queue, job, job_charges(queue, job));
     batch->stop = (__typeof__(batch->stop)){stop.tenant, stop.bound, queue->moment.revision};
-    if (stop.tenant || ((job->awaits_nodes || job->awaits_victims) && job_is_owed_room(queue, job)))
+    if (stop.tenant || (job->awaits && job_is_owed_room(queue, job)))
         return false;
     struct decision decision = job_decide(queue, job);
     return !decision_refusal(&decision) && queue->owner.may_start(queue->owner.context, job);

@@ -42,7 +42,8 @@ struct queue {
     struct budgets *budgets;
     struct queue_owner owner;
     int64_t starve_after_ms, min_runtime_ms;
-    size_t owed; /* How many jobs room is owed to. */
+    size_t owed;   /* How many jobs room is owed to. */
+    int64_t turns; /* The last that a job was given. */
     bool keeps;
     struct queue_moment moment;
     struct line *lines;
@@ -78,6 +79,7 @@ struct reclaim {
     struct queue *queue;
     struct arena arena;
     int tried;                 /* Jobs. */
+    bool awaited;              /* One of them awaits its victims. */
     struct node_change *nodes; /* What the choices so far do to the nodes. */
     struct taken *taken;       /* And whom they have chosen. */
 };

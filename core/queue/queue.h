@@ -21,17 +21,17 @@ struct job {
     const char *user;     /* Borrowed while it is in the queue; NULL for none. */
 
     /* The queue's. Times are Unix ms, and 0 for never. */
-    int64_t first_ms;                /* Since when it has been first in its namespace. */
-    int64_t reclaiming_ms;           /* Since when others have been evicted for it. */
-    int64_t sufficed_ms;             /* When evictions were last found to be enough. */
+    int64_t first_ms;      /* Since when it has been first in its namespace. */
+    int64_t reclaiming_ms; /* Since when others have been evicted for it. */
+    int64_t sufficed_ms;   /* When evictions were last found to be enough. */
+    int64_t turn;          /* Its place among the jobs that evict, from 1; 0 while evictions are not enough. */
     uint64_t kept_round, owed_round; /* When room was last kept for it, and owed to it. */
     int64_t free_by_ms;              /* By when time limits have promised it the room that is kept for it. */
     bool evicts_others;              /* Some of its victims were in other namespaces. */
-    bool awaits_nodes;               /* Evictions have yet to clear its nodes. */
-    bool awaits_victims;             /* If it fits already, that is in room which is owed to a job before it. */
-    bool cleared_nodes;              /* They have, or will. */
-    bool unschedulable;              /* See queue_put_unschedulable. */
-    int64_t nodes_clear_ms;          /* Since when such a job has had the nodes that were cleared for it. */
+    enum awaits { AWAITS_NOTHING, AWAITS_ROOM, AWAITS_NODES } awaits; /* What evictions have yet to free for it. */
+    bool cleared_nodes;                                               /* They have freed nodes for it, or will. */
+    bool unschedulable;                                               /* See queue_put_unschedulable. */
+    int64_t nodes_clear_ms; /* Since when such a job has had the nodes that were cleared for it. */
 
     struct batch *batch; /* NULL while it is in no queue. */
     struct job *prev, *next;
@@ -45,6 +45,7 @@ struct running_job {
     int32_t priority;
     int64_t started_ms; /* Unix ms. */
     bool leaving;       /* It has been evicted, or deleted. */
+    bool broken;        /* It is a gang that is being evicted, and has lost a member. */
     bool had_kept_room; /* It started in room that was kept for it, and so has filled in no other's. */
     bool pending;       /* None of its pods has a node, so it has not begun its minimum runtime. */
     bool shielded;      /* A disruption budget has refused its eviction, or it is slow to stop. */

@@ -33,10 +33,11 @@ static bool waits_only_for_room(const struct queue *queue, const struct job *job
     return budget_waits(queue->budgets, job_tenant(job)) && job_is_allowed_but_for_room(queue, job);
 }
 
-/* A job that has evicted goes first, so that the room is its own. Then come the namespaces with the fewest failures, or
- * one's hopeless jobs could use up every round's tries. */
-static int rank(const struct line *line) {
-    return line->job->reclaiming_ms ? -1 : line->failures;
+/* Jobs that have evicted go first, in the order in which they did, so that the room is their own. Next are those that
+ * have lost it for the moment. Then come the namespaces with the fewest failures, or one's hopeless jobs could use up
+ * every round's tries. */
+static int64_t rank(const struct job *job) {
+    return job->turn ? INT64_MIN + job->turn : job->reclaiming_ms ? -1 : job->batch->line->failures;
 }
 
 static size_t gather(struct queue *queue) {
@@ -47,14 +48,13 @@ static size_t gather(struct queue *queue) {
             struct job *job = batch->next_to_reclaim;
             if (job && !may_reclaim(queue, job))
                 batch->next_to_reclaim = NULL;
-            else if (job && (!line->job ||
-                             (!job->reclaiming_ms == !line->job->reclaiming_ms ? job_goes_first(queue, job, line->job)
-                                                                               : job->reclaiming_ms != 0)))
+            else if (job && (!line->job || (rank(job) == rank(line->job) ? job_goes_first(queue, job, line->job)
+                                                                         : rank(job) < rank(line->job))))
                 line->job = job;
         }
-        if (line->job && count && rank(line) < rank(queue->chosen[0]))
+        if (line->job && count && rank(line->job) < rank(queue->chosen[0]->job))
             count = 0;
-        if (line->job && (!count || rank(line) == rank(queue->chosen[0])))
+        if (line->job && (!count || rank(line->job) == rank(queue->chosen[0]->job)))
             queue->chosen[count++] = line;
     }
     return count;
@@ -68,12 +68,21 @@ static void owe(struct queue *queue, struct job *job) {
         for (size_t i = 0; i < at->bound_count; i++) {
             int64_t milli = tally_get(job_price(job), at->bounds[i].counter, SHARE_ALL);
             room_owe(queue->budgets, &at->bounds[i],
-                     milli && job->evicts_others && (job->awaits_nodes || job->unschedulable) ? at->bounds[i].milli
-                                                                                              : milli);
+                     milli && job->evicts_others && (job->awaits == AWAITS_NODES || job->unschedulable)
+                         ? at->bounds[i].milli
+                         : milli);
         }
     }
     job->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
     queue->owed++;
+}
+
+/* What it is to get may be a surplus of the victims of a job before it. It must not have that job's room meanwhile. */
+static bool awaits_others_victims(const struct reclaim *reclaim, const struct job *job) {
+    if (!reclaim->awaited || !job->reclaiming_ms)
+        return false;
+    struct decision decision = job_decide(reclaim->queue, job);
+    return decision_refusal(&decision);
 }
 
 /* Returns whether it has room, or will have. */
@@ -83,11 +92,15 @@ static bool make_way(struct reclaim *reclaim, struct job *job, queue_evict *evic
     if (victims.suffice) {
         job->sufficed_ms = queue->moment.now_ms;
     } else if (job->reclaiming_ms && queue->moment.now_ms < job->sufficed_ms + SETTLES_WITHIN_MS) {
+        job->turn = 0;
+        job->awaits = job->awaits ? job->awaits : AWAITS_ROOM;
         owe(queue, job);
         return false;
     }
-    job->awaits_nodes = victims.for_nodes;
-    job->awaits_victims = victims.count > 0;
+    job->awaits = victims.for_nodes                                      ? AWAITS_NODES
+                  : victims.count || awaits_others_victims(reclaim, job) ? AWAITS_ROOM
+                                                                         : AWAITS_NOTHING;
+    reclaim->awaited |= victims.count > 0;
     job->cleared_nodes = victims.suffice && (job->cleared_nodes || victims.for_nodes);
     job->evicts_others &= victims.suffice;
     for (size_t i = 0; i < victims.count; i++)
@@ -96,6 +109,7 @@ static bool make_way(struct reclaim *reclaim, struct job *job, queue_evict *evic
         job->reclaiming_ms = 0;
     else if (victims.count && !job->reclaiming_ms)
         job->reclaiming_ms = queue->moment.now_ms;
+    job->turn = !job->reclaiming_ms ? 0 : job->turn ? job->turn : ++queue->turns;
     if (job->reclaiming_ms)
         owe(queue, job);
     if (evict && victims.count)
@@ -111,9 +125,9 @@ static void make_way_on_nodes(struct reclaim *reclaim, struct job *job, queue_ev
     reclaim->arena.failed |= !plan_change(queue, job_tenant(job), job_price(job), -1);
     if (reclaim->tried < MAX_JOBS_AT_ONCE / 2 && may_reclaim(queue, job) && ++reclaim->tried &&
         make_way(reclaim, job, evict, context))
-        job->nodes_clear_ms = !job->reclaiming_ms || job->awaits_nodes ? 0
-                              : job->nodes_clear_ms                    ? job->nodes_clear_ms
-                                                                       : queue->moment.now_ms;
+        job->nodes_clear_ms = !job->reclaiming_ms || job->awaits == AWAITS_NODES ? 0
+                              : job->nodes_clear_ms                              ? job->nodes_clear_ms
+                                                                                 : queue->moment.now_ms;
     else
         reclaim->arena.failed |= !queue_plan(queue, job_tenant(job), job_price(job));
 }

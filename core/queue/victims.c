@@ -59,8 +59,10 @@ static bool is_above_its_own(const struct queue *queue, const struct running_job
 }
 
 /* What a parent's guarantee leaves to its own namespace is not kept from firm work below it, so it gives way to a
- * guarantee that is. */
+ * guarantee that is. The rest of a broken gang goes too, or its replacements would be evicted without end. */
 static bool is_borrowing(const struct queue *queue, const struct running_job *job, const struct branch *meets) {
+    if (job->broken)
+        return true;
     bool above = job->cause == EVICT_FOR_GUARANTEE || is_above_its_own(queue, job);
     for (const struct branch *at = job->tenant; above && at != meets; at = at->parent)
         above = guarantee_is_exceeded(at, false, job->charge, &queue_plan_of(queue, at)->below);

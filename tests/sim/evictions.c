@@ -18,7 +18,7 @@ static struct use use_with_all_jobs(const struct scene *scene) {
 }
 
 /* A round plans for several jobs, each on top of the last. So the victim's tenant is taken with all that waits in it,
- * and the job's with only its firm work. */
+ * and the job's with only its firm work. A gang whose eviction has begun goes whole. */
 static bool may_evict(const struct scene *scene, const struct waiter *job, const struct object *victim) {
     static struct scene bare;
     const struct view *view = &scene->view;
@@ -33,9 +33,10 @@ static bool may_evict(const struct scene *scene, const struct waiter *job, const
         return victim->job.priority < job->pod->job.priority + sim_keeps_room();
     struct use full = use_with_all_jobs(scene);
     bool related = false, within = false;
+    bool begun = victim->uid <= sim.gangs[victim->slot->team][victim->job.record.gang].evicted_up_to;
     EACH_UP (at, view, victim->slot->team) {
         related |= is_under(view, job->team, at);
-        if (!related && guaranteed(scene, at) && taken(scene, &full, at) <= guaranteed(scene, at))
+        if (!related && !begun && guaranteed(scene, at) && taken(scene, &full, at) <= guaranteed(scene, at))
             return false;
     }
     int price = price_in(view, job->price, sim.guaranteed_key);
@@ -102,7 +103,11 @@ void check_eviction_sent(struct call *call) {
         fail("Q6", "%s evicts u%d, which is in the way of no job that may", call->process->name, victim->uid);
     if (!call->evicts && !overdue)
         fail("Q6", "%s deletes u%d before the deadline", call->process->name, victim->uid);
-    if (sim.trial.uid && !json_at(call->body, "deleteOptions.dryRun"))
+    if (json_at(call->body, "deleteOptions.dryRun"))
+        return;
+    if (victim->job.record.gang)
+        sim.gangs[call->team][victim->job.record.gang].evicted_up_to = sim.uids;
+    if (sim.trial.uid)
         check_trial_victim(victim, for_another);
 }
 

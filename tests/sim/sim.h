@@ -77,6 +77,7 @@ struct shape {
 
 struct gang_history {
     int64_t first_hold_ms;
+    int evicted_up_to; /* The last uid at the time of a member's eviction. */
     bool succeeded, gave_up;
     bool unmarked; /* A member's claim did not wait, and so is no part of the room. */
 };

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cluster/vmis.h"
+#include "cluster/waiting.h"
 #include "engine/engine.h"
 #include "ledger/room.h"
 #include "tests/support/claims.h"
@@ -339,6 +340,47 @@ static void a_gang_that_started_during_a_pause_keeps_its_room(void **state) {
     expect_part("giving up", fake_expect(&fake, "PATCH", "*/pods/p")->request.body, "\"@gang=g\"");
 }
 
+#define GATED "'schedulingGates':[{'name':'bursar.dev/budget'}]"
+#define OF_GANG "'bursar.dev/gang':'g','bursar.dev/gang-size':'2'"
+#define WITH_ROOM "'bursar.dev/room':'@gang=g @room=2%20" GPU "%3D2'"
+
+static const cJSON *member(const char *name, const char *preemptible, const char *annotations, const char *spec) {
+    return merged(a_pod("vision", name, 2, spec),
+                  "{'metadata':{'labels':{'bursar.dev/preemptible':'%s'},'annotations':{%s}}}", preemptible,
+                  annotations);
+}
+
+static void a_firm_replacement_waits_in_the_queue_until_its_whole_gang_can_be_firm(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(a_budget("research", "'limits':{'h100':4},'whenFull':'Wait'"));
+    put(a_budget("speech", "'parent':'research','guaranteed':{'h100':1}"));
+    put(member("p0", "true", WITH_ROOM, ""));
+    put(member("p1", "false", OF_GANG, GATED));
+    settle();
+    assert_int_equal(queue_length(cluster_queue(engine_cluster(engine))), 1);
+    assert_null(fake_find(&fake, "PATCH", "*/pods/p1"));
+    put(a_budget("research", "'limits':{'h100':5},'whenFull':'Wait'"));
+    settle();
+    fake_expect(&fake, "PATCH", "*/pods/p1");
+}
+
+static void a_job_that_another_leader_has_released_first_is_counted_once(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(a_namespace("speech", CHILD));
+    put(a_budget("research", "'limits':{'h100':8},'whenFull':'Wait'"));
+    put(a_budget("speech", "'parent':'research','guaranteed':{'h100':4}"));
+    settle();
+    stalled = true;
+    put(member("p0", "true", OF_GANG, GATED));
+    settle();
+    put(member("p0", "true", WITH_ROOM, ""));
+    put(a_pod("speech", "fits", 4, GATED));
+    settle();
+    assert_null(fake_find(&fake, "POST", "*/eviction"));
+}
+
 static const cJSON *of_user(const char *user, const cJSON *object) {
     return merged(object, "{'metadata':{'annotations':{'" USER_ANNOTATION "':'%s'}}}", user);
 }
@@ -465,6 +507,8 @@ int main(void) {
         LAG_TEST(the_leader_works_at_the_time_that_it_is_given),
         LAG_TEST(a_pod_that_another_leader_is_releasing_gets_no_second_hold),
         LAG_TEST(a_gang_that_started_during_a_pause_keeps_its_room),
+        LAG_TEST(a_job_that_another_leader_has_released_first_is_counted_once),
+        LAG_TEST(a_firm_replacement_waits_in_the_queue_until_its_whole_gang_can_be_firm),
         LAG_TEST(a_claim_is_free_only_while_a_hold_pays_for_it_though_its_pod_is_not_seen),
         LAG_TEST(a_name_counts_once_for_its_tenant_and_in_full_for_each_person),
         LAG_TEST(taking_a_classmates_name_is_no_way_past_a_personal_limit),

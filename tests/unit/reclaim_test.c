@@ -416,6 +416,66 @@ static void one_tenants_many_hopeless_jobs_do_not_keep_another_from_its_guarante
     assert_string_equal(victims(), "b");
 }
 
+static void the_rest_of_a_broken_gang_goes_though_it_is_within_a_guarantee(void **state) {
+    (void)state;
+    struct branch *lab = root(4), *vision = tenant(lab, 2), *speech = tenant(lab, 2);
+    struct running_job *gang = borrow(speech, 'a', 2, 5);
+    submit(vision, FIRM(2));
+    borrow(tenant(lab, NONE), 'b', 2, 0); /* Too young to go. */
+    assert_string_equal(victims(), "");
+    gang->broken = true;
+    assert_string_equal(victims(), "a");
+}
+
+static void freed_room_goes_to_the_job_that_evicted_first_whatever_the_order_of_the_queue(void **state) {
+    (void)state;
+    struct branch *lab = root(5), *vision = tenant(lab, 3), *speech = tenant(lab, 2), *robots = tenant(lab, NONE);
+    assert_true(tree_charge(vision, FIRM(1)));
+    borrow(robots, 'a', 2, 5);
+    borrow(robots, 'b', 2, 60);
+    struct job *first = submit(vision, FIRM(2));
+    assert_string_equal(victims(), "a");
+    submit(speech, FIRM(2));
+    assert_string_equal(victims(), "ab");
+    end('a');
+    assert_string_equal(victims(), "b");
+    assert_ptr_equal(next_job(), first);
+}
+
+static void a_job_for_which_evictions_were_not_enough_loses_its_turn(void **state) {
+    (void)state;
+    struct branch *lab = root(4), *vision = tenant(lab, 2), *speech = tenant(lab, 2), *robots = tenant(lab, NONE);
+    borrow(robots, 'a', 2, 5);
+    borrow(robots, 'b', 2, 60);
+    submit(vision, FIRM(2));
+    struct job *second = submit(speech, FIRM(2));
+    assert_string_equal(victims(), "ab");
+    assert_true(tree_charge(vision, FIRM(1)));
+    assert_string_equal(victims(), "ab");
+    assert_true(tree_charge(vision, FIRM(-1)));
+    end('a');
+    assert_string_equal(victims(), "b");
+    assert_ptr_equal(next_job(), second);
+}
+
+static void a_job_that_gets_the_surplus_of_anothers_victim_waits_until_that_has_gone(void **state) {
+    (void)state;
+    struct branch *lab = root(5), *vision = tenant(lab, 3);
+    borrow(vision, 'a', 1, 5);
+    borrow(vision, 'b', 1, 5);
+    borrow(tenant(lab, NONE), 'c', 3, 5);
+    struct job *first = submit(vision, FIRM(2));
+    first->pod_priority = 1;
+    submit(vision, PREEMPTIBLE(1));
+    assert_string_equal(victims(), "abc");
+    end('a');
+    assert_string_equal(victims(), "c");
+    assert_null(next_job());
+    end('c');
+    assert_string_equal(victims(), "");
+    assert_ptr_equal(next_job(), first);
+}
+
 #define RECLAIM_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -440,6 +500,10 @@ int main(void) {
         RECLAIM_TEST(firm_room_beside_the_guarantees_is_kept_for_a_job_that_it_can_hold),
         RECLAIM_TEST(work_is_made_firm_only_within_a_limit_that_was_lowered),
         RECLAIM_TEST(one_tenants_many_hopeless_jobs_do_not_keep_another_from_its_guarantee),
+        RECLAIM_TEST(the_rest_of_a_broken_gang_goes_though_it_is_within_a_guarantee),
+        RECLAIM_TEST(freed_room_goes_to_the_job_that_evicted_first_whatever_the_order_of_the_queue),
+        RECLAIM_TEST(a_job_for_which_evictions_were_not_enough_loses_its_turn),
+        RECLAIM_TEST(a_job_that_gets_the_surplus_of_anothers_victim_waits_until_that_has_gone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
