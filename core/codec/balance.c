@@ -8,9 +8,9 @@ static uint64_t mix(uint64_t a, uint64_t b) {
 }
 
 static bool is_exact(const cJSON *member, bool approximate) {
-    static const char *follow[] = {"summary", "parents"}, *names[] = {"tenant", "key", "period", "jobs", "name"};
+    static const char *names[] = {"tenant", "key", "period", "jobs", "name"};
     return approximate ? strings_have((struct strings){names, ARRAY_LEN(names)}, member->string)
-                       : !strings_have((struct strings){follow, ARRAY_LEN(follow)}, member->string);
+                       : !str_eq(member->string, "summary");
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): it stops at JSON_MAX_DEPTH.
@@ -18,13 +18,13 @@ static struct balance_digests digests_of(const cJSON *value, bool approximate) {
     uint64_t own = cJSON_IsString(value)   ? text_digest(value->valuestring, strlen(value->valuestring))
                    : cJSON_IsNumber(value) ? text_digest((const char *)&value->valuedouble, sizeof value->valuedouble)
                                            : (uint64_t)cJSON_IsTrue(value);
-    struct balance_digests sum = {own, own};
+    struct balance_digests sum = {own, .exact = own};
     approximate |= json_true(value, "approximate");
     const cJSON *item;
     cJSON_ArrayForEach (item, value) {
         struct balance_digests part = digests_of(item, approximate);
         if (cJSON_IsArray(value)) {
-            sum = (struct balance_digests){mix(sum.whole, part.whole), mix(sum.exact, part.exact)};
+            sum = (struct balance_digests){mix(sum.whole, part.whole), .exact = mix(sum.exact, part.exact)};
         } else if (!str_eq(item->string, "updated")) {
             uint64_t key = text_digest(item->string, strlen(item->string));
             sum.whole += mix(key, part.whole);
@@ -35,5 +35,9 @@ static struct balance_digests digests_of(const cJSON *value, bool approximate) {
 }
 
 struct balance_digests balance_digests(const cJSON *status) {
-    return digests_of(status, false);
+    struct balance_digests digests = digests_of(status, false);
+    digests.own = mix(digests_of(json_at(status, "summary.used"), false).whole,
+                      digests_of(json_at(status, "summary.waiting"), false).whole);
+    digests.noted = json_text(status, "note") != NULL;
+    return digests;
 }

@@ -10,20 +10,23 @@
 
 enum { EFFORT_PER_TURN = 1024, EFFORT_OF_A_LOOK = 64, MS_PER_LOOK = 2 };
 enum { WRITE_GAP_MS = 100, REFRESH_GAP_MS = SECOND_MS, REFRESHES_PER_CHANGE = 500, MAX_DOUBLINGS = 8 };
+enum { MAX_PROMPT = 100, REFRESHES_PER_IDLE = 4, NOTED_ABOVE = 500, STILL_NOTED_ABOVE = 400 };
 
-enum lane { LANE_OF_NONE, LANE_OF_OWN_USE, LANE_OF_EXACT, LANE_OF_APPROXIMATE, LANES };
+/* The prompt lanes are written in this order, and the others in turn. An idle namespace neither uses nor waits. */
+enum lane { NO_LANE, PROMPT_FOR_OWN_USE, PROMPT_BUSY, PROMPT_IDLE, IN_TURN_BUSY, IN_TURN_IDLE, LANES };
 
 /* One namespace. Times are instant.ms. */
 struct balance {
     UT_hash_handle hh;
     struct balance *prev, *next;
     enum lane lane;
-    bool terminating, own_use_changed;
+    bool terminating;
     rv_t rv; /* 0 while none is stored. */
     uint32_t listing;
     struct balance_digests stored;
     uint64_t wanted, sent;      /* Whole digests. */
-    uint64_t own_use, near_use; /* Digests, as of the last round. */
+    uint64_t known_exact;       /* An exact digest that has had its chance of a prompt lane. */
+    uint64_t near_use;          /* A digest, as of the last round. */
     uint64_t changes;           /* As of its last look. */
     int64_t paced_ms, again_ms; /* Its next look: after a change, and in any case. */
     int64_t sent_ms;
@@ -35,13 +38,15 @@ struct balances {
     struct cluster *cluster;
     struct explainer *explainer;
     struct balance *all, *lanes[LANES];
+    int lengths[LANES];
     struct balance *cursor; /* NULL between rounds. */
     struct index shared;    /* Names: the widely shared tenants, as of the round's start. */
     uint64_t records;       /* How many GPUUsages have come. */
     uint64_t changes;       /* As of the round's start. */
     int64_t round_ms, rest_until_ms, write_ms, refresh_ms, log_ms;
     int refreshes; /* That the last change still allows. */
-    bool writing;
+    unsigned refreshed;
+    bool writing, last_was_refresh;
 };
 
 struct balances *balances_new(struct cluster *cluster, struct explainer *explainer) {
@@ -62,11 +67,15 @@ void balances_free(struct balances *balances) {
 static void set_lane(struct balances *balances, struct balance *balance, enum lane lane) {
     if (balance->lane == lane)
         return;
-    if (balance->lane)
+    if (balance->lane) {
         DL_DELETE(balances->lanes[balance->lane], balance);
+        balances->lengths[balance->lane]--;
+    }
     balance->lane = lane;
-    if (lane)
+    if (lane) {
         DL_APPEND(balances->lanes[lane], balance);
+        balances->lengths[lane]++;
+    }
 }
 
 static void look_again(struct balances *balances, struct balance *balance, int64_t at_ms) {
@@ -80,9 +89,13 @@ static void set_stored(struct balances *balances, struct balance *balance, const
     balance->rv = put ? put->meta.rv : 0;
     balance->listing = put ? put->listing : 0;
     balance->stored = put ? balance_digests(json_get(put->object, "status")) : (struct balance_digests){0};
+    balance->known_exact = balance->stored.exact;
     if (put && balance->stored.whole == balance->sent)
         balance->tries = 0;
-    look_again(balances, balance, 0);
+    if (put && balance->stored.whole == balance->wanted) /* So a write costs no round. */
+        set_lane(balances, balance, NO_LANE);
+    else
+        look_again(balances, balance, 0);
 }
 
 bool balances_take(struct balances *balances, const struct arrival *arrival) {
@@ -105,11 +118,12 @@ bool balances_take(struct balances *balances, const struct arrival *arrival) {
         HASH_ADD_NEW(balances->all, name, name, balance);
     if (!balance)
         return arrival->event != EVENT_PUT;
-    if (of_balance)
+    if (of_balance) {
         set_stored(balances, balance, arrival->event == EVENT_PUT ? arrival : NULL);
-    else
+    } else {
         balance->terminating = json_text(arrival->object, "metadata.deletionTimestamp") != NULL;
-    look_again(balances, balance, balance->again_ms == NEVER && !of_balance ? NEVER : 0);
+        look_again(balances, balance, balance->again_ms == NEVER ? NEVER : 0);
+    }
     return true;
 }
 
@@ -120,10 +134,12 @@ static struct tenant *tenant_for(const struct balances *balances, const struct b
 }
 
 /* Appends the status. False when out of memory. */
-static bool work_out(struct balances *balances, struct tenant *tenant, struct positions *positions, struct buf *status,
-                     struct balance_digests *digests) {
+static bool work_out(struct balances *balances, const struct balance *balance, struct tenant *tenant,
+                     struct positions *positions, struct buf *status, struct balance_digests *digests) {
     struct arena arena = {0};
-    balance_put_status(balances->explainer, tenant, positions, status);
+    /* With one threshold, a namespace that comes and goes could rewrite them all each time. */
+    bool noted = HASH_COUNT(balances->all) > (balance->stored.noted ? STILL_NOTED_ABOVE : NOTED_ABOVE);
+    balance_put_status(balances->explainer, tenant, positions, noted, status);
     const cJSON *tree = status->failed ? NULL : json_parse(&arena, buf_text(status), status->length, NULL);
     if (tree)
         *digests = balance_digests(tree);
@@ -131,11 +147,24 @@ static bool work_out(struct balances *balances, struct tenant *tenant, struct po
     return tree != NULL;
 }
 
+/* A change that reaches more balances than a prompt lane holds leaves the rest to their turn (B2, B3). */
+static enum lane lane_for(const struct balances *balances, const struct balance *balance, struct balance_digests wanted,
+                          bool idle) {
+    enum lane prompt = idle ? PROMPT_IDLE : PROMPT_BUSY;
+    if (wanted.whole == balance->stored.whole)
+        return NO_LANE;
+    if (balance->rv && wanted.own != balance->stored.own)
+        return PROMPT_FOR_OWN_USE;
+    bool has_place = !balance->stored.noted || balance->lane == prompt ||
+                     (wanted.exact != balance->known_exact && balances->lengths[prompt] < MAX_PROMPT);
+    return wanted.exact != balance->stored.exact && has_place ? prompt : idle ? IN_TURN_IDLE : IN_TURN_BUSY;
+}
+
 static void look(struct balances *balances, struct balance *balance, struct tenant *tenant, struct positions *positions,
                  int64_t now_ms) {
     struct buf status = {0};
     struct balance_digests wanted = {0};
-    bool known = work_out(balances, tenant, positions, &status, &wanted);
+    bool known = work_out(balances, balance, tenant, positions, &status, &wanted);
     buf_free(&status);
     balance->changes = balances->changes;
     balance->paced_ms = now_ms + (int64_t)HASH_COUNT(balances->all) * MS_PER_LOOK;
@@ -145,14 +174,12 @@ static void look(struct balances *balances, struct balance *balance, struct tena
     if (wanted.whole != balance->wanted)
         balances->refreshes = REFRESHES_PER_CHANGE;
     balance->wanted = wanted.whole;
-    enum lane lane = LANE_OF_NONE;
-    if (wanted.exact != balance->stored.exact)
-        lane = balance->own_use_changed ? LANE_OF_OWN_USE : LANE_OF_EXACT;
-    else if (wanted.whole != balance->stored.whole && balance->sent_ms && now_ms < balance->sent_ms + MINUTE_MS)
+    enum lane lane = lane_for(balances, balance, wanted, !tenant->branch.own.count);
+    balance->known_exact = wanted.exact;
+    if (lane >= IN_TURN_BUSY && balance->sent_ms && now_ms < balance->sent_ms + MINUTE_MS) {
         balance->again_ms = balance->sent_ms + MINUTE_MS;
-    else if (wanted.whole != balance->stored.whole)
-        lane = LANE_OF_APPROXIMATE;
-    balance->own_use_changed = lane == LANE_OF_OWN_USE;
+        lane = NO_LANE;
+    }
     set_lane(balances, balance, lane);
 }
 
@@ -161,16 +188,14 @@ static uint64_t digest_of_use(const struct tally *use) {
 }
 
 static void note_use(const struct balances *balances, struct balance *balance, struct tenant *tenant) {
-    uint64_t own = digest_of_use(&tenant->branch.own), near = digest_of_use(&tenant->branch.used);
+    uint64_t near = digest_of_use(&tenant->branch.own) + digest_of_use(&tenant->branch.used);
     TREE_EACH_UP (at, tenant->branch.parent) {
         if (index_find(&balances->shared, NULL, at->name))
             break;
         near += digest_of_use(&at->used);
     }
-    balance->own_use_changed |= own != balance->own_use;
-    if (own != balance->own_use || near != balance->near_use)
+    if (near != balance->near_use)
         balance->again_ms = 0;
-    balance->own_use = own;
     balance->near_use = near;
 }
 
@@ -183,7 +208,7 @@ static int64_t next_look_ms(const struct balances *balances, const struct balanc
 static int visit(struct balances *balances, struct balance *balance, struct positions *positions, int64_t now_ms) {
     struct tenant *tenant = tenant_for(balances, balance);
     if (!tenant) {
-        set_lane(balances, balance, LANE_OF_NONE);
+        set_lane(balances, balance, NO_LANE);
         balance->again_ms = 0; /* For a namespace of that name which may come. */
         const struct tenant *named = tenants_find(balances->cluster, balance->name);
         if (!balance->rv && !(named && named->namespace)) {
@@ -234,6 +259,10 @@ static int64_t go_round(struct balances *balances, struct positions *positions, 
 static void on_written(void *caller, const struct call_request *request, const struct call_result *result) {
     struct balances *balances = caller;
     int64_t now_ms = cluster_now(balances->cluster).ms;
+    struct balance *balance = NULL;
+    HASH_FIND_STR(balances->all, request->namespace, balance);
+    if (balance && result->status / 100 != 2)
+        look_again(balances, balance, 0);
     balances->writing = false;
     if (result->status / 100 == 2 || result->status == 404 || result->status == 409 ||
         strstr(result->error, "being terminated") || !client_is_connected(balances->cluster))
@@ -251,14 +280,15 @@ static void send_balance(struct balances *balances, struct balance *balance, str
     struct tenant *tenant = tenant_for(balances, balance);
     struct buf status = {0}, body = {0};
     struct balance_digests wanted = {0};
-    set_lane(balances, balance, LANE_OF_NONE);
-    look_again(balances, balance, 0);
-    if (tenant && work_out(balances, tenant, positions, &status, &wanted) && wanted.whole != balance->stored.whole) {
+    set_lane(balances, balance, NO_LANE);
+    if (tenant && work_out(balances, balance, tenant, positions, &status, &wanted) &&
+        wanted.whole != balance->stored.whole) {
         buf_puts(&body, "{\"apiVersion\":\"" BURSAR_API "\",\"kind\":\"GPUBalance\",\"metadata\":{");
         json_put_member(&body, "name", BALANCE_NAME);
         json_put_member(&body, "resourceVersion", balance->rv ? rv_format(balance->rv).text : NULL);
         buf_printf(&body, "},\"status\":%s}", buf_text(&status));
-        balance->sent = wanted.whole;
+        balance->known_exact = balance->stored.exact; /* In case the write fails. */
+        balance->sent = balance->wanted = wanted.whole;
         balance->sent_ms = now_ms;
         balance->tries = (int)min64(balance->tries + 1, MAX_DOUBLINGS);
         balances->writing = client_send(
@@ -266,21 +296,31 @@ static void send_balance(struct balances *balances, struct balance *balance, str
                                                       .namespace = balance->name, .name = BALANCE_NAME, .body = &body,
                                                       .in_bulk = true, .done = on_written, .caller = balances});
     }
+    if (!balances->writing)
+        look_again(balances, balance, 0);
     buf_free(&status);
 }
 
-/* One at a time. A refresh goes first when it is due, or a busy cluster would have none. */
+static struct balance *next_in_turn(const struct balances *balances) {
+    struct balance *busy = balances->lanes[IN_TURN_BUSY], *idle = balances->lanes[IN_TURN_IDLE];
+    return !busy || (idle && (balances->refreshed + 1) % REFRESHES_PER_IDLE == 0) ? idle : busy;
+}
+
+/* One at a time. A refresh goes first when it is due, or a busy cluster would have none, but not twice running. */
 static int64_t write_next(struct balances *balances, struct positions *positions, int64_t now_ms) {
-    struct balance **lanes = balances->lanes, *stale = balances->refreshes ? lanes[LANE_OF_APPROXIMATE] : NULL;
-    struct balance *next = lanes[LANE_OF_OWN_USE] ? lanes[LANE_OF_OWN_USE] : lanes[LANE_OF_EXACT];
+    struct balance *next = NULL, *stale = balances->refreshes ? next_in_turn(balances) : NULL;
+    for (enum lane lane = PROMPT_FOR_OWN_USE; !next && lane <= PROMPT_IDLE; lane++)
+        next = balances->lanes[lane];
     if (balances->writing || (!next && !stale))
         return NEVER;
     int64_t due_ms = max64(balances->write_ms, next ? 0 : balances->refresh_ms);
     if (now_ms < due_ms)
         return due_ms;
-    if (stale && now_ms >= balances->refresh_ms) {
+    balances->last_was_refresh = stale && now_ms >= balances->refresh_ms && !(next && balances->last_was_refresh);
+    if (balances->last_was_refresh) {
         next = stale;
         balances->refreshes--;
+        balances->refreshed++;
         balances->refresh_ms = now_ms + REFRESH_GAP_MS;
     }
     send_balance(balances, next, positions, now_ms);

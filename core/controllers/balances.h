@@ -1,7 +1,8 @@
 /* balances.h: the cached GPUBalances, and the writes that give each namespace one. docs/balance.md has the rules.
  * Invariants: (B1) nothing but these writes depends on a balance;
- *             (B2) a change of approximate figures causes a bounded number of writes, however many balances have them;
- *             (B3) while nothing changes, nothing is written, also by a new leader. */
+ *             (B2) a change causes a bounded number of writes, beside those of namespaces whose own use it changes;
+ *             (B3) a balance is left behind only in what it says may be old;
+ *             (B4) while all are up to date, nothing is written, also by a new leader. */
 #pragma once
 
 #include "cluster/cluster.h"

@@ -346,7 +346,7 @@ static void put_summary(struct writing *writing, bool faulty) {
     buf_putc(out, '}');
 }
 
-void balance_put_status(struct explainer *explainer, struct tenant *tenant, struct positions *positions,
+void balance_put_status(struct explainer *explainer, struct tenant *tenant, struct positions *positions, bool noted,
                         struct buf *out) {
     struct writing writing = {explainer, tenant, .out = out};
     buf_putc(out, '{');
@@ -372,6 +372,7 @@ void balance_put_status(struct explainer *explainer, struct tenant *tenant, stru
     put_history(&writing);
     put_summary(&writing, faulty);
     json_put_member(out, "timeZone", explainer->settings->time_zone);
+    json_put_member(out, "note", noted ? "may have changed since" : NULL);
     json_put_member(out, "updated", timestamp_format(cluster_now(explainer->cluster).unix_ms).text);
     buf_putc(out, '}');
     out->failed |= writing.arena.failed;

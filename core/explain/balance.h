@@ -8,5 +8,6 @@
 /* Whether so many tenants are below it that their balances cannot follow each change of its figures. */
 bool balance_is_widely_shared(struct branch *tenant);
 
-void balance_put_status(struct explainer *explainer, struct tenant *tenant, struct positions *positions,
+/* With `noted`, it tells its reader that any part of it may have changed since. */
+void balance_put_status(struct explainer *explainer, struct tenant *tenant, struct positions *positions, bool noted,
                         struct buf *out);

@@ -7,6 +7,7 @@
 
 static const cJSON *stored; /* That of vision. */
 static int writes, refusal;
+static int written_as[10000]; /* By student: the number of the last write of their balance. */
 static bool wall_clock_runs;
 
 static void serve_writes(void) {
@@ -16,9 +17,21 @@ static void serve_writes(void) {
         name = text_of("%.*s", (int)strcspn(name, "/"), name);
         const cJSON *balance = merged(json_of("%s", call->request.body), "{'metadata':{'namespace':'%s'}}", name);
         writes++;
+        if (str_starts(name, "student-"))
+            written_as[strtol(strchr(name, '-') + 1, NULL, 10)] = writes;
         fake_reply(call, refusal ? refusal : 200, "{}");
         balance = refusal ? NULL : server_announce("MODIFIED", balance);
         stored = balance && str_eq(name, "vision") ? balance : stored;
+    }
+}
+
+/* Every turn searches the calls. */
+static void forget_old_calls(void) {
+    for (struct fake_call **link = &server.fake.calls; *link != server.fake.last;) {
+        if ((*link)->state == FAKE_OPEN)
+            link = &(*link)->next;
+        else
+            *link = (*link)->next;
     }
 }
 
@@ -30,6 +43,7 @@ static int pass(int steps, int64_t ms) {
         server.fake.now.unix_ms -= wall_clock_runs ? 0 : ms;
         server_turn();
         serve_writes();
+        forget_old_calls();
     }
     return writes - before;
 }
@@ -57,6 +71,7 @@ static int prepare(void **state) {
     server.kinds[KIND_BALANCE].refusal = 0;
     stored = NULL;
     writes = refusal = 0;
+    memset(written_as, 0, sizeof written_as);
     wall_clock_runs = false;
     server_add(a_namespace("vision", UNDER("lab")));
     return 0;
@@ -130,31 +145,144 @@ static void left_counts_the_guarantee_that_evictions_would_bring_back(void **sta
     expect_text("left", column("left"), "h100 3");
 }
 
-static void a_change_under_a_root_of_10000_namespaces_causes_about_500_writes(void **state) {
+static void add_alike(const char *kind, const cJSON *visions, int students) {
+    struct served *served = server_kind(kind);
+    *served = (struct served){0};
+    server_add(visions);
+    for (int i = 0; i < students; i++) {
+        struct buf text = {0};
+        const char *from = served->items[0];
+        for (const char *at; (at = strstr(from, "vision")); from = at + strlen("vision"))
+            buf_printf(&text, "%.*sstudent-%d", (int)(at - from), from, i);
+        buf_puts(&text, from);
+        served->items = ARENA_GROW(test_arena(), served->items, served->count);
+        served->items[served->count++] = text_taken(&text);
+    }
+}
+
+/* A new leader in a large cluster whose balances are all up to date. Each student has a copy of vision's `budget` and
+ * `record`, if those are given. */
+static void start_large(int students, const cJSON *lab, const cJSON *budget, const cJSON *record) {
+    for (int pass_number = 0; pass_number < 2; pass_number++) {
+        int count = pass_number ? students : 500;
+        server_stop();
+        add_alike("Namespace", a_namespace("vision", UNDER("lab")), count);
+        *server_kind("GPUBudget") = (struct served){0};
+        if (budget)
+            add_alike("GPUBudget", budget, count);
+        if (record)
+            add_alike("GPUUsage", record, count);
+        if (stored)
+            add_alike("GPUBalance", stored, count);
+        server_add(lab);
+        server_start();
+        expect_number("it writes", pass(2, SECOND_MS) > 0, !pass_number);
+    }
+    expect_text("note", json_text(stored, "status.note"), "may have changed since");
+    memset(written_as, 0, sizeof written_as);
+}
+
+/* Until a minute has passed with none. */
+static int writes_until_rest(void) {
+    int before = writes;
+    while (pass(61, SECOND_MS))
+        assert_in_range(writes - before, 0, 999);
+    return writes - before;
+}
+
+static void expect_bounded(const char *change) {
+    print_message("%s\n", change);
+    assert_in_range(writes_until_rest(), 500, 700);
+}
+
+static void no_change_above_10000_namespaces_causes_1000_writes(void **state) {
     (void)state;
-    const cJSON *lab = a_budget("lab", "'limits':{'h100':64}");
+    static const struct {
+        const char *change, *spec;
+    } edits[] = {
+        {"it gains a key and a period", "'limits':{'h100':64,'total':70},'hours':{'limits':{'h100':10}}"},
+        {"it cannot be read", "'limits':{'h100':'many'}"},
+        {"it moves", "'parent':'university'"},
+    };
     add_class("");
-    server_add(lab);
-    add_students(60);
-    server_start();
-    expect_number("one for each", pass(80, 100), 61);
-    expect_text("left", column("left"), "h100 about 64");
-
-    server_stop();
-    *server_kind("Namespace") = (struct served){0};
-    server_add(a_namespace("vision", UNDER("lab")));
-    add_students(9999);
-    server_add(stored);
-    for (int i = 0; i < 9999; i++)
-        server_add(merged(stored, "{'metadata':{'namespace':'student-%d'}}", i));
-    server_start();
-    expect_number("a new leader's", pass(2, SECOND_MS), 0);
-
+    start_large(9999, a_budget("lab", "'limits':{'h100':64}"), NULL, NULL);
+    server_announce("ADDED", a_budget("university", "'limits':{'h100':9}"));
     server_announce("ADDED", a_pod("vision", "train", 4, ""));
-    expect_number("at once", pass(2, SECOND_MS) <= 2, true);
+    pass(2, SECOND_MS);
     expect_text("its own", column("left"), "h100 about 60");
-    assert_in_range(pass(540, SECOND_MS), 490, 521);
-    expect_number("afterwards", pass(5, 20 * SECOND_MS), 0);
+    expect_bounded("a pod starts");
+    for (size_t i = 0; i < ARRAY_LEN(edits); i++) {
+        server_announce("MODIFIED", a_budget("lab", edits[i].spec));
+        expect_bounded(edits[i].change);
+    }
+    expect_text("the one in use", column("left"), "h100 about 5");
+}
+
+static void neither_does_a_new_month_or_class_that_changes_their_own_budgets_figures(void **state) {
+    (void)state;
+    start_large(
+        9999,
+        a_budget("lab",
+                 "'limits':{'total':2},'grants':[{'from':'2027-03-02','until':'2027-03-02','limits':{'total':1}}]"),
+        a_budget("vision", "'limits':{'h100':4},'hours':{'limits':{'total':10}}"),
+        json_of("{'kind':'GPUUsage','metadata':{'name':'2027-03.vision'},'spec':{'namespace':'vision',"
+                "'month':'2027-03','parents':['lab'],'meteredUntil':'2027-03-01T11:00:00Z',"
+                "'seconds':{'2027-03-01':{'total':'3600'}}}}"));
+    expect_text("in March", column("hoursLeft"), "total 9");
+    server.fake.now.unix_ms += DAY_S * (int64_t)SECOND_MS;
+    expect_bounded("a grant starts");
+    expect_text("with the grant", column("left"), "h100 4, total about 3");
+    server.fake.now.unix_ms += 30 * (int64_t)DAY_S * SECOND_MS;
+    expect_bounded("it has lapsed, and the month has ended");
+    expect_text("in April", column("hoursLeft"), "total 10");
+    server_announce("ADDED", merged(a_class("h100", GPU, ""), "{'metadata':{'finalizers':['%s']}}",
+                                    kind_info[KIND_CLASS].finalizer));
+    expect_bounded("a new class");
+    expect_text("with the class", column("left"), "h100 about 2, total about 2");
+    server_stop();
+    server_start();
+    expect_bounded("a new leader finds all of them old");
+}
+
+static void those_in_use_go_first_and_the_idle_catch_up(void **state) {
+    (void)state;
+    add_class("");
+    start_large(999, a_budget("lab", "'limits':{'h100':64}"), NULL, NULL);
+    server_announce("ADDED", a_pod("student-990", "train", 1, ""));
+    pass(3, SECOND_MS);
+    pass(60, SECOND_MS);
+
+    int before = writes;
+    server_announce("MODIFIED", a_budget("lab", "'limits':{'h100':32}"));
+    pass(5, SECOND_MS);
+    assert_in_range(written_as[990], before + 1, writes);
+
+    before = writes;
+    server_announce("MODIFIED", a_budget("lab", "'limits':{'h100':32,'total':8}"));
+    pass(50, 100);
+    assert_in_range(written_as[990], before + 1, writes);
+    writes_until_rest();
+    expect_number("an idle one's write", written_as[998], 0);
+
+    server_announce("ADDED", a_budget("student-997", "'limits':{'h100':1}"));
+    server_announce("ADDED", a_pod("student-998", "train", 1, ""));
+    pass(30, 100);
+    assert_true(written_as[997] && written_as[998]);
+    writes_until_rest();
+    for (int i = 0; i < 999; i++)
+        assert_in_range(written_as[i], before + 1, writes);
+}
+
+static void a_small_cluster_follows_all_but_the_figures_of_a_wide_budget_at_once(void **state) {
+    (void)state;
+    add_class("");
+    add_students(149);
+    server_start();
+    expect_number("one for each", pass(170, 100), 150);
+    expect_text("note", json_text(stored, "status.note"), NULL);
+    server_announce("ADDED", a_budget("lab", "'limits':{'h100':64}"));
+    expect_number("a new limit", pass(170, 100), 150);
+    expect_text("left", column("left"), "h100 about 64");
 }
 
 static void a_limit_of_few_is_followed_at_once_and_then_nothing_is_written(void **state) {
@@ -245,7 +373,10 @@ int main(void) {
         TEST(left_is_what_the_budget_rule_would_admit),
         TEST(left_leaves_out_the_room_that_is_kept_for_a_siblings_job),
         TEST(left_counts_the_guarantee_that_evictions_would_bring_back),
-        TEST(a_change_under_a_root_of_10000_namespaces_causes_about_500_writes),
+        TEST(no_change_above_10000_namespaces_causes_1000_writes),
+        TEST(neither_does_a_new_month_or_class_that_changes_their_own_budgets_figures),
+        TEST(those_in_use_go_first_and_the_idle_catch_up),
+        TEST(a_small_cluster_follows_all_but_the_figures_of_a_wide_budget_at_once),
         TEST(a_limit_of_few_is_followed_at_once_and_then_nothing_is_written),
         TEST(hours_that_run_are_written_once_a_minute_at_most),
         TEST(a_long_queue_is_cut_short_and_causes_no_write_while_it_stands),

@@ -46,6 +46,7 @@ spec:
         - {name: Money left, type: string, jsonPath: .status.summary.moneyLeft}
         - {name: Waiting, type: string, jsonPath: .status.summary.waiting}
         - {name: Updated, type: date, jsonPath: .status.updated}
+        - {name: Note, type: string, jsonPath: .status.note}
       schema:
         openAPIV3Schema:
           description: >-
@@ -64,6 +65,7 @@ spec:
               type: object
               properties:
                 updated: {type: string, format: date-time, description: "When bursar last wrote this."}
+                note: {type: string, description: "Set in a cluster with very many namespaces, where any part may have changed since."}
                 timeZone: {type: string, description: "The zone that days are counted in."}
                 problem: {type: string, description: "Why the limits are missing. New GPU work is then refused."}
                 parents:

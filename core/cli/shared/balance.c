@@ -21,8 +21,9 @@ const cJSON *balance_instead(struct source *source, const char **namespace, stru
         return NULL;
     }
     output_print(stderr, COLOUR_DIM,
-                 "You may not read the whole cluster, so this is from the GPUBalance of %s, written at %s.\n", name,
-                 timestamp_format(decode_time(status, "updated")).text);
+                 "You may not read the whole cluster, so this is from the GPUBalance of %s, written at %s.%s\n", name,
+                 timestamp_format(decode_time(status, "updated")).text,
+                 json_text(status, "note") ? " It may have changed since." : "");
     source->forbidden = false;
     *err->text = '\0';
     *namespace = name;
