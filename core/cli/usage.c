@@ -341,11 +341,8 @@ static void add_namespaces(struct usage *usage, const struct tenant_use *first, 
     add_holders(usage);
 }
 
-static void add_people(struct usage *usage, const char *root, const char *leaf) {
+static void add_people(struct usage *usage, const struct person_use *people, size_t count) {
     struct table *table = &usage->table;
-    size_t count;
-    const struct person_use *people =
-        usage_of_people(engine_explainer(usage->engine), root, leaf, usage->arena, &count);
     for (size_t i = 0; i < count; i++) {
         for (const struct key_use *use = people[i].keys; use != people[i].keys + people[i].key_count; use++) {
             if (!is_wanted(usage, use->counter, use->implied))
@@ -410,8 +407,13 @@ static bool show(struct usage *usage, const char *name, const char *namespace, s
         (usage->counter && !check_key(usage, roots, err)))
         return false;
     explain_each_finding(engine_explainer(usage->engine), &(struct finder){.found = warn_of_policy});
+    size_t count = 0;
+    const struct person_use *people =
+        usage->table.columns == PEOPLE
+            ? usage_of_people(engine_explainer(usage->engine), name, namespace, usage->arena, &count)
+            : NULL;
     if (usage->table.columns == PEOPLE)
-        add_people(usage, name, namespace);
+        add_people(usage, people, count);
     else if (usage->table.columns != TREE)
         add_namespaces(usage, root ? root : roots, root);
     else if (root)
@@ -444,6 +446,23 @@ static bool show_balance(struct usage *usage, const struct tenant_use *leaf, str
     if (usage->lends)
         show_lending(usage);
     return top && !usage->arena->failed ? table_print(&usage->table, usage->format, err) : error_no_memory(err);
+}
+
+static bool show_balances_people(struct usage *usage, struct source *source, const cJSON *balance, struct error *err) {
+    size_t count;
+    const struct person_use *people = balance_people(source, balance, &count);
+    add_people(usage, people, count);
+    usage->table.if_empty = "Nobody in this namespace has any use under a budget with perUser.";
+    if (source->arena.failed || usage->arena->failed)
+        return error_no_memory(err);
+    bool ok = table_print(&usage->table, usage->format, err);
+    long long more = json_integer(balance, "people.more", 0);
+    const char *left = json_text(balance, "people.othersHoursLeft");
+    if (ok && more)
+        output_print(stderr, COLOUR_YELLOW, "The GPUBalance has no room to list %lld more people.\n", more);
+    if (ok && left)
+        output_print(stderr, COLOUR_YELLOW, "Each of them has at least %.32s hours left.\n", left);
+    return ok;
 }
 
 int command_usage(struct invocation *call, struct error *err) {
@@ -493,10 +512,11 @@ int command_usage(struct invocation *call, struct error *err) {
                                                                     : TREE}};
     ok = cluster && show(&usage, call->operand, all ? NULL : namespace, err);
     const char *own = str_or(call->operand, namespace);
-    bool narrow = !all && !levels && !active && usage.table.columns == TREE;
+    bool narrow = !all && !levels && !active && !holders && !unbudgeted;
     const cJSON *balance = !cluster && narrow ? balance_instead(&call->source, &own, err) : NULL;
     if (balance)
-        ok = show_balance(&usage, balance_lineage(&call->source, own, balance), err);
+        ok = usage.table.columns == PEOPLE ? show_balances_people(&usage, &call->source, balance, err)
+                                           : show_balance(&usage, balance_lineage(&call->source, own, balance), err);
     if (call->source.forbidden)
         error_wrap(err, "usage needs to read the whole cluster%s",
                    narrow ? ", or the GPUBalance of the namespace that -n names" : " for these flags");

@@ -159,6 +159,11 @@ static void put_moves(struct buf *out, const struct usage *usage) {
     buf_putc(out, ']');
 }
 
+void usage_put_seconds(struct buf *out, struct usage_entries entries) {
+    put_entries(out, "seconds", entries, false, true);
+    put_entries(out, "preemptibleSeconds", entries, true, true);
+}
+
 void usage_put(struct buf *out, const struct usage *usage, rv_t rv) {
     buf_puts(out, "{\"apiVersion\":\"" BURSAR_API "\",\"kind\":\"GPUUsage\",\"metadata\":{");
     json_put_member(out, "name", usage_name(usage->month, usage->namespace, usage->user).text);
@@ -175,7 +180,6 @@ void usage_put(struct buf *out, const struct usage *usage, rv_t rv) {
     }
     if (usage->move_count)
         put_moves(out, usage);
-    put_entries(out, "seconds", usage->entries, false, true);
-    put_entries(out, "preemptibleSeconds", usage->entries, true, true);
+    usage_put_seconds(out, usage->entries);
     buf_puts(out, "}}");
 }

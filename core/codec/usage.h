@@ -57,3 +57,4 @@ struct usage_name usage_name(int32_t month, const char *namespace, const char *u
 
 /* With an `rv` of 0 a new object, else a merge patch of that version, which leaves alone what `usage` lacks. */
 void usage_put(struct buf *out, const struct usage *usage, rv_t rv);
+void usage_put_seconds(struct buf *out, struct usage_entries entries); /* Only those members of its spec. */

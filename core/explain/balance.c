@@ -5,11 +5,13 @@
 #include "budget/spend.h"
 #include "cluster/prices.h"
 #include "explain/advice.h"
+#include "explain/people.h"
 #include "explain/private.h"
 #include "explain/usage.h"
 #include "model/key.h"
 
 enum { MAX_FOLLOWERS = 50, MAX_ITEMS = 64, MAX_JOBS = 20, MAX_SUMMARY = 60, TENTH = MILLI / 10 };
+enum { MAX_PEOPLE = 100, MAX_PEOPLES_BYTES = 96 * 1024 };
 
 bool balance_is_widely_shared(struct branch *tenant) {
     size_t count = 0;
@@ -311,6 +313,73 @@ static void put_history(struct writing *writing) {
     buf_putc(out, '}');
 }
 
+static void put_personal_use(struct writing *writing, const char *tenant, const struct key_use *use) {
+    struct buf *out = writing->out;
+    if (!begin_item(writing, shortest(writing, use->key)))
+        return;
+    json_put_member(out, "tenant", tenant);
+    json_put_member(out, "period", use->period);
+    json_put_member(out, "dates", use->dates);
+    put_amount(out, "used", use->used);
+    if (use->limit != NO_AMOUNT) {
+        put_amount(out, "limit", use->limit);
+        put_amount(out, "left", max64(0, use->limit - use->used));
+        json_put_member(out, "enforcement", enforcement_name(use->enforcement));
+    }
+    put_flag(out, "implied", use->implied);
+    buf_putc(out, '}');
+}
+
+/* False if hours are missing. */
+static bool put_person(struct writing *writing, const char *user) {
+    struct buf *out = writing->out;
+    size_t count;
+    const struct person_use *uses = usage_of_person(writing->explainer, writing->tenant, user, &writing->arena, &count);
+    json_put_comma(out);
+    buf_putc(out, '{');
+    json_put_member(out, "user", user);
+    begin_list(writing, "use");
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < uses[i].key_count; j++)
+            put_personal_use(writing, uses[i].tenant, &uses[i].keys[j]);
+    buf_putc(out, ']');
+    bool whole = meters_put_months(writing->explainer->meters, writing->tenant, user, out);
+    buf_putc(out, '}');
+    return whole;
+}
+
+/* Half the places are kept for those who are busy. */
+static void put_people(struct writing *writing) {
+    struct buf *out = writing->out;
+    size_t count, start = out->length;
+    const struct member *members = people_of_namespace(writing->explainer, writing->tenant, &writing->arena, &count);
+    if (!count)
+        return;
+    int64_t kept = 0, places = MAX_PEOPLE, more = 0, others_left = INT64_MAX;
+    bool whole = true;
+    for (size_t i = 0; i < count; i++)
+        kept += members[i].busy && kept < MAX_PEOPLE / 2;
+    json_put_key(out, "people");
+    buf_putc(out, '{');
+    begin_list(writing, "items");
+    for (const struct member *member = members; member != members + count; member++) {
+        kept -= member->busy && kept;
+        if (places > kept && out->length - start < MAX_PEOPLES_BYTES) {
+            places--;
+            whole &= put_person(writing, member->user);
+        } else if (!more++) {
+            others_left = member->hours_left;
+        }
+    }
+    buf_putc(out, ']');
+    json_put_integer(out, "more", more);
+    if (others_left != INT64_MAX)
+        put_amount(out, "othersHoursLeft", others_left);
+    put_flag(out, "incomplete", !whole);
+    put_flag(out, "approximate", true);
+    buf_putc(out, '}');
+}
+
 static void put_column(struct buf *out, const char *name, struct column column, const char *if_empty) {
     struct buf text = {0};
     size_t shown = 0;
@@ -370,6 +439,7 @@ void balance_put_status(struct explainer *explainer, struct tenant *tenant, stru
     buf_putc(out, ']');
     put_queue(&writing, positions);
     put_history(&writing);
+    put_people(&writing);
     put_summary(&writing, faulty);
     json_put_member(out, "timeZone", explainer->settings->time_zone);
     json_put_member(out, "note", noted ? "may have changed since" : NULL);

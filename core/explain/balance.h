@@ -1,5 +1,6 @@
-/* balance.h: the status of a namespace's GPUBalance. It names the namespace's own objects and its ancestors, and
- * nothing else. Errors: running out of memory sets out->failed. */
+/* balance.h: the status of a namespace's GPUBalance. It names the namespace's own objects and people, and its
+ * ancestors, and nothing else.
+ * Errors: running out of memory sets out->failed. */
 #pragma once
 
 #include "cluster/tenants.h"

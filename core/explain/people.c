@@ -78,6 +78,10 @@ static int by_tenant_and_user(const void *first, const void *second) {
     return order ? order : strcmp(a->user, b->user);
 }
 
+void people_sort(struct person_use *people, size_t count) {
+    sort(people, count, sizeof *people, by_tenant_and_user);
+}
+
 struct person_use *usage_of_people(struct explainer *explainer, const char *root, const char *leaf, struct arena *arena,
                                    size_t *count) {
     struct listing listing = {explainer, root, leaf, .arena = arena};
@@ -87,6 +91,64 @@ struct person_use *usage_of_people(struct explainer *explainer, const char *root
             add_person(&listing, tenant, person->name);
     budgets_each_person(cluster_budgets(explainer->cluster), add_if_idle, &listing);
     *count = arena->failed ? 0 : listing.count;
-    sort(listing.people, *count, sizeof *listing.people, by_tenant_and_user);
+    people_sort(listing.people, *count);
     return listing.people;
+}
+
+struct person_use *usage_of_person(struct explainer *explainer, struct tenant *namespace, const char *user,
+                                   struct arena *arena, size_t *count) {
+    struct listing listing = {explainer, .leaf = namespace->name, arena};
+    TREE_EACH_UP (at, &namespace->branch)
+        if (is_wanted(&listing, tenant_of(at)) &&
+            (at->per_user.hours.limits.count || people_find(at->people, user)->used.count))
+            add_person(&listing, tenant_of(at), user);
+    *count = arena->failed ? 0 : listing.count;
+    return listing.people;
+}
+
+struct roll {
+    const struct cluster *cluster;
+    struct tenant *namespace;
+    struct arena *arena;
+    struct member *members;
+    size_t count;
+};
+
+static void add_member(struct roll *roll, const char *user, bool busy, bool recent) {
+    int64_t left = INT64_MAX;
+    TREE_EACH_UP (at, &roll->namespace->branch) {
+        for (size_t i = 0; i < at->per_user.hours.limits.count; i++) {
+            const struct bound *bound = &at->user_hours_bounds[i];
+            int64_t used = person_hours(roll->cluster, tenant_of(at), user, at->per_user.hours.period, bound->counter);
+            left = min64(left, max64(0, bound->milli - used));
+            recent |= used > 0;
+        }
+    }
+    if (recent)
+        ARENA_APPEND(roll->arena, roll->members, roll->count, user, left, busy);
+}
+
+static void add_idle_member(void *context, const char *user, bool recent) {
+    struct roll *roll = context;
+    if (!people_find(roll->namespace->branch.people, user)->own.count)
+        add_member(roll, user, false, recent);
+}
+
+static int by_hours_left(const void *first, const void *second) {
+    const struct member *a = first, *b = second;
+    if (a->hours_left != b->hours_left)
+        return a->hours_left < b->hours_left ? -1 : 1;
+    return a->busy != b->busy ? b->busy - a->busy : strcmp(a->user, b->user);
+}
+
+struct member *people_of_namespace(struct explainer *explainer, struct tenant *namespace, struct arena *arena,
+                                   size_t *count) {
+    struct roll roll = {explainer->cluster, namespace, .arena = arena};
+    for (const struct person *person = namespace->branch.people; person; person = person->hh.next)
+        if (person->own.count)
+            add_member(&roll, person->name, true, true);
+    meters_each_person(explainer->meters, namespace, add_idle_member, &roll);
+    *count = arena->failed ? 0 : roll.count;
+    sort(roll.members, *count, sizeof *roll.members, by_hours_left);
+    return roll.members;
 }

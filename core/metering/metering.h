@@ -51,6 +51,14 @@ void meters_each_flaw(struct meters *meters, void (*each)(void *context, const s
  * those need of the ConfigMap of prices. False if hours are missing. */
 bool meters_put_copies(const struct meters *meters, const struct tenant *tenant, struct buf *out);
 
+/* Appends the member `months`, with the same hours of one person there. The days from one new price to the next are
+ * added up under the first that has any. */
+bool meters_put_months(const struct meters *meters, const struct tenant *tenant, const char *user, struct buf *out);
+
+/* Each person who has been metered in a namespace. `recent` says whether in this month or the last. */
+void meters_each_person(const struct meters *meters, const struct tenant *tenant,
+                        void (*each)(void *context, const char *user, bool recent), void *context);
+
 /* The first day that the records have, if retention may have deleted earlier ones; else INT32_MIN. */
 int32_t meters_kept_from(const struct meters *meters);
 

@@ -1,4 +1,5 @@
 /* What GPUBalances say and how often they are written, by a leader whose clock the test moves. */
+#include "codec/usage.h"
 #include "tests/support/claims.h"
 #include "tests/support/fake_server.h"
 
@@ -191,8 +192,9 @@ static int writes_until_rest(void) {
 }
 
 static void expect_bounded(const char *change) {
-    print_message("%s\n", change);
-    assert_in_range(writes_until_rest(), 500, 700);
+    int count = writes_until_rest();
+    print_message("%s: %d writes\n", change, count);
+    assert_in_range(count, 500, 700);
 }
 
 static void no_change_above_10000_namespaces_causes_1000_writes(void **state) {
@@ -315,6 +317,79 @@ static void hours_that_run_are_written_once_a_minute_at_most(void **state) {
     expect_part("running", column("hoursLeft"), "h100 about 9");
 }
 
+static const cJSON *pod_of(const char *namespace, const char *user, const char *name) {
+    return merged(a_pod(namespace, name, 1, ""), "{'metadata':{'annotations':{'bursar.dev/user':'%s'}}}", user);
+}
+
+static void add_hours(const char *namespace, const char *user, const char *seconds) {
+    int32_t month;
+    assert_true(month_parse("2027-03", &month));
+    server_add(json_of("{'kind':'GPUUsage','metadata':{'name':'%s'},'spec':{'namespace':'%s','user':'%s',"
+                       "'month':'2027-03','parents':['lab'],'seconds':{%s}}}",
+                       usage_name(month, namespace, user).text, namespace, user, seconds));
+}
+
+static const char *listed(const char *user, const char *member) {
+    const cJSON *person;
+    cJSON_ArrayForEach (person, json_list(stored, "status.people.items"))
+        if (str_eq(json_text(person, "user"), user))
+            return json_shown(json_get(person, member));
+    return NULL;
+}
+
+#define PER_USER "'perUser':{'limits':{'h100':3},'hours':{'period':'Month','limits':{'h100':40}}}"
+
+static void a_person_has_what_their_limits_count_and_no_stranger_is_named(void **state) {
+    (void)state;
+    server.fake.now.unix_ms += 9 * (int64_t)DAY_S * SECOND_MS;
+    add_class("'prices':[{'from':'2027-01-01','perHour':'1'},{'from':'2027-03-05','perHour':'2'}]");
+    server_add(a_namespace("speech", UNDER("lab")));
+    server_add(a_budget("lab", PER_USER));
+    server_add(pod_of("vision", "ada", "here"));
+    server_add(pod_of("speech", "ada", "there"));
+    server_add(pod_of("speech", "stranger", "secret"));
+    add_hours("vision", "ada",
+              "'2027-03-02':{'h100':'3600'},'2027-03-04':{'h100':'3600'},'2027-03-05':{'h100':'3600'},"
+              "'2027-03-09':{'h100':'7200'}");
+    add_hours("speech", "ada", "'2027-03-02':{'h100':'3600'}");
+    add_hours("speech", "stranger", "'2027-03-02':{'h100':'3600'}");
+    server_start();
+    settle();
+    expect_part("now", listed("ada", "use"), "'key':'h100','tenant':'lab','used':'2','limit':'3','left':'1'");
+    expect_part("hours", listed("ada", "use"), "'tenant':'lab','period':'Month','used':'6','limit':'40','left':'34'");
+    expect_text("a sum for each price", listed("ada", "months"),
+                "[{'month':'2027-03','seconds':{'2027-03-02':{'h100':'7200'},'2027-03-05':{'h100':'10800'}}}]");
+    assert_null(strstr(json_shown(stored), "stranger"));
+    assert_null(strstr(json_shown(stored), "speech"));
+}
+
+static void of_5000_people_those_with_a_pod_or_the_fewest_hours_are_listed(void **state) {
+    (void)state;
+    add_class("");
+    server_add(a_budget("lab", PER_USER));
+    for (int i = 0; i < 5000; i++)
+        add_hours("vision", text_of("user-%d", i), text_of("'2027-03-01':{'h100':'%d'}", 18 * (i + 1)));
+    for (int i = 0; i < 10; i++)
+        server_add(pod_of("vision", text_of("user-%d", i), text_of("pod-%d", i)));
+    server_start();
+    settle();
+    expect_number("more", json_integer(stored, "status.people.more", 0), 4900);
+    assert_true(listed("user-0", "use") && listed("user-9", "use") && !listed("user-10", "use"));
+    assert_true(listed("user-4999", "use") && listed("user-4910", "use") && !listed("user-4909", "use"));
+    expect_text("the others", json_text(stored, "status.people.othersHoursLeft"), "15.45");
+    assert_in_range(strlen(json_shown(stored)), 0, 40000);
+
+    int before = writes;
+    for (int i = 10; i < 110; i++) {
+        server_announce("ADDED", pod_of("vision", text_of("user-%d", i), text_of("pod-%d", i)));
+        pass(1, 100);
+    }
+    settle();
+    assert_in_range(writes - before, 1, 12);
+    assert_true(listed("user-109", "use") && listed("user-60", "use") && !listed("user-59", "use"));
+    assert_true(listed("user-4950", "use") && !listed("user-4949", "use"));
+}
+
 static void a_long_queue_is_cut_short_and_causes_no_write_while_it_stands(void **state) {
     (void)state;
     wall_clock_runs = true;
@@ -379,6 +454,8 @@ int main(void) {
         TEST(a_small_cluster_follows_all_but_the_figures_of_a_wide_budget_at_once),
         TEST(a_limit_of_few_is_followed_at_once_and_then_nothing_is_written),
         TEST(hours_that_run_are_written_once_a_minute_at_most),
+        TEST(a_person_has_what_their_limits_count_and_no_stranger_is_named),
+        TEST(of_5000_people_those_with_a_pod_or_the_fewest_hours_are_listed),
         TEST(a_long_queue_is_cut_short_and_causes_no_write_while_it_stands),
         TEST(one_that_is_edited_or_deleted_is_written_again_unless_its_namespace_ends),
         TEST(a_refused_write_is_tried_ever_more_rarely),

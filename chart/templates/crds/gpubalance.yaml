@@ -105,8 +105,46 @@ spec:
                   description: The limits that bind the namespace, the nearest first. The key of one on money starts with "spend.".
                   {{- include "bursar.balanceLimits" . | nindent 18 }}
                 perUser:
-                  description: The limits for each person, without anyone's use.
+                  description: The limits for each person.
                   {{- include "bursar.balanceLimits" . | nindent 18 }}
+                people:
+                  description: The people who use GPUs in this namespace or have lately, if there are any.
+                  type: object
+                  properties:
+                    more: {type: integer, description: "How many are not listed."}
+                    othersHoursLeft: {type: string, description: "Each of those has at least so many personal hours left."}
+                    incomplete: {type: boolean, description: "Some hours of those who are listed are left out."}
+                    {{- include "bursar.balanceApproximate" . | nindent 20 }}
+                    items:
+                      description: At most 100, of those who use or wait now and those with the fewest hours left.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          user: {type: string, description: "The name in the annotation bursar.dev/user."}
+                          use:
+                            description: What the person uses in each tenant that has perUser.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                {{- include "bursar.balanceKey" . | nindent 32 }}
+                                tenant: {type: string, description: "This namespace, or an ancestor."}
+                                period: {type: string, description: "For hours, the period that they are of."}
+                                dates: {type: string, description: "The first and last day of the period Dates."}
+                                used: {type: string, description: "What the person uses in that tenant and all below it."}
+                                limit: {type: string, description: "The personal limit, if there is one."}
+                                left: {type: string, description: "What that limit leaves."}
+                                enforcement: {type: string, description: "Deny, Warn or Audit."}
+                                implied: {type: boolean, description: "The key has no limit, and counts again what a class does."}
+                          months:
+                            description: >-
+                              The person's hours here in this month and the last, as in a GPUUsage's spec. The days from one new
+                              price to the next are added up under the first that has any.
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                 queue:
                   description: The namespace's jobs that wait, if there are any.
                   type: object

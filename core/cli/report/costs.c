@@ -117,7 +117,7 @@ static void note_missing_prices(struct sums *sums) {
 static void plan_forecast(struct sums *sums) {
     int64_t now_s = sums->now_ms / SECOND_MS;
     sums->today = day_at(sums->zone, now_s);
-    if (sums->today < sums->first || sums->today > sums->last)
+    if (sums->lacks_days || sums->today < sums->first || sums->today > sums->last)
         return;
     sums->pace_first = (int32_t)max64(sums->first, sums->today - PACE_DAYS);
     sums->pace_s = max64(1, now_s - day_start(sums->zone, sums->pace_first));

@@ -283,11 +283,14 @@ static bool check_root(const struct sums *sums, struct offline *cluster, struct 
 /* For someone who may not read the cluster. */
 static struct offline *load_balance(struct source *source, struct sums *sums, const struct options *options,
                                     struct error *err) {
-    const cJSON *balance = options->all || sums->by_user ? NULL : balance_instead(source, &sums->root, err);
+    const char *beyond = options->all ? " for -A"
+                         : sums->by_user && (options->daily || options->since || options->until)
+                             ? " for --by user with --daily, --since or --until"
+                             : NULL;
+    const cJSON *balance = beyond ? NULL : balance_instead(source, &sums->root, err);
     if (source->forbidden)
         error_wrap(err, "report needs to read the whole cluster%s",
-                   options->all || sums->by_user ? " for -A and --by user"
-                                                 : ", or the GPUBalance of the namespace that -n names");
+                   str_or(beyond, ", or the GPUBalance of the namespace that -n names"));
     struct offline *cluster = balance ? balance_load(source, sums->root, balance, err) : NULL;
     sums->zone = source->settings.time_zone;
     if (!cluster || !choose_days(sums, options, err))
@@ -295,8 +298,12 @@ static struct offline *load_balance(struct source *source, struct sums *sums, co
     int32_t month = period_first_day(PERIOD_MONTH, day_at(sums->zone, sums->now_ms / SECOND_MS));
     if (sums->first < period_first_day(PERIOD_MONTH, month - 1))
         sums_add_gap(sums, "a GPUBalance has only this month and the last");
-    if (json_true(balance, "history.incomplete"))
+    if (json_true(balance, "history.incomplete") || (sums->by_user && json_true(balance, "people.incomplete")))
         sums_add_gap(sums, "the GPUBalance lacks some hours");
+    long long more = sums->by_user ? json_integer(balance, "people.more", 0) : 0;
+    if (more)
+        sums_add_gap(sums, arena_printf(&sums->arena, "the GPUBalance has no room to list %lld more people", more));
+    sums->lacks_days = sums->by_user;
     return cluster;
 }
 

@@ -59,7 +59,8 @@ struct sums {
     const char *zone, *root, *currency, *title; /* All but the zone may be NULL. */
     int32_t first, last;
     int64_t now_ms;
-    bool by_user; /* The accounts are people, side by side. `everyone` still has all use, also what is nobody's. */
+    bool by_user;    /* The accounts are people, side by side. `everyone` still has all use, also what is nobody's. */
+    bool lacks_days; /* Some of the use is added up over several days, so it gives no forecast. */
 
     /* Set by costs_prepare. A forecast goes by the use of `pace_s` seconds, from the day `pace_first` until now. */
     bool priced, has_given_prices, has_stored_prices;

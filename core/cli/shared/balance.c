@@ -2,6 +2,7 @@
 
 #include "cli/shared/output.h"
 #include "codec/balance.h"
+#include "codec/usage.h"
 #include "model/names.h"
 
 const cJSON *balance_instead(struct source *source, const char **namespace, struct error *err) {
@@ -90,6 +91,44 @@ const struct tenant_use *balance_lineage(struct source *source, const char *name
     return arena->failed ? NULL : tenants;
 }
 
+static void add_personal_key(struct person_use *person, const cJSON *item) {
+    const char *key = str_or(json_text(item, "key"), "");
+    struct key_use *use = &person->keys[person->key_count++];
+    *use = (struct key_use){key,
+                            key,
+                            amount_of(item, "used"),
+                            json_get(item, "limit") ? amount_of(item, "limit") : NO_AMOUNT,
+                            .period = json_text(item, "period"),
+                            .implied = json_true(item, "implied"),
+                            .dates = json_text(item, "dates")};
+    enforcement_parse(json_text(item, "enforcement"), &use->enforcement);
+}
+
+const struct person_use *balance_people(struct source *source, const cJSON *status, size_t *count) {
+    struct arena *arena = &source->arena;
+    struct person_use *people = NULL;
+    const cJSON *person, *item;
+    *count = 0;
+    cJSON_ArrayForEach (person, json_list(status, "people.items")) {
+        const char *user = str_or(json_text(person, "user"), ""), *last = NULL;
+        const cJSON *uses = json_list(person, "use");
+        cJSON_ArrayForEach (item, uses) {
+            const char *tenant = str_or(json_text(item, "tenant"), "");
+            if (!str_eq(tenant, last))
+                ARENA_APPEND(arena, people, *count, tenant, user,
+                             .keys = ARENA_NEW(arena, struct key_use, json_count(uses)));
+            if (arena->failed || !people) {
+                *count = 0;
+                return NULL;
+            }
+            add_personal_key(&people[*count - 1], item);
+            last = tenant;
+        }
+    }
+    people_sort(people, *count);
+    return people;
+}
+
 struct waiting_job balance_job(const struct source *source, const char *namespace, const cJSON *job) {
     return (struct waiting_job){.namespace = namespace,
                                 .name = json_text(job, "name"),
@@ -99,6 +138,25 @@ struct waiting_job balance_job(const struct source *source, const char *namespac
                                 .position = max64(0, min64(json_integer(job, "position", 0), INT32_MAX)),
                                 .waited_s = max64(0, source->now_ms - decode_time(job, "since")) / SECOND_MS,
                                 .reason = json_text(job, "reason")};
+}
+
+static bool put_month(struct source *source, const char *namespace, const char *user, const cJSON *month,
+                      struct error *err) {
+    int32_t first;
+    if (!month_parse(json_text(month, "month"), &first))
+        return error_set(err, "the GPUBalance has a person's hours without their month");
+    struct buf text = {0};
+    buf_puts(&text, "{\"kind\":\"GPUUsage\",\"metadata\":{");
+    json_put_member(&text, "name", usage_name(first, namespace, user).text);
+    buf_puts(&text, "},\"spec\":{");
+    json_put_member(&text, "namespace", namespace);
+    json_put_member(&text, "user", user);
+    for (const cJSON *member = month->child; member; member = member->next)
+        json_put_copy(&text, member->string, member);
+    buf_puts(&text, "}}");
+    const cJSON *record = text.failed ? NULL : json_parse(&source->arena, buf_text(&text), text.length, NULL);
+    buf_free(&text);
+    return record ? offline_put(source->cluster, record, err) : error_no_memory(err);
 }
 
 struct offline *balance_load(struct source *source, const char *namespace, const cJSON *status, struct error *err) {
@@ -118,8 +176,11 @@ struct offline *balance_load(struct source *source, const char *namespace, const
     }
     struct offline *cluster = source_load(source, &(struct source_query){.without = ~KIND_BIT(KIND_CLASS)}, err);
     bool ok = cluster && source_put_namespace(cluster, namespace, err);
-    const cJSON *record;
+    const cJSON *record, *person;
     cJSON_ArrayForEach (record, json_list(status, "history.records"))
         ok = ok && offline_put(cluster, record, err);
+    cJSON_ArrayForEach (person, json_list(status, "people.items"))
+        cJSON_ArrayForEach (record, json_list(person, "months"))
+            ok = ok && put_month(source, namespace, str_or(json_text(person, "user"), ""), record, err);
     return ok && offline_settle(cluster, err) ? cluster : NULL;
 }

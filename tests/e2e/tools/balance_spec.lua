@@ -21,6 +21,12 @@ local function await_summary(namespace, summary)
   end)
 end
 
+local function add_pod_of(user, namespace, units, name)
+  local pod = objects.pod(namespace, units, { name = name })
+  pod.metadata.annotations = { ["bursar.dev/user"] = user }
+  api.add(pod)
+end
+
 describe("a namespace's balance", function()
   local lab, vision, speech, viewer, record
 
@@ -28,16 +34,25 @@ describe("a namespace's balance", function()
     cluster.class("h100", { currency = "EUR", prices = { { from = "2020-01-01", perHour = "2.50" } } })
     local spec = { whenFull = "Wait", hours = { period = "Month", limits = { h100 = 100 } } }
     spec.spend = { period = "Month", limits = { total = 50 } }
+    spec.perUser = { hours = { period = "Month", limits = { h100 = 40 } } }
     lab = cluster.budget(objects.unique("lab"), { h100 = 6 }, spec).metadata.name
     vision = cluster.tenant("vision", { h100 = 4 }, { parent = lab, perUser = { limits = { h100 = 3 } } })
     speech = cluster.tenant("speech", nil, { parent = lab })
-    cluster.pod(vision, 1, { name = "train" })
-    cluster.pod(speech, 3, { name = "secret" })
+    add_pod_of("ada", vision, 1, "train")
+    add_pod_of("secret-agent", speech, 3, "secret")
     queue.await_released(vision, 1)
     queue.await_released(speech, 1)
     cluster.pod(speech, 4, { name = "secret-too" })
-    cluster.pod(vision, 5, { name = "large" })
+    add_pod_of("ada", vision, 5, "large")
     local today = cluster.today(usage.ZONE)
+    local adas = usage.record(vision, os.time(), {
+      user = "ada",
+      parents = { lab },
+      seconds = { [today] = { h100 = "5400", total = "5400" } },
+      preemptibleSeconds = { [today] = { h100 = "1800", total = "1800" } },
+    })
+    adas.metadata.name = adas.metadata.name .. "." .. shell.run({ "sha256sum", shell.scratch("ada") }):sub(1, 24)
+    api.add(adas)
     record = api.add(usage.record(vision, os.time(), {
       parents = { lab },
       timeZone = usage.ZONE,
@@ -53,7 +68,7 @@ describe("a namespace's balance", function()
 
   it("shows a viewer what is used, left and waiting, and nothing of a sibling", function()
     local text = shell.must(shell.kubectl(viewer, "get", "gpubalance", "-n", vision))
-    assert.matches("NAME +USED +LEFT +PER USER +HOURS LEFT +MONEY LEFT +WAITING +UPDATED\n", text)
+    assert.matches("NAME +USED +LEFT +PER USER +HOURS LEFT +MONEY LEFT +WAITING +UPDATED +NOTE\n", text)
     assert.matches("gpus +h100 1 +h100 2 +h100 3 +h100 98 +total 45.00 EUR +h100 5 +%d+s", text)
     local whole = shell.must(shell.kubectl(viewer, "get", "gpubalance", "-n", vision, "-o", "json"))
     assert.is_not.contains(whole, "speech")
@@ -111,6 +126,31 @@ describe("a namespace's balance", function()
     assert.equal(1, status)
     assert.contains(output, "only this month and the last")
     assert.contains(shell.bursar("usage", viewer, "-n", vision, "--holders"), "needs to read the whole cluster for")
+  end)
+
+  it("gives a viewer the namespace's people as an administrator gets them, and nobody else", function()
+    for command, wanted in pairs({
+      usage = { "ada +h100 per Month +1.5h +40h", "ada +h100 +1 +3 " },
+      report = { "ada +1.5 +0.5 +1.5 +0.5 +3.75\n" },
+    }) do
+      local own = shell.must(shell.bursar(command, viewer, "-n", vision, "--by", "user"))
+      for _, pattern in ipairs(wanted) do
+        assert.matches(pattern, own)
+      end
+      assert.is_not.contains(own, "secret")
+    end
+    local function adas(...)
+      local found = {}
+      local text = shell.must(shell.bursar("usage", "-n", vision, "--by", "user", "-o", "json", ...))
+      for _, item in ipairs(json.decode(text:match("%b{}")).items) do
+        found[#found + 1] = item.user == "ada" and item or nil
+      end
+      return found
+    end
+    assert.same(adas(), adas(viewer))
+    assert.contains(shell.bursar("usage", "-n", vision, "--by", "user"), "secret-agent")
+    local refusal = shell.bursar("report", viewer, "-n", vision, "--by", "user", "--daily")
+    assert.contains(refusal, "needs to read the whole cluster for --by user with --daily")
   end)
 
   it("decides nothing when it is edited, and is put right", function()
