@@ -42,6 +42,7 @@ static const struct scenario {
     {"pools", "resourcepoolstatusrequests ask status.poolCount 2", SECOND_MS},
     {"eviction", "kept pods 3", 6 * SECOND_MS},
     {"usage", "gpuusages 2027-01.vision spec.month", 20 * SECOND_MS},
+    {"balance", "status.summary.waiting \"h100 2, total 3\"", 2 * SECOND_MS},
 };
 
 /* A policy's heap is its own, and has a cap: running out of it is the script's failure, and not the process's. */
@@ -184,9 +185,10 @@ static bool take_step(const cJSON *step, size_t index) {
 
 static const char *final_state(void) {
     static const char *const fields[] = {
-        "status.phase",  "status.nodeName",     "status.used",           "status.free",
-        "status.totals", "status.pools",        "status.attachedTo.vmi", "spec.month",
-        "spec.parents",  "metadata.finalizers", "status.poolCount",
+        "status.phase",        "status.nodeName",        "status.used",           "status.free",
+        "status.totals",       "status.pools",           "status.attachedTo.vmi", "spec.month",
+        "spec.parents",        "metadata.finalizers",    "status.poolCount",      "status.summary.used",
+        "status.summary.left", "status.summary.waiting", "status.people.more",
     };
     struct buf text = {0};
     buf_puts(&text, world_counts());
@@ -240,7 +242,8 @@ static const char *run(const char *wanted) {
             steps[count++] = each->tree;
     world_prepare();
     world.settings.usage_interval_ms = str_eq(scenario->name, "usage") ? scenario->wait_ms / 2 : HOUR_MS;
-    world.settings.min_runtime_ms = 2 * SECOND_MS; /* So that a victim has hours in every run. */
+    world.settings.min_runtime_ms = 2 * SECOND_MS;             /* So that a victim has hours in every run. */
+    world.lacks_balances = !str_eq(scenario->name, "balance"); /* Their allocations would crowd out the others'. */
     fault.armed = str_eq(scenario->name, "start");
     if (start()) {
         fault.armed = true;

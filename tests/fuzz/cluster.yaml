@@ -131,3 +131,7 @@ data:
 {kind: Namespace, metadata: {name: batch}}
 ---
 {kind: GPUBudget, metadata: {name: batch}, spec: {limits: {total: "1"}, whenFull: Wait}}
+---
+kind: GPUBalance
+metadata: {namespace: batch, name: gpus}
+status: {note: old, summary: {used: "0"}, limits: [{key: total, tenant: batch, limit: "2", approximate: true}]}

@@ -398,3 +398,21 @@ object:
     schedulingGates: [{name: bursar.dev/budget}]
     tolerations: [{operator: Exists}]
     containers: [{resources: {limits: {nvidia.com/gpu: "3"}}}]
+---
+scenario: balance
+object:
+  kind: GPUBudget
+  metadata: {name: batch}
+  spec: {limits: {total: "1"}, whenFull: Wait, perUser: {limits: {h100: 1}, hours: {limits: {total: 5}}}}
+---
+scenario: balance
+object:
+  kind: GPUUsage
+  metadata: {name: 2027-01.batch.fdee430d40bd57deeac186cd}
+  spec: {namespace: batch, user: ada, month: 2027-01, parents: [], seconds: {"2027-01-14": {total: "3600"}}}
+---
+scenario: balance
+object:
+  kind: Pod
+  metadata: {namespace: batch, name: adas, uid: uid-adas, annotations: {bursar.dev/user: ada}}
+  spec: {schedulingGates: [{name: bursar.dev/budget}], containers: [{resources: {limits: {nvidia.com/gpu: "2"}}}]}

@@ -244,7 +244,7 @@ static void serve_write(struct fake_call *call, struct api_address address) {
 static void serve_call(struct fake_call *call) {
     struct api_address address = address_of(call->request.path);
     const char *watched = "watch=true&resourceVersion=";
-    if (str_eq(address.resource, "gpubalances")) { /* They tell when they were written, so no two runs would agree. */
+    if (str_eq(address.resource, "gpubalances") && world.lacks_balances) {
         answer(call, 404, "{}");
     } else if (!str_eq(call->request.method, "GET")) {
         serve_write(call, address);

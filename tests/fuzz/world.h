@@ -28,6 +28,7 @@ extern struct world {
     int64_t version;
     bool in_product;      /* The code that runs is not the test's. */
     bool read_only;       /* The server refuses every write but the ledger's. */
+    bool lacks_balances;  /* The server does not have their CRD. */
     bool spun;            /* The replica kept asking for another turn at the same instant. */
     const char *withheld; /* The lists of this resource are left to the caller. */
     bool (*no_memory_to_send)(void);
