@@ -66,11 +66,12 @@ static bool awaits_cover(struct admission *admission, const struct budget_check 
 /* And for a pod that is made firm, and seems to be so already: by an older version, or by a member of its gang. */
 static bool may_have_been_lent(struct admission *admission, const struct budget_check *check,
                                const struct account *account) {
-    if (!account || !account->object || !account->object->charged || !check->hold->subject.base ||
-        check->request.kind != KIND_POD || !budget_is_over(&account->tenant->branch, NULL, &check->price))
+    if (!account || !((account->object && account->object->charged) || account_is_in_gang(account)) ||
+        !check->hold->subject.base || check->request.kind != KIND_POD ||
+        !budget_is_over(&account->tenant->branch, NULL, &check->price))
         return false;
     struct gang *gang = account->gang;
-    return account->object->rv < check->hold->subject.base ||
+    return !account->object || account->object->rv < check->hold->subject.base ||
            (gang && gang->firm &&
             !cover_is_confirmed(admission->cluster, &gang->cover, gang->accounts, gang_shares_charge));
 }

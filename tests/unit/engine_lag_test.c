@@ -381,6 +381,33 @@ static void a_job_that_another_leader_has_released_first_is_counted_once(void **
     assert_null(fake_find(&fake, "POST", "*/eviction"));
 }
 
+/* The cache has yet to show that p0 has become preemptible, and that p1 has been released beside it. */
+static void a_member_that_is_only_held_is_not_made_firm_on_a_stale_cache(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(a_budget("research", "'limits':{'h100':4},'whenFull':'Wait'"));
+    put(a_budget("speech", "'parent':'research','guaranteed':{'h100':2}"));
+    put(member("p0", "false", "'bursar.dev/room':'@gang=g'", ""));
+    settle();
+    store_holds(text_of("H other.1 pods vision p1 uid-p1 %s " GPU "=2 @preemptible=1 @gang=g @fence=1\n",
+                        rv_format(++version).text));
+    const cJSON *old = stored(member("p1", "true", "'bursar.dev/room':'@gang=g'", ""));
+    review = (struct review){"vision",
+                             "p1",
+                             merged(old, "{'metadata':{'labels':{'bursar.dev/preemptible':'false'}}}"),
+                             .old_object = old,
+                             .route = route_of(KIND_POD),
+                             .deadline_ms = fake.now.ms + 9 * SECOND_MS,
+                             .done = on_answer};
+    engine_review(engine, &review, fake.now);
+    settle();
+    assert_int_equal(answers, 0);
+    put(member("p0", "true", "'bursar.dev/room':'@gang=g'", ""));
+    put(old);
+    settle();
+    expect_refused(&review.verdict, "guaranteed to other tenants");
+}
+
 static const cJSON *of_user(const char *user, const cJSON *object) {
     return merged(object, "{'metadata':{'annotations':{'" USER_ANNOTATION "':'%s'}}}", user);
 }
@@ -507,6 +534,7 @@ int main(void) {
         LAG_TEST(the_leader_works_at_the_time_that_it_is_given),
         LAG_TEST(a_pod_that_another_leader_is_releasing_gets_no_second_hold),
         LAG_TEST(a_gang_that_started_during_a_pause_keeps_its_room),
+        LAG_TEST(a_member_that_is_only_held_is_not_made_firm_on_a_stale_cache),
         LAG_TEST(a_job_that_another_leader_has_released_first_is_counted_once),
         LAG_TEST(a_firm_replacement_waits_in_the_queue_until_its_whole_gang_can_be_firm),
         LAG_TEST(a_claim_is_free_only_while_a_hold_pays_for_it_though_its_pod_is_not_seen),
