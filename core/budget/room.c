@@ -48,7 +48,7 @@ struct branch *room_child_of(const struct branch *at, struct branch *tenant) {
 }
 
 static bool takes_share(struct branch *tenant, struct branch *at, const struct bound *bound,
-                        const struct charges *charges, enum share share) {
+                        const struct charges *charges, int64_t beside, enum share share) {
     uint32_t counter = bound->counter;
     int64_t more = tally_get(&charges->add, counter, SHARE_ALL);
     int64_t use = budget_use(&at->used, &charges->remove, counter, SHARE_ALL);
@@ -58,21 +58,31 @@ static bool takes_share(struct branch *tenant, struct branch *at, const struct b
     }
     if (more <= 0)
         return false;
+    more = quantity_add(more, beside);
     int64_t then = quantity_add(more, guarantees_idle_after(tenant, at, counter, share, more, charges->plans));
     return quantity_add(max64(0, use), then) > bound->milli &&
            then > guarantees_idle_after(at, at, counter, share, 0, charges->plans);
 }
 
+/* With `beside` more of the same in that tenant. */
 static bool takes_guarantee(struct branch *tenant, struct branch *at, const struct bound *bound,
-                            const struct charges *charges) {
-    return at->below.count && (takes_share(tenant, at, bound, charges, SHARE_FIRM) ||
-                               takes_share(tenant, at, bound, charges, SHARE_PREEMPTIBLE));
+                            const struct charges *charges, int64_t beside) {
+    return at->below.count && (takes_share(tenant, at, bound, charges, beside, SHARE_FIRM) ||
+                               takes_share(tenant, at, bound, charges, beside, SHARE_PREEMPTIBLE));
 }
 
 static bool takes_from(struct branch *tenant, struct branch *at, const struct bound *bound,
                        const struct charges *charges, int64_t spared) {
     struct bound less = {.counter = bound->counter, .milli = bound->milli - spared};
-    return spared && (budget_exceeds(at, &less, charges) || takes_guarantee(tenant, at, &less, charges));
+    return spared && (budget_exceeds(at, &less, charges) || takes_guarantee(tenant, at, &less, charges, 0));
+}
+
+/* What is owed to a job may be an idle guarantee above both, and to use that raises no sum. */
+static bool shares_owed_room(const struct budgets *budgets, struct branch *tenant, struct branch *at,
+                             const struct bound *bound, const struct charges *charges) {
+    int64_t due = owed(budgets, bound);
+    return due && tenant != at && room_child_of(at, tenant)->owed_round == budgets_round(budgets, ROUND_OF_OWED) &&
+           takes_guarantee(tenant, at, bound, charges, due);
 }
 
 /* A guarantee that a job is taking room back for is that job's, so it lets no other pass what is owed. */
@@ -82,7 +92,8 @@ static bool takes_kept_room(const struct budgets *budgets, struct branch *tenant
     bool fills_in = tally_get(&charges->add, bound->counter, SHARE_PREEMPTIBLE) > 0 ||
                     (charges->ends_ms && charges->ends_ms <= bound->kept.until_ms);
     int64_t due = owed(budgets, bound), kept = fills_in ? 0 : kept_from(budgets, bound, charges->job);
-    if (charges->reclaims || !takes_from(tenant, at, bound, charges, quantity_add(due, kept)))
+    bool shares = shares_owed_room(budgets, tenant, at, bound, charges);
+    if (charges->reclaims || !(shares || takes_from(tenant, at, bound, charges, quantity_add(due, kept))))
         return false;
     bool within = tenant == at && guarantee_covers(at, true, &charges->add, &nothing);
     for (const struct branch *each = tenant; each != at; each = each->parent) {
@@ -92,7 +103,7 @@ static bool takes_kept_room(const struct budgets *budgets, struct branch *tenant
             return false;
         within = true;
     }
-    return !within || takes_from(tenant, at, bound, charges, due);
+    return !within || shares || takes_from(tenant, at, bound, charges, due);
 }
 
 struct objection room_object(const struct budgets *budgets, struct branch *tenant, struct branch *at,
@@ -103,7 +114,7 @@ struct objection room_object(const struct budgets *budgets, struct branch *tenan
     if (budget_exceeds(at, bound, charges)) {
         found.reason = REASON_OVER_BUDGET;
         found.message = "over_budget";
-    } else if (takes_guarantee(tenant, at, bound, charges)) {
+    } else if (takes_guarantee(tenant, at, bound, charges, 0)) {
         found.reason = REASON_GUARANTEED;
         found.message = "guaranteed_to_others";
     } else if (takes_kept_room(budgets, tenant, at, bound, charges)) {

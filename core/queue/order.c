@@ -152,7 +152,7 @@ static bool can_start(const struct queue *queue, const struct job *job) {
         return false;
     struct objection stop = job_lacks_room(queue, job, job_charges(queue, job));
     batch->stop = (__typeof__(batch->stop)){stop.tenant, stop.bound, queue->moment.revision};
-    if (stop.tenant || (job->awaits && job_is_owed_room(queue, job)))
+    if (stop.tenant || (job_is_owed_room(queue, job) ? job->awaits != AWAITS_NOTHING : batch->line->clears_nodes))
         return false;
     struct decision decision = job_decide(queue, job);
     return !decision_refusal(&decision) && queue->owner.may_start(queue->owner.context, job);

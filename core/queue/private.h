@@ -26,6 +26,7 @@ struct line {
     struct branch *tenant;
     struct batch *batches;
     bool has_had_first;
+    bool clears_nodes;    /* Nodes are being cleared for a job of its namespace. */
     int failures;         /* Scratch: how many of its jobs could take no room back in this round. */
     struct job *job;      /* Scratch: the one that stands for it in the choice under way. */
     struct branch *child; /* Scratch: its ancestor at the level that is being compared; NULL for its own namespace. */

@@ -61,16 +61,20 @@ static size_t gather(struct queue *queue) {
 }
 
 /* While its nodes are being cleared, nothing else may start that could take them. But a tenant that evicts only its
- * own jobs decides how long that lasts, and must not hold up the others (Q3). */
+ * own jobs decides how long that lasts, and holds up only itself (Q3). */
 static void owe(struct queue *queue, struct job *job) {
-    TREE_EACH_UP (at, job_tenant(job)) {
+    bool clears_nodes = job->awaits == AWAITS_NODES || job->unschedulable;
+    struct branch *tenant = job_tenant(job);
+    struct line *line = NULL;
+    HASH_FIND_PTR(queue->lines, &tenant, line);
+    if (line)
+        line->clears_nodes |= clears_nodes;
+    TREE_EACH_UP (at, tenant) {
         at->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
         for (size_t i = 0; i < at->bound_count; i++) {
             int64_t milli = tally_get(job_price(job), at->bounds[i].counter, SHARE_ALL);
             room_owe(queue->budgets, &at->bounds[i],
-                     milli && job->evicts_others && (job->awaits == AWAITS_NODES || job->unschedulable)
-                         ? at->bounds[i].milli
-                         : milli);
+                     milli && job->evicts_others && clears_nodes ? at->bounds[i].milli : milli);
         }
     }
     job->owed_round = budgets_round(queue->budgets, ROUND_OF_OWED);
@@ -143,6 +147,7 @@ bool queue_reclaim(struct queue *queue, queue_evict *evict, void *context) {
     queue->owed = 0;
     for (struct line *line = queue->lines; line; line = line->hh.next) {
         line->failures = 0;
+        line->clears_nodes = false;
         for (struct batch *batch = line->batches; batch; batch = batch->next)
             batch->next_to_reclaim = batch->price.count ? batch_first(batch) : NULL;
     }

@@ -71,7 +71,6 @@ static void add_unschedulable(struct scene *scene) {
 
 static void check_trial_victim(const struct object *victim, bool for_another) {
     const struct object *before = object_at(victim->slot, sim.trial.since);
-    sim.trial.evicted = true;
     if (!for_another && !sim.trial.disturbed && !sim.trial.started && !sim.few_units &&
         !(is_running(before) && before->uid == victim->uid))
         fail("Q6", "u%d was given room that u%d had evicted for, and is evicted in turn", victim->uid, sim.trial.uid);
@@ -115,6 +114,7 @@ void check_eviction_sent(struct call *call) {
 void check_eviction_stored(const struct call *call, const struct object *pod) {
     if (!sim.restored && !is_preemptible_in(&call->view, call->team, pod->preemptible))
         fail("Q5", "u%d is evicted, though it has been made firm", pod->uid);
+    sim.trial.evicted |= sim.trial.uid != 0;
     enum { MOST_EVICTIONS = 100 };
     if (!sim.faulty && sim.now.ms > sim.calm_at_ms && ++sim.calm_evictions > MOST_EVICTIONS)
         fail("Q6", "evictions do not stop");

@@ -160,6 +160,8 @@ static void review(struct request *request) {
           resource_of(request->kind), json, request->dry_run ? " as a dry run" : "");
     request->stage = REQUEST_IN_REVIEW;
     request->number = ++sim.reviews;
+    sim.trial.disturbed |=
+        !request->mutating && !request->object.job.gated && process->positions[KIND_POD] <= sim.trial.since;
     request->review = (struct review){.namespace = team_names[request->team],
                                       .name = request->name,
                                       .object = parsed(json),

@@ -239,7 +239,8 @@ extern struct sim {
     struct trial {
         int uid; /* Of the one job that has arrived while all was at rest; 0 for none. */
         int64_t since;
-        bool evicted, started, disturbed; /* The last, by a disruption budget. */
+        bool evicted, started;
+        bool disturbed; /* By a disruption budget, or by a pod whose judge has yet to see the job. */
     } trial;
 
     struct process processes[MAX_PROCESSES];

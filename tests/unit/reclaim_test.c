@@ -476,6 +476,39 @@ static void a_job_that_gets_the_surplus_of_anothers_victim_waits_until_that_has_
     assert_ptr_equal(next_job(), first);
 }
 
+static void nothing_of_a_namespace_starts_while_it_clears_a_node_of_its_own_jobs(void **state) {
+    (void)state;
+    struct branch *lab = root(100), *vision = tenant(lab, NONE);
+    place(borrow(vision, 'a', 2, 5), 0);
+    struct job *pod = &world.jobs[world.job_count++];
+    *pod = (struct job){world.job_count, .pods = 1, .pod_priority = 1};
+    assert_true(tree_charge(vision, FIRM(2)) && queue_put_unschedulable(world.queue, pod, vision, FIRM(2)));
+    assert_string_equal(victims(), "a");
+    end('a');
+    world.nodes[0].milli = 2000;
+    struct job *replacement = submit(vision, PREEMPTIBLE(2));
+    assert_string_equal(victims(), "");
+    assert_null(next_job());
+    struct job *other = submit(tenant(lab, NONE), FIRM(1));
+    assert_ptr_equal(next_job(), other);
+    queue_remove(world.queue, other);
+    queue_remove(world.queue, pod);
+    assert_string_equal(victims(), "");
+    assert_ptr_equal(next_job(), replacement);
+}
+
+static void an_idle_guarantee_that_is_owed_to_a_job_is_not_for_another_below_it(void **state) {
+    (void)state;
+    struct branch *org = root(7), *lab = refusing(tenant(org, 3)), *vision = tenant(lab, NONE);
+    refusing(tenant(org, 3));
+    vision->when_full = WHEN_FULL_WAIT;
+    assert_true(tree_charge(tenant(org, NONE), FIRM(1)));
+    borrow(vision, 'a', 1, 5);
+    submit(vision, PREEMPTIBLE(3))->pod_priority = 1;
+    assert_string_equal(victims(), "a");
+    expect_text("its replacement", refusal(vision, PREEMPTIBLE(1)), REASON_ROOM_KEPT);
+}
+
 #define RECLAIM_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -504,6 +537,8 @@ int main(void) {
         RECLAIM_TEST(freed_room_goes_to_the_job_that_evicted_first_whatever_the_order_of_the_queue),
         RECLAIM_TEST(a_job_for_which_evictions_were_not_enough_loses_its_turn),
         RECLAIM_TEST(a_job_that_gets_the_surplus_of_anothers_victim_waits_until_that_has_gone),
+        RECLAIM_TEST(nothing_of_a_namespace_starts_while_it_clears_a_node_of_its_own_jobs),
+        RECLAIM_TEST(an_idle_guarantee_that_is_owed_to_a_job_is_not_for_another_below_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
