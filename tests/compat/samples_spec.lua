@@ -107,3 +107,28 @@ for _, release in ipairs(files.releases()) do
     end)
   end)
 end
+
+describe("the hours that 5f39961 printed", function()
+  local FOLDER, release = files.HERE .. "/inputs/hours/", files.releases()[1]
+
+  local function on_records(words)
+    local from = { "--from=" .. FOLDER .. "records.yaml", "--at=2027-04-02T10:00:00Z", "--time-zone=Europe/Berlin" }
+    return tablex.insertvalues(words, from)
+  end
+
+  for name, words in pairs({
+    report = on_records({ "report", "--since=2027-03-01", "--resources" }),
+    daily = on_records({ "report", "--since=2027-03-01", "--resources", "--daily" }),
+    usage = on_records({ "usage" }),
+    ["samples-report"] = commands.reading(release, { "report", "--resources" }),
+    ["samples-usage"] = commands.reading(release, { "usage" }),
+  }) do
+    it("are the same today, in " .. name .. ".csv", function()
+      local old = files.read(FOLDER .. name .. ".csv")
+      local old_columns = old:match("[^\n]*"):gsub("[^,]+", "[^,\r\n]*")
+      local today = cli.ok(tablex.insertvalues(words, { "-ocsv" })):gsub("(" .. old_columns .. ")[^\n]*", "%1")
+      local without_period = "%f[^\n][^,]*,[^,]*,[^,]*,,[^\n]*\n"
+      assert.equal(old, name:find("usage") and today:gsub(without_period, "") or today)
+    end)
+  end
+end)
