@@ -185,6 +185,40 @@ describe("bursar replay", function()
     assert.same({ "evicted Waiting" }, jobs(objects, { { 0, "speech", 2, 8 } }))
   end)
 
+  it("renews hours with the quarter and with the year", function()
+    local rows = { { 0, "speech", 2, 5 }, { 6, "vision", 1, 1 } }
+    for _, case in ipairs({
+      { "Quarter", "2027-02-20", "2027-04-01" },
+      { "Quarter", "2027-06-20", "2027-07-01" },
+      { "Year", "2027-12-20", "2028-01-01" },
+      { "Year", "2027-06-20" },
+    }) do
+      local objects = lab(8, nil, { hours = { period = case[1], limits = { total = 10 } } })
+      table.insert(rows, { 20 * 24, "vision", 1, 1 })
+      local waited = cli.json(words(objects, rows, "--jobs", "--at", case[2] .. "T00:00:00Z")).items[2]
+      table.remove(rows)
+      assert.equal(case[3] and case[3] .. "T00:00:00Z", waited.start)
+    end
+  end)
+
+  it("has hours between two dates on those days alone, and evicts nothing outside them", function()
+    local hours = { from = "2027-03-02", ["until"] = "2027-03-03", limits = { total = 10 }, whenSpent = "Evict" }
+    local objects = lab(8, nil, { hours = hours })
+    local rows = { { 0, "speech", 1, 1 }, { 70, "vision", 1, 30 }, { 72, "vision", 1, 1 } }
+    assert.same({ "24-25", "70-100", "Waiting" }, jobs(objects, rows))
+    assert.same({ "evicted Waiting" }, jobs(objects, { { 30, "vision", 1, 11 } }))
+  end)
+
+  it("starts a grant and lets it lapse", function()
+    local grant = { from = "2027-03-01 02:30", ["until"] = "2027-03-01 06:00", limits = { [GPU] = 2 } }
+    local rows = { { 0, "vision", 2, 10 }, { 0, "vision", 2, 1 }, { 6, "vision", 2, 1 } }
+    assert.same({ "0-10", "2.5-3.5", "10-11" }, jobs(lab(2, nil, { grants = { grant } }), rows))
+    grant.limits, grant.hours = nil, { total = 50 }
+    local hours = { period = "Day", limits = { total = 4 }, whenSpent = "Evict" }
+    local objects = lab(2, nil, { hours = hours, grants = { grant } })
+    assert.same({ "0-26 evicted" }, jobs(objects, { { 0, "vision", 1, 8 } }, "--evicted", "resume"))
+  end)
+
   it("takes a percentage of the nodes", function()
     local rows = { { 0, "vision", 4, 1 }, { 0, "vision", 1, 1 } }
     assert.same({ "0-1", "1-2" }, jobs(with_nodes({ waits("vision", "50%") }, 2, 4), rows))

@@ -103,16 +103,34 @@ static bool limits_vary(const struct play *play) {
     return policy_has_budgets(policies_running(play->policies));
 }
 
+/* When a grant, or a period between two dates, next starts or ends. No tenant may be due. */
+static int64_t next_change_of_limits(const struct play *play) {
+    int64_t next_ms = rules_follow_grants(play->policies);
+    for (const struct tenant *tenant = cluster_tenants(play->cluster); tenant; tenant = tenant->hh.next) {
+        struct periods periods = branch_periods(&tenant->branch);
+        for (size_t i = 0; i < periods.count; i++) {
+            struct span_of_days span = budgets_period(play->budgets, periods.items[i]);
+            int64_t edge_ms = (play->now_ms < span.from * SECOND_MS ? span.from : span.until) * SECOND_MS;
+            if (period_has_dates(periods.items[i]) && edge_ms > play->now_ms)
+                next_ms = min64(next_ms, edge_ms);
+        }
+    }
+    return next_ms;
+}
+
 /* The operator asks once a minute. This does too, in the minutes in which the answer can matter. */
 static bool ask_policy(struct play *play, struct error *err) {
     bool shares_matter = queue_length(play->queue) > 1 && policy_has_queue(policies_running(play->policies));
-    if (play->minute == play->now_ms / MINUTE_MS || !(limits_vary(play) || shares_matter))
+    if (play->now_ms < play->limits_change_ms &&
+        (play->minute == play->now_ms / MINUTE_MS || !(limits_vary(play) || shares_matter)))
         return true;
     play->minute = play->now_ms / MINUTE_MS;
     uint64_t revision = cluster_revision(play->cluster);
+    rules_follow_grants(play->policies);
     tenants_mark_all(play->cluster, DUE_LIMITS);
     while (rules_work(play->policies)) {
     }
+    play->limits_change_ms = next_change_of_limits(play);
     if (revision == cluster_revision(play->cluster))
         return true;
     cluster_doubt_sums(play->cluster);
@@ -163,6 +181,7 @@ static bool run(struct play *play, struct error *err) {
         next_ms = goes_on ? next_chance(play, lead(play)) : NEVER;
         next_ms = min64(next_ms, hours_evict(play));
         next_ms = min64(next_ms, next_event(play));
+        next_ms = next_ms == NEVER ? NEVER : min64(next_ms, play->limits_change_ms);
         play->options.progress(play->options.context, play->over);
     }
     return !play->failed || error_no_memory(err);

@@ -60,7 +60,7 @@ struct play {
     struct live *all, **heap, **victims;
     size_t heap_count, victim_count, arrived, over, preemptible, pending_gangs;
     uint64_t serial;
-    int64_t now_ms, minute;
+    int64_t now_ms, minute, limits_change_ms;
     int64_t horizon_ms; /* After it, nothing more starts. */
     bool has_time_limits;
     bool failed; /* Out of memory. */
