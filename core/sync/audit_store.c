@@ -43,7 +43,7 @@ static void put_write(struct buf *body, const struct audit *batch, const cJSON *
     const cJSON *stored = json_map(map, "data"), *entry;
     buf_puts(body, "{\"apiVersion\":\"v1\",\"kind\":\"ConfigMap\",\"metadata\":{\"name\":\"" AUDIT_CONFIGMAP "\"");
     json_put_member(body, "resourceVersion", json_text(map, "metadata.resourceVersion"));
-    buf_puts(body, "},\"data\":{");
+    buf_puts(body, ",\"labels\":{\"app.kubernetes.io/name\":\"bursar\"}},\"data\":{");
     int32_t day;
     cJSON_ArrayForEach (entry, stored) {
         if (day_parse(entry->string, &day) && day <= last - AUDIT_DAYS) {

@@ -6,6 +6,8 @@
 #include "cli/shared/crds.h"
 #include "cli/shared/install.h"
 #include "cli/shared/lists.h"
+#include "cluster/settings.h"
+#include "codec/audit.h"
 #include "model/names.h"
 
 enum { PATIENCE_MS = 20 * SECOND_MS, POLL_MS = 200 };
@@ -33,8 +35,8 @@ static bool add_crd(void *names, const struct manifest *crd, struct error *err) 
     return add_name(names, json_text(crd->object, "metadata.name"), err);
 }
 
-static bool add_namespace(void *names, const struct manifest *event, struct error *err) {
-    return add_name(names, json_text(event->object, "metadata.namespace"), err);
+static bool add_namespace(void *names, const struct manifest *manifest, struct error *err) {
+    return add_name(names, json_text(manifest->object, "metadata.namespace"), err);
 }
 
 static bool send_delete(struct remote *remote, const struct resource *resource, const char *namespace, const char *name,
@@ -85,13 +87,35 @@ static bool delete_events(struct remote *remote, struct strings namespaces, bool
     return true;
 }
 
+/* These tell of the budgets and classes that are gone, and would be applied to the next ones of the same names. */
+static bool delete_maps(struct remote *remote, bool dry_run, struct arena *arena, size_t *steps, struct error *err) {
+    static const char *const names[] = {AUDIT_CONFIGMAP, PARENTS_CONFIGMAP, PRICES_CONFIGMAP};
+    struct resource maps = resource_of(KIND_CONFIGMAP);
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        struct names namespaces = {.arena = arena};
+        char fields[64];
+        snprintf(fields, sizeof fields, "metadata.name=%s", names[i]);
+        struct listing ours = {NULL, "app.kubernetes.io/name=bursar", fields, add_namespace, &namespaces};
+        if (!remote_list(remote, &maps, ours, err))
+            return false;
+        for (size_t j = 0; j < namespaces.list.count; j++, ++*steps) {
+            if (!dry_run && !send_delete(remote, &maps, namespaces.list.items[j], names[i], "", err))
+                return false;
+            printf("%s %s/%s: %s\n", maps.kind, namespaces.list.items[j], names[i],
+                   dry_run ? "would delete" : "deleted");
+        }
+    }
+    return true;
+}
+
 bool purge(struct remote *remote, bool dry_run, size_t *steps, struct error *err) {
     struct arena arena = {0};
     struct names crds = {.arena = &arena}, namespaces = {.arena = &arena};
     struct listing our_crds = {.labels = CRDS_SELECTOR, .each = add_crd, .context = &crds};
     struct listing our_events = {.fields = "source=bursar", .each = add_namespace, .context = &namespaces};
     bool ok = remote_list(remote, &CRDS, our_crds, err) && remote_list(remote, &EVENTS, our_events, err) &&
-              delete_events(remote, namespaces.list, dry_run, err) && delete_crds(remote, crds.list, dry_run, err);
+              delete_events(remote, namespaces.list, dry_run, err) && delete_crds(remote, crds.list, dry_run, err) &&
+              delete_maps(remote, dry_run, &arena, steps, err);
     *steps += crds.list.count + namespaces.list.count;
     arena_free(&arena);
     return ok;

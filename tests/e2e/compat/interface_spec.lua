@@ -77,7 +77,22 @@ local function add_marks(facts, name, object)
   end
 end
 
+-- The operator makes these only when it has something to keep in them.
+local function provoke_maps()
+  cluster.budget("group", {}, { parent = "research" })
+  cluster.observed(cluster.budget("trial", { h100 = 0 }, { parent = "group", enforcement = "Audit" }))
+  cluster.named_namespace("trial")
+  api.delete(cluster.pod("trial", 1), 0)
+  api.patch(api.object("GPUClass", nil, "h100"), { spec = { prices = { { from = "2020-01-01", perHour = 1 } } } })
+  for _, name in ipairs({ "bursar-audit", "bursar-parents", "bursar-prices" }) do
+    eventually(function()
+      api.get(api.object("ConfigMap", NAMESPACE, name))
+    end)
+  end
+end
+
 local function add_objects(facts)
+  provoke_maps()
   for _, kind in ipairs({ "ConfigMap", "Secret", "Lease", "GPULedger" }) do
     for _, object in ipairs(scene.list(api.object(kind, kind ~= "GPULedger" and NAMESPACE or nil))) do
       local name = kind .. " " .. object.metadata.name

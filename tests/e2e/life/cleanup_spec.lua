@@ -1,4 +1,5 @@
 local api = require("support.api")
+local cluster = require("support.cluster")
 local eventually = require("support.eventually")
 local install = require("support.life.install")
 local json = require("support.json")
@@ -65,6 +66,26 @@ describe("bursar cleanup spares", function()
       local crd = api.get(api.object("CustomResourceDefinition", nil, "gpubudgets.bursar.dev"))
       assert.is_nil(crd.metadata.deletionTimestamp)
     end
+  end)
+
+  it("the policy and others' ConfigMaps in a purge, but not what it kept of budgets and classes", function()
+    install.helm()
+    install.adopt()
+    api.add(objects.class("priced", { prices = { { from = "2020-01-01", perHour = 1 } } }))
+    cluster.pod(cluster.tenant("trial", { priced = 0 }, { enforcement = "Audit" }), 1)
+    local theirs = api.add(api.object("ConfigMap", "default", "bursar-audit"))
+    local function own(name)
+      return api.try_get(api.object("ConfigMap", "bursar-system", "bursar-" .. name)).code
+    end
+    eventually(function()
+      assert.same({ 200, 200 }, { own("audit"), own("prices") })
+    end)
+    install.stop()
+    install.run("helm uninstall bursar -n bursar-system")
+    shell.must(shell.bursar("cleanup", "--purge"))
+    assert.same({ 404, 404, 200 }, { own("audit"), own("prices"), own("policy") })
+    assert.same(theirs, api.get(theirs))
+    api.delete(theirs)
   end)
 
   -- The folder's last spec wants replicas that run.
