@@ -222,8 +222,9 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
                     const char *label) {
     struct table *table = &usage->table;
     bool limited = use->limit != NO_AMOUNT;
-    const char *problem = tenant->fault      ? tenant->fault
-                          : tenant->in_cycle ? "its parents form a cycle"
+    const char *problem = tenant->fault               ? tenant->fault
+                          : tenant->in_cycle          ? "its parents form a cycle"
+                          : use->dates && !use->limit ? "none today"
                           : limited && use->period && hours_are_spent(use->used, use->limit) ? "spent"
                           : limited && use->used > use->limit                                ? "over the limit"
                                                                                              : NULL;

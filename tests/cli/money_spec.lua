@@ -74,6 +74,42 @@ describe("a report with stored prices", function()
     assert.matches("in EUR: h100 2.50 (1.00 if preemptible).", page, 1, true)
   end)
 
+  it("draws hours and money against their limits, from the start of a period of any length", function()
+    local function captions(period, ...)
+      local function limited(limits)
+        return { period = period.name, from = period[1], ["until"] = period[2], limits = limits }
+      end
+      local spec = { hours = limited({ h100 = 1000 }), spend = limited({ total = 2000, h100 = 1500 }) }
+      local objects = {
+        class({ { from = "2026-01-01", perHour = 10 }, FIRST }),
+        s.budget("research", nil, spec),
+        usage("vision", { "research" }, "2026-12-31", 20),
+        usage("vision", { "research" }, "2027-01-02", 4),
+        usage("vision", { "research" }, "2027-04-02", 2),
+      }
+      local page = cli.ok({ "report", "--from", cluster(table.unpack(objects)), "-ohtml", ... })
+      local found = {}
+      for key, text in page:gmatch("<b>research</b> ([%w.]+)<small>(.-)</small>") do
+        found[key] = text
+      end
+      return found
+    end
+    local march, april = "--at=" .. NOW, "--at=2027-04-03T00:00:00Z"
+    assert.same({
+      h100 = "354 of 1,000 hours a quarter",
+      ["spend.h100"] = "735 of 1,500 EUR a quarter",
+      ["spend.total"] = "735 of 2,000 EUR a quarter",
+    }, captions({ name = "Quarter" }, march))
+    assert.equal("2 of 1,000 hours a quarter", captions({ name = "Quarter" }, april).h100)
+    assert.equal("356 of 1,000 hours a year", captions({ name = "Year" }, april).h100)
+    assert.equal("740 of 2,000 EUR a year", captions({ name = "Year" }, april)["spend.total"])
+    local term = { "2026-12-31", "2027-03-02" }
+    local closed = captions(term, april, "--month=last")
+    assert.equal("334 of 1,000 hours between two dates", closed.h100)
+    assert.equal("835 of 2,000 EUR between two dates", closed["spend.total"])
+    assert.same({}, captions(term, april))
+  end)
+
   it("takes each day's price, also for the forecast, and forecasts no closed month", function()
     local changing = { class({ FIRST, { from = "2027-03-03", perHour = 5 }, { from = "2027-03-09", perHour = 0 } }) }
     -- The last six hours of today: 340 hours in 186, at 5.
@@ -132,5 +168,8 @@ describe("usage", function()
     local budget = s.budget("research", nil, { spend = { period = "Quarter", limits = { total = 725 } } })
     local out = squeezed(cli.ok({ "usage", "--from", cluster(class({ FIRST }), budget), "--at", NOW }))
     assert.matches("research spend.total per Quarter 725.00 725.00 .* spent", out)
+    budget.spec.spend = { from = "2027-04-01", ["until"] = "2027-04-30", limits = { total = 725 } }
+    out = squeezed(cli.ok({ "usage", "--from", cluster(class({ FIRST }), budget), "--at", NOW }))
+    assert.matches("2027%-04%-01 to 2027%-04%-30 0.00 0.00 .* none today", out)
   end)
 end)

@@ -4,6 +4,8 @@
 
 #include "cli/report/costs.h"
 #include "cli/shared/output.h"
+#include "cluster/prices.h"
+#include "explain/usage.h"
 
 /* Only the table grows with the number of tenants. */
 enum { CARDS_OPEN = 6, CARDS_MOST = 48 };
@@ -154,16 +156,19 @@ static void write_budget(struct page *page, const struct card *card) {
                                      : "",
                  figure_of(floor(card->rank * 100 + 1e-6), 0).text);
     page_put(page->out, "<b>%s</b> %s<small>", card->account->id.name, limit->key);
+    bool money = str_starts(limit->key, SPEND_PREFIX);
     if (limit->of_hours)
-        page_put(page->out, "%s of %s hours %s", figure_brief(card->peak).text, figure_brief(limit->limit).text,
+        page_put(page->out, "%s of %s %s %s", figure_brief(card->peak).text, figure_brief(limit->limit).text,
+                 money ? str_or(prices_currency(page->sums->cluster), "spent") : "hours",
                  period_has_dates(limit->period) ? "between two dates" : EACH[limit->period]);
     else
         page_put(page->out, "%s of %s units on the busiest day", figure_brief(card->peak).text,
                  figure_brief(limit->limit).text);
     page_put(page->out, "</small>");
-    double top =
-        page_plot_begin(page->out, page->days, fmax(measure(page, limit), limit->limit),
-                        limit->of_hours ? "Hours spent, against the limit" : "Average units in use, against the limit");
+    double top = page_plot_begin(page->out, page->days, fmax(measure(page, limit), limit->limit),
+                                 money             ? "Money spent, against the limit"
+                                 : limit->of_hours ? "Hours spent, against the limit"
+                                                   : "Average units in use, against the limit");
     memset(page->floor, 0, (size_t)page->days * sizeof *page->floor);
     if (limit->of_hours)
         plot_spending(page, limit, top);
@@ -218,8 +223,8 @@ static void write_budgets(struct page *page, struct card *cards) {
     if (!count)
         return;
     page_put(page->out,
-             "<h2>Against budget</h2><p>The fullest first. Dashes mark today's limit. Areas are hours spent, captioned "
-             "with the fullest period; bars are average units in use.</p>");
+             "<h2>Against budget</h2><p>The fullest first. Dashes mark today's limit. Areas are hours or money spent, "
+             "captioned with the fullest period; bars are average units in use.</p>");
     write_cards(page, cards, count);
 }
 

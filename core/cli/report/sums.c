@@ -6,7 +6,9 @@
 #include "base/quantity.h"
 #include "budget/tree.h"
 #include "cli/shared/lists.h"
+#include "cluster/prices.h"
 #include "explain/report.h"
+#include "explain/usage.h"
 
 /* The item of that scope and name, zeroed if it is new. NULL when out of memory, which the arena remembers. */
 static void *intern(struct sums *sums, struct index *index, const void *scope, const char *name, size_t size) {
@@ -94,6 +96,20 @@ static void note_zone(struct sums *sums, const char *zone) {
         sums->stored_zone = "";
 }
 
+/* At the stored prices, which are those that `spend` goes by. */
+static void add_cost(struct sums *sums, const struct report_account *whole, const struct usage_row *row) {
+    const struct dated_price *price = price_on(prices_of_class(sums->cluster, row->key), row->day);
+    __int128 cost = money_cost(price, row->milli_seconds, row->preemptible) / NANO;
+    const char *const keys[] = {row->key, KEY_TOTAL_NAME};
+    for (size_t i = 0; cost && i < ARRAY_LEN(keys); i++) {
+        char key[sizeof SPEND_PREFIX + SUBDOMAIN_MAX];
+        snprintf(key, sizeof key, SPEND_PREFIX "%s", keys[i]);
+        add_use(sums, whole,
+                &(struct usage_row){
+                    .day = row->day, .key = key, .milli_seconds = cost < INT64_MAX ? (int64_t)cost : INT64_MAX});
+    }
+}
+
 static void add_row(void *context, const struct usage_row *row) {
     struct sums *sums = context;
     bool wanted = is_under_root(sums, row->namespace, row->parents);
@@ -104,6 +120,8 @@ static void add_row(void *context, const struct usage_row *row) {
         struct report_account *whole = index_find(&sums->tenant_index, NULL, tenant_at(row, i));
         if (whole && whole->limited && row->day >= min64(sums->first, whole->hours_from))
             add_use(sums, whole, row);
+        if (whole && whole->limited_in_money && row->day >= whole->spend_from)
+            add_cost(sums, whole, row);
     }
     if (!wanted || row->day < sums->first)
         return;
@@ -141,17 +159,17 @@ static void add_flaw(void *context, const struct usage_flaw *flaw) {
         sums_add_gap(sums, arena_printf(&sums->arena, "GPUUsage %s may lack hours: %s", flaw->record, flaw->text));
 }
 
-static void add_limit(struct sums *sums, const char *tenant, const char *spelling, struct report_limit limit) {
+static struct report_account *add_limit(struct sums *sums, const char *tenant, const char *prefix, const char *spelling,
+                                        struct report_limit limit) {
     struct key key;
     struct report_account *whole = intern(sums, &sums->tenant_index, NULL, tenant, sizeof *whole);
     if (!whole || !key_parse(spelling, &key, NULL))
-        return;
+        return NULL;
     whole->limited = true;
-    if (limit.of_hours)
-        whole->hours_from = period_first_day(limit.period, sums->first);
     limit.account = whole;
-    limit.key = arena_strdup(&sums->arena, key.name);
+    limit.key = arena_printf(&sums->arena, "%s%s", prefix, key.name);
     LIST_APPEND(&sums->arena, sums->limits, sums->limit_count, limit);
+    return whole;
 }
 
 static void drop_idle_limits(struct sums *sums) {
@@ -163,12 +181,37 @@ static void drop_idle_limits(struct sums *sums) {
 }
 
 static void add_unit_limit(void *sums, const struct limit_use *use) {
-    add_limit(sums, use->tenant, use->key, (struct report_limit){.limit = (double)use->limit / MILLI});
+    add_limit(sums, use->tenant, "", use->key, (struct report_limit){.limit = (double)use->limit / MILLI});
+}
+
+/* Outside its dates a limit is 0. A report of days within them is measured against what the GPUBudget says. */
+static void add_limit_over_period(struct sums *sums, const struct hours_use *use, bool money) {
+    int64_t milli = use->limit;
+    int32_t from = period_first_day(use->period, sums->first);
+    if (from > sums->last || period_next(use->period, sums->first) <= sums->first)
+        return;
+    if (sums->now_ms < use->from_ms || sums->now_ms >= use->until_ms) {
+        const struct budget_record *budget = tenants_find(sums->cluster, use->tenant)->budget;
+        const struct hours *written = !budget ? NULL : money ? &budget->spec.spend : &budget->spec.hours;
+        if (!written || written->period != use->period)
+            return;
+        milli = grant_amount(written->limits, use->key);
+    }
+    struct report_account *whole =
+        add_limit(sums, use->tenant, money ? SPEND_PREFIX : "", use->key,
+                  (struct report_limit){.of_hours = true, .period = use->period, .limit = (double)milli / MILLI});
+    if (!whole)
+        return;
+    whole->limited_in_money |= money;
+    *(money ? &whole->spend_from : &whole->hours_from) = from;
 }
 
 static void add_hours_limit(void *sums, const struct hours_use *use) {
-    add_limit(sums, use->tenant, use->key,
-              (struct report_limit){.of_hours = true, .period = use->period, .limit = (double)use->limit / MILLI});
+    add_limit_over_period(sums, use, false);
+}
+
+static void add_spend_limit(void *sums, const struct hours_use *use) {
+    add_limit_over_period(sums, use, true);
 }
 
 static int by_path(const void *a, const void *b) {
@@ -183,7 +226,9 @@ static int by_type_and_name(const void *a, const void *b) {
 }
 
 bool sums_gather(struct sums *sums, struct engine *engine, struct error *err) {
+    sums->cluster = engine_cluster(engine);
     explain_each_hours(engine_explainer(engine), add_hours_limit, sums);
+    explain_each_spend(engine_explainer(engine), add_spend_limit, sums);
     explain_each_limit(engine_explainer(engine), add_unit_limit, sums);
     if (!meters_each_usage(engine_meters(engine), add_row, sums) ||
         (sums->by_user && !meters_each_personal_usage(engine_meters(engine), add_personal_row, sums)))

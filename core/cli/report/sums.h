@@ -41,17 +41,17 @@ struct report_account {
     int depth;
     char own; /* Its address is the scope of the namespace's own series. */
     struct report_parts parts, own_parts;
-    bool active;        /* It has use within the report's days. */
-    bool limited;       /* Only of a tenant as a whole, which has series only then. */
-    int32_t hours_from; /* Likewise: the first day that its budget of hours counts. */
+    bool active;                    /* It has use within the report's days. */
+    bool limited, limited_in_money; /* Only of a tenant as a whole, which has series only then. */
+    int32_t hours_from, spend_from; /* Likewise: the first day that its limits of each count. */
 };
 
 struct report_limit {
     const struct report_account *account; /* The tenant as a whole, wherever it was. */
-    const char *key;
-    bool of_hours;      /* Else of units at a time. */
+    const char *key;    /* One of money starts with SPEND_PREFIX, and its series has money in place of hours. */
+    bool of_hours;      /* Or of money. Else of units at a time. */
     enum period period; /* Only of hours. */
-    double limit;       /* Units, or unit-hours. */
+    double limit;       /* Units, unit-hours or money. */
 };
 
 struct sums {
@@ -76,6 +76,7 @@ struct sums {
     bool has_preemptible; /* Within the report's days. */
     bool root_seen;       /* In any month. */
 
+    struct cluster *cluster;
     const char *stored_zone; /* That of all the use so far; "" if there are several. */
     struct index account_index, tenant_index, key_index, series_index;
     struct arena arena;
