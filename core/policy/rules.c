@@ -256,8 +256,25 @@ static void close_outside_dates(const struct policies *policies, struct hours *h
         hours->limits.items[i].milli = 0;
 }
 
+bool rules_bound_grants(struct tenant *tenant) {
+    if (!tenant->budget || !tenant->budget->spec.grants.count)
+        return false;
+    TREE_EACH_UP (at, tenant->branch.parent) {
+        const struct budget_record *above = tenant_of(at)->budget;
+        if (above && (above->spec.manager_users.count || above->spec.manager_groups.count))
+            return true;
+    }
+    return false;
+}
+
+static void add_grants(const struct policies *policies, const struct budget *budget, struct limits *limits,
+                       struct limits *hours) {
+    grants_raise(budget->grants, policies->settings->time_zone, cluster_now(policies->cluster).unix_ms / SECOND_MS,
+                 limits, hours);
+}
+
 /* What the policy leaves open is as the GPUBudget has it. False when out of memory. */
-static bool complete(const struct policies *policies, const struct tenant *tenant, struct allowance *allowance,
+static bool complete(const struct policies *policies, struct tenant *tenant, struct allowance *allowance,
                      struct arena *arena) {
     const struct budget *budget =
         tenant->budget ? &tenant->budget->spec : &(struct budget){.enforcement = ENFORCE_DENY};
@@ -285,11 +302,30 @@ static bool complete(const struct policies *policies, const struct tenant *tenan
     per_user->hours.enforcement = capped(policies, per_user->hours.enforcement, allowance->enforcement);
     if (inherits && !limits_copy(budget->hours.limits, arena, &allowance->hours.limits))
         return false;
-    grants_raise(budget->grants, policies->settings->time_zone, cluster_now(policies->cluster).unix_ms / SECOND_MS,
-                 &allowance->limits, &allowance->hours.limits);
+    if (!rules_bound_grants(tenant))
+        add_grants(policies, budget, &allowance->limits, &allowance->hours.limits);
     close_outside_dates(policies, &allowance->hours);
     close_outside_dates(policies, &per_user->hours);
     return allowance->has_guaranteed || limits_copy(budget->guaranteed, arena, &allowance->guaranteed);
+}
+
+/* If the policy fails, `err` says why, and the allowance is made without it. False when out of memory. */
+static bool allow(const struct policies *policies, struct tenant *tenant, struct arena *arena,
+                  struct allowance *allowance, bool *answered, struct error *err) {
+    struct budget_record *written = tenant->budget, raised;
+    if (rules_bound_grants(tenant)) {
+        raised = *written;
+        if (!limits_copy(written->spec.limits, arena, &raised.spec.limits) ||
+            !limits_copy(written->spec.hours.limits, arena, &raised.spec.hours.limits))
+            return false;
+        add_grants(policies, &written->spec, &raised.spec.limits, &raised.spec.hours.limits);
+        tenant->budget = &raised;
+    }
+    *answered = !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH ||
+                ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, arena, allowance, err);
+    bool ok = (*answered || !error_is_shortage(err)) && complete(policies, tenant, allowance, arena);
+    tenant->budget = written;
+    return ok;
 }
 
 /* Hours grow by the second, and a status that followed them would be written without end. */
@@ -377,12 +413,10 @@ static bool work_on_limits(struct policies *policies, struct tenant *tenant) {
     struct arena arena = {0};
     struct allowance allowance = {0};
     struct error err;
-    bool answered = !tenant_exists(tenant) || tenant->branch.depth > TREE_MAX_DEPTH ||
-                    ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, &arena, &allowance, &err);
+    bool answered, ok = allow(policies, tenant, &arena, &allowance, &answered, &err);
     policies->gives_guarantees |= allowance.has_guaranteed || allowance.preemptible;
-    bool ok = (answered || !error_is_shortage(&err)) && complete(policies, tenant, &allowance, &arena) &&
-              set_error(policies, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
-              set_limits(policies, tenant, &allowance, &arena);
+    ok = ok && set_error(policies, tenant, &tenant->limits_error, answered ? NULL : err.text) &&
+         set_limits(policies, tenant, &allowance, &arena);
     if (ok) {
         note_hours(policies, tenant);
         note_grants(policies, tenant);
@@ -432,8 +466,8 @@ bool rules_preview(struct policies *policies, const struct tenant *present, stru
     choose_parent(policies, tenant, name);
     preview->parent = tenants_find(policies->cluster, name);
     tenant->branch.parent = preview->parent ? &preview->parent->branch : NULL;
-    ok = ok && ask_limits(policies, policies->policy, tenant, VIEW_LINEAGE, arena, allowance, NULL) &&
-         complete(policies, tenant, allowance, arena);
+    bool answered;
+    ok = ok && allow(policies, tenant, arena, allowance, &answered, &(struct error){""}) && answered;
     preview->bounds = ok ? make_bounds(policies, allowance->limits, arena) : NULL;
     preview->hours_bounds = ok ? make_bounds(policies, allowance->hours.limits, arena) : NULL;
     preview->spend_bounds = ok ? make_spend_bounds(policies, allowance->spend.limits, arena) : NULL;

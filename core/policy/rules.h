@@ -15,6 +15,10 @@ bool rules_prepare(struct policies *policies, struct tenant *tenant);
  * far as the tenants that are not due say. */
 int64_t rules_follow_grants(struct policies *policies);
 
+/* Whether the tenant's grants may be a manager's. They then raise its GPUBudget before the policy is asked, and not the
+ * policy's answer, so they pass no cap that the GPUBudget could not pass. */
+bool rules_bound_grants(struct tenant *tenant);
+
 struct job;
 
 /* What queue.lua makes of a job whose pod has the priority `of_pod`. */

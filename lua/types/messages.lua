@@ -68,6 +68,13 @@
 ---@field time_zone string
 ---@field evicts boolean Pods are evicted once these hours are spent.
 
+---@class bursar.GrantLapsing: bursar.Message
+---@field key string As its budget spells it.
+---@field tenant string
+---@field limit number The hours for the period once the grant has lapsed.
+---@field used number
+---@field lapses string Such as "2027-03-14T23:00:00Z".
+
 ---@class bursar.MaxRuntime: bursar.Message
 ---@field tenant string
 ---@field limit string Such as "48h".

@@ -250,13 +250,25 @@ function messages.hours_low(r)
   )
 end
 
----Hours that evict will be spent within ten minutes.
+---Hours that evict will be spent within ten minutes, or have turned out to be spent.
 ---@param r bursar.Hours
 ---@return string
 function messages.hours_ending(r)
   local hours = ("its %s hours of %s for %s"):format(r.limit, r.key, THIS[r.period])
+  if r.used >= r.limit then
+    return ("tenant %s has spent %s. The pods that use them are evicted within ten minutes."):format(r.tenant, hours)
+  end
   return ("at the present rate, tenant %s will have spent %s within ten minutes."):format(r.tenant, hours)
     .. " The pods that use them are then evicted."
+end
+
+---Hours that evict will be low or spent once a grant has lapsed.
+---@param r bursar.GrantLapsing
+---@return string
+function messages.grant_lapsing(r)
+  local used = ("tenant %s has used %.1f hours of %s"):format(r.tenant, math.floor(r.used * 10 + 1e-6) / 10, r.key)
+  return ("%s, and its limit falls to %s when a grant lapses at %s."):format(used, r.limit, r.lapses)
+    .. " Once the hours are spent, the pods that use them are evicted."
 end
 
 ---Under Warn and Audit, a pod gets no time limit.
