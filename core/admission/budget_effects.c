@@ -16,6 +16,19 @@ static const char *consequence(enum enforcement enforcement) {
     return texts[enforcement];
 }
 
+/* Returns whether today is outside the dates, where every limit is 0. */
+static bool warn_of_dates(const struct admission *admission, const struct tenant *tenant, const char *field,
+                          const struct hours *hours, struct verdict *verdict) {
+    if (!hours->limits.count || period_has_day(hours->period, cluster_period(admission->cluster, PERIOD_DAY).first))
+        return false;
+    struct error text;
+    error_set(&text, "%s of tenant %s runs from %s to %s, so today it allows none: %s", field, tenant->name,
+              day_format(period_first_day(hours->period, 0)).text, day_format(period_next(hours->period, 0) - 1).text,
+              consequence(hours->enforcement));
+    verdict_inform(verdict, text.text);
+    return true;
+}
+
 static void warn_of_own(const struct admission *admission, const struct tenant *tenant, const struct preview *preview,
                         struct verdict *verdict) {
     const struct hours *hours = &preview->allowance.hours;
@@ -30,7 +43,8 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
                   consequence(preview->allowance.enforcement));
         verdict_inform(verdict, text.text);
     }
-    for (size_t i = 0; i < hours->limits.count; i++) {
+    bool closed = warn_of_dates(admission, tenant, "the budget of hours", hours, verdict);
+    for (size_t i = 0; !closed && i < hours->limits.count; i++) {
         const struct bound *bound = &preview->hours_bounds[i];
         int64_t used = tenant_hours(admission->cluster, tenant, hours->period, bound->counter);
         if (!hours_are_spent(used, bound->milli))
@@ -38,12 +52,14 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
         error_set(&text, "budget %s of tenant %s will be %s hours %s %s, and %s are spent: %s", bound->key,
                   tenant->name, quantity_format(bound->milli).text, period_has_dates(hours->period) ? "for its" : "per",
                   period_has_dates(hours->period) ? "dates" : period_name(hours->period), quantity_format(used).text,
-                  hours->evicts && hours->enforcement == ENFORCE_DENY ? "its pods that use them will be evicted at once"
-                                                                      : consequence(hours->enforcement));
+                  hours->evicts && hours->enforcement == ENFORCE_DENY
+                      ? "its pods that use them will be evicted within ten minutes"
+                      : consequence(hours->enforcement));
         verdict_inform(verdict, text.text);
     }
     const struct hours *spend = &preview->allowance.spend;
-    for (size_t i = 0; i < spend->limits.count; i++) {
+    closed = warn_of_dates(admission, tenant, "spend", spend, verdict);
+    for (size_t i = 0; !closed && i < spend->limits.count; i++) {
         const struct bound *bound = &preview->spend_bounds[i];
         int64_t used = tenant_hours(admission->cluster, tenant, spend->period, bound->counter);
         if (!hours_are_spent(used, bound->milli))
@@ -56,32 +72,52 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
 }
 
 /* `field` is "limits" or "hours". */
-static void warn_of_idle_keys(size_t index, const char *field, struct limits extra, struct limits limits,
-                              struct verdict *verdict) {
+static void warn_of_idle_keys(size_t index, const char *field, struct limits extra, struct limits without,
+                              struct limits with, struct verdict *verdict) {
     for (size_t i = 0; i < extra.count; i++) {
-        if (limits_have_key(limits, extra.items[i].key))
-            continue;
+        const char *key = extra.items[i].key;
+        int64_t added = grant_amount(with, key) - grant_amount(without, key);
         struct error text;
-        error_set(&text, "spec.grants[%zu].%s adds nothing to %s: this tenant has no such limit of its own to raise",
-                  index, field, extra.items[i].key);
+        if (!limits_have_key(with, key))
+            error_set(&text,
+                      "spec.grants[%zu].%s adds nothing to %s: this tenant has no such limit of its own to raise",
+                      index, field, key);
+        else if (added < extra.items[i].milli)
+            error_set(&text,
+                      "spec.grants[%zu].%s adds only %s to %s: the policy or a HelmRelease holds that at %s, and below "
+                      "a manager no grant passes them",
+                      index, field, quantity_format(max64(0, added)).text, key,
+                      quantity_format(grant_amount(with, key)).text);
+        else
+            continue;
         verdict_inform(verdict, text.text);
         return;
     }
 }
 
-static void warn_of_grants(const struct admission *admission, struct grants grants, const struct allowance *allowance,
-                           struct verdict *verdict) {
+/* Each is tried alone, as if it had started. */
+static void warn_of_grants(struct admission *admission, const struct tenant *tenant, struct budget_record record,
+                           struct arena *arena, struct verdict *verdict) {
+    struct grants grants = record.spec.grants;
+    struct preview without, with;
+    record.spec.grants = (struct grants){0};
+    record.spec.hours.period = PERIOD_MONTH; /* Outside its dates a limit is 0, with or without a grant. */
+    if (!grants.count || !rules_preview(admission->policies, tenant, &record, arena, &without))
+        return;
     for (size_t i = 0; i < grants.count; i++) {
-        const struct grant *grant = &grants.items[i];
-        if (grant_phase(grant, admission->settings->time_zone, cluster_now(admission->cluster).unix_ms / SECOND_MS) ==
+        struct grant grant = grants.items[i];
+        grant.from = (struct grant_time){0};
+        record.spec.grants = (struct grants){&grant, 1};
+        if (grant_phase(&grant, admission->settings->time_zone, cluster_now(admission->cluster).unix_ms / SECOND_MS) ==
             GRANT_LAPSED) {
             struct error text;
-            error_set(&text, "spec.grants[%zu] has lapsed, and can be removed: it ran until %s", i, grant->until.text);
+            error_set(&text, "spec.grants[%zu] has lapsed, and can be removed: it ran until %s", i, grant.until.text);
             verdict_inform(verdict, text.text);
-            continue;
+        } else if (rules_preview(admission->policies, tenant, &record, arena, &with)) {
+            warn_of_idle_keys(i, "limits", grant.limits, without.allowance.limits, with.allowance.limits, verdict);
+            warn_of_idle_keys(i, "hours", grant.hours, without.allowance.hours.limits, with.allowance.hours.limits,
+                              verdict);
         }
-        warn_of_idle_keys(i, "limits", grant->limits, allowance->limits, verdict);
-        warn_of_idle_keys(i, "hours", grant->hours, allowance->hours.limits, verdict);
     }
 }
 
@@ -160,7 +196,7 @@ void budget_effects_warn(struct admission *admission, struct review *review, con
         if (preview.parent)
             warn_of_ancestors(tenant, preview.parent, &review->verdict);
         warn_of_lending(admission, tenant, &preview, &review->verdict, finder);
-        warn_of_grants(admission, budget->grants, &preview.allowance, &review->verdict);
+        warn_of_grants(admission, tenant, record, &arena, &review->verdict);
     }
     arena_free(&arena);
 }

@@ -143,18 +143,41 @@ static bool check_guarantees(const struct change *change, struct error *err) {
 }
 
 /* The policy is asked as if the tenant had no children, for which bursar would remember its parent only for a time. */
-static bool foresee(struct change *change, struct budget_record *budget, struct error *err) {
-    struct policies *policies = change->admission->policies;
+static bool ask_policy(struct change *change, struct budget_record *budget, struct preview *preview,
+                       struct error *err) {
     struct tenant *alone = budget_effects_new_tenant(change->tenant->name, &change->arena);
     if (!alone)
         return error_no_memory(err);
     alone->namespace = change->tenant->namespace;
     alone->releases = change->tenant->releases;
-    struct preview preview;
-    if (!rules_preview(policies, alone, budget, &change->arena, &preview))
-        return error_set(err, "the policy would fail for tenant %s", alone->name);
+    return rules_preview(change->admission->policies, alone, budget, &change->arena, preview) ||
+           error_set(err, "the policy would fail for tenant %s", alone->name);
+}
+
+static bool foresee(struct change *change, struct budget_record *budget, struct error *err) {
+    struct preview preview = {0};
+    if (!ask_policy(change, budget, &preview, err))
+        return false;
     change->after = budget_effects_branch(change->tenant, &preview);
-    return !preview.parent || rules_prepare(policies, preview.parent) || error_no_memory(err);
+    change->after.enforcement = preview.allowance.enforcement;
+    return !preview.parent || rules_prepare(change->admission->policies, preview.parent) || error_no_memory(err);
+}
+
+/* What a tenant would have with an empty budget is the platform team's, but takes its enforcement from the budget. */
+static bool check_enforcement(struct change *change, struct budget_record budget, struct error *err) {
+    enum enforcement before = change->tenant->branch.enforcement, after = change->after.enforcement;
+    if (after >= (before ? before : ENFORCE_DENY))
+        return true;
+    struct preview empty = {0};
+    budget.spec = (struct budget){.parent = budget.spec.parent, .enforcement = ENFORCE_DENY};
+    if (!ask_policy(change, &budget, &empty, err))
+        return false;
+    const struct allowance *caps = &empty.allowance;
+    return after >= caps->enforcement ||
+           !(caps->limits.count || caps->hours.limits.count || caps->spend.limits.count || caps->max_runtime_s ||
+             caps->per_user.limits.count || caps->per_user.hours.limits.count) ||
+           error_set(err, "the policy or a HelmRelease limits tenant %s, so a manager cannot lower its enforcement",
+                     change->tenant->name);
 }
 
 static bool check(struct change *change, struct error *err) {
@@ -175,7 +198,7 @@ static bool check(struct change *change, struct error *err) {
         return !tenant->branch.children ||
                error_set(err, "tenant %s still has tenants below it: give them another parent first", tenant->name);
     return foresee(change, object ? &budget : NULL, err) && check_place(change, err) && check_inherited(change, err) &&
-           check_guarantees(change, err);
+           check_enforcement(change, budget, err) && check_guarantees(change, err);
 }
 
 bool delegation_allows(struct admission *admission, const struct review *review, struct tenant *top,

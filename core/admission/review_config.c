@@ -47,14 +47,24 @@ static bool fits_in_depth(const struct admission *admission, const char *name, c
     return depth + below <= TREE_MAX_DEPTH;
 }
 
+/* Where only one of its times has an offset, it takes the time zone to tell. NULL if all are in order. */
+static const char *reversed_grant(const struct admission *admission, struct grants grants, struct arena *arena) {
+    const char *zone = admission->settings->time_zone;
+    for (size_t i = 0; i < grants.count; i++)
+        if (grant_time_in(zone, grants.items[i].until) <= grant_time_in(zone, grants.items[i].from))
+            return arena_printf(arena, "spec.grants[%zu].until: want a time after from", i);
+    return NULL;
+}
+
 bool review_budget(struct admission *admission, struct review *review) {
     struct verdict *verdict = &review->verdict;
     struct budget budget;
     struct buf cycle = {0};
+    const char *flaw;
     if (!budget_decode(review->object, &verdict->arena, &budget)) {
         review_busy(admission, review, "out of memory");
-    } else if (budget.flaw) {
-        verdict_deny(verdict, OUTCOME_REFUSED, finding_name(FINDING_MALFORMED), budget.flaw);
+    } else if ((flaw = budget.flaw ? budget.flaw : reversed_grant(admission, budget.grants, &verdict->arena))) {
+        verdict_deny(verdict, OUTCOME_REFUSED, finding_name(FINDING_MALFORMED), flaw);
     } else if (!check_cycle(admission, review->name, budget.parent, &cycle)) {
         verdict_deny(verdict, OUTCOME_REFUSED, finding_name(FINDING_CYCLE), buf_text(&cycle));
     } else if (!fits_in_depth(admission, review->name, budget.parent)) {

@@ -4,6 +4,11 @@
 #include "model/key.h"
 #include "model/money.h"
 
+/* The API server drops a field that is null, so one in a file is unset too. */
+static bool is_set(const cJSON *value) {
+    return value && !cJSON_IsNull(value);
+}
+
 static bool is_percentage(const cJSON *item) {
     return cJSON_IsString(item) && str_ends(item->valuestring, "%");
 }
@@ -69,19 +74,31 @@ static enum period decode_period(const cJSON *json, const char *field, struct ar
     return period;
 }
 
+/* A grant has its keys right under `hours`, so it is easy to write them there in a budget too. */
+static bool has_stray_keys(const cJSON *json) {
+    static const char *fields[] = {"period", "from", "until", "limits", "enforcement", "whenSpent"};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, json)
+        if (!json_map(json, "limits") && !strings_have((struct strings){fields, ARRAY_LEN(fields)}, item->string))
+            return true;
+    return false;
+}
+
 static void decode_hours(const cJSON *json, struct arena *arena, struct budget *budget) {
+    if (has_stray_keys(json))
+        keep_first(&budget->flaw, "spec.hours", "want the keys under limits, as in {limits: {total: 500}}", arena);
     const char *enforcement = json_text(json, "enforcement");
     budget->hours = (struct hours){json != NULL, .period = decode_period(json, "spec.hours", arena, &budget->flaw)};
     if (enforcement && !enforcement_parse(enforcement, &budget->hours.enforcement))
         keep_first(&budget->flaw, "spec.hours.enforcement", "want Deny, Warn or Audit", arena);
-    if (json_get(json, "whenSpent") && !when_spent_parse(json_text(json, "whenSpent"), &budget->hours.evicts))
+    if (is_set(json_get(json, "whenSpent")) && !when_spent_parse(json_text(json, "whenSpent"), &budget->hours.evicts))
         keep_first(&budget->flaw, "spec.hours.whenSpent", "want Finish or Evict", arena);
     decode_limits(json_map(json, "limits"), "spec.hours.limits", arena, &budget->hours.limits, NULL, &budget->flaw);
 }
 
 static void decode_max_runtime(const cJSON *json, struct arena *arena, struct budget *budget) {
     struct error err = {"want a duration with its unit, such as 48h or 1h30m"};
-    if (json && !(cJSON_IsString(json) && max_runtime_parse(json->valuestring, &budget->max_runtime_s, &err)))
+    if (is_set(json) && !(cJSON_IsString(json) && max_runtime_parse(json->valuestring, &budget->max_runtime_s, &err)))
         keep_first(&budget->flaw, "spec.maxRuntime", err.text, arena);
 }
 
@@ -99,13 +116,18 @@ static const char *decode_grant(const cJSON *json, struct arena *arena, struct g
     const char *flaw = NULL,
                *want = "want a day or a time, such as 2027-03-14, 2027-03-14 18:00 or 2027-03-14T18:00:00Z";
     *grant = (struct grant){.reason = decode_text(json, "reason", NULL, arena)};
-    if (json_get(json, "from") && !grant_time_parse(decode_text(json, "from", NULL, arena), false, &grant->from))
+    if (is_set(json_get(json, "from")) &&
+        !grant_time_parse(decode_text(json, "from", NULL, arena), false, &grant->from))
         keep_first(&flaw, "from", want, arena);
     if (!grant_time_parse(decode_text(json, "until", NULL, arena), true, &grant->until))
         keep_first(&flaw, "until", want, arena);
     bool comparable = grant->from.has_offset == grant->until.has_offset; /* Else the time zone decides within a day. */
     if (grant->until.seconds + (comparable ? 0 : DAY_S) <= grant->from.seconds)
         keep_first(&flaw, "until", "want a time after from", arena);
+    static const char *const maps[] = {"limits", "hours"};
+    for (size_t i = 0; i < ARRAY_LEN(maps); i++)
+        if (is_set(json_get(json, maps[i])) && !json_map(json, maps[i]))
+            keep_first(&flaw, maps[i], "want amounts by key, such as {total: 4}", arena);
     decode_limits(json_map(json, "limits"), "limits", arena, &grant->limits, NULL, &flaw);
     decode_limits(json_map(json, "hours"), "hours", arena, &grant->hours, NULL, &flaw);
     if (!grant->limits.count && !grant->hours.count)
@@ -169,12 +191,14 @@ bool budget_decode(const cJSON *object, struct arena *arena, struct budget *budg
     const cJSON *preemptible = json_get(spec, "preemptible");
     if (cJSON_IsBool(preemptible))
         budget->preemptible = cJSON_IsTrue(preemptible) ? CHOICE_YES : CHOICE_NO;
-    else if (preemptible && !cJSON_IsNull(preemptible))
+    else if (is_set(preemptible))
         keep_first(&budget->flaw, "spec.preemptible", "want true or false", arena);
     decode_max_runtime(json_get(spec, "maxRuntime"), arena, budget);
     decode_hours(json_map(spec, "hours"), arena, budget);
     decode_spend(json_map(spec, "spend"), arena, budget);
     decode_per_user(json_map(spec, "perUser"), arena, budget);
+    if (is_set(json_get(spec, "grants")) && !json_list(spec, "grants"))
+        keep_first(&budget->flaw, "spec.grants", "want a list", arena);
     decode_grants(json_list(spec, "grants"), arena, budget);
     decode_managers(json_list(spec, "managers"), arena, budget);
     return !arena->failed;

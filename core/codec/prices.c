@@ -15,7 +15,8 @@ static bool decode_amount(const cJSON *item, const char *field, int64_t *nano, s
 static bool decode_price(const cJSON *item, struct dated_price *price, struct error *err) {
     if (!day_parse(json_text(item, "from"), &price->from))
         return error_set(err, "from: want a day such as 2027-03-01");
-    const char *lower = json_get(item, "preemptiblePerHour") ? "preemptiblePerHour" : "perHour";
+    const cJSON *given = json_get(item, "preemptiblePerHour");
+    const char *lower = given && !cJSON_IsNull(given) ? "preemptiblePerHour" : "perHour";
     return decode_amount(item, "perHour", &price->per_hour, err) &&
            decode_amount(item, lower, &price->preemptible_per_hour, err) &&
            (price->preemptible_per_hour <= price->per_hour ||

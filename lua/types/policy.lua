@@ -34,7 +34,7 @@
 ---@field labels table<string, string> the GPUBudget's alone: read these in a rule that raises a limit
 ---@field annotations table<string, string> likewise
 
----A grant that is in force. bursar adds it to what `limits` returns.
+---A grant that is in force. bursar adds it to what `limits` returns, or below a manager to `budget` beforehand.
 ---@class bursar.Grant
 ---@field reason string?
 ---@field from string? as it is written

@@ -3,6 +3,8 @@ local cluster = require("support.cluster")
 local eventually = require("support.eventually")
 local http = require("support.http")
 local json = require("support.json")
+local objects = require("support.objects")
+local policy = require("support.policy")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
 
@@ -259,6 +261,35 @@ describe("a manager", function()
     cluster.await_status("GPUBudget", "plasma", { limits = { h100 = "2" } })
     assert.equal("Lapsed", api.get(budget("plasma")).status.grants[1].phase)
     assert.refused(cluster.ask("plasma", 3), "budget h100 of tenant plasma is 2")
+  end)
+
+  it("lifts neither the maxRuntime above, nor a cap that the policy sets", function()
+    policy.install({
+      ["budgets.lua"] = [[
+        local default = require("default.budgets")
+        return { limits = function(t, now) return t.name == "adopted" and { h100 = 1 } or default.limits(t, now) end }
+      ]],
+    })
+    cluster.edit("GPUBudget", "physics", { maxRuntime = "1h" })
+    finally(function()
+      cluster.edit("GPUBudget", "physics", { maxRuntime = json.null })
+      cluster.edit("GPUBudget", "adopted", { enforcement = "Deny", maxRuntime = json.null })
+      policy.reset()
+    end)
+    local grants = { { ["until"] = "2099-01-01", limits = { h100 = 4 } } }
+    local granted = head.send(edit("adopted", { limits = { h100 = 3 }, grants = grants, maxRuntime = "48h" }))
+    assert.matches("adds only 0 to h100", table.concat(granted.warnings))
+    cluster.observed(granted.body)
+    assert.refused(cluster.ask("adopted", 2), "budget h100 of tenant adopted is 1")
+    local pod = api.dry_run(objects.pod("adopted", 1))
+    assert.admitted(pod)
+    assert.equal(3600, pod.body.spec.activeDeadlineSeconds)
+    for _, mode in ipairs({ "Warn", "Audit" }) do
+      assert.refused(head.send(edit("adopted", { enforcement = mode })), "cannot lower its enforcement")
+    end
+    assert.admitted(head.dry_run(budget("fresh", { enforcement = "Audit" })))
+    cluster.edit("GPUBudget", "adopted", { enforcement = "Audit" })
+    assert.admitted(head.send(edit("adopted", { grants = json.null, limits = json.null })))
   end)
 
   it("promises nothing of a percentage, and may keep one that a lab was given", function()
