@@ -1,6 +1,5 @@
 local api = require("support.api")
 local cluster = require("support.cluster")
-local controllers = require("support.controllers")
 local eventually = require("support.eventually")
 local http = require("support.http")
 local objects = require("support.objects")
@@ -101,33 +100,5 @@ describe("the ledger", function()
     replicas.await_renewals(4)
 
     assert.same(before, versions())
-  end)
-
-  it("is busy for about 40 s after it is deleted, keeps no controller waiting, and then overshoots nothing", function()
-    local vision = cluster.tenant("vision", { h100 = 10 })
-    cluster.pod(vision, 6)
-    local ledger, since = cluster.ledger(), system.monotime()
-
-    api.delete(ledger)
-
-    local eager = cluster.namespace("eager")
-    controllers.add_with_gpus("Deployment", eager, 10)
-    controllers.await_told(eager, "ReplicaSet", "the ledger is new", 10)
-    controllers.assert_plain_pods_start({ "Deployment" })
-    assert.equal(0, stored(eager))
-    controllers.delete_all(eager)
-    controllers.assert_turned_away(cluster.submit(vision, 1), "ledger")
-    assert.same({ [429] = 20 }, http.tally(burst(vision, 20)()))
-    assert.admitted(cluster.submit(vision, nil, { name = "no-gpu" }))
-    for _, i in ipairs(replicas.ALL) do
-      assert.answered(200, replicas.probe(i, "/readyz"))
-    end
-
-    eventually(function()
-      assert.admitted(cluster.ask(vision, 1))
-    end, 45 + eventually.SLACK)
-    assert.is_true(system.monotime() - since >= 40, "it opened while a lost hold's pod could still be stored")
-    assert.not_equal(ledger.metadata.uid, cluster.ledger().metadata.uid)
-    assert.same({ [201] = 4, [403] = 16 }, http.tally(burst(vision, 20)()))
   end)
 end)

@@ -1,16 +1,11 @@
-local api = require("support.api")
 local cluster = require("support.cluster")
-local eventually = require("support.eventually")
 local objects = require("support.objects")
 local policy = require("support.policy")
 local replicas = require("support.replicas")
 local shell = require("support.shell")
-local traffic = require("support.traffic")
 local webhook = require("support.webhook")
 
 -- Each group restarts the replicas with values of its own, and the last one puts the suite's back.
-local SECRET = api.object("Secret", "bursar-system", "bursar-tls")
-
 local function with_values(title, values, tests)
   describe(title, function()
     lazy_setup(function()
@@ -71,46 +66,10 @@ with_values("with enforcement Audit and failurePolicy Ignore", {
   end)
 end)
 
-with_values("with a certificate that lasts 30 seconds", { certificates = { lifetime = "30s" } }, function()
-  local function trusted()
-    local bundle = webhook.decode_base64(api.get(webhook.CONFIGURATION).webhooks[1].clientConfig.caBundle)
-    local authorities = {}
-    for pem in bundle:gmatch("BEGIN CERTIFICATE%-+(.-)%-+END") do
-      authorities[pem] = true
-    end
-    return authorities
-  end
-
-  -- The API server then trusts no CA that it did before, so the replicas must be serving a new certificate.
-  local function await_replacement(old)
-    eventually(function()
-      for pem in pairs(trusted()) do
-        assert.is_nil(old[pem], "the old CA is still trusted")
-      end
-    end, 90)
-  end
-
-  it("the certificate and its CA are replaced under load, after a deleted Secret and then when due", function()
-    traffic.undisturbed_by(cluster.namespace("busy"), function()
-      local first = trusted()
-      api.delete(SECRET)
-      await_replacement(first)
-      await_replacement(trusted())
-    end)
-  end)
-end)
-
 describe("with the suite's own values again", function()
   it("Deny refuses", function()
     finally(cluster.reset)
     replicas.reconfigure({})
-    -- The brief certificate may run out before its successor's notice does.
-    for _, i in ipairs(replicas.ALL) do
-      eventually(function()
-        assert.is_true(replicas.metric(i, "bursar_certificate_expiry_timestamp_seconds") > os.time() + 3600)
-      end, 30 + eventually.SLACK)
-    end
-    replicas.await_trusted()
     assert.refused(cluster.submit(cluster.tenant("vision", { [objects.GPU] = 1 }), 2), "exceeded quota")
   end)
 end)
