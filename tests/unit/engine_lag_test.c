@@ -381,6 +381,29 @@ static void a_job_that_another_leader_has_released_first_is_counted_once(void **
     assert_null(fake_find(&fake, "POST", "*/eviction"));
 }
 
+/* Another leader evicts p0, and releases each successor of p1 at once. */
+static void a_gangs_replacements_are_evicted_at_most_once_a_second(void **state) {
+    (void)state;
+    put(a_namespace("vision", CHILD));
+    put(a_namespace("speech", CHILD));
+    put(a_budget("research", "'limits':{'h100':4},'whenFull':'Wait'"));
+    put(a_budget("speech", "'parent':'research','guaranteed':{'h100':4}"));
+    const cJSON *p0 = member("p0", "true", WITH_ROOM, ""), *p1 = member("p1", "true", WITH_ROOM, "");
+    put(merged(p0, "{'metadata':{'deletionTimestamp':'2027-03-01T12:00:30Z','deletionGracePeriodSeconds':30},'spec':{'"
+                   "nodeName':'n1'}}"));
+    put(p1);
+    put(a_pod("speech", "owner", 4, GATED));
+    settle();
+    fake_reply(fake_expect(&fake, "POST", "*/pods/p1/eviction"), 201, "{}");
+    delete_object(p1);
+    put(p1);
+    settle();
+    assert_null(fake_find(&fake, "POST", "*/pods/p1/eviction"));
+    fake_advance(&fake, SECOND_MS);
+    settle();
+    fake_expect(&fake, "POST", "*/pods/p1/eviction");
+}
+
 /* The cache has yet to show that p0 has become preemptible, and that p1 has been released beside it. */
 static void a_member_that_is_only_held_is_not_made_firm_on_a_stale_cache(void **state) {
     (void)state;
@@ -534,6 +557,7 @@ int main(void) {
         LAG_TEST(the_leader_works_at_the_time_that_it_is_given),
         LAG_TEST(a_pod_that_another_leader_is_releasing_gets_no_second_hold),
         LAG_TEST(a_gang_that_started_during_a_pause_keeps_its_room),
+        LAG_TEST(a_gangs_replacements_are_evicted_at_most_once_a_second),
         LAG_TEST(a_member_that_is_only_held_is_not_made_firm_on_a_stale_cache),
         LAG_TEST(a_job_that_another_leader_has_released_first_is_counted_once),
         LAG_TEST(a_firm_replacement_waits_in_the_queue_until_its_whole_gang_can_be_firm),

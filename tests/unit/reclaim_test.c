@@ -509,6 +509,22 @@ static void an_idle_guarantee_that_is_owed_to_a_job_is_not_for_another_below_it(
     expect_text("its replacement", refusal(vision, PREEMPTIBLE(1)), REASON_ROOM_KEPT);
 }
 
+static void room_stays_owed_for_five_seconds_while_a_borrower_is_only_held(void **state) {
+    (void)state;
+    struct branch *lab = root(4), *vision = tenant(lab, 4), *speech = tenant(lab, NONE);
+    borrow(speech, 'a', 3, 5);
+    submit(vision, FIRM(4));
+    assert_string_equal(victims(), "a");
+    assert_true(tree_charge(speech, PREEMPTIBLE(1)));
+    end('a');
+    world.moment.now_ms += 5 * SECOND_MS - 1;
+    assert_string_equal(victims(), "");
+    expect_text("until then", refusal(speech, PREEMPTIBLE(3)), REASON_ROOM_KEPT);
+    world.moment.now_ms++;
+    assert_string_equal(victims(), "");
+    expect_text("afterwards", refusal(speech, PREEMPTIBLE(3)), NULL);
+}
+
 #define RECLAIM_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -539,6 +555,7 @@ int main(void) {
         RECLAIM_TEST(a_job_that_gets_the_surplus_of_anothers_victim_waits_until_that_has_gone),
         RECLAIM_TEST(nothing_of_a_namespace_starts_while_it_clears_a_node_of_its_own_jobs),
         RECLAIM_TEST(an_idle_guarantee_that_is_owed_to_a_job_is_not_for_another_below_it),
+        RECLAIM_TEST(room_stays_owed_for_five_seconds_while_a_borrower_is_only_held),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
