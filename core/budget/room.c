@@ -85,7 +85,8 @@ static bool shares_owed_room(const struct budgets *budgets, struct branch *tenan
            takes_guarantee(tenant, at, bound, charges, due);
 }
 
-/* A guarantee that a job is taking room back for is that job's, so it lets no other pass what is owed. */
+/* A guarantee that a job is taking room back for is that job's, so it lets no other pass what is owed. Nor does one on
+ * another key, unless the whole limit is owed only because nodes are being cleared. */
 static bool takes_kept_room(const struct budgets *budgets, struct branch *tenant, struct branch *at,
                             const struct bound *bound, const struct charges *charges) {
     static const struct tally nothing;
@@ -99,7 +100,8 @@ static bool takes_kept_room(const struct budgets *budgets, struct branch *tenant
     for (const struct branch *each = tenant; each != at; each = each->parent) {
         if (!guarantee_covers(each, false, &charges->add, &nothing))
             continue;
-        if (each->owed_round != budgets_round(budgets, ROUND_OF_OWED))
+        if (each->owed_round != budgets_round(budgets, ROUND_OF_OWED) &&
+            (guaranteed_to(each, false, bound->counter) || due >= bound->milli))
             return false;
         within = true;
     }

@@ -525,6 +525,20 @@ static void room_stays_owed_for_five_seconds_while_a_borrower_is_only_held(void 
     expect_text("afterwards", refusal(speech, PREEMPTIBLE(3)), NULL);
 }
 
+static void a_guarantee_on_another_key_gives_no_right_to_room_that_is_owed(void **state) {
+    (void)state;
+    enum { OTHER = GPUS + 1 };
+    struct branch *lab = root(4), *vision = tenant(lab, 4), *speech = tenant(lab, 1);
+    speech->guarantees->counter = OTHER;
+    assert_true(guarantees_refresh(speech));
+    borrow(tenant(lab, NONE), 'a', 3, 5);
+    submit(vision, FIRM(3));
+    assert_string_equal(victims(), "a");
+    end('a');
+    struct tally_item both[] = {{GPUS, SHARE_ALL, 2000}, {GPUS, SHARE_PREEMPTIBLE, 2000}, {OTHER, SHARE_ALL, 1000}};
+    expect_text("speech", refusal(speech, &(struct tally){both, 3, 3}), REASON_ROOM_KEPT);
+}
+
 #define RECLAIM_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -556,6 +570,7 @@ int main(void) {
         RECLAIM_TEST(nothing_of_a_namespace_starts_while_it_clears_a_node_of_its_own_jobs),
         RECLAIM_TEST(an_idle_guarantee_that_is_owed_to_a_job_is_not_for_another_below_it),
         RECLAIM_TEST(room_stays_owed_for_five_seconds_while_a_borrower_is_only_held),
+        RECLAIM_TEST(a_guarantee_on_another_key_gives_no_right_to_room_that_is_owed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
