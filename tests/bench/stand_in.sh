@@ -51,10 +51,11 @@ spawn_stand_in() {
 
 use_stand_in() { printf %s "https://127.0.0.1:$(<"$DIR/stand-in-$1.log")" >"$DIR/server"; }
 
+# start_replica I [TOOL...]
 # Ports 1 to 4 of the metrics' range are the replicas' own, 11 to 14 are their webhooks, and 10 is the floor.
 start_replica() {
   printf %s "127.0.0.1:$(port metrics "$1")" >"$DIR/bursar-$1.metrics"
-  spawn "bursar-$1" "$BURSAR" serve --kubeconfig="$DIR/kubeconfig-$1" --namespace=bursar-system --certificates=external \
+  spawn "bursar-$1" "${@:2}" "$BURSAR" serve --kubeconfig="$DIR/kubeconfig-$1" --namespace=bursar-system --certificates=external \
     --listen="127.0.0.1:$(port metrics $((10 + $1)))" --metrics-listen="$(<"$DIR/bursar-$1.metrics")"
 }
 
