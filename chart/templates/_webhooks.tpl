@@ -122,9 +122,14 @@ Some controllers have only one of the verbs.
 authorizer.requestResource.check({{ . }}).allowed()
 {{- end }}
 
+{{/* As bursar.webhook, for one that gets workloads without GPUs. */}}
+{{- define "bursar.briefWebhook" -}}
+{{ include "bursar.webhook" . | replace "timeoutSeconds: 10" "timeoutSeconds: 2" }}
+{{- end }}
+
 {{/* What the webhooks that advise on workloads share. */}}
 {{- define "bursar.adviceWebhook" -}}
-{{ include "bursar.webhook" . | replace "timeoutSeconds: 10" "timeoutSeconds: 2" }}
+{{ include "bursar.briefWebhook" . }}
     path: /advise-workload
 failurePolicy: Ignore
 sideEffects: None
@@ -229,11 +234,21 @@ has(pod.spec.resourceClaims) ||
 name.{{ include "bursar.guardedResource" (index . 0) }}))
 {{- end }}
 
-{{/* The kinds that have a person, but for pods and ResourceClaims. bursar reads an owner's person only from these. */}}
+{{/* The kinds of the shipped workloads.lua. */}}
+{{- define "bursar.operatorRules" -}}
+{{- range $group, $resources := include "bursar.workloadResources" . | fromYaml }}
+- apiGroups: [{{ $group }}]
+  apiVersions: ["*"]
+  resources: {{ toJson $resources }}
+  operations: [CREATE, UPDATE]
+  scope: Namespaced
+{{- end }}
+{{- end }}
+
+{{/* The other kinds that have a person, but for pods and ResourceClaims. bursar reads an owner's person only from both. */}}
 {{- define "bursar.userRules" -}}
-{{- $groups := include "bursar.workloadResources" . | fromYaml -}}
-{{- $_ := set $groups "" (list "replicationcontrollers") -}}
-{{- $_ = set $groups "apps" (list "daemonsets" "deployments" "replicasets" "statefulsets") -}}
+{{- $groups := dict "" (list "replicationcontrollers") -}}
+{{- $_ := set $groups "apps" (list "daemonsets" "deployments" "replicasets" "statefulsets") -}}
 {{- $_ = set $groups "batch" (list "cronjobs" "jobs") -}}
 {{- $_ = set $groups "kubevirt.io" (list "virtualmachineinstances" "virtualmachines") -}}
 - apiGroups: [gpu.cozystack.io]
@@ -259,6 +274,15 @@ name.{{ include "bursar.guardedResource" (index . 0) }}))
 {{- define "bursar.mayGetUser" -}}
 !(request.namespace in {{ list "kube-system" .Release.Namespace | uniq | toJson }}) &&
 request.userInfo.username != '{{ include "bursar.operatorUser" . }}'
+{{- end }}
+
+{{/* A match condition. */}}
+{{- define "bursar.needsUser" -}}
+- name: is-new-or-changes-its-pods
+  expression: >-
+    (oldObject == null || !{{ include "bursar.userOf" "oldObject" }}.hasValue() &&
+    {{- include "bursar.changesWork" . | nindent 4 }}) &&
+    {{- include "bursar.mayGetUser" . | nindent 4 }}
 {{- end }}
 
 {{/* CEL: may an update change what a workload runs? Scaling one of Kubernetes' own does not, so that works in an outage. */}}

@@ -286,13 +286,7 @@ webhooks:
   - name: operators.bursar.dev
     {{- include "bursar.adviceWebhook" . | nindent 4 }}
     rules:
-      {{- range $group, $resources := include "bursar.workloadResources" . | fromYaml }}
-      - apiGroups: [{{ $group }}]
-        apiVersions: ["*"]
-        resources: {{ toJson $resources }}
-        operations: [CREATE, UPDATE]
-        scope: Namespaced
-      {{- end }}
+      {{- include "bursar.operatorRules" . | trim | nindent 6 }}
     matchConditions:
       {{- include "bursar.inBudgetedNamespace" . | nindent 6 }}
       - name: changes-the-spec
@@ -386,6 +380,7 @@ webhooks:
         scope: Namespaced
       {{- end }}
       {{- include "bursar.userRules" . | nindent 6 }}
+      {{- include "bursar.operatorRules" . | trim | nindent 6 }}
     matchConditions:
       - name: writes-a-user-or-changes-a-users-workload
         expression: >-
@@ -395,7 +390,7 @@ webhooks:
           {{- include "bursar.changesWork" . | nindent 10 }}) &&
           {{- include "bursar.mayGetUser" . | nindent 10 }}
 
-  # Fails open, since it is called for every tenant. The pods of a workload that it misses count for their controller.
+  # These two fail open, since they are called for every tenant. A workload that they miss has no person.
   - name: users.bursar.dev
     {{- include "bursar.webhook" . | replace "timeoutSeconds: 10" "timeoutSeconds: 5" | nindent 4 }}
         path: /name-user
@@ -405,11 +400,7 @@ webhooks:
     rules:
       {{- include "bursar.userRules" . | nindent 6 }}
     matchConditions:
-      - name: is-new-or-changes-its-pods
-        expression: >-
-          (oldObject == null || !{{ include "bursar.userOf" "oldObject" }}.hasValue() &&
-          {{- include "bursar.changesWork" . | nindent 10 }}) &&
-          {{- include "bursar.mayGetUser" . | nindent 10 }}
+      {{- include "bursar.needsUser" . | nindent 6 }}
       # A Deployment's controller copies the annotation, which brings its ReplicaSets to the webhook above.
       - name: is-not-made-by-a-deployment
         expression: >-
@@ -421,8 +412,19 @@ webhooks:
           request.kind.group == 'kubevirt.io' ?
           [request.kind.kind == 'VirtualMachine' ? object.?spec.?template.orValue({}) : object].exists(vmi,
           {{- include "bursar.vmiAsksForDevices" (list . "vmi") | nindent 10 }}) :
-          !(request.kind.group in ['', 'apps', 'batch']) ||
+          request.kind.group == 'gpu.cozystack.io' ||
           {{- include "bursar.templateAsksForGPUs" (list . "accelerator") | nindent 10 }}
+
+  # Only workloads.lua can tell whether one of its kinds has GPUs, so this gives up as soon as the advice on them does.
+  - name: operator-users.bursar.dev
+    {{- include "bursar.briefWebhook" . | nindent 4 }}
+        path: /name-user
+    failurePolicy: Ignore
+    sideEffects: None
+    rules:
+      {{- include "bursar.operatorRules" . | trim | nindent 6 }}
+    matchConditions:
+      {{- include "bursar.needsUser" . | nindent 6 }}
 
   # These two fail open, since what misses its gate or its person is turned away later, and an unmarked claim is judged
   # at once.

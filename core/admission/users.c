@@ -3,10 +3,13 @@
 #include "admission/other_devices.h"
 #include "admission/private.h"
 #include "cluster/accounts.h"
+#include "cluster/client.h"
 #include "cluster/pods.h"
 #include "codec/gate.h"
 #include "codec/pod.h"
 #include "explain/policy_review.h"
+
+#define ACCOUNT_PREFIX "system:serviceaccount:"
 
 enum { MAX_CALLS_FOR_USERS = 128 };
 
@@ -14,7 +17,7 @@ enum { MAX_CALLS_FOR_USERS = 128 };
 struct search {
     struct workload_reading reading;
     user_found *found;
-    const struct workload_kind *kind; /* NULL for a pod or a claim. */
+    bool of_workload; /* Or else of a pod or a claim. */
     bool changes_work;
 };
 
@@ -72,7 +75,7 @@ static bool may_run_gpus(const struct admission *admission, struct review *revie
     for (size_t i = 0; i < workload->group_count; i++)
         if (pod_may_have_gpus(admission, review, workload->groups[i].pod))
             return true;
-    return workload->flaw || workload->unknown || workload->references.count;
+    return workload->flaw || workload->unknown || workload->warning || workload->references.count;
 }
 
 static bool must_be_sure(const struct admission *admission) {
@@ -92,10 +95,24 @@ static void end_search(struct search *search, const char *busy) {
     finish(search->reading.admission, search->reading.review, busy, search->found);
 }
 
+/* The names of what it makes do not depend on the objects that it refers to, so those are not read. */
+static bool owner_makes(const struct workload_reading *reading, const cJSON *owner) {
+    struct workload_question question = {.object = owner};
+    struct workload workload;
+    do {
+        if (!workloads_decode(workloads_running(reading->admission), &question, &reading->review->verdict.arena,
+                              &workload))
+            return false;
+    } while (question.wanted);
+    return workload.kind && workload_made(&workload, makers_through(reading->review->object));
+}
+
 static void take_from_owner(struct workload_reading *reading) {
     struct verdict *verdict = &reading->review->verdict;
     const cJSON *owner = reading->question.related->object;
-    if (owner && str_eq(decode_meta(owner).uid, reading->question.wanted_uid))
+    const char *uid = reading->question.wanted_uid;
+    if (owner && (!uid || str_eq(decode_meta(owner).uid, uid)) &&
+        (!reading->review->old_object || owner_makes(reading, owner)))
         verdict->user = str_or(user_of(owner), verdict->user);
     end_search(CONTAINER_OF(reading, struct search, reading),
                reading->failure ? arena_printf(&verdict->arena, "its owner cannot be read: %s", reading->failure)
@@ -108,6 +125,21 @@ static const struct workload_kind *kind_of_owner(const struct admission *admissi
     const struct workload_kind *kind =
         workload_kind_is(&pod, owner) ? &pod : workloads_kind_of(workloads_running(admission), owner);
     return kind && !kind->added ? kind : NULL;
+}
+
+/* A LeaderWorkerSet's workers belong to their leader's pod, which has no person unless it has GPUs too. */
+static const cJSON *past_leader(struct review *review, const cJSON *owner) {
+    const char *set = decode_label(review->object, "leaderworkerset.sigs.k8s.io/name");
+    if (!set || !str_eq(json_text(owner, "kind"), "Pod") || !str_eq(json_text(review->object, "kind"), "StatefulSet"))
+        return owner;
+    struct buf text = {0};
+    buf_puts(&text, "{\"apiVersion\":\"leaderworkerset.x-k8s.io/v1\",\"kind\":\"LeaderWorkerSet\"");
+    json_put_member(&text, "name", set);
+    buf_putc(&text, '}');
+    review->verdict.arena.failed |= text.failed;
+    owner = json_parse_pruned(&review->verdict.arena, buf_text(&text), text.length, NULL);
+    buf_free(&text);
+    return owner;
 }
 
 /* What a Job runs cannot change, so only a Job's many pods can go by a copy that is a moment old. */
@@ -123,7 +155,7 @@ static void read_owner(struct search *search, const cJSON *owner) {
                                          .question = {.related = {{.name = name}},
                                                       .related_count = 1,
                                                       .wanted = kind,
-                                                      .wanted_uid = str_or(json_text(owner, "uid"), "")},
+                                                      .wanted_uid = json_text(owner, "uid")},
                                          .afresh = kind != workload_kind_named("Job")};
     workload_read_wanted(reading, MAX_CALLS_FOR_USERS);
 }
@@ -133,25 +165,26 @@ static bool is_known_controller(const struct admission *admission, const struct 
            strings_have(admission->settings->scheduler_users, json_text(review->user_info, "username"));
 }
 
-/* A tenant can give its workload any owner, and have a controller update it. Only Deployments and their like are
- * updated by none but their real owner. */
+/* A Deployment's controller takes an earlier ReplicaSet into use again by updating only its annotations. */
 static bool follows_owner(const struct search *search, const cJSON *owner) {
-    return json_true(owner, "controller") &&
-           (!search->reading.review->old_object || (search->kind && str_starts(search->kind->versions[0], "apps/")));
+    const struct review *review = search->reading.review;
+    return json_true(owner, "controller") && (!review->old_object || search->changes_work ||
+                                              str_starts(str_or(json_text(review->object, "apiVersion"), ""), "apps/"));
 }
 
-static void go_by_requester(struct search *search) {
+static void go_by_requester(struct search *search, bool cluster_wide) {
     struct admission *admission = search->reading.admission;
     struct review *review = search->reading.review;
     struct verdict *verdict = &review->verdict;
     const cJSON *owner = decode_owner(review->object);
     struct asked asked = asked_in(admission, KIND_POD, review, NULL);
-    struct requester requester = {.is_controller = is_known_controller(admission, review)};
+    struct requester requester = {.cluster_wide = cluster_wide,
+                                  .is_controller = is_known_controller(admission, review)};
     if (!policy_review_requester(admission->explainer, &asked, verdict, &requester)) {
         end_search(search, NULL);
     } else if (requester.is_controller && follows_owner(search, owner)) {
-        verdict->user = search->kind ? verdict->user : requester.name;
-        read_owner(search, owner);
+        verdict->user = !search->of_workload ? UNKNOWN_USER : search->changes_work ? NULL : verdict->user;
+        read_owner(search, past_leader(review, owner));
     } else {
         if (review_is_trusted(admission, review) && user_of(review->object))
             verdict->user = user_of(review->object);
@@ -159,6 +192,38 @@ static void go_by_requester(struct search *search) {
             verdict->user = requester.name;
         end_search(search, NULL);
     }
+}
+
+/* A spec has no API server to ask, and gives the answer with the user. */
+static void take_right(struct workload_reading *reading) {
+    struct search *search = CONTAINER_OF(reading, struct search, reading);
+    struct review *review = reading->review;
+    if (reading->failure)
+        end_search(search, arena_printf(&review->verdict.arena, "the rights of its creator cannot be read: %s",
+                                        reading->failure));
+    else if (client_is_connected(reading->admission->cluster))
+        go_by_requester(search, json_true(reading->question.related->object, "status.allowed"));
+    else
+        go_by_requester(search, json_true(review->user_info, "clusterWide"));
+}
+
+static bool is_account_of(const char *user, const char *namespace) {
+    const char *rest = user + strlen(ACCOUNT_PREFIX);
+    return str_starts(rest, namespace) && rest[strlen(namespace)] == ':';
+}
+
+/* A tenant can give any name to a service account of its other namespace, so the policy is told that one's rights. */
+static void look_at_requester(struct search *search, const struct workload_kind *kind) {
+    struct admission *admission = search->reading.admission;
+    struct review *review = search->reading.review;
+    const char *user = str_or(json_text(review->user_info, "username"), "");
+    if (!str_starts(user, ACCOUNT_PREFIX) || is_account_of(user, review->namespace) ||
+        is_account_of(user, "kube-system") || is_known_controller(admission, review)) {
+        go_by_requester(search, false);
+        return;
+    }
+    search->reading = (struct workload_reading){admission, review, .ask = take_right};
+    workload_read_right(&search->reading, kind, MAX_CALLS_FOR_USERS);
 }
 
 /* A workload without GPUs gets no person, as its edits would then be refused in an outage. */
@@ -173,9 +238,9 @@ static void look_for_gpus(struct workload_reading *reading) {
         return;
     }
     /* Another policy may have come to run during a read. */
-    search->kind = workloads_kind_of(workloads_running(reading->admission), review->object);
-    if (search->kind && (!known || may_run_gpus(reading->admission, review, &workload))) {
-        go_by_requester(search);
+    const struct workload_kind *kind = workloads_kind_of(workloads_running(reading->admission), review->object);
+    if (kind && (!known || may_run_gpus(reading->admission, review, &workload))) {
+        look_at_requester(search, kind);
     } else {
         review->verdict.user = NULL;
         end_search(search, NULL);
@@ -215,11 +280,15 @@ void users_find(struct admission *admission, struct review *review, const char *
         return;
     }
     *search = (struct search){
-        {admission, review, look_for_gpus, .question = {review->object}}, found, .changes_work = changes_work};
+        {admission, review, look_for_gpus, .question = {review->object}}, found, of_workload, changes_work};
+    enum kind kind = kind_named(json_text(review->object, "kind"));
     if (of_workload)
         look_for_gpus(&search->reading);
+    else if (kind == KIND_COUNT) /* The site's workloads.lua has taken it away. */
+        go_by_requester(search, false);
     else
-        go_by_requester(search);
+        look_at_requester(search, &(struct workload_kind){.resource = kind_info[kind].resource,
+                                                          .versions = {kind_info[kind].versions[0]}});
 }
 
 void user_patch(const struct review *review, bool has_map, struct buf *patch) {

@@ -2,7 +2,8 @@
  * Invariants: (U1) every write that brings the annotation or changes it, or changes what an annotated workload runs,
  *                  passes a mutating webhook that fails closed. So a stored annotation is right, and an owner's can be
  *                  handed on without a look at that one's own owner;
- *             (U2) an owner reference is believed only from a controller;
+ *             (U2) an owner reference is believed only from a controller, and in an update, where a tenant may have
+ *                  written it, only if the owner makes a workload of that name;
  *             (U3) in a tenant that counts users, no pod or claim with GPUs is admitted without the annotation. */
 #pragma once
 

@@ -2,6 +2,7 @@
 
 #include "admission/private.h"
 #include "cluster/client.h"
+#include "codec/access.h"
 #include "policy/policies.h"
 
 /* Some pods do not tell their owner's uid, so this is also how long one that was replaced may be taken for the new. */
@@ -69,6 +70,33 @@ static void on_read(void *caller, const struct call_request *request, const stru
     buf_free(&text);
 }
 
+static bool answer_if_kept(struct workload_reading *reading, const char *key) {
+    const struct admission *admission = reading->admission;
+    const char *uid = reading->question.wanted_uid;
+    for (const struct kept_object *each = admission->kept;
+         key && !reading->afresh && each != admission->kept + KEPT_OBJECTS; each++) {
+        if (cluster_now(admission->cluster).ms < each->until_ms && str_eq(each->key, key) &&
+            (!uid || !each->uid || str_eq(each->uid, uid))) {
+            reading->forbidden |= !each->text;
+            answer(reading, each->text);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void send_first(struct workload_reading *reading, size_t most_in_flight) {
+    const struct cluster *cluster = reading->admission->cluster;
+    if (reading->review->verdict.arena.failed || !reading->requests)
+        fail(reading, NULL);
+    else if (!client_is_connected(cluster)) /* The cluster is only in memory. */
+        answer(reading, NULL);
+    else if (client_in_flight(cluster) >= most_in_flight)
+        fail(reading, "too many reads are under way");
+    else
+        send_next(reading);
+}
+
 /* The requests have copies of the kind's names, since another policy may run by the time that they are sent. */
 void workload_read_wanted(struct workload_reading *reading, size_t most_in_flight) {
     struct admission *admission = reading->admission;
@@ -78,15 +106,8 @@ void workload_read_wanted(struct workload_reading *reading, size_t most_in_fligh
     const char *name = question->related[question->related_count - 1].name;
     const char *namespace = kind->cluster_scoped ? NULL : reading->review->namespace;
     const char *key = arena_printf(arena, "%s/%s/%s", str_or(kind->key, kind->name), str_or(namespace, ""), name);
-    for (const struct kept_object *each = admission->kept;
-         key && !reading->afresh && each != admission->kept + KEPT_OBJECTS; each++) {
-        if (cluster_now(admission->cluster).ms < each->until_ms && str_eq(each->key, key) &&
-            (!question->wanted_uid || !each->uid || str_eq(each->uid, question->wanted_uid))) {
-            reading->forbidden |= !each->text;
-            answer(reading, each->text);
-            return;
-        }
-    }
+    if (answer_if_kept(reading, key))
+        return;
     reading->requests = ARENA_NEW(arena, struct call_request, KIND_MAX_VERSIONS);
     reading->request_count = 0;
     for (size_t i = 0; reading->requests && i < KIND_MAX_VERSIONS && kind->versions[i]; i++)
@@ -100,12 +121,25 @@ void workload_read_wanted(struct workload_reading *reading, size_t most_in_fligh
                                   .caller = admission,
                                   .context = reading,
                                   .about = key};
-    if (arena->failed || !reading->requests)
-        fail(reading, NULL);
-    else if (!client_is_connected(admission->cluster)) /* The cluster is only in memory. */
-        answer(reading, NULL);
-    else if (client_in_flight(admission->cluster) >= most_in_flight)
-        fail(reading, "too many reads are under way");
-    else
-        send_next(reading);
+    send_first(reading, most_in_flight);
+}
+
+void workload_read_right(struct workload_reading *reading, const struct workload_kind *kind, size_t most_in_flight) {
+    struct review *review = reading->review;
+    struct buf body = {0};
+    access_put_cluster_wide(&body, review->user_info, review->old_object ? "update" : "create", kind->versions[0],
+                            kind->resource);
+    review->verdict.arena.failed |= body.failed;
+    const char *key = body.failed ? NULL : arena_strdup(&review->verdict.arena, buf_text(&body));
+    struct call_request request = {
+        "POST",          .resource = ACCESS_RESOURCE,  .api_version = ACCESS_API, .body = &body,
+        .done = on_read, .caller = reading->admission, .context = reading,        .about = key};
+    reading->question = (struct workload_question){.related_count = 1};
+    reading->requests = ARENA_NEW(&review->verdict.arena, struct call_request, 1);
+    reading->request_count = 1;
+    if (reading->requests)
+        *reading->requests = request;
+    if (!answer_if_kept(reading, key))
+        send_first(reading, most_in_flight);
+    buf_free(&body);
 }

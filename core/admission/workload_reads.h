@@ -1,5 +1,5 @@
-/* workload_reads.h: reads the objects that workloads.lua asks for during a review. Each is kept for a moment, so that
- * the many pods of a gang cause few reads. */
+/* workload_reads.h: reads the objects that workloads.lua asks for during a review, and a requester's rights. Each is
+ * kept for a moment, so that the many pods of a gang cause few reads. */
 #pragma once
 
 #include "admission/admission.h"
@@ -9,7 +9,7 @@ enum { KEPT_OBJECTS = 16 };
 
 struct kept_object {
     struct arena arena;
-    const char *key;        /* KIND.GROUP/NAMESPACE/NAME */
+    const char *key;        /* KIND.GROUP/NAMESPACE/NAME, or a SubjectAccessReview */
     const char *uid, *text; /* NULL if it may not be read. */
     int64_t until_ms;
 };
@@ -32,3 +32,7 @@ struct workloads *workloads_running(const struct admission *admission); /* NULL 
 
 /* Reads what the question wants, and then calls `ask`, perhaps before it returns. */
 void workload_read_wanted(struct workload_reading *reading, size_t most_in_flight);
+
+/* The same for whether the requester may create or update, as in the review, objects of `kind` in every namespace. The
+ * SubjectAccessReview is the question's only related object. */
+void workload_read_right(struct workload_reading *reading, const struct workload_kind *kind, size_t most_in_flight);

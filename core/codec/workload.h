@@ -42,6 +42,9 @@ struct pod_group {
     int64_t minimum, maximum;   /* How many start together in a gang; and how many an autoscaler may ask for. */
 };
 
+/* What the pods and claims of a workload without a person count for. As one name, they all share one limit. */
+#define UNKNOWN_USER "(unknown)"
+
 struct workload {
     const struct workload_kind *kind;
     const char *namespace, *name; /* "" if absent. */
@@ -113,5 +116,6 @@ struct makers {
     const char *pod;   /* In their place, for a claim: it shows only its pod's name. Borrowed. */
 };
 struct makers workload_makers(const cJSON *object);
+struct makers makers_through(const cJSON *workload); /* Those of the pods that it controls. */
 struct makers makers_of_shared_claim(const char *pod_group, const char *entry);
 bool workload_made(const struct workload *workload, struct makers makers);

@@ -36,6 +36,15 @@ static uint64_t mark_above(const cJSON *pod, const char *kind, const char *name)
     return cut ? mark(kind, name, cut) + (numbered ? '#' : '*') : 0;
 }
 
+static struct makers makers_under(const cJSON *pod, const char *kind, const char *name) {
+    return (struct makers){.marks = {mark(kind, name, strlen(name)), mark_above(pod, kind, name)}};
+}
+
+/* A ReplicaSet has the label of its pods that mark_above reads. */
+struct makers makers_through(const cJSON *workload) {
+    return makers_under(workload, str_or(json_text(workload, "kind"), ""), decode_meta(workload).name);
+}
+
 struct makers workload_makers(const cJSON *object) {
     const cJSON *owner = decode_owner(object);
     const char *kind = json_text(owner, "kind"), *name = json_text(owner, "name");
@@ -45,8 +54,7 @@ struct makers workload_makers(const cJSON *object) {
         return (struct makers){.pod = strlen(name) <= SUBDOMAIN_MAX ? name : NULL};
     const char *entry =
         str_eq(kind, "PodGroup") ? decode_annotation(object, "resource.kubernetes.io/pod-claim-name") : NULL;
-    return entry ? makers_of_shared_claim(name, entry)
-                 : (struct makers){.marks = {mark(kind, name, strlen(name)), mark_above(object, kind, name)}};
+    return entry ? makers_of_shared_claim(name, entry) : makers_under(object, kind, name);
 }
 
 struct makers makers_of_shared_claim(const char *pod_group, const char *entry) {

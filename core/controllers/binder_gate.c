@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "cluster/volumes.h"
 #include "codec/launcher.h"
+#include "codec/workload.h"
 #include "controllers/binder.h"
 #include "controllers/private.h"
 #include "explain/resolution.h"
@@ -12,8 +13,7 @@ static void create_template(struct binder *binder, const struct set *set, size_t
     const struct vmi *vmi = set->group->vmi;
     struct claim_name name = template_claim_name(vmi->name, entry);
     struct buf body = {0};
-    const char *user =
-        tenant_counts_users(set->tenant) ? str_or(vmi->user, cluster_settings(binder->cluster)->operator_user) : NULL;
+    const char *user = tenant_counts_users(set->tenant) ? str_or(vmi->user, UNKNOWN_USER) : NULL;
     claim_put_template(&body, name.text, &vmi->references.items[entry], vmi->name, vmi->uid, user);
     client_send(binder->cluster, &(struct call_request){"POST", KIND_CLAIM, .namespace = set->tenant->name,
                                                         .name = name.text, .body = &body});

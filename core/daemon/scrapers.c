@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "codec/access.h"
 
 #define NO_TOKEN \
     "want a bearer token of someone who may get /metrics, as the ClusterRole bursar-metrics-reader allows\n"
@@ -89,13 +90,8 @@ static void on_token_review(void *context, const struct api_response *response, 
     const cJSON *status = read_status(scrapers, response, &arena), *user = json_get(status, "user");
     if (json_true(status, "authenticated")) {
         struct buf body = {0};
-        buf_puts(&body, "{\"spec\":{\"nonResourceAttributes\":{\"path\":\"/metrics\",\"verb\":\"get\"}");
-        json_put_copy(&body, "user", json_get(user, "username"));
-        json_put_copy(&body, "uid", json_get(user, "uid"));
-        json_put_copy(&body, "groups", json_get(user, "groups"));
-        json_put_copy(&body, "extra", json_get(user, "extra"));
-        buf_puts(&body, "}}");
-        ask(scrapers, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &body, on_access_review);
+        access_put_for_path(&body, user, "get", "/metrics");
+        ask(scrapers, "/apis/" ACCESS_API "/" ACCESS_RESOURCE, &body, on_access_review);
     } else if (status) {
         finish_first(scrapers, 401, NO_TOKEN);
     }

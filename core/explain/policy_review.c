@@ -77,11 +77,11 @@ bool policy_review_requester(struct explainer *explainer, const struct asked *as
                              struct requester *requester) {
     struct arena *arena = &verdict->arena;
     struct value kind = VALUE_TEXT("kind", json_text(asked->object, "kind")); /* It may be any workload's. */
-    struct value request =
-        VALUE_TABLE(NULL, kind, VALUE_TEXT("namespace", asked->namespace), VALUE_TEXT("name", asked->name),
-                    VALUE_TEXT("operation", asked->update ? "UPDATE" : "CREATE"),
-                    VALUE_TEXT("user", str_or(json_text(asked->user_info, "username"), "")),
-                    view_groups(asked->user_info, arena), VALUE_JSON("object", asked->object));
+    struct value request = VALUE_TABLE(
+        NULL, kind, VALUE_TEXT("namespace", asked->namespace), VALUE_TEXT("name", asked->name),
+        VALUE_TEXT("operation", asked->update ? "UPDATE" : "CREATE"),
+        VALUE_TEXT("user", str_or(json_text(asked->user_info, "username"), "")), view_groups(asked->user_info, arena),
+        VALUE_FLAG("cluster_wide", requester->cluster_wide), VALUE_JSON("object", asked->object));
     if (arena->failed)
         return false;
     struct buf text = {0};

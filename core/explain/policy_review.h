@@ -26,6 +26,7 @@ void policy_review_note_charge(const struct explainer *explainer, const struct f
 
 struct requester {
     const char *name;   /* In the verdict's arena. */
+    bool cluster_wide;  /* The caller sets it, for the policy. */
     bool is_controller; /* The caller sets it for one that bursar knows by its own settings. */
 };
 

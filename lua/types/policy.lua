@@ -134,6 +134,7 @@
 ---@field operation "CREATE"|"UPDATE"
 ---@field user string
 ---@field groups string[]
+---@field cluster_wide boolean the user is another namespace's service account, and may do this in every namespace
 ---@field object table the whole object, converted only as far as it is read
 
 ---The chart's policy.settings, and `cozystack`.

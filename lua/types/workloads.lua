@@ -32,7 +32,7 @@
 ---The second result of `roles`.
 ---@class bursar.About
 ---@field suspended boolean? it runs nothing now; `spec.suspend` and the usual conditions for an end need no mention
----@field children string[]? KIND/NAME of what it makes its pods through, and Pod/NAME for the pods' own names
+---@field children string[]? KIND/NAME of each workload that it makes its pods through, and Pod/NAME for the pods' names
 ---@field beside_old boolean? the pods of `context.old` run on until the new ones are ready
 ---@field warning string? GPUs that may be missing from the count, for which `check` warns
 ---@field unknown string? why the count cannot be right, for which `check` says `unknown`

@@ -7,10 +7,22 @@ local KUBEFLOW_WEB_APP = "system:serviceaccount:kubeflow:jupyter-web-app-service
 -- The service accounts of Kubernetes' controllers, in kube-system, without their ending "-controller".
 local CONTROLLERS = " cronjob daemon-set deployment job replicaset replication resource-claim statefulset "
 
--- Parts of the names of operators' service accounts. Helm adds its release's name to them.
-local OPERATORS = "jobset-controller kserve-controller kuberay-operator kubevirt-apiserver llmisvc-controller "
-  .. "lws-controller mpi-operator nim-operator notebook-controller spark-operator trainer-controller "
-  .. "training-operator volcano-controllers"
+-- Parts of the names of operators' service accounts, to which Helm adds its release's name, and the API group of each.
+local OPERATORS = {
+  ["jobset-controller"] = "jobset.x-k8s.io",
+  ["kserve-controller"] = "serving.kserve.io",
+  ["kuberay-operator"] = "ray.io",
+  ["kubevirt-apiserver"] = "kubevirt.io",
+  ["llmisvc-controller"] = "serving.kserve.io",
+  ["lws-controller"] = "leaderworkerset.x-k8s.io",
+  ["mpi-operator"] = "kubeflow.org",
+  ["nim-operator"] = "apps.nvidia.com",
+  ["notebook-controller"] = "kubeflow.org",
+  ["spark-operator"] = "sparkoperator.k8s.io",
+  ["trainer-controller"] = "trainer.kubeflow.org",
+  ["training-operator"] = "kubeflow.org",
+  ["volcano-controllers"] = "batch.volcano.sh",
+}
 
 -- The shipped rule admits everything. Return "warn", text or "refuse", text to object.
 ---@param _request bursar.Request
@@ -27,48 +39,66 @@ local function service_account(user)
   return user:match("^system:serviceaccount:([^:]+):(.+)$")
 end
 
--- JupyterHub's chart runs the hub beside its users' pods. settings.jupyterhubs lists the hubs' users instead.
+-- What to put before the names that JupyterHub gives, or nil if this is no hub. Its chart runs the hub beside its
+-- users' pods. Any tenant can give a service account the hub's name, so only a hub in settings.jupyterhubs names the
+-- cluster's own users.
 ---@param request bursar.UserRequest
----@return boolean
-local function is_jupyterhub(request)
-  if settings.jupyterhubs then
-    assert(type(settings.jupyterhubs) == "table", "settings.jupyterhubs must be a list of users")
-    for _, user in ipairs(settings.jupyterhubs) do
-      if user == request.user then
-        return true
-      end
+---@return string?
+local function jupyterhub_prefix(request)
+  local listed = settings.jupyterhubs or {}
+  assert(type(listed) == "table", "settings.jupyterhubs must be a list of users")
+  for _, user in ipairs(listed) do
+    if user == request.user then
+      return ""
     end
-    return false
   end
   local namespace, name = service_account(request.user)
-  return namespace == request.namespace and (name == "hub" or name:find("jupyterhub.*%-hub$") ~= nil)
+  local is_hub = namespace == request.namespace and (name == "hub" or name:find("jupyterhub.*%-hub$"))
+  return is_hub and namespace .. "/" or nil
 end
 
 -- The person who asks. A hub is believed only about what it creates, since others may have edited that by an update.
 ---@param request bursar.UserRequest
 ---@return string
 function admission.user(request)
-  local key = request.kind == "Pod" and is_jupyterhub(request) and "hub.jupyter.org/username"
-    or request.kind == "Notebook" and request.user == KUBEFLOW_WEB_APP and "notebooks.kubeflow.org/creator"
-  local named = key and request.operation == "CREATE" and (request.object.metadata.annotations or {})[key]
-  return named ~= "" and named or request.user
+  local prefix, key
+  if request.kind == "Pod" then
+    prefix, key = jupyterhub_prefix(request), "hub.jupyter.org/username"
+  elseif request.kind == "Notebook" and request.user == KUBEFLOW_WEB_APP and request.cluster_wide then
+    prefix, key = "", "notebooks.kubeflow.org/creator"
+  end
+  local named = prefix and request.operation == "CREATE" and (request.object.metadata.annotations or {})[key]
+  return named and named ~= "" and prefix .. named or request.user
 end
 
--- Whether what this user creates counts for the person of its owner. Anybody can write an owner reference, so this
--- is never true of a service account of the namespace itself.
+-- An operator may update an object that a tenant has given some other project's workload as its owner.
+---@param request bursar.UserRequest
+---@param group string
+---@return boolean
+local function has_foreign_owner(request, group)
+  for _, owner in ipairs(request.operation == "UPDATE" and request.object.metadata.ownerReferences or {}) do
+    if owner.controller == true and owner.apiVersion:match("^[^/]*") ~= group then
+      return true
+    end
+  end
+  return false
+end
+
+-- Whether what this user creates counts for the person of its owner. Anybody can write an owner reference, and give
+-- a service account an operator's name, so that one must also have a right that no tenant has.
 ---@param request bursar.UserRequest
 ---@return boolean
 function admission.is_controller(request)
   local namespace, name = service_account(request.user)
-  if not namespace or namespace == request.namespace then
+  if namespace ~= "kube-system" and not request.cluster_wide then
     return request.user == "system:kube-controller-manager"
   end
   local controller = namespace == "kube-system" and name:match("^(.+)%-controller$")
   if controller and CONTROLLERS:find(" " .. controller .. " ", 1, true) then
     return true
   end
-  for part in OPERATORS:gmatch("%S+") do
-    if name:find(part, 1, true) then
+  for part, group in pairs(OPERATORS) do
+    if name:find(part, 1, true) and not has_foreign_owner(request, group) then
       return true
     end
   end

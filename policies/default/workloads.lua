@@ -157,7 +157,15 @@ local function add_deployment(children, name)
 end
 
 local function add_leader_worker_set(children, name)
-  return add_children(children, name, "StatefulSet/%s", "StatefulSet/%s-#", "Pod/%s-#", "Pod/%s-#-#")
+  return add_children(
+    children,
+    name,
+    "StatefulSet/%s",
+    "StatefulSet/%s-#",
+    "LeaderWorkerSet/%s",
+    "Pod/%s-#",
+    "Pod/%s-#-#"
+  )
 end
 
 -- Kubeflow's training jobs. Each has one map from a role to its pods.
@@ -333,6 +341,7 @@ kinds["TrainJob.trainer.kubeflow.org"] = {
       jobs[i] = merge(each, { replicas = is_trainer and 1 or nil, template = { spec = spec } })
     end
     local roles, about = job_set_roles({ metadata = job.metadata, spec = { replicatedJobs = jobs } }, context)
+    add_children(about.children, name_of(job), "JobSet/%s")
     about.warning = not found and ("any GPUs of %s %s are not counted, as it was not found"):format(kind, name) or nil
     return roles, about
   end,
@@ -640,7 +649,7 @@ kinds["LLMInferenceService.serving.kserve.io"] = {
     local function template(pod)
       return template_of(pod, merge({ { name = "main" } }, at(pod, "containers")))
     end
-    local function add(part, name, suffix)
+    local function add(part, name)
       local scaling, worker = at(part, "scaling"), at(part, "worker")
       add_groups(roles, name .. "-", {
         count = whole(scaling, "minReplicas") or whole(part, "replicas", 1),
@@ -649,12 +658,14 @@ kinds["LLMInferenceService.serving.kserve.io"] = {
         leader = template(at(part, "template") or worker),
         worker = template(worker),
       })
+    end
+    for _, suffix in ipairs({ "", "-prefill" }) do
       add_deployment(about.children, name_of(service) .. "-kserve" .. suffix)
       add_leader_worker_set(about.children, name_of(service) .. "-kserve-mn" .. suffix)
     end
-    add(spec, "main", "")
+    add(spec, "main")
     if at(spec, "prefill") then
-      add(spec.prefill, "prefill", "-prefill")
+      add(spec.prefill, "prefill")
     end
     return roles, about
   end,
@@ -668,7 +679,7 @@ kinds["NIMService.apps.nvidia.com"] = {
   roles = function(service)
     local spec, name = at(service, "spec"), name_of(service)
     local about = { children = add_leader_worker_set(add_deployment({}, name), name .. "-lws") }
-    add_deployment(about.children, name .. "-predictor")
+    add_children(add_deployment(about.children, name .. "-predictor"), name, "InferenceService/%s")
     local template = template_of(spec, { { name = "nim", resources = at(spec, "resources") } })
     local claims, parallelism = list(spec, "draResources"), at(spec, "multiNode", "parallelism")
     for i, claim in ipairs(claims) do

@@ -23,8 +23,8 @@ describe("the person of a request", function()
   for _, case in ipairs({
     { "is its creator", "ada", nil, "ada" },
     { "is not the one that it claims", "bob", { [USER] = "ada" }, "bob" },
-    { "is the one that JupyterHub names", account("lab", "hub"), { [HUB_NAME] = "ada@x.edu" }, "ada@x.edu" },
-    { "is so with Helm's long names too", account("lab", "a-jupyterhub-hub"), { [HUB_NAME] = "ada" }, "ada" },
+    { "is the one that JupyterHub names", account("lab", "hub"), { [HUB_NAME] = "ada@x.edu" }, "lab/ada@x.edu" },
+    { "is so with Helm's long names too", account("lab", "a-jupyterhub-hub"), { [HUB_NAME] = "ada" }, "lab/ada" },
     { "is the hub, if that names nobody", account("lab", "hub"), { [HUB_NAME] = "" } },
     { "is not named by a user with the hub's annotation", "bob", { [HUB_NAME] = "ada" } },
     { "is not named by a user called hub", "hub", { [HUB_NAME] = "ada" } },
@@ -52,13 +52,37 @@ describe("the person of a request", function()
     assert.equal("ada", course():submit(claim, { user = "ada" }).user)
   end)
 
-  it("is named only by the hubs of settings.jupyterhubs, if there is such a list", function()
+  it("is a user of the cluster only if its hub is in settings.jupyterhubs", function()
     local cluster, notebook =
       course({ settings = { jupyterhubs = { account("hubs", "hub") } } }), { [HUB_NAME] = "ada" }
     assert.equal("ada", cluster:submit(pod(notebook), { user = account("hubs", "hub") }).user)
-    assert.equal(account("lab", "hub"), cluster:submit(pod(notebook), { user = account("lab", "hub") }).user)
+    assert.equal("lab/ada", cluster:submit(pod(notebook), { user = account("lab", "hub") }).user)
     local wrong = course({ settings = { jupyterhubs = "hub" } })
     assert.refused(wrong:submit(pod()), "settings.jupyterhubs must be a list of users")
+  end)
+
+  it("takes nothing from a user of the same name, or from another hub's student", function()
+    local cluster = course():tenant("mine", { parent = "course" })
+    for _ = 1, 2 do
+      assert.admitted(cluster:submit(pod({ [HUB_NAME] = "ada" }, "mine"), { user = account("mine", "hub") }))
+    end
+    local third = cluster:submit(pod({ [HUB_NAME] = "ada" }, "mine"), { user = account("mine", "hub") })
+    assert.refused(third, "personal limit h100 of mine/ada")
+    assert.admitted(cluster:submit(pod(), { user = "ada" }))
+    assert.admitted(cluster:submit(pod({ [HUB_NAME] = "ada" }), { user = account("lab", "hub") }))
+  end)
+
+  it("is the same for every controller whose owner has none", function()
+    local cluster = course()
+    local function submit(controller, kind)
+      local owned = pod()
+      owned.metadata.ownerReferences =
+        { { apiVersion = "apps/v1", kind = kind, name = "old", uid = "1", controller = true } }
+      return cluster:submit(owned, { user = account("kube-system", controller) })
+    end
+    assert.admitted(submit("replicaset-controller", "ReplicaSet"))
+    assert.admitted(submit("statefulset-controller", "StatefulSet"))
+    assert.refused(submit("daemon-set-controller", "DaemonSet"), "personal limit h100 of (unknown)")
   end)
 
   it("can come from a site's own rule, and then meets her limit", function()
@@ -88,20 +112,53 @@ describe("a controller", function()
 local default = require("default.admission")
 return { user = function(r) return tostring(default.is_controller(r)) end }]]
 
-  for user, is in pairs({
-    ["system:kube-controller-manager"] = true,
-    [account("kube-system", "job-controller")] = true,
-    [account("kube-system", "resource-claim-controller")] = true,
-    [account("kubeflow", "notebook-controller-service-account")] = true,
-    [account("ray", "prod-kuberay-operator")] = true,
-    [account("lab", "kuberay-operator")] = false,
-    [account("other", "job-controller")] = false,
-    [account("kube-system", "helm-controller")] = false,
-    [account("argocd", "argocd-application-controller")] = false,
-    ["kuberay-operator"] = false,
+  local function is_controller(user, cluster_wide)
+    return with_rule(rule):submit(pod(), { user = user, cluster_wide = cluster_wide }).user == "true"
+  end
+
+  for _, user in ipairs({
+    "system:kube-controller-manager",
+    account("kube-system", "job-controller"),
+    account("kube-system", "resource-claim-controller"),
+    account("kube-system", "kuberay-operator"),
   }) do
-    it((is and "is " or "is not ") .. user, function()
-      assert.equal(tostring(is), with_rule(rule):submit(pod(), { user = user }).user)
+    it("is " .. user, function()
+      assert.is_true(is_controller(user, false))
+    end)
+  end
+
+  -- As each project's manifests or chart name them.
+  for _, user in ipairs({
+    account("jobset-system", "jobset-controller"),
+    account("jobset-system", "jobset-controller-manager"),
+    account("kserve", "kserve-controller-manager"),
+    account("kserve", "kserve-llmisvc-controller-manager"),
+    account("kubeflow", "notebook-controller-service-account"),
+    account("kubeflow", "training-operator"),
+    account("kubeflow-system", "kubeflow-trainer-controller-manager"),
+    account("kubevirt", "kubevirt-apiserver"),
+    account("lws-system", "lws-controller-manager"),
+    account("mpi-operator", "mpi-operator"),
+    account("nim-operator", "k8s-nim-operator"),
+    account("ray", "kuberay-operator"),
+    account("spark-operator", "prod-spark-operator-controller"),
+    account("volcano-system", "volcano-controllers"),
+  }) do
+    it("is " .. user .. ", but only with the right in every namespace", function()
+      assert.is_true(is_controller(user, true))
+      assert.is_false(is_controller(user, false))
+    end)
+  end
+
+  for _, user in ipairs({
+    account("lab", "kuberay-operator"),
+    account("other", "job-controller"),
+    account("kube-system", "helm-controller"),
+    account("argocd", "argocd-application-controller"),
+    "kuberay-operator",
+  }) do
+    it("is not " .. user .. ", whatever its rights", function()
+      assert.is_false(is_controller(user, true))
     end)
   end
 end)

@@ -52,7 +52,14 @@ local TENANT_OPTIONS = {
   grants = "table",
 }
 local NODE_OPTIONS = { labels = "table", taints = "table", ready = "boolean", unschedulable = "boolean" }
-local SUBMIT_OPTIONS = { user = "string", groups = "table", dry_run = "boolean", old = "table", mutating = "boolean" }
+local SUBMIT_OPTIONS = {
+  user = "string",
+  groups = "table",
+  cluster_wide = "boolean",
+  dry_run = "boolean",
+  old = "table",
+  mutating = "boolean",
+}
 
 ---@class bursar.Verdict
 ---@field admitted boolean
@@ -281,18 +288,26 @@ function Cluster:at(time)
   return self
 end
 
+---@class bursar.SubmitOptions
+---@field user string?
+---@field groups string[]?
+---@field cluster_wide boolean? the user may do this in every namespace
+---@field dry_run boolean?
+---@field old table?
+---@field mutating boolean?
+
 -- Judges the object as its webhook would, and stores it if it is admitted. A pod then goes through the queue, and a
 -- GPUClaim is bound if a node fits.
 -- With `old` it is an update. With `mutating` a pod goes to the launchers' webhook, and is not stored.
 ---@param object table
----@param options? { user: string?, groups: string[]?, dry_run: boolean?, old: table?, mutating: boolean? }
+---@param options? bursar.SubmitOptions
 ---@return bursar.Verdict
 function Cluster:submit(object, options)
   options = check(options, SUBMIT_OPTIONS)
   local request = objects.encode({
     object = object,
     oldObject = options.old,
-    userInfo = { username = options.user or "tester", groups = options.groups },
+    userInfo = { username = options.user or "tester", groups = options.groups, clusterWide = options.cluster_wide },
     dryRun = options.dry_run,
     mutating = options.mutating,
   })

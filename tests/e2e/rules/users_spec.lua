@@ -14,6 +14,14 @@ local USER, HUB_NAME, CREATOR = "bursar.dev/user", "hub.jupyter.org/username", "
 local JOB_CONTROLLER = "system:serviceaccount:kube-system:job-controller"
 local WEB_APP = "system:serviceaccount:kubeflow:jupyter-web-app-service-account"
 local NOTEBOOK_CONTROLLER = "system:serviceaccount:kubeflow:notebook-controller-service-account"
+local LWS_CONTROLLER = "system:serviceaccount:lws-system:lws-controller-manager"
+local NIM_OPERATOR = "system:serviceaccount:nim:k8s-nim-operator"
+local KINDS = {
+  Notebook = "kubeflow.org/v1",
+  LeaderWorkerSet = "leaderworkerset.x-k8s.io/v1",
+  NIMService = "apps.nvidia.com/v1alpha1",
+  TrainJob = "trainer.kubeflow.org/v1alpha1",
+}
 
 local function stored(response)
   assert.admitted(response)
@@ -46,7 +54,8 @@ end
 
 describe("the person of a pod", function()
   local ada, bob = api.as("ada"), api.as("bob")
-  local lab, plain, definition
+  local lab, plain
+  local installed = {}
 
   local function as_account(name)
     local user = ("system:serviceaccount:%s:%s"):format(lab, name)
@@ -57,9 +66,33 @@ describe("the person of a pod", function()
     return controllers.workload(kind, lab, 1, pods)
   end
 
-  local function notebook(units)
-    local spec = { template = { spec = objects.pod(lab, units).spec } }
-    return api.object("Notebook", lab, objects.unique("notebook"), { apiVersion = "kubeflow.org/v1", spec = spec })
+  local function custom(kind, spec, name)
+    return api.object(kind, lab, name or objects.unique(kind:lower()), { apiVersion = KINDS[kind], spec = spec })
+  end
+
+  local function template_with(units)
+    return { spec = objects.pod(lab, units).spec }
+  end
+
+  local function notebook(units, name)
+    return custom("Notebook", { template = template_with(units) }, name)
+  end
+
+  -- Only its workers have GPUs.
+  local function leader_worker_set(name)
+    local group = { size = 2, leaderTemplate = template_with({ cpu = 1 }), workerTemplate = template_with(1) }
+    return custom("LeaderWorkerSet", { leaderWorkerTemplate = group }, name)
+  end
+
+  local function stateful_set(name)
+    local set = workload("StatefulSet", 0)
+    set.metadata.name = name
+    return set
+  end
+
+  -- The StatefulSet that the controller makes for a stored Notebook.
+  local function set_of(made)
+    return stored(api.as(NOTEBOOK_CONTROLLER).create(owned(stateful_set(made.metadata.name), made)))
   end
 
   -- Waits until a workload's pods are of these people.
@@ -77,12 +110,25 @@ describe("the person of a pod", function()
 
   setup(function()
     local schema = { openAPIV3Schema = { type = "object", ["x-kubernetes-preserve-unknown-fields"] = true } }
-    definition = api.add(api.object("CustomResourceDefinition", nil, "notebooks.kubeflow.org", {
-      spec = {
-        group = "kubeflow.org",
-        scope = "Namespaced",
-        names = { kind = "Notebook", plural = "notebooks" },
-        versions = { { name = "v1", served = true, storage = true, schema = schema } },
+    for kind, api_version in pairs(KINDS) do
+      local plural, group, version = kind:lower() .. "s", api_version:match("(.+)/(.+)")
+      installed[kind] = api.add(api.object("CustomResourceDefinition", nil, plural .. "." .. group, {
+        spec = {
+          group = group,
+          scope = "Namespaced",
+          names = { kind = kind, plural = plural },
+          versions = { { name = version, served = true, storage = true, schema = schema } },
+        },
+      }))
+    end
+    installed.binding = api.add(api.object("ClusterRoleBinding", nil, "operators", {
+      apiVersion = "rbac.authorization.k8s.io/v1",
+      roleRef = { kind = "ClusterRole", name = "cluster-admin" },
+      subjects = {
+        { kind = "User", name = WEB_APP },
+        { kind = "User", name = NOTEBOOK_CONTROLLER },
+        { kind = "User", name = LWS_CONTROLLER },
+        { kind = "User", name = NIM_OPERATOR },
       },
     }))
     cluster.node("n1", 8)
@@ -99,6 +145,9 @@ describe("the person of a pod", function()
     eventually(function()
       assert.admitted(ada.dry_run(objects.pod(plain, 1)))
       assert.equal("ada", user_of(stored(ada.dry_run(notebook(1)))))
+      for kind in pairs(KINDS) do
+        assert.admitted(ada.dry_run(custom(kind, {})))
+      end
     end)
   end)
   teardown(function()
@@ -106,7 +155,9 @@ describe("the person of a pod", function()
     for _, namespace in ipairs({ lab, plain }) do
       shell.kubectl("delete", "cronjobs,deployments,jobs,statefulsets,replicasets", "--all", "--namespace", namespace)
     end
-    api.delete(definition)
+    for _, object in pairs(installed) do
+      api.delete(object)
+    end
     dra.reset()
   end)
 
@@ -136,14 +187,123 @@ describe("the person of a pod", function()
     await_people(deployment, { ada = true, bob = true })
   end)
 
-  it("is the one that JupyterHub names", function()
-    assert.equal("ada", user_of(stored(as_account("hub").create(annotated(objects.pod(lab, 1), HUB_NAME, "ada")))))
+  it("is whoever rolled its Deployment back to an earlier ReplicaSet", function()
+    local deployment = stored(ada.create(workload("Deployment", 0)))
+    local function await_replica_sets(want)
+      eventually(function()
+        local people = {}
+        for _, set in ipairs(api.list("ReplicaSet", lab)) do
+          people[#people + 1] = set.metadata.ownerReferences[1].uid == deployment.metadata.uid and user_of(set) or nil
+        end
+        table.sort(people)
+        assert.same(want, people)
+      end)
+    end
+    await_replica_sets({ "ada" })
+    assert.admitted(ada.patch(deployment, new_command()))
+    await_replica_sets({ "ada", "ada" })
+    assert.admitted(bob.patch(deployment, { spec = { template = deployment.spec.template } }))
+    await_replica_sets({ "ada", "bob" })
+  end)
+
+  it("is the one that JupyterHub names, among the people of its namespace", function()
+    assert.equal(
+      lab .. "/ada",
+      user_of(stored(as_account("hub").create(annotated(objects.pod(lab, 1), HUB_NAME, "ada"))))
+    )
   end)
 
   it("is the one that Kubeflow's web app names on its Notebook", function()
     local made = stored(api.as(WEB_APP).create(annotated(notebook(1), CREATOR, "ada@example.com")))
     local set = stored(api.as(NOTEBOOK_CONTROLLER).create(owned(workload("StatefulSet"), made)))
     await_people(set, { ["ada@example.com"] = true })
+  end)
+
+  it("is the web app's own account, if that only has its name", function()
+    finally(function()
+      api.patch(installed.binding, { subjects = installed.binding.subjects })
+    end)
+    api.patch(installed.binding, { subjects = { table.unpack(installed.binding.subjects, 2) } })
+    eventually(function()
+      assert.equal(WEB_APP, user_of(stored(api.as(WEB_APP).dry_run(annotated(notebook(1), CREATOR, "ada")))))
+    end)
+  end)
+
+  it("is that of its LeaderWorkerSet, though the leader has no GPU", function()
+    local set = stored(ada.create(leader_worker_set()))
+    local workers = owned(workload("StatefulSet"), stored(api.create(objects.pod(lab, { cpu = 1 }))))
+    workers.metadata.labels = { ["leaderworkerset.sigs.k8s.io/name"] = set.metadata.name }
+    assert.equal("bob", user_of(stored(bob.dry_run(workers))))
+    await_people(stored(api.as(LWS_CONTROLLER).create(workers)), { ada = true })
+  end)
+
+  it("is whoever created a TrainJob before its runtime", function()
+    assert.equal("bob", user_of(stored(bob.dry_run(custom("TrainJob", { runtimeRef = { name = "later" } })))))
+  end)
+
+  describe("is not ada, when an operator writes what bob wants and he", function()
+    local function her_notebook()
+      return stored(ada.create(notebook(1)))
+    end
+    local function update(set)
+      return api.as(NOTEBOOK_CONTROLLER).patch(set, new_command())
+    end
+    local function give(set, owner)
+      return stored(bob.patch(set, owned({ metadata = {} }, owner)))
+    end
+
+    for _, case in ipairs({
+      {
+        "has edited her Notebook",
+        "bob",
+        function()
+          local made = her_notebook()
+          local set = set_of(made)
+          assert.admitted(bob.patch(made, new_command()))
+          return update(set)
+        end,
+      },
+      {
+        "has edited her NIMService, which runs through a LeaderWorkerSet",
+        "bob",
+        function()
+          local service, operator = stored(ada.create(custom("NIMService", { image = "hers" }))), api.as(NIM_OPERATOR)
+          local set = stored(operator.create(owned(leader_worker_set(service.metadata.name .. "-lws"), service)))
+          assert.equal("ada", user_of(set))
+          assert.admitted(bob.patch(service, { spec = { image = "his" } }))
+          return operator.patch(set, { spec = { leaderWorkerTemplate = { workerTemplate = template_with(2) } } })
+        end,
+      },
+      {
+        "has edited her Notebook so that it shows no GPU",
+        "nobody",
+        function()
+          local made = her_notebook()
+          local set = set_of(made)
+          assert.admitted(bob.patch(made, { spec = notebook({ cpu = 1 }).spec }))
+          return update(set)
+        end,
+      },
+      {
+        "has given his Notebook's StatefulSet to her Notebook",
+        "nobody",
+        function()
+          return update(give(set_of(stored(bob.create(notebook(1)))), her_notebook()))
+        end,
+      },
+      {
+        "has given it to her LeaderWorkerSet, and named it as one of that",
+        NOTEBOOK_CONTROLLER,
+        function()
+          local hers = stored(ada.create(leader_worker_set()))
+          return update(give(set_of(stored(bob.create(notebook(1, hers.metadata.name .. "-7")))), hers))
+        end,
+      },
+    }) do
+      it(case[1], function()
+        assert.equal(case[2], user_of(stored(case[3]())) or "nobody")
+      end)
+    end
   end)
 
   if dra.SERVED then
@@ -248,10 +408,19 @@ describe("the person of a pod", function()
     end
   end)
 
-  it("is its controller if the owner has been replaced", function()
+  it("is a service account of the tenant's other namespace, though that is named as an operator's", function()
+    local user = ("system:serviceaccount:%s:kuberay-operator"):format(plain)
+    local job = stored(ada.create(workload("Job", 0)))
+    for _, object in ipairs({ objects.pod(lab, 1), workload("Job", 0), objects.claim(lab, "h100", 1) }) do
+      assert.equal(user, user_of(stored(api.as(user).dry_run(owned(object, job)))))
+      assert.equal("ada", user_of(stored(api.as(NIM_OPERATOR).dry_run(object))))
+    end
+  end)
+
+  it("is unknown if the owner has been replaced", function()
     local job = stored(ada.create(workload("Job", 0)))
     job.metadata.uid = "another"
-    assert.equal(JOB_CONTROLLER, user_of(stored(api.as(JOB_CONTROLLER).dry_run(owned(objects.pod(lab, 1), job)))))
+    assert.equal("(unknown)", user_of(stored(api.as(JOB_CONTROLLER).dry_run(owned(objects.pod(lab, 1), job)))))
   end)
 
   it("is nobody without perUser, which costs the pod no further call", function()
@@ -264,6 +433,21 @@ describe("the person of a pod", function()
     assert.is_nil(user_of(stored(bob.create(annotated(objects.pod(plain, 1), USER, "ada")))))
     assert.is_nil(user_of(stored(ada.create(controllers.workload("Job", plain, 1, 0)))))
     assert.is_nil(user_of(stored(ada.create(notebook({ cpu = 1 })))))
+  end)
+
+  it("holds up another project's kind for no longer than the advice on it does", function()
+    local function longest_wait(kind)
+      local configuration, seconds = { apiVersion = "admissionregistration.k8s.io/v1", kind = kind }, 0
+      configuration.metadata = { name = "bursar" }
+      for _, hook in ipairs(api.get(configuration).webhooks) do
+        for _, rule in ipairs(hook.failurePolicy == "Ignore" and hook.rules or {}) do
+          local calls = hook.reinvocationPolicy == "IfNeeded" and 2 or 1
+          seconds = seconds + (rule.apiGroups[1] == "kubeflow.org" and calls * hook.timeoutSeconds or 0)
+        end
+      end
+      return seconds
+    end
+    assert.equal(longest_wait("ValidatingWebhookConfiguration"), longest_wait("MutatingWebhookConfiguration"))
   end)
 
   it("is no drift for whoever applies the same manifest again", function()
@@ -297,7 +481,7 @@ describe("the person of a pod", function()
     replicas.await_trusted()
     local pod = owned(objects.pod(lab, 1), unnamed)
     eventually(function()
-      assert.equal(JOB_CONTROLLER, user_of(stored(api.as(JOB_CONTROLLER).dry_run(pod))))
+      assert.equal("(unknown)", user_of(stored(api.as(JOB_CONTROLLER).dry_run(pod))))
     end)
     assert.equal("bob", user_of(stored(bob.patch(unnamed, naming("ada")))))
   end)
