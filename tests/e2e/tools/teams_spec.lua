@@ -41,6 +41,7 @@ describe("the story of a department", function()
       ["kubectl --as=maria"] = { repeated = true },
       ["cat > server.yaml"] = { before = await_course_budget },
       ["kubectl --as=ada"] = { repeated = true },
+      ["bursar usage --kubeconfig=ada.conf"] = { repeated = true },
       ["bursar report physics --month last | tee"] = { before = add_last_month },
     }, PRELUDE)
   end)
