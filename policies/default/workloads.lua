@@ -709,21 +709,46 @@ kinds["NIMService.apps.nvidia.com"] = {
 
 -- Kubeflow's Spark operator. Executors come one by one, so they are no gang.
 
+-- What follows the prefix in the keys that have it, with their values.
+---@param conf table
+---@param prefix string
+---@return table<string, any>
+local function spark_settings(conf, prefix)
+  local found = {}
+  for key, value in pairs(conf) do
+    if type(key) == "string" and key:sub(1, #prefix) == prefix then
+      found[key:sub(#prefix + 1)] = value
+    end
+  end
+  return found
+end
+
+-- Spark applies its settings to the role's template, and the operator's webhook then applies the role's other fields.
 ---@param spec table?
 ---@param name "driver"|"executor"
----@return table
+---@return table template
+---@return boolean has_devices
 local function spark_template(spec, name)
-  local role, container = at(spec, name), "spark-kubernetes-" .. name
-  local conf, prefix = at(spec, "sparkConf"), "spark." .. name .. ".resource.gpu."
+  local role, conf, container = at(spec, name), list(spec, "sparkConf"), "spark-kubernetes-" .. name
   local own = at(role, "template", "spec")
   local containers = #list(own, "containers") > 0 and own.containers or { { name = container } }
-  local placement = merge(merge(own, { nodeSelector = at(spec, "nodeSelector") }), role)
+  local selector = merge(spark_settings(conf, "spark.kubernetes.node.selector."), at(spec, "nodeSelector"))
+  selector = merge(selector, spark_settings(conf, "spark.kubernetes." .. name .. ".node.selector."))
+  local placement = merge(merge(own, { nodeSelector = next(selector) and selector or nil }), role)
   local template = template_of(placement, merge(containers, at(role, "sidecars")))
   container = named(containers, container) and container or at(containers, 1, "name")
-  local vendor = at(conf, prefix .. "vendor")
-  local resource = at(role, "gpu", "name") or (vendor and vendor .. "/gpu")
-  local amount = whole(at(role, "gpu"), "quantity") or whole(conf, prefix .. "amount", 0)
-  return resource and amount > 0 and with_devices(template, container, resource, amount) or template
+  local function add(resource, amount)
+    template = resource and amount > 0 and with_devices(template, container, resource, amount) or template
+  end
+  local resources = spark_settings(conf, "spark." .. name .. ".resource.")
+  for key, vendor in pairs(resources) do
+    local resource = key:match("^([^.]+)%.vendor$")
+    if resource then
+      add(vendor .. "/" .. resource, whole(resources, resource .. ".amount", 0))
+    end
+  end
+  add(at(role, "gpu", "name"), whole(at(role, "gpu"), "quantity", 0))
+  return template, device_of((named(template.spec.containers, container))) ~= nil
 end
 
 kinds["SparkApplication.sparkoperator.k8s.io"] = {
@@ -731,22 +756,28 @@ kinds["SparkApplication.sparkoperator.k8s.io"] = {
   short_name = "sparkapp",
   versions = { "v1beta2" },
   roles = function(application)
-    local spec = at(application, "spec")
-    local conf, dynamic = at(spec, "sparkConf"), at(spec, "dynamicAllocation")
-    local instances = whole(at(spec, "executor"), "instances") or whole(conf, "spark.executor.instances")
-    local executors = { name = "executor", count = instances or 1, template = spark_template(spec, "executor") }
-    local function setting(field)
-      return whole(dynamic, field) or whole(conf, "spark.dynamicAllocation." .. field)
-    end
-    if at(dynamic, "enabled") == true or tostring(at(conf, "spark.dynamicAllocation.enabled")) == "true" then
-      executors.count = math.max(instances or 0, setting("initialExecutors") or 0, setting("minExecutors") or 0)
-      executors.maximum = setting("maxExecutors") or 1
-    end
-    local state = at(application, "status", "applicationState", "state")
-    return { { name = "driver", count = 1, template = spark_template(spec, "driver") }, executors }, {
-      children = { "Pod/" .. (at(spec, "driver", "podName") or name_of(application) .. "-driver") },
-      suspended = state == "COMPLETED" or state == "FAILED",
+    local spec, state = at(application, "spec"), at(application, "status", "applicationState", "state")
+    local conf = list(spec, "sparkConf")
+    local driver = at(spec, "driver", "podName") or at(conf, "spark.kubernetes.driver.pod.name")
+    local about = {
+      children = { "Pod/" .. (driver or name_of(application) .. "-driver") },
+      suspended = at(spec, "suspend") == true or state == "COMPLETED" or state == "FAILED",
     }
+    local instances = whole(at(spec, "executor"), "instances") or whole(conf, "spark.executor.instances")
+    local template, has_devices = spark_template(spec, "executor")
+    local executors = { name = "executor", count = instances or 1, template = template }
+    local dynamic = spark_settings(conf, "spark.dynamicAllocation.")
+    if at(spec, "dynamicAllocation", "enabled") == true then
+      dynamic = merge(dynamic, spec.dynamicAllocation)
+    end
+    if tostring(dynamic.enabled):lower() == "true" then
+      local least = math.max(whole(dynamic, "initialExecutors", 0), whole(dynamic, "minExecutors", 0))
+      executors.count, executors.maximum = math.max(instances or 0, least), whole(dynamic, "maxExecutors", 1)
+      if has_devices and not at(dynamic, "maxExecutors") then
+        about.warning = "it has no maxExecutors, so Spark may ask for any number of executors"
+      end
+    end
+    return { { name = "driver", count = 1, template = (spark_template(spec, "driver")) }, executors }, about
   end,
 }
 

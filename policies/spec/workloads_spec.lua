@@ -270,6 +270,38 @@ describe("workloads.lua: other kinds", function()
     end
   end)
 
+  it("reads a SparkApplication's settings as Spark and its operator do", function()
+    local function application(conf, spec)
+      spec = spec or {}
+      conf["spark.executor.resource.gpu.vendor"], conf["spark.executor.resource.gpu.amount"] = "nvidia.com", "2"
+      spec.sparkConf = conf
+      return object("sparkoperator.k8s.io/v1beta2", "SparkApplication", spec)
+    end
+    local dynamic = { ["spark.dynamicAllocation.enabled"] = "True", ["spark.dynamicAllocation.maxExecutors"] = "9" }
+    assert.equal("driver=1x0 executor=9x2", at_most(application(dynamic, { dynamicAllocation = { maxExecutors = 3 } })))
+    assert.equal(
+      "driver=1x0 executor=3x2",
+      at_most(application(dynamic, { dynamicAllocation = { enabled = true, maxExecutors = 3 } }))
+    )
+    assert.matches(
+      "no maxExecutors",
+      cluster:workload(application({}, { dynamicAllocation = { enabled = true } })).warning
+    )
+    assert.is_true(cluster:workload(application({}, { suspend = true })).suspended)
+
+    local placed = cluster:workload(application({
+      ["spark.kubernetes.node.selector.zone"] = "a",
+      ["spark.kubernetes.node.selector.gpu"] = "none",
+      ["spark.kubernetes.executor.node.selector.gpu"] = "h100",
+      ["spark.executor.resource.mig-1g.vendor"] = "example.com",
+      ["spark.executor.resource.mig-1g.amount"] = "1",
+    }))
+    local driver, executor = placed.roles[1].template.spec, placed.roles[2].template.spec
+    assert.same({ zone = "a", gpu = "none" }, driver.nodeSelector)
+    assert.same({ zone = "a", gpu = "h100" }, executor.nodeSelector)
+    assert.same({ [GPU] = 2, ["example.com/mig-1g"] = 1 }, executor.containers[1].resources.limits)
+  end)
+
   it("takes the size of a PodGroup, or of Kueue's pod group", function()
     local own = object("scheduling.k8s.io/v1beta1", "PodGroup", { schedulingPolicy = { gang = { minCount = 3 } } })
     assert.equal(3, cluster:gang({ spec = { schedulingGroup = { podGroupName = "web" } } }, own).size)
