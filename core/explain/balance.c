@@ -148,7 +148,8 @@ static void put_limit(struct writing *writing, struct entry entry, struct column
     json_put_member(out, "period", entry.hours ? period_name(entry.hours->period) : NULL);
     json_put_member(out, "dates", entry.hours ? usage_dates(entry.hours->period, &writing->arena) : NULL);
     put_amount(out, "limit", entry.bound->milli);
-    struct key_use use = {entry.bound->key, .period = entry.hours ? period_name(entry.hours->period) : NULL};
+    struct key_use use = {entry.bound->key, .limit = entry.bound->milli,
+                          .period = entry.hours ? period_name(entry.hours->period) : NULL};
     if (entry.used != NO_AMOUNT && !money)
         usage_add_grants(writing->explainer, tenant_of(entry.tenant), &use, &writing->arena);
     if (use.granted)

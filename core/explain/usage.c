@@ -125,9 +125,22 @@ const char *usage_dates(enum period period, struct arena *arena) {
                         day_format(period_next(period, 0) - 1).text);
 }
 
-void usage_add_grants(const struct explainer *explainer, const struct tenant *tenant, struct key_use *use,
+/* What grants of `written` in all add to the limit. The policy may cap them, and hours outside their dates are 0. */
+static int64_t granted_in_force(const struct explainer *explainer, struct tenant *tenant, const struct key_use *use,
+                                int64_t written) {
+    struct arena arena = {0};
+    struct allowance plain;
+    int64_t added = min64(written, use->limit);
+    if (added && rules_bound_grants(tenant) && rules_without_grants(explainer->policies, tenant, &arena, &plain))
+        added = max64(0, use->limit - grant_amount(use->period ? plain.hours.limits : plain.limits, use->key));
+    arena_free(&arena);
+    return added;
+}
+
+void usage_add_grants(const struct explainer *explainer, struct tenant *tenant, struct key_use *use,
                       struct arena *arena) {
     struct buf text = {0};
+    int64_t written = 0;
     for (size_t i = 0; tenant->budget && use->limit != NO_AMOUNT && i < tenant->budget->spec.grants.count; i++) {
         const struct grant *grant = &tenant->budget->spec.grants.items[i];
         int64_t milli = grant_amount(use->period ? grant->hours : grant->limits, use->key);
@@ -139,11 +152,14 @@ void usage_add_grants(const struct explainer *explainer, const struct tenant *te
         if (phase == GRANT_TO_COME)
             buf_printf(&text, " from %s", grant->from.text);
         else
-            use->granted = quantity_add(use->granted, milli);
+            written = quantity_add(written, milli);
         buf_printf(&text, " until %s", grant->until.text);
         if (grant->reason)
             buf_printf(&text, " (%s)", grant->reason);
     }
+    use->granted = written ? granted_in_force(explainer, tenant, use, written) : 0;
+    if (use->granted != written)
+        buf_printf(&text, "; +%s%s in force", quantity_format(use->granted).text, use->period ? "h" : "");
     use->grants = text.length ? arena_strdup(arena, buf_text(&text)) : NULL;
     arena->failed |= text.failed;
     buf_free(&text);
@@ -196,7 +212,7 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
     }
     for (size_t i = count; !arena->failed && i-- > 0;) {
         struct tenant_use *use = &entries[i].use;
-        const struct tenant *tenant = tenants_find(explainer->cluster, use->name);
+        struct tenant *tenant = tenants_find(explainer->cluster, use->name);
         const struct branch *above = tenant->branch.parent;
         struct entry *parent = above && !use->in_cycle ? index_find(&index, NULL, above->name) : NULL;
         use->parent = parent ? &parent->use : NULL;

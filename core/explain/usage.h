@@ -43,7 +43,7 @@ struct tenant;
 struct tenant_use usage_of_tenant(struct explainer *explainer, struct tenant *tenant, struct arena *arena);
 
 /* Fills in `granted` and `grants` for one of its limits. */
-void usage_add_grants(const struct explainer *explainer, const struct tenant *tenant, struct key_use *use,
+void usage_add_grants(const struct explainer *explainer, struct tenant *tenant, struct key_use *use,
                       struct arena *arena);
 
 /* What one object is charged. A VM stands for its launchers and claims, which share their units. */

@@ -328,6 +328,17 @@ static bool allow(const struct policies *policies, struct tenant *tenant, struct
     return ok;
 }
 
+bool rules_without_grants(const struct policies *policies, struct tenant *tenant, struct arena *arena,
+                          struct allowance *allowance) {
+    struct budget_record *written = tenant->budget, plain = *written;
+    plain.spec.grants = (struct grants){0};
+    tenant->budget = &plain;
+    *allowance = (struct allowance){0};
+    bool answered, ok = allow(policies, tenant, arena, allowance, &answered, &(struct error){""});
+    tenant->budget = written;
+    return ok && answered;
+}
+
 /* Hours grow by the second, and a status that followed them would be written without end. */
 static void note_use(struct policies *policies, struct tenant *tenant, struct scope scope, int64_t *noted) {
     for (size_t i = 0; i < scope.hours->limits.count; i++) {
