@@ -68,6 +68,7 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/libsupport
 
 # The compiler does not report a file that is embedded.
 $(BUILD)/release/core/cli/shared/page.o $(BUILD)/sanitized/core/cli/shared/page.o: core/cli/shared/page.html
+$(BUILD)/release/core/cli/shared/schema.o $(BUILD)/sanitized/core/cli/shared/schema.o: tests/compat/interface/kinds.txt
 
 clean:
 	rm -rf $(BUILD)

@@ -5,6 +5,7 @@
 
 #include "base/calendar.h"
 #include "cli/shared/command.h"
+#include "cli/shared/known.h"
 
 enum { DAYS_BACK = 7 };
 
@@ -35,7 +36,7 @@ struct span {
     int32_t first, last;
     const char *tenant;
     struct audit sums;
-    bool incomplete;
+    bool incomplete, tenant_seen;
 };
 
 static bool choose_days(struct span *span, const char *since, const char *until, int32_t today, struct error *err) {
@@ -54,12 +55,6 @@ static bool choose_days(struct span *span, const char *since, const char *until,
     return true;
 }
 
-/* Requests that had no row of their own may be anyone's, so they are always shown. */
-static bool is_wanted(const struct span *span, const struct audit_count *count) {
-    return !span->tenant || !count->namespace || str_eq(count->tenant, span->tenant) ||
-           str_eq(count->namespace, span->tenant);
-}
-
 /* A sum's `day` becomes the last one that added to it. */
 static void add_day(struct span *span, int32_t day, const char *text) {
     struct audit counts = {0};
@@ -69,12 +64,30 @@ static void add_day(struct span *span, int32_t day, const char *text) {
         span->incomplete = true;
     }
     for (const struct audit_row *row = counts.first; row; row = row->next) {
-        struct audit_row *sum = is_wanted(span, &row->count) ? audit_add(&span->sums, 0, row->count) : NULL;
+        bool own =
+            !span->tenant || str_eq(row->count.tenant, span->tenant) || str_eq(row->count.namespace, span->tenant);
+        span->tenant_seen |= own;
+        /* Requests that had no row of their own may be anyone's, so they are always shown. */
+        struct audit_row *sum = own || !row->count.namespace ? audit_add(&span->sums, 0, row->count) : NULL;
         if (sum && day > sum->day)
             sum->day = day;
     }
     span->sums.index.arena.failed |= counts.index.arena.failed;
     audit_free(&counts);
+}
+
+/* Reading the counts takes only the right to one ConfigMap, so the cluster may be closed to this user. */
+static bool check_tenant(struct source *source, const char *name, struct error *err) {
+    struct source_query query = {.without =
+                                     ~(KIND_BIT(KIND_NAMESPACE) | KIND_BIT(KIND_BUDGET) | KIND_BIT(KIND_RELEASE) |
+                                       KIND_BIT(KIND_CLASS) | KIND_BIT(KIND_NODE) | KIND_BIT(KIND_DEVICE_CLASS))};
+    struct offline *cluster = source_load(source, &query, err);
+    if (cluster)
+        return known_check(engine_cluster(offline_engine(cluster)), KNOWN_TENANT, name, err);
+    if (source->forbidden)
+        output_print(stderr, COLOUR_YELLOW, "You may not read the whole cluster, so %.253s may be no tenant's name.\n",
+                     name);
+    return source->forbidden;
 }
 
 static int most_first(const void *first, const void *second) {
@@ -142,7 +155,7 @@ int command_audit(struct invocation *call, struct error *err) {
         if (day_parse(entry->string, &day) && day >= span.first && day <= span.last)
             add_day(&span, day, cJSON_GetStringValue(entry));
     }
-    bool ok = show(call, &span, err);
+    bool ok = (!span.tenant || span.tenant_seen || check_tenant(source, span.tenant, err)) && show(call, &span, err);
     audit_free(&span.sums);
     return !ok ? EXIT_USAGE : span.incomplete ? EXIT_NO : EXIT_YES;
 }

@@ -1,6 +1,7 @@
 /* capacity.c: `bursar capacity`, what is free by class or by node. */
 #include "base/quantity.h"
 #include "cli/shared/command.h"
+#include "cli/shared/known.h"
 #include "explain/usage.h"
 
 static const struct command_help HELP = {
@@ -91,7 +92,6 @@ static bool fill_capacity(struct table *table, struct engine *engine, const char
     const struct class_capacity *classes = capacity_of_classes(engine_explainer(engine), arena, &class_count),
                                 *named = NULL;
     const struct node_capacity *stocks = capacity_of_nodes(engine_explainer(engine), arena, &count);
-    struct nearest nearest = {.wanted = name};
     if (arena->failed)
         return error_no_memory(err);
     for (size_t i = 0; i < class_count; i++) {
@@ -99,11 +99,9 @@ static bool fill_capacity(struct table *table, struct engine *engine, const char
             add_class(table, &classes[i], stocks, count);
         else if (str_eq(classes[i].class, name))
             named = &classes[i];
-        else if (name)
-            nearest_offer(&nearest, classes[i].class);
     }
-    if (name && !named)
-        return output_unknown(err, "GPUClass", &nearest);
+    if (!known_check(engine_cluster(engine), KNOWN_CLASS, name, err))
+        return false;
     for (const struct node_capacity *stock = stocks; count && stock < stocks + count; stock++) {
         unclassed += !stock->class;
         if (table->columns == NODES &&

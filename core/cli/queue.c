@@ -3,6 +3,7 @@
 
 #include "cli/shared/balance.h"
 #include "cli/shared/command.h"
+#include "cli/shared/known.h"
 
 static const struct command_help HELP = {
     "Lists the jobs that wait for their budget, in the order of their turns, and what each waits for. A job is a pod,\n"
@@ -39,18 +40,8 @@ static void add_row(struct table *table, const struct waiting_job *job, const ch
     table_text(table, message);
 }
 
-static bool check_namespace(const struct cluster *cluster, const char *name, struct error *err) {
-    struct nearest nearest = {.wanted = name};
-    for (const struct tenant *tenant = cluster_tenants(cluster); tenant; tenant = tenant->hh.next) {
-        if (str_eq(tenant->name, name))
-            return true;
-        nearest_offer(&nearest, tenant->name);
-    }
-    return output_unknown(err, "namespace", &nearest);
-}
-
 static bool show(struct invocation *call, struct engine *engine, const char *namespace, struct error *err) {
-    if (namespace && !check_namespace(engine_cluster(engine), namespace, err))
+    if (!known_check(engine_cluster(engine), KNOWN_NAMESPACE, namespace, err))
         return false;
     struct table table = {COLUMNS, .if_empty = "No job waits."};
     size_t count;

@@ -1,10 +1,10 @@
 /* usage.c: `bursar usage`, the tenant tree with use against limits, or the objects behind that use. */
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "budget/tree.h"
 #include "cli/shared/balance.h"
 #include "cli/shared/command.h"
+#include "cli/shared/known.h"
 #include "explain/people.h"
 #include "explain/report.h"
 #include "explain/sorting.h"
@@ -356,31 +356,11 @@ static void add_people(struct usage *usage, const struct person_use *people, siz
     }
 }
 
-static const struct tenant_use *find(const struct tenant_use *roots, const char *name, struct error *err) {
-    struct nearest nearest = {.wanted = name};
-    for (const struct tenant_use *at = roots; at; at = next_below(NULL, at)) {
-        if (str_eq(at->name, name))
-            return at;
-        nearest_offer(&nearest, at->name);
-    }
-    output_unknown(err, "tenant", &nearest);
-    return NULL;
-}
-
-/* A key that nothing counts would look like one that no one uses. */
-static bool check_key(struct usage *usage, const struct tenant_use *roots, struct error *err) {
-    struct nearest nearest = {.wanted = usage->counter};
-    size_t count;
-    const struct class_capacity *classes = capacity_of_classes(engine_explainer(usage->engine), usage->arena, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (str_eq(classes[i].class, usage->counter) || str_eq(classes[i].source, usage->counter))
-            return true;
-        nearest_offer(&nearest, classes[i].class);
-    }
-    for (const struct tenant_use *at = roots; at; at = at->next)
-        if (is_shown(&(struct usage){.counter = usage->counter}, at))
-            return true;
-    return str_eq(usage->counter, KEY_TOTAL_NAME) || output_unknown(err, "GPUClass or limit", &nearest);
+static const struct tenant_use *find(const struct tenant_use *roots, const char *name) {
+    const struct tenant_use *at = name ? roots : NULL;
+    while (at && !str_eq(at->name, name))
+        at = next_below(NULL, at);
+    return at;
 }
 
 static void warn_of_policy(struct finder *finder, const struct finding *finding) {
@@ -401,11 +381,15 @@ static void show_lending(struct usage *usage) {
 }
 
 static bool show(struct usage *usage, const char *name, const char *namespace, struct error *err) {
-    const struct tenant_use *roots = usage_of_tenants(engine_explainer(usage->engine), usage->arena), *root = NULL;
+    const struct tenant_use *roots = usage_of_tenants(engine_explainer(usage->engine), usage->arena);
+    const struct tenant_use *root = find(roots, name);
+    const struct cluster *cluster = engine_cluster(usage->engine);
+    usage->leaf = find(roots, namespace);
     if (usage->arena->failed)
         return error_no_memory(err);
-    if ((name && !(root = find(roots, name, err))) || (namespace && !(usage->leaf = find(roots, namespace, err))) ||
-        (usage->counter && !check_key(usage, roots, err)))
+    if (!known_check(cluster, KNOWN_TENANT, name, err) ||
+        !known_check(cluster, usage->table.columns == TREE ? KNOWN_TENANT : KNOWN_NAMESPACE, namespace, err) ||
+        !known_check(cluster, KNOWN_KEY, usage->counter, err))
         return false;
     explain_each_finding(engine_explainer(usage->engine), &(struct finder){.found = warn_of_policy});
     size_t count = 0;

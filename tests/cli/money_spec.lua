@@ -150,11 +150,13 @@ describe("a report with stored prices", function()
 
   it("says why it is incomplete", function()
     local t4 = usage("speech", {}, "2027-03-02", 1, nil, "t4")
+    local stored = class({ { from = "2027-01-01", perHour = "2,50" } })
+    stored.metadata.resourceVersion = "7"
     for cause, objects in pairs({
       ["class h100 has no price before 2027-03-03"] = { class({ { from = "2027-03-03", perHour = 1 } }) },
       ["class t4 has no price"] = { class({ FIRST }), t4 },
       ["class h100 has prices in EUR, but class t4 in USD"] = { class({ FIRST }), class({ FIRST }, "t4", "USD"), t4 },
-      ["GPUClass h100: spec.prices[0].perHour: want"] = { class({ { from = "2027-01-01", perHour = "2,50" } }) },
+      ["GPUClass h100: spec.prices[0].perHour: want"] = { stored },
     }) do
       local result = cli.run(words(objects))
       assert.matches(cause, result.err, 1, true)

@@ -77,6 +77,15 @@ describe("audit", function()
     )
   end)
 
+  it("does not take a misspelt tenant for a quiet one, but shows the counts of one that is gone", function()
+    local err = 'bursar: there is no tenant named "plsama"; did you mean plasma?\n'
+    assert.same({ out = "", err = err, status = 2 }, cli.run(on(campus(), "audit plsama")))
+    assert.same(
+      { 2 },
+      column(s.cluster(counts({ ["2027-03-09"] = "c d OverBudget c 2 1 2\n" })), "audit c", "requests")
+    )
+  end)
+
   it("exits with 1 for days that are not kept, and for lines that it cannot read", function()
     assert.equal(0, cli.run(on(campus(), "audit --since 2027-02-07")).status)
     local old = cli.run(on(campus(), "audit --since 2027-02-06"))

@@ -411,10 +411,11 @@ day,tenant,parent,key,hours,ownHours,seconds,cost,preemptibleHours,preemptibleSe
       ["is after the last day, 2027-03-09"] = { "--since", "2027-03-10" },
       ["at most 1100 days"] = { "--since", "2020-01-01" },
       ["want CLASS=AMOUNT"] = { "--price", "h100=2,50" },
-      ["no such GPUClass"] = { "--price", "h10=2" },
+      ['there is no GPUClass named "h10"; did you mean h100?'] = { "--price", "h10=2" },
       ["has a price already"] = { "--price", "h100=2", "--price", "h100=3" },
       ["must be the only one"] = { "--price", "h100=2", "--price", "total=3" },
-      ['no tenant "visoin"'] = { "visoin" },
+      ['no tenant named "visoin"; did you mean vision?'] = { "visoin" },
+      ['no resource named "nvidia.com/gpus"; did you mean nvidia.com/gpu?'] = { "--price", "nvidia.com/gpus=2" },
     }) do
       local result = cli.run(words(file, table.unpack(flags)))
       assert.matches(cause, result.err, 1, true)

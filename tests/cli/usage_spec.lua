@@ -76,6 +76,32 @@ web        h100      1      -
     assert.equal(4, cli.json({ "usage", "web", "--key", "h100", "--from", file, "--at", AT }).items[1].granted)
   end)
 
+  it("shows only as much of a grant as is in force", function()
+    local file = university(
+      { kind = "GPUBudget", metadata = { name = "lab" }, spec = { managers = { { kind = "User", name = "ann" } } } },
+      objects.budget("web", {
+        parent = "lab",
+        limits = { h100 = 2, total = 2 },
+        hours = { from = "2027-04-01", ["until"] = "2027-08-31", limits = { total = 100 } },
+        grants = { { ["until"] = "2027-03-14", limits = { h100 = 4, total = 4 }, hours = { total = 50 } } },
+      })
+    )
+    local policy = cli.folder({
+      ["budgets.lua"] = [[return { limits = function(tenant, now)
+        local limits = require("default.budgets").limits(tenant, now)
+        limits.h100 = limits.h100 and math.min(limits.h100, 3)
+        return limits
+      end }]],
+    })
+    local items = cli.json({ "usage", "web", "--from", file, "--policy", policy, "--at", AT }).items
+    assert.same({
+      "h100 3 1 +4 until 2027-03-14; +1 in force",
+      "nvidia.com/gpu nil 0 nil",
+      "total 6 4 +4 until 2027-03-14",
+      "total 0 0 +50h until 2027-03-14; +0h in force",
+    }, cli.columns(items, "key", "limit", "granted", "grants"))
+  end)
+
   it("shows a subtree for TENANT, and the lineage for -n, as CSV, JSON and YAML", function()
     local file = university()
     assert.equal(
@@ -149,10 +175,17 @@ vision,Pod,queued,h100,1,Pending,,,false,
   end)
 
   it("names what was probably meant", function()
+    local trace = cli.file("submit,tenant,gpus,seconds,class\n0,vision,1,60,nvidia.com/gpus\n", "jobs.csv")
+    local replayed = cli.run({ "replay", "--trace", trace, "--from", university() })
+    assert.matches('no resource named "nvidia.com/gpus"; did you mean nvidia.com/gpu?', replayed.err, 1, true)
     for wanted, words in pairs({
       ['there is no tenant named "visoin"; did you mean vision?'] = { "usage", "visoin" },
       ['there is no GPUClass or limit named "h1000"; did you mean h100?'] = { "usage", "--key", "h1000" },
       ['there is no GPUClass named "h1000"; did you mean h100?'] = { "capacity", "h1000" },
+      ['there is no tenant named "spech"; did you mean speech?'] = { "report", "spech" },
+      ['there is no namespace named "visoin"; did you mean vision?'] = { "queue", "-n", "visoin" },
+      ["research is a tenant, but not a namespace"] = { "queue", "-n", "research" },
+      ['there is no namespace named "reserch"'] = { "usage", "--holders", "-n", "reserch" },
       ['unknown command "usgae"; did you mean usage?'] = { "usgae" },
       ['unexpected argument "b"'] = { "usage", "a", "b" },
     }) do

@@ -3,6 +3,7 @@
 
 #include "cli/shared/command.h"
 #include "cli/shared/lists.h"
+#include "cli/shared/schema.h"
 
 static const struct command_help HELP = {
     "Says whether manifests would be admitted, taken together, and how many of each workload's pods fit.\n"
@@ -96,6 +97,8 @@ static bool read_item(void *context, const struct manifest *read, struct error *
     reading->count++;
     if (strings_have(reading->skipped, read->kind))
         return true;
+    if (!schema_check(read, err))
+        return false;
     const struct workload_kind *runs = workloads_kind_of(check->workloads, read->object);
     enum kind kind = runs ? KIND_COUNT : source_kind_of(check->source, read);
     if (kind == KIND_RELEASE && !check->source->settings.cozystack)

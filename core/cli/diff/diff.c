@@ -4,6 +4,7 @@
 
 #include "cli/shared/command.h"
 #include "cli/shared/lists.h"
+#include "cli/shared/schema.h"
 #include "cli/shared/simulate.h"
 #include "codec/fields.h"
 
@@ -72,8 +73,10 @@ static bool read_change(void *context, const struct manifest *manifest, struct e
         return source_keep(manifest, NULL, all->diff.arena, &all->policy, err);
     if (kind == KIND_BUDGET || kind == KIND_CLASS || kind == KIND_NAMESPACE || kind == KIND_RELEASE ||
         kind == KIND_DEVICE_CLASS)
-        return add_change(
-            all, manifest_keep(manifest, kind == KIND_RELEASE ? source->namespace : NULL, all->diff.arena), false, err);
+        return schema_check(manifest, err) &&
+               add_change(all,
+                          manifest_keep(manifest, kind == KIND_RELEASE ? source->namespace : NULL, all->diff.arena),
+                          false, err);
     output_print(stderr, COLOUR_DIM, "%s:%zu: skipped %s %s, which sets no limit\n", manifest->file, manifest->line,
                  manifest->kind, name);
     return true;

@@ -1,5 +1,6 @@
 /* costs.c: what the trace's tenants and classes are in a cluster, and what its jobs cost there. */
 #include "cli/replay/private.h"
+#include "cli/shared/known.h"
 #include "cli/shared/lists.h"
 #include "cli/shared/output.h"
 #include "cli/shared/source.h"
@@ -49,11 +50,9 @@ static bool find_source(struct play *play, struct cost *cost, struct error *err)
     if (key.type == KEY_RESOURCE)
         cost->resource = arena_strdup(&play->index.arena, key.name);
     if (key.type == KEY_DEVICE_CLASS || key.type == KEY_RESOURCE)
-        return !play->index.arena.failed || error_no_memory(err);
-    struct nearest nearest = {.wanted = name};
-    for (size_t i = 0; i < classes.count; i++)
-        nearest_offer(&nearest, classes.items[i]->name);
-    return output_unknown(err, "GPUClass", &nearest);
+        return play->index.arena.failed ? error_no_memory(err)
+                                        : known_check(play->cluster, KNOWN_RESOURCE, key.name, err);
+    return known_check(play->cluster, KNOWN_CLASS, key.name, err);
 }
 
 /* As in the operator, nodes count only for a device plugin's units. */

@@ -4,6 +4,7 @@
 #include "cli/replay/print.h"
 #include "cli/shared/command.h"
 #include "cli/shared/page.h"
+#include "cli/shared/schema.h"
 
 static const struct command_help HELP = {
     "Runs past jobs through the operator's own queue, on a simulated clock, and says how long they would have waited.\n"
@@ -50,7 +51,8 @@ static bool put_versus(void *context, const struct manifest *manifest, struct er
     struct replay *replay = context;
     enum kind kind = source_kind_of(&replay->call->source, manifest);
     replay->versus_budgets += kind == KIND_BUDGET;
-    return kind == KIND_COUNT || !(KINDS & KIND_BIT(kind)) || offline_put(replay->cluster, manifest->object, err);
+    return kind == KIND_COUNT || !(KINDS & KIND_BIT(kind)) ||
+           (schema_check(manifest, err) && offline_put(replay->cluster, manifest->object, err));
 }
 
 static bool load_side(struct replay *replay, struct strings budgets, const char *policy, struct error *err) {

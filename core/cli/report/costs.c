@@ -1,5 +1,6 @@
 /* costs.c: what the sums cost, and what they will have cost by the report's last day. */
 #include "cli/report/costs.h"
+#include "cli/shared/known.h"
 
 #include "base/quantity.h"
 #include "cluster/prices.h"
@@ -34,10 +35,8 @@ static bool read_flag(struct sums *sums, struct offline *cluster, const char *te
     if (key)
         return key->prices ? error_set(err, "it has a price already")
                            : give_price(sums, key, nano) || error_no_memory(err);
-    struct buf status = {0};
-    bool known = total || strchr(name, '/') || offline_status(cluster, "GPUClass", name, &status, NULL);
-    buf_free(&status);
-    return known || error_set(err, "there is no such GPUClass, and none was used in the period");
+    return total || known_check(engine_cluster(offline_engine(cluster)),
+                                strchr(name, '/') ? KNOWN_RESOURCE : KNOWN_CLASS, name, err);
 }
 
 static const struct price_list *prices_of_total(const struct sums *sums) {

@@ -6,6 +6,7 @@
 #include "cli/report/costs.h"
 #include "cli/shared/balance.h"
 #include "cli/shared/command.h"
+#include "cli/shared/known.h"
 
 enum { MAX_DAYS = 1100 };
 
@@ -272,14 +273,6 @@ static bool print_page(struct sums *sums, struct error *err) {
     return output_write(&page, err);
 }
 
-/* A tenant that used nothing has an empty report, but a mistyped name must not pass for one. */
-static bool check_root(const struct sums *sums, struct offline *cluster, struct error *err) {
-    struct buf status = {0};
-    bool known = !sums->root || sums->root_seen || offline_status(cluster, "GPUBudget", sums->root, &status, NULL);
-    buf_free(&status);
-    return known || error_set(err, "there is no tenant \"%.64s\", now or in the stored use", sums->root);
-}
-
 /* For someone who may not read the cluster. */
 static struct offline *load_balance(struct source *source, struct sums *sums, const struct options *options,
                                     struct error *err) {
@@ -341,7 +334,8 @@ int command_report(struct invocation *call, struct error *err) {
     struct offline *cluster = ok && choose_days(&sums, &options, err) ? source_load(&call->source, NULL, err) : NULL;
     if (!cluster && call->source.forbidden)
         cluster = load_balance(&call->source, &sums, &options, err);
-    ok = cluster && sums_gather(&sums, offline_engine(cluster), err) && check_root(&sums, cluster, err) &&
+    ok = cluster && sums_gather(&sums, offline_engine(cluster), err) &&
+         (sums.root_seen || known_check(engine_cluster(offline_engine(cluster)), KNOWN_TENANT, sums.root, err)) &&
          costs_prepare(&sums, cluster, options.prices, err) &&
          (str_eq(options.output, "html") ? print_page(&sums, err) : print_rows(&sums, &options, err));
     int status = !ok ? EXIT_USAGE : sums.gaps.count ? EXIT_NO : EXIT_YES;

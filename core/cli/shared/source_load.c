@@ -5,6 +5,7 @@
 #include "base/index.h"
 #include "cli/shared/output.h"
 #include "cli/shared/policy_dir.h"
+#include "cli/shared/schema.h"
 #include "cli/shared/source.h"
 #include "cluster/capacity.h"
 #include "model/names.h"
@@ -39,6 +40,7 @@ struct filling {
     struct index namespaces; /* Those that the clusters have. */
     int64_t metered_ms;      /* The latest meteredUntil. */
     bool charged;            /* Some object of a kind that is charged was seen. */
+    bool warned;             /* Of an object that its schema refuses. */
 };
 
 bool source_put_namespace(struct offline *cluster, const char *name, struct error *err) {
@@ -80,6 +82,18 @@ static bool check_spelling(const char *name, struct error *err) {
     return true;
 }
 
+/* An object that was saved from an API server may have the fields of a later release. */
+static bool check_schema(struct filling *filling, const struct manifest *manifest, struct error *err) {
+    bool saved = json_text(manifest->object, "metadata.resourceVersion");
+    if (!manifest->file || (saved && filling->warned) || schema_check(manifest, err))
+        return true;
+    if (!saved || error_is_shortage(err))
+        return false;
+    output_print(stderr, COLOUR_YELLOW, "Warning: %s:%zu: %s\n", manifest->file, manifest->line, err->text);
+    filling->warned = true;
+    return true;
+}
+
 static bool take(void *context, const struct manifest *manifest, struct error *err) {
     struct filling *filling = context;
     const struct source_query *query = &filling->query;
@@ -87,6 +101,8 @@ static bool take(void *context, const struct manifest *manifest, struct error *e
     bool stored = kind != KIND_COUNT && !(query->without & KIND_BIT(kind)), ok = true;
     if (kind == KIND_COUNT &&
         !(check_spelling(manifest->kind, err) && pod_defaults_put(filling->source, manifest, err)))
+        return false;
+    if (stored && !check_schema(filling, manifest, err))
         return false;
     bool wanted = stored || is_extra(query->extra, manifest);
     struct arena arena = {0};
