@@ -76,8 +76,8 @@ bool review_budget(struct admission *admission, struct review *review) {
         budget_effects_warn(admission, review, &budget, &warner.finder);
         struct finding about = {.name = review->name};
         findings_of_parent(admission->explainer, budget.parent, &about, &warner.finder);
-        findings_of_keys(admission->explainer, budget.limits, false, &about, &warner.finder);
-        findings_of_keys(admission->explainer, budget.hours.limits, false, &about, &warner.finder);
+        findings_of_limits(admission->explainer, budget.limits, &budget.hours, &budget.per_user, &about,
+                           &warner.finder);
         findings_of_spend(admission->explainer, budget.spend.limits, &about, &warner.finder);
         findings_of_keys(admission->explainer, budget.guaranteed, true, &about, &warner.finder);
     }

@@ -118,6 +118,20 @@ void findings_of_keys(const struct explainer *explainer, struct limits limits, b
     }
 }
 
+void findings_of_limits(const struct explainer *explainer, struct limits limits, const struct hours *hours,
+                        const struct per_user *per_user, const struct finding *about, struct finder *finder) {
+    const struct limits lists[] = {limits, hours->limits, per_user->limits, per_user->hours.limits};
+    for (size_t n = 0; n < ARRAY_LEN(lists); n++) {
+        for (size_t i = 0; i < lists[n].count; i++) {
+            bool told = false;
+            for (size_t earlier = 0; earlier < n; earlier++)
+                told |= limits_have_key(lists[earlier], lists[n].items[i].key);
+            if (!told)
+                findings_of_keys(explainer, (struct limits){&lists[n].items[i], 1}, false, about, finder);
+        }
+    }
+}
+
 void findings_of_spend(const struct explainer *explainer, struct limits limits, const struct finding *about,
                        struct finder *finder) {
     struct classes classes = explainer->pricing->classes;
@@ -204,8 +218,7 @@ void findings_of_tenant(const struct explainer *explainer, const struct tenant *
             finder, &about, FINDING_PARENT_NOT_FOUND, NULL,
             "tenant %s has had no parent since its %s was deleted; it still counts under %s, with all below it",
             tenant->name, gaps_deleted_kind(tenant), branch->parent->name);
-    findings_of_keys(explainer, tenant->limits, false, &about, finder);
-    findings_of_keys(explainer, tenant->branch.hours.limits, false, &about, finder);
+    findings_of_limits(explainer, tenant->limits, &branch->hours, &branch->per_user, &about, finder);
     findings_of_spend(explainer, branch->spend.limits, &about, finder);
     findings_of_keys(explainer, tenant->guaranteed, true, &about, finder);
     findings_of_guarantees(explainer, branch, &about, finder);

@@ -20,6 +20,8 @@ void finding_tell(struct finder *finder, const struct finding *about, enum findi
 /* Each fills in the reason and the text of a copy of `about`. */
 void findings_of_keys(const struct explainer *explainer, struct limits limits, bool guarantees,
                       const struct finding *about, struct finder *finder);
+void findings_of_limits(const struct explainer *explainer, struct limits limits, const struct hours *hours,
+                        const struct per_user *per_user, const struct finding *about, struct finder *finder);
 void findings_of_spend(const struct explainer *explainer, struct limits limits, const struct finding *about,
                        struct finder *finder);
 void findings_of_parent(const struct explainer *explainer, const char *parent, const struct finding *about,

@@ -156,6 +156,8 @@ static void whatever_limits_nothing_is_found_until_it_goes(void **state) {
         {a_namespace("orphan", "'bursar.dev/parent':'nobody'"), "[ParentNotFound Namespace orphan]"},
         {a_namespace("loop", "'bursar.dev/parent':'loop'"), "[Cycle Namespace loop]"},
         {a_budget("vision", "'limits':{'h200':1}"), "[UnknownClass GPUBudget vision]"},
+        {a_budget("vision", "'hours':{'limits':{'h200':1}},'perUser':{'limits':{'h200':1}},'limits':{'h200':1}"),
+         "[UnknownClass GPUBudget vision]"},
         {a_budget("unused", "'limits':{'total':1}"), "[NoNamespace GPUBudget unused]"},
         {a_class("fpga", "example.com/fpga", ""), "[Unguarded GPUClass fpga]"},
         {a_release("tenant-root", "tenant-root", "'gpu.cozystack.io/':1"), "[Malformed HelmRelease tenant-root]"},

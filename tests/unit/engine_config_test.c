@@ -149,6 +149,8 @@ static void a_budget_that_limits_nothing_gets_a_warning_and_a_condition(void **s
     } cases[] = {
         {"'parent':'research','limits':{'h100':1,'total':1,'" GPU "':1}", NULL, "False None"},
         {"'limits':{'h10':1}", "did you mean h100?", "True UnknownClass"},
+        {"'perUser':{'limits':{'h10':1}}", "did you mean h100?", "True UnknownClass"},
+        {"'perUser':{'hours':{'limits':{'h10':1}}}", "did you mean h100?", "True UnknownClass"},
         {"'limits':{'totl':1}", "did you mean total?", "True UnknownClass"},
         {"'parent':'reserch'", "did you mean research?", "True ParentNotFound"},
         {"'limits':{'example.com/fpga':1}", "resourcePrefixes", "True Unguarded"},
