@@ -7,30 +7,42 @@
 #include "metering/metering.h"
 #include "policy/rules.h"
 
-static const char *consequence(enum enforcement enforcement) {
+static const char *consequence(enum enforcement enforcement, bool waits) {
     static const char *const texts[] = {
         [ENFORCE_AUDIT] = "requests for more will be admitted and logged",
         [ENFORCE_WARN] = "requests for more will be admitted with a warning",
         [ENFORCE_DENY] = "nothing is evicted, but requests for more will be refused",
     };
-    return texts[enforcement];
+    return waits && enforcement == ENFORCE_DENY ? "nothing is evicted, but new pods will wait" : texts[enforcement];
 }
 
-/* Returns whether today is outside the dates, where every limit is 0. */
-static bool warn_of_dates(const struct admission *admission, const struct tenant *tenant, const char *field,
-                          const struct hours *hours, struct verdict *verdict) {
-    if (!hours->limits.count || period_has_day(hours->period, cluster_period(admission->cluster, PERIOD_DAY).first))
-        return false;
-    struct error text;
-    error_set(&text, "%s of tenant %s runs from %s to %s, so today it allows none: %s", field, tenant->name,
-              day_format(period_first_day(hours->period, 0)).text, day_format(period_next(hours->period, 0) - 1).text,
-              consequence(hours->enforcement));
-    verdict_inform(verdict, text.text);
-    return true;
+/* Outside its dates, every limit is 0. */
+static bool is_closed(const struct admission *admission, const struct hours *hours) {
+    return hours->limits.count && !period_has_day(hours->period, cluster_period(admission->cluster, PERIOD_DAY).first);
+}
+
+static void warn_of_dates(const struct admission *admission, const struct tenant *tenant,
+                          const struct allowance *allowance, bool waits, struct verdict *verdict) {
+    const struct {
+        const char *field;
+        const struct hours *hours;
+    } budgets[] = {{"the budget of hours", &allowance->hours},
+                   {"spend", &allowance->spend},
+                   {"perUser.hours", &allowance->per_user.hours}};
+    for (size_t i = 0; i < ARRAY_LEN(budgets); i++) {
+        const struct hours *hours = budgets[i].hours;
+        if (!is_closed(admission, hours))
+            continue;
+        struct error text;
+        error_set(&text, "%s of tenant %s runs from %s to %s, so today it allows none: %s", budgets[i].field,
+                  tenant->name, day_format(period_first_day(hours->period, 0)).text,
+                  day_format(period_next(hours->period, 0) - 1).text, consequence(hours->enforcement, waits));
+        verdict_inform(verdict, text.text);
+    }
 }
 
 static void warn_of_own(const struct admission *admission, const struct tenant *tenant, const struct preview *preview,
-                        struct verdict *verdict) {
+                        bool waits, struct verdict *verdict) {
     const struct hours *hours = &preview->allowance.hours;
     struct error text;
     for (size_t i = 0; i < preview->allowance.limits.count; i++) {
@@ -40,11 +52,10 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
             continue;
         error_set(&text, "budget %s of tenant %s will be %s, and %s is in use: %s", bound->key, tenant->name,
                   quantity_format(bound->milli).text, quantity_format(used).text,
-                  consequence(preview->allowance.enforcement));
+                  consequence(preview->allowance.enforcement, waits));
         verdict_inform(verdict, text.text);
     }
-    bool closed = warn_of_dates(admission, tenant, "the budget of hours", hours, verdict);
-    for (size_t i = 0; !closed && i < hours->limits.count; i++) {
+    for (size_t i = 0; !is_closed(admission, hours) && i < hours->limits.count; i++) {
         const struct bound *bound = &preview->hours_bounds[i];
         int64_t used = tenant_hours(admission->cluster, tenant, hours->period, bound->counter);
         if (!hours_are_spent(used, bound->milli))
@@ -54,19 +65,18 @@ static void warn_of_own(const struct admission *admission, const struct tenant *
                   period_has_dates(hours->period) ? "dates" : period_name(hours->period), quantity_format(used).text,
                   hours->evicts && hours->enforcement == ENFORCE_DENY
                       ? "its pods that use them will be evicted within ten minutes"
-                      : consequence(hours->enforcement));
+                      : consequence(hours->enforcement, waits));
         verdict_inform(verdict, text.text);
     }
     const struct hours *spend = &preview->allowance.spend;
-    closed = warn_of_dates(admission, tenant, "spend", spend, verdict);
-    for (size_t i = 0; !closed && i < spend->limits.count; i++) {
+    for (size_t i = 0; !is_closed(admission, spend) && i < spend->limits.count; i++) {
         const struct bound *bound = &preview->spend_bounds[i];
         int64_t used = tenant_hours(admission->cluster, tenant, spend->period, bound->counter);
         if (!hours_are_spent(used, bound->milli))
             continue;
         error_set(&text, "spend %s of tenant %s will be %s, and %s is spent: %s", bound->key, tenant->name,
                   quantity_format(bound->milli).text, money_format_cents(used / 10).text,
-                  consequence(spend->enforcement));
+                  consequence(spend->enforcement, waits));
         verdict_inform(verdict, text.text);
     }
 }
@@ -121,7 +131,7 @@ static void warn_of_grants(struct admission *admission, const struct tenant *ten
     }
 }
 
-static void warn_of_ancestors(struct tenant *tenant, struct tenant *parent, struct verdict *verdict) {
+static void warn_of_ancestors(struct tenant *tenant, struct tenant *parent, bool waits, struct verdict *verdict) {
     TREE_EACH_UP (at, &parent->branch) {
         if (tree_is_within(&tenant->branch, at))
             return;
@@ -132,7 +142,7 @@ static void warn_of_ancestors(struct tenant *tenant, struct tenant *parent, stru
             struct error text;
             error_set(&text, "budget %s of tenant %s is %s, and %s will be in use with the %s of tenant %s: %s",
                       bound->key, at->name, quantity_format(bound->milli).text, quantity_format(used).text,
-                      quantity_format(brought).text, tenant->name, consequence(at->enforcement));
+                      quantity_format(brought).text, tenant->name, consequence(at->enforcement, waits));
             verdict_inform(verdict, text.text);
         }
     }
@@ -168,12 +178,11 @@ struct branch budget_effects_branch(const struct tenant *tenant, const struct pr
     return after;
 }
 
-static void warn_of_lending(struct admission *admission, struct tenant *tenant, const struct preview *preview,
+static void warn_of_lending(struct admission *admission, struct tenant *tenant, struct branch *after,
                             struct verdict *verdict, struct finder *finder) {
-    struct branch after = budget_effects_branch(tenant, preview);
-    findings_of_new_guarantees(admission->explainer, &tenant->branch, &after, &(struct finding){.name = tenant->name},
+    findings_of_new_guarantees(admission->explainer, &tenant->branch, after, &(struct finding){.name = tenant->name},
                                finder);
-    preemptible_effects_warn(admission->cluster, &tenant->branch, &after, verdict);
+    preemptible_effects_warn(admission->cluster, &tenant->branch, after, verdict);
 }
 
 void budget_effects_warn(struct admission *admission, struct review *review, const struct budget *budget,
@@ -191,11 +200,14 @@ void budget_effects_warn(struct admission *admission, struct review *review, con
     if (tenant && !arena.failed && (!known || rules_prepare(admission->policies, known)) &&
         rules_preview(admission->policies, tenant, &record, &arena, &preview) &&
         (!preview.parent || rules_prepare(admission->policies, preview.parent))) {
+        struct branch after = budget_effects_branch(tenant, &preview);
+        bool waits = when_full_of(&after) == WHEN_FULL_WAIT;
+        warn_of_dates(admission, tenant, &preview.allowance, waits, &review->verdict);
         if (tenant->accounts || tenant->meter || tenant->branch.children)
-            warn_of_own(admission, tenant, &preview, &review->verdict);
+            warn_of_own(admission, tenant, &preview, waits, &review->verdict);
         if (preview.parent)
-            warn_of_ancestors(tenant, preview.parent, &review->verdict);
-        warn_of_lending(admission, tenant, &preview, &review->verdict, finder);
+            warn_of_ancestors(tenant, preview.parent, waits, &review->verdict);
+        warn_of_lending(admission, tenant, &after, &review->verdict, finder);
         warn_of_grants(admission, tenant, record, &arena, &review->verdict);
     }
     arena_free(&arena);

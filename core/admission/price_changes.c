@@ -39,10 +39,16 @@ static bool check_currency(const struct admission *admission, const struct chang
     for (size_t i = 0; i <= classes.count; i++) {
         const struct price_list *other =
             i < classes.count ? prices_of_class(admission->cluster, classes.items[i]->name) : change->kept;
-        if (other && other->currency && !str_eq(other->currency, currency) &&
-            (other != change->kept || price_on(other, change->today)))
+        if (!other || !other->currency || str_eq(other->currency, currency))
+            continue;
+        if (other != change->kept)
             return error_set(err, "spec.currency: GPUClass %s has prices in %.64s, and costs are added up",
                              other->class, other->currency);
+        if (price_on(other, change->today))
+            return error_set(
+                err,
+                "spec.currency: GPUClass %s has had prices in %.64s, and another currency would relabel past bills",
+                other->class, other->currency);
     }
     return true;
 }

@@ -136,7 +136,11 @@ describe("an edit of prices", function()
     ["may not change the lower price"] = { { from("2027-01-01", 2.5) }, "or 1.00 if preemptible" },
     ["may not drop one that has begun"] = { { from("2027-04-01", 3) }, "give a new one from 2027-03-02 or later" },
     ["may not drop all"] = { nil, "would change the past" },
-    ["may not change the currency"] = { OLD, "GPUClass h100 has prices in EUR", "USD" },
+    ["may not change the currency"] = {
+      OLD,
+      "GPUClass h100 has had prices in EUR, and another currency would relabel past bills",
+      "USD",
+    },
     ["names a bad amount"] = { { FIRST, from("2027-05-01", "2,50") }, "spec.prices[1].perHour: want an amount" },
     ["names a bad day"] = { { from("2027-02-30", 1) }, "spec.prices[0].from: want a day" },
     ["names a day that has two"] = { { FIRST, FIRST }, "two are from 2027-01-01" },

@@ -141,14 +141,14 @@ static void a_file_means_what_it_would_to_the_api_server(void **state) {
 static void dates_that_leave_out_today_are_warned_of(void **state) {
     (void)state;
     struct offline *cluster = lab_with(NULL, "");
-    cluster_put(cluster, a_pod("vision", "train", 1, "'nodeName':'n'"));
     const char *dates = "{'from':'2027-04-01','until':'2027-04-30','limits':{'total':9}}";
-    struct submission edit = {a_budget("vision", text_of("'hours':%s,'spend':%s", dates, dates)),
-                              .old_object = a_budget("vision", "")};
+    const char *spec = text_of("'hours':%s,'spend':%s,'perUser':{'hours':%s}", dates, dates, dates);
+    struct submission edit = {a_budget("vision", spec), .old_object = a_budget("vision", "")};
     const char *warnings = warnings_of(cluster_review(cluster, edit));
     expect_part("hours", warnings,
                 "hours of tenant vision runs from 2027-04-01 to 2027-04-30, so today it allows none");
     expect_part("spend", warnings, "spend of tenant vision runs from 2027-04-01");
+    expect_part("personal hours", warnings, "perUser.hours of tenant vision runs from 2027-04-01");
 }
 
 static const char *const MANAGED = "'managers':[{'kind':'User','name':'ada'}]";
