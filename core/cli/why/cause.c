@@ -4,6 +4,7 @@
 #include "cli/shared/output.h"
 #include "cli/why/why.h"
 #include "codec/pod.h"
+#include "codec/workload.h"
 #include "metering/metering.h"
 
 enum { MAX_SIMULATED = 5000 };
@@ -167,6 +168,8 @@ static bool explain_ours(struct why *why, const char *reason, bool either, const
     if (spent)
         why_help(why,
                  "Wait for the next period, or ask the platform team for more hours. Freeing GPUs gives none back.");
+    else if (!why->cluster && str_eq(reason, REASON_PERSONAL_LIMIT))
+        why_help(why, "End some of the same person's work, or ask for more in spec.perUser.limits.");
     else if (either || reason_is_over_limit(reason) || str_eq(reason, REASON_GUARANTEED))
         help_with_budget(why, object, count);
     if (either && !why->cluster)
@@ -258,12 +261,14 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
 }
 
 /* A dry run counts for whoever sends it, so it says nothing about the personal limits of someone else. */
-static bool is_for_another(const cJSON *object, const cJSON *answer) {
-    const char *user = decode_annotation(object, USER_ANNOTATION), *tried = decode_annotation(answer, USER_ANNOTATION);
+static bool is_for_another(struct why *why, const cJSON *controller, const cJSON *object, const cJSON *answer) {
+    const char *user =
+        controller ? str_or(decode_user(controller, why->arena), UNKNOWN_USER) : decode_user(object, why->arena);
+    const char *tried = decode_user(answer, why->arena);
     const cJSON *causes = json_list(answer, "details.causes");
     const char *reason = json_text(causes ? causes->child : NULL, "reason");
     if (user && (str_eq(reason, REASON_PERSONAL_LIMIT) || str_eq(reason, REASON_PERSONAL_HOURS)))
-        return !strstr(str_or(json_text(answer, "message"), ""), user);
+        return !strstr(str_or(json_text(answer, "message"), ""), WHY_TEXT(why, " %s in tenant ", user));
     return user && tried && !str_eq(user, tried);
 }
 
@@ -276,7 +281,7 @@ static bool ask_server(struct why *why, const struct attempt *attempt, const cJS
     const cJSON *object = nth_object(why, &unowned, 0), *answer = NULL;
     bool admitted = object && remote_try_create(why->source->remote, object, json_put_tree, why->arena, &answer,
                                                 &(struct error){""});
-    if (is_for_another(attempt->overrides.controller ? attempt->overrides.controller : object, answer))
+    if (is_for_another(why, attempt->overrides.controller, object, answer))
         return false;
     if (admitted)
         return true;

@@ -74,10 +74,11 @@ static bool explain_by_event(struct why *why, const cJSON *pod) {
     if (!strings_have(why->unread, "Event"))
         why->failed |= !source_list(why->source, &events, listing, why->err);
     why_link(why, "Pod", told.pod.name, "waits in the queue");
-    return why_cause(why, told.reason, told.message,
-                     str_eq(told.reason, REASON_TOO_LARGE)
-                         ? "Ask for less, or ask the platform team to raise that limit."
-                         : "Wait: it starts by itself. The platform team can see its place with `bursar queue`.");
+    return why_cause(
+        why, told.reason, told.message,
+        str_eq(told.reason, REASON_TOO_LARGE)
+            ? "Ask for less, or ask the platform team to raise that limit."
+            : WHY_TEXT(why, "Wait: it starts by itself. `bursar queue -n %s` shows its place.", why->namespace));
 }
 
 bool why_waits(struct why *why, const cJSON *pod) {

@@ -74,6 +74,20 @@ describe("a personal limit", function()
     assert.warned(api.as("ada", "system:masters").dry_run(serve), told .. "ada")
   end)
 
+  it("that why tells of is that of the workload's person, not that of whoever asks", function()
+    local hub = cluster.tenant("hub", { h100 = 8 }, { perUser = { limits = { h100 = 1 } } })
+    local editor = cluster.member(hub, "edit")
+    local asker = api.list("RoleBinding", hub)[1].subjects[1].name
+    local owner = asker:sub(1, -2)
+    assert.admitted(http.send(creation(asker, hub)))
+    assert.admitted(api.as(owner, "system:masters").create(objects.deployment(hub, 2, 1)))
+    eventually(function()
+      local answer = shell.bursar("why", "deploy/train", "-n", hub, editor)
+      assert.contains(answer, "the personal limit h100 of " .. owner .. " in tenant")
+      assert.contains(answer, "End some of the same person's work, or ask for more in spec.perUser.limits.")
+    end)
+  end)
+
   it("on hours is spent by what runs, which is stored in a GPUUsage of that person's own", function()
     local hub = cluster.tenant("hub", {}, { perUser = { hours = { limits = { h100 = "1m" } } } })
     local node = cluster.node(objects.unique("node"), 8).metadata.name
