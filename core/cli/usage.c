@@ -422,11 +422,16 @@ static bool read_depth(const char *text, int64_t *depth, struct error *err) {
     return (*depth > 0 && !*end) || error_set(err, "--depth: want a whole number from 1, got \"%.40s\"", text);
 }
 
+/* A balance does not tell a mistyped key from an unused one. */
+static const char NOTHING_OF_KEY[] = "The GPUBalance has no use of that key, and no limit on it.";
+
 static bool show_balance(struct usage *usage, const struct tenant_use *leaf, struct error *err) {
     const struct tenant_use *top = usage->leaf = leaf;
     while (top && top->parent)
         top = top->parent;
-    if (top)
+    if (top && usage->counter && !is_shown(&(struct usage){.counter = usage->counter}, top))
+        usage->table.if_empty = NOTHING_OF_KEY;
+    else if (top)
         add_tenant(usage, top, "", "");
     if (usage->lends)
         show_lending(usage);
@@ -437,7 +442,8 @@ static bool show_balances_people(struct usage *usage, struct source *source, con
     size_t count;
     const struct person_use *people = balance_people(source, balance, &count);
     add_people(usage, people, count);
-    usage->table.if_empty = "Nobody in this namespace has any use under a budget with perUser.";
+    usage->table.if_empty =
+        usage->counter && count ? NOTHING_OF_KEY : "Nobody in this namespace has any use under a budget with perUser.";
     if (source->arena.failed || usage->arena->failed)
         return error_no_memory(err);
     bool ok = table_print(&usage->table, usage->format, err);

@@ -128,6 +128,13 @@ describe("a namespace's balance", function()
     assert.contains(shell.bursar("usage", viewer, "-n", vision, "--holders"), "needs to read the whole cluster for")
   end)
 
+  it("tells a viewer when it has nothing of the key that was asked for", function()
+    for _, by in ipairs({ "tenant", "user" }) do
+      assert.contains(shell.bursar("usage", viewer, "-n", vision, "--by", by, "--key", "h10"), "no use of that key")
+      assert.matches("h100 +1 +%d", shell.bursar("usage", viewer, "-n", vision, "--by", by, "--key", "h100"))
+    end
+  end)
+
   it("gives a viewer the namespace's people as an administrator gets them, and nobody else", function()
     for command, wanted in pairs({
       usage = { "ada +h100 per Month +1.5h +40h", "ada +h100 +1 +3 " },
