@@ -101,9 +101,20 @@ static void come_to_rest(struct scene *scene, const char *check) {
     check_reasons(scene, check);
 }
 
-/* Where the ways of two namespaces part, the first has no more use than the second. */
-static bool may_precede(const struct scene *scene, enum team first, enum team second) {
-    enum team ours = NOBODY, theirs = NOBODY;
+/* Over the nearest tenant that has perUser, which every budget has if there are people. */
+static int use_of_person(struct view view, const struct waiter *job) {
+    view.user = job->pod->user;
+    EACH_UP (at, &view, job->team)
+        if (budget_in(&view, at))
+            return use_seen(&view, NULL, 0).of[at][KEY_SUM];
+    return 0;
+}
+
+/* Where the ways of two jobs part, at two tenants or at two people, the first has no more use than the second. */
+static bool may_precede(const struct scene *scene, const struct waiter *job, const struct waiter *other) {
+    enum team first = job->team, second = other->team, ours = NOBODY, theirs = NOBODY;
+    if (first == second)
+        return use_of_person(scene->view, job) <= use_of_person(scene->view, other);
     EACH_UP (at, &scene->view, first)
         ours = is_under(&scene->view, second, at) ? ours : at;
     EACH_UP (at, &scene->view, second)
@@ -116,11 +127,10 @@ static void foresee_turn(struct scene *scene) {
     unsigned fitting = 0, outranked = 0;
     look(scene);
     EACH_JOB (job, scene) {
-        fitting |= (unsigned)fits(scene, job) << job->team;
+        unsigned turn = fits(scene, job) ? TURN_OF(job->team, job->pod->user) : 0;
+        fitting |= turn;
         EACH_JOB (other, scene)
-            outranked |=
-                (unsigned)(fits(scene, job) && fits(scene, other) && !may_precede(scene, job->team, other->team))
-                << job->team;
+            outranked |= turn && fits(scene, other) && !may_precede(scene, job, other) ? turn : 0;
     }
     sim.may_go_next = outranked && !sim.lends && scene->exact && !sim_keeps_room() && !has_unfilled_room(scene)
                           ? fitting & ~outranked

@@ -58,8 +58,8 @@ void check_release_proposed(const struct promise *hold) {
     struct gang_history *gang = &sim.gangs[hold->team][hold->record.gang];
     if (!gang->first_hold_ms)
         gang->first_hold_ms = sim.now.ms;
-    if (sim.may_go_next && !(sim.may_go_next >> hold->team & 1))
-        fail("Q3", "%s goes before a tenant that uses less", team_names[hold->team]);
+    if (sim.may_go_next && !(sim.may_go_next & TURN_OF(hold->team, hold->user)))
+        fail("Q3", "u%d of %s goes before a tenant or a person that uses less", hold->uid, team_names[hold->team]);
     sim.may_go_next = 0;
 }
 

@@ -230,7 +230,7 @@ extern struct sim {
     int template_units;
     struct shape shapes[GANGS + 1];
     struct gang_history gangs[TEAMS][GANGS + 1];
-    unsigned may_go_next; /* A bit for each namespace; 0 if the order is not being checked. */
+    unsigned may_go_next; /* A set of TURN_OF; 0 if the order is not being checked. */
 
     bool lends, few_units, when_full_changed;
     enum key guaranteed_key;
@@ -285,6 +285,7 @@ static inline bool one_in(int count) {
 }
 
 /* First with everyone's use, and then with each person's. It changes the view. */
+#define TURN_OF(team, user) (1U << ((user)*TEAMS + (team)))
 #define EACH_USER(view) for ((view).user = 0; (view).user <= PEOPLE * sim.has_people; (view).user++)
 
 static inline bool sim_keeps_room(void) {
