@@ -33,7 +33,8 @@ static void add_pod(const struct cluster *cluster, const struct account *pod, st
     job->leaving &= (object->overdue_ms || is_evicted(object)) && !is_slow_to_leave(cluster, object);
     job->shielded |= object->overdue_ms ? is_slow_to_leave(cluster, object)
                                         : object->eviction && cluster->now.ms < object->eviction->shielded_until_ms;
-    if (pod->node)
+    /* Other jobs wait while a node is being cleared, so that must not hang on a pod that may stay for days. */
+    if (pod->node && !is_slow_to_leave(cluster, object))
         ARENA_APPEND(arena, job->pods, job->pod_count, pod->node, &pod->charge);
 }
 

@@ -53,7 +53,7 @@ struct running_job {
     struct running_pod {
         const void *node;
         const struct tally *charge;
-    } * pods; /* Those that have a node. */
+    } * pods; /* Those whose end would soon free a node. */
     size_t pod_count;
 };
 

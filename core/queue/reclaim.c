@@ -127,13 +127,27 @@ static void make_way_on_nodes(struct reclaim *reclaim, struct job *job, queue_ev
     if (job->nodes_clear_ms && queue->moment.now_ms - job->nodes_clear_ms >= SCHEDULED_WITHIN_MS)
         return;
     reclaim->arena.failed |= !plan_change(queue, job_tenant(job), job_price(job), -1);
-    if (reclaim->tried < MAX_JOBS_AT_ONCE / 2 && may_reclaim(queue, job) && ++reclaim->tried &&
-        make_way(reclaim, job, evict, context))
+    if (may_reclaim(queue, job) && ++reclaim->tried && make_way(reclaim, job, evict, context))
         job->nodes_clear_ms = !job->reclaiming_ms || job->awaits == AWAITS_NODES ? 0
                               : job->nodes_clear_ms                              ? job->nodes_clear_ms
                                                                                  : queue->moment.now_ms;
     else
         reclaim->arena.failed |= !queue_plan(queue, job_tenant(job), job_price(job));
+}
+
+/* If a round cannot try them all, those that evict nobody go to the back, or they could use up every round's tries. */
+static void make_way_for_unschedulable(struct reclaim *reclaim, queue_evict *evict, void *context) {
+    struct queue *queue = reclaim->queue;
+    struct job *untried = queue->unschedulable;
+    for (; untried && reclaim->tried < MAX_JOBS_AT_ONCE / 2; untried = untried->next)
+        make_way_on_nodes(reclaim, untried, evict, context);
+    for (struct job *job = queue->unschedulable, *next; untried && job != untried; job = next) {
+        next = job->next;
+        if (!job->reclaiming_ms) {
+            DL_DELETE(queue->unschedulable, job);
+            DL_APPEND(queue->unschedulable, job);
+        }
+    }
 }
 
 bool queue_may_reclaim(const struct queue *queue) {
@@ -152,8 +166,7 @@ bool queue_reclaim(struct queue *queue, queue_evict *evict, void *context) {
             batch->next_to_reclaim = batch->price.count ? batch_first(batch) : NULL;
     }
     struct reclaim reclaim = {.queue = queue};
-    for (struct job *job = queue->unschedulable; job; job = job->next)
-        make_way_on_nodes(&reclaim, job, evict, context);
+    make_way_for_unschedulable(&reclaim, evict, context);
     for (struct line *line; reclaim.tried++ < MAX_JOBS_AT_ONCE && (line = order_choose(queue, gather(queue)));) {
         struct job *job = line->job;
         bool has_room = make_way(&reclaim, job, evict, context);

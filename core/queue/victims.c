@@ -43,7 +43,9 @@ struct search {
 
     /* Of the namespace whose jobs are being looked at. */
     struct branch *meets;
-    bool within; /* The job is within the guarantee of a tenant below that one. */
+    bool within;                    /* The job is within the guarantee of a tenant below that one. */
+    bool limited;                   /* That one is under a limit at which the room can be owed to the job. */
+    const struct branch *guarantor; /* The highest tenant whose guarantee the job is within; NULL for none. */
     bool entitled, last_resort;
     int64_t filled_since_ms;
 };
@@ -81,6 +83,16 @@ static double cost_of(const struct search *search, const struct running_job *vic
            fmin(gpus, fmax(needed, USEFUL_GPUS));
 }
 
+/* Or a guarantee of one GPU would take any amount of another class, for a job that asks for both. */
+static bool holds_what_is_guaranteed(const struct search *search, const struct tally *charge) {
+    const struct tally *price = job_price(search->job);
+    for (uint32_t i = 0; i < price->count; i++)
+        if (guaranteed_to(search->guarantor, search->guarantor == search->meets, price->items[i].counter) &&
+            tally_get(charge, price->items[i].counter, SHARE_ALL) > 0)
+            return true;
+    return false;
+}
+
 static void consider(void *context, const struct running_job *running) {
     struct search *search = context;
     const struct queue *queue = search->queue;
@@ -94,8 +106,9 @@ static void consider(void *context, const struct running_job *running) {
     bool young =
         !running->leaving && !running->pending && queue->moment.now_ms - running->started_ms < queue->min_runtime_ms;
     struct running_job job = *running;
-    job.cause = outranked ? EVICT_FOR_PRIORITY : search->entitled ? EVICT_FOR_GUARANTEE : EVICT_FOR_KEPT_ROOM;
-    if (!taken && !young && (outranked || ((search->entitled || fills_in) && is_borrowing(queue, &job, search->meets))))
+    bool entitled = search->entitled && holds_what_is_guaranteed(search, running->charge);
+    job.cause = outranked ? EVICT_FOR_PRIORITY : entitled ? EVICT_FOR_GUARANTEE : EVICT_FOR_KEPT_ROOM;
+    if (!taken && !young && (outranked || ((entitled || fills_in) && is_borrowing(queue, &job, search->meets))))
         ARENA_APPEND(&search->reclaim->arena, search->candidates, search->count, job, search->meets,
                      .borrows = !outranked, .cost = cost_of(search, running),
                      .last_resort = !outranked && (search->last_resort || !is_above_its_own(queue, &job)));
@@ -123,7 +136,9 @@ static void gather_under(struct search *search, struct branch *at, const struct 
     bool entitled = guarantee_covers(child ? child : at, !child, price, child ? &plan->below : &plan->own);
     search->within |= child && entitled;
     search->last_resort = search->within && !entitled;
-    entitled |= search->within;
+    if (entitled)
+        search->guarantor = child ? child : at;
+    entitled = (entitled || search->within) && search->limited;
     search->meets = at;
     for (struct branch *each = at; each;) {
         bool skip = each == child || !has_preemptible(&each->used, price);
@@ -138,16 +153,28 @@ static void gather_under(struct search *search, struct branch *at, const struct 
     }
 }
 
+static bool limits(const struct branch *at, const struct tally *price) {
+    for (size_t i = 0; at->enforcement == ENFORCE_DENY && i < at->bound_count; i++)
+        if (tally_get(price, at->bounds[i].counter, SHARE_ALL))
+            return true;
+    return false;
+}
+
+/* Beyond the job's highest limit, nothing would keep a victim's replacement off the cleared node. */
 static void gather(struct search *search) {
     const struct job *job = search->job;
-    const struct branch *child = NULL, *keeps_up_to = NULL;
-    TREE_EACH_UP (at, job_tenant(job))
+    const struct branch *child = NULL, *keeps_up_to = NULL, *limited_up_to = NULL;
+    TREE_EACH_UP (at, job_tenant(job)) {
         keeps_up_to = keeps_room_at(search, at) ? at : keeps_up_to;
+        limited_up_to = limits(at, job_price(job)) ? at : limited_up_to;
+    }
+    search->limited = limited_up_to != NULL;
     search->filled_since_ms = keeps_up_to ? job->first_ms + search->queue->starve_after_ms : NEVER;
     for (struct branch *at = job_tenant(job); at && !at->in_cycle; child = at, at = at->parent) {
         gather_under(search, at, child);
         if (at == keeps_up_to)
             search->filled_since_ms = NEVER;
+        search->limited &= at != limited_up_to;
     }
 }
 

@@ -189,11 +189,25 @@ describe("why", function()
     assert.is_true(why("deploy/train", borrowers(8), deployment(4)).ok)
   end)
 
-  it("says so too of a released pod for which a node is being cleared", function()
+  local function unschedulable()
     local status = snapshot.condition("PodScheduled", "False", "Unschedulable", "Insufficient nvidia.com/gpu")
     status.phase = "Pending"
-    local pod = snapshot.object("Pod", "train", snapshot.pod_spec(2), { status = status })
-    assert.equal("Evicting", why("pod/train", borrowers(8), pod).reason)
+    return snapshot.object("Pod", "train", snapshot.pod_spec(2), { status = status })
+  end
+
+  it("says so too of a released pod for which a node is being cleared", function()
+    assert.equal("Evicting", why("pod/train", borrowers(8), unschedulable()).reason)
+  end)
+
+  it("clears no node, which would hold up all other jobs, of a pod that is slow to stop", function()
+    local function reason(deleted_at, grace)
+      local old = snapshot.running("old", 8, { namespace = "speech" })
+      old.metadata.deletionTimestamp, old.metadata.deletionGracePeriodSeconds = deleted_at, grace
+      return why("pod/train", old, unschedulable()).reason
+    end
+    assert.equal("Evicting", reason("2027-03-09T10:00:30Z", 30))
+    assert.equal("NoNodeFits", reason("2027-03-10T10:00:00Z", 86400))
+    assert.equal("NoNodeFits", reason("2027-03-09T09:58:00Z", 30))
   end)
 
   it("names the limit that would leave room beside the guarantees of others", function()

@@ -130,6 +130,14 @@ static struct job *submit(struct branch *branch, const struct tally *price) {
     return job;
 }
 
+/* A released pod for which the scheduler has found no node. */
+static struct job *strand(struct branch *branch, const struct tally *price) {
+    struct job *job = &world.jobs[world.job_count++];
+    *job = (struct job){world.job_count, .pods = 1};
+    assert_true(tree_charge(branch, price) && queue_put_unschedulable(world.queue, job, branch, price));
+    return job;
+}
+
 static void note_victims(void *context, const struct job *job, const struct running_job *victims, size_t count) {
     (void)context, (void)job;
     for (size_t i = 0; i < count; i++)
@@ -480,9 +488,8 @@ static void nothing_of_a_namespace_starts_while_it_clears_a_node_of_its_own_jobs
     (void)state;
     struct branch *lab = root(100), *vision = tenant(lab, NONE);
     place(borrow(vision, 'a', 2, 5), 0);
-    struct job *pod = &world.jobs[world.job_count++];
-    *pod = (struct job){world.job_count, .pods = 1, .pod_priority = 1};
-    assert_true(tree_charge(vision, FIRM(2)) && queue_put_unschedulable(world.queue, pod, vision, FIRM(2)));
+    struct job *pod = strand(vision, FIRM(2));
+    pod->pod_priority = 1;
     assert_string_equal(victims(), "a");
     end('a');
     world.nodes[0].milli = 2000;
@@ -539,6 +546,66 @@ static void a_guarantee_on_another_key_gives_no_right_to_room_that_is_owed(void 
     expect_text("speech", refusal(speech, &(struct tally){both, 3, 3}), REASON_ROOM_KEPT);
 }
 
+static void a_guarantee_evicts_nothing_that_holds_only_other_keys(void **state) {
+    (void)state;
+    enum { OTHER = GPUS + 1 };
+    struct branch *lab = root(8), *vision = tenant(lab, 1);
+    vision->guarantees->counter = OTHER;
+    assert_true(guarantees_refresh(vision));
+    borrow(tenant(lab, NONE), 'a', 8, 5);
+    struct tally_item both[] = {{GPUS, SHARE_ALL, 8000}, {OTHER, SHARE_ALL, 1000}};
+    submit(vision, &(struct tally){both, 2, 2});
+    assert_string_equal(victims(), "");
+    submit(tenant(lab, 8), FIRM(8));
+    assert_string_equal(victims(), "a");
+}
+
+static void no_node_is_cleared_of_a_tenant_whose_next_pod_no_shared_limit_would_hold_back(void **state) {
+    (void)state;
+    struct branch *org = root(100), *lab = root(4), *vision = tenant(lab, 2);
+    assert_true(tree_set_parent(lab, org));
+    place(borrow(tenant(org, NONE), 'a', 2, 5), 0);
+    strand(vision, FIRM(2));
+    org->enforcement = ENFORCE_WARN;
+    assert_string_equal(victims(), "");
+    org->enforcement = ENFORCE_DENY;
+    org->bounds->counter = GPUS + 1;
+    assert_string_equal(victims(), "");
+    org->bounds->counter = GPUS;
+    assert_string_equal(victims(), "a");
+}
+
+static void many_pods_that_no_node_can_hold_do_not_keep_another_from_clearing_one(void **state) {
+    (void)state;
+    struct branch *lab = root(1000), *vision = tenant(lab, 2), *speech = tenant(lab, 500);
+    place(borrow(tenant(lab, NONE), 'a', 2, 5), 0);
+    for (int i = 0; i < 40; i++)
+        strand(speech, FIRM(3));
+    strand(vision, FIRM(2));
+    victims();
+    for (int round = 0; round < 5; round++)
+        assert_string_equal(victims(), "a");
+}
+
+static void a_pod_that_leaves_its_cleared_node_free_for_15_seconds_evicts_no_more(void **state) {
+    (void)state;
+    struct branch *lab = root(100), *vision = tenant(lab, 2), *speech = tenant(lab, NONE);
+    place(borrow(speech, 'a', 2, 5), 0);
+    strand(vision, FIRM(2));
+    assert_string_equal(victims(), "a");
+    end('a');
+    world.nodes[0].milli = 2000;
+    assert_string_equal(victims(), "");
+    world.moment.now_ms += 15 * SECOND_MS - 1;
+    assert_string_equal(victims(), "");
+    expect_text("until then", refusal(speech, PREEMPTIBLE(2)), REASON_ROOM_KEPT);
+    world.moment.now_ms++;
+    place(borrow(speech, 'b', 2, 5), 0);
+    world.nodes[0].milli = 0;
+    assert_string_equal(victims(), "");
+    expect_text("afterwards", refusal(speech, PREEMPTIBLE(2)), NULL);
+}
+
 #define RECLAIM_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -571,6 +638,10 @@ int main(void) {
         RECLAIM_TEST(an_idle_guarantee_that_is_owed_to_a_job_is_not_for_another_below_it),
         RECLAIM_TEST(room_stays_owed_for_five_seconds_while_a_borrower_is_only_held),
         RECLAIM_TEST(a_guarantee_on_another_key_gives_no_right_to_room_that_is_owed),
+        RECLAIM_TEST(a_guarantee_evicts_nothing_that_holds_only_other_keys),
+        RECLAIM_TEST(no_node_is_cleared_of_a_tenant_whose_next_pod_no_shared_limit_would_hold_back),
+        RECLAIM_TEST(many_pods_that_no_node_can_hold_do_not_keep_another_from_clearing_one),
+        RECLAIM_TEST(a_pod_that_leaves_its_cleared_node_free_for_15_seconds_evicts_no_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
