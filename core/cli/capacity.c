@@ -1,5 +1,7 @@
 /* capacity.c: `bursar capacity`, what is free by class or by node. */
 #include "base/quantity.h"
+#include "base/text.h"
+#include "cli/shared/balance.h"
 #include "cli/shared/command.h"
 #include "cli/shared/known.h"
 #include "explain/usage.h"
@@ -113,6 +115,58 @@ static bool fill_capacity(struct table *table, struct engine *engine, const char
     return true;
 }
 
+struct statuses {
+    struct table *table;
+    struct arena *arena;
+    struct nearest nearest; /* `wanted` is NULL for every class. */
+};
+
+static int64_t units_in(const cJSON *class, const char *path) {
+    int64_t units = json_integer(class, path, -1);
+    return units < 0 ? NO_AMOUNT : min64(units, INT32_MAX) * MILLI;
+}
+
+static bool add_status(void *context, const struct manifest *manifest, struct error *err) {
+    struct statuses *statuses = context;
+    struct table *table = statuses->table;
+    const cJSON *class = manifest->object, *condition;
+    const char *name = arena_strdup(statuses->arena, str_or(json_text(class, "metadata.name"), ""));
+    if (!name)
+        return error_no_memory(err);
+    if (statuses->nearest.wanted && !str_eq(name, statuses->nearest.wanted)) {
+        nearest_offer(&statuses->nearest, name);
+        return true;
+    }
+    const char *note =
+        json_text(class, "spec.source.dra.deviceClassName") ? "the status of a DRA class does not say" : NULL;
+    cJSON_ArrayForEach (condition, json_list(class, "status.conditions"))
+        if (!note && str_eq(json_text(condition, "status"), "True"))
+            note = json_text(condition, "message");
+    table_text(table, name);
+    table_known(table, units_in(class, "status.free"), "?");
+    table_known(table, units_in(class, "status.maxFreePerNode"), "?");
+    for (const struct column *column = CLASSES + 3; column[1].key; column++)
+        table_text(table, NULL);
+    table_note(table, note, COLOUR_YELLOW);
+    return true;
+}
+
+/* Everyone may read the classes. */
+static bool fill_from_statuses(struct table *table, struct invocation *call, struct error *err) {
+    struct statuses statuses = {table, &call->arena, {.wanted = call->operand}};
+    struct resource classes = resource_of(KIND_CLASS);
+    *err->text = '\0';
+    table->columns = CLASSES;
+    if (!source_list(&call->source, &classes, (struct listing){.each = add_status, .context = &statuses}, err))
+        return false;
+    if (call->operand && !table->count)
+        return output_unknown(err, "GPUClass", &statuses.nearest);
+    output_print(stderr, COLOUR_DIM,
+                 "You may not read the whole cluster, so this is from the GPUClasses. "
+                 "bursar usage shows what your budget allows.\n");
+    return true;
+}
+
 int command_capacity(struct invocation *call, struct error *err) {
     bool nodes = false;
     const struct flag flags[] = {
@@ -128,7 +182,10 @@ int command_capacity(struct invocation *call, struct error *err) {
     struct offline *cluster = source_open(&call->source, err) ? source_load(&call->source, &query, err) : NULL;
     struct table table = {.columns = nodes || name ? NODES : CLASSES};
     bool ok = cluster && fill_capacity(&table, offline_engine(cluster), name, &call->arena, err);
-    table.if_empty = nodes || name ? "No node has any units." : "There is no GPUClass: bursar init proposes some.";
+    if (!cluster && !nodes && statuses_can_answer(&call->source))
+        ok = fill_from_statuses(&table, call, err);
+    table.if_empty =
+        table.columns == NODES ? "No node has any units." : "There is no GPUClass: bursar init proposes some.";
     ok = ok && table_print(&table, call->format, err);
     table_free(&table);
     return ok ? EXIT_YES : EXIT_USAGE;

@@ -27,6 +27,34 @@ const struct command commands[] = {
     {0},
 };
 
+#define WHOLE_CLUSTER "the right to read the whole cluster"
+
+/* What a command needs, and what answers without that. Those that are not here say it themselves. */
+static const struct {
+    const char *command, *right, *instead;
+} rights[] = {
+    {"capacity", WHOLE_CLUSTER " for these flags", "bursar capacity alone shows what is free"},
+    {"pools", WHOLE_CLUSTER, "bursar capacity shows what is free"},
+    {"why", "the role view in the namespace", "-n names another"},
+    {"diff", WHOLE_CLUSTER, "with --from it reads files instead"},
+    {"replay", WHOLE_CLUSTER, "with --from it reads files instead"},
+    {"audit", "the right to read ConfigMaps in bursar's namespace", "bursar usage shows your limits and their modes"},
+    {"policy check", WHOLE_CLUSTER, "with --from it reads files instead"},
+    {"policy push", WHOLE_CLUSTER " and to patch the policy's ConfigMap", "bursar policy check --from tries a folder"},
+    {"policy status", "the right to read ConfigMaps and Leases in bursar's namespace",
+     "bursar usage shows your limits"},
+    {"init", WHOLE_CLUSTER, "with --from it reads files instead"},
+    {"doctor", "the right to read ConfigMaps in bursar's namespace", "bursar why says what holds up your own work"},
+    {"cleanup", "the right to list and patch pods and bursar's kinds everywhere", "no other command does its work"},
+};
+
+static void name_the_right(const char *command, struct error *err) {
+    bool by_rbac = strstr(err->text, RBAC_REFUSAL) && !strstr(err->text, " needs ");
+    for (size_t i = 0; by_rbac && i < ARRAY_LEN(rights); i++)
+        if (str_eq(rights[i].command, command))
+            error_wrap(err, "%s needs %s (%s)", command, rights[i].right, rights[i].instead);
+}
+
 /* `group` is the first word of subcommands, or NULL for every command. */
 static void print_commands(FILE *out, const char *group) {
     fprintf(out, "%sUsage: bursar COMMAND [FLAGS]\n\nCommands:\n", group ? "" : COMMANDS_ABOUT "\n\n");
@@ -93,6 +121,7 @@ int commands_run(struct strings arguments) {
     struct error err = {""};
     struct invocation call = {0};
     int status = dispatch(arguments, &call, &err);
+    name_the_right(call.name, &err);
     source_close(&call.source);
     arena_free(&call.arena);
     if ((fflush(stdout) || ferror(stdout)) && errno != EPIPE && status != EXIT_USAGE) {

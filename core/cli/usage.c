@@ -3,6 +3,7 @@
 
 #include "budget/tree.h"
 #include "cli/shared/balance.h"
+#include "cli/shared/budgets.h"
 #include "cli/shared/command.h"
 #include "cli/shared/known.h"
 #include "explain/people.h"
@@ -508,9 +509,19 @@ int command_usage(struct invocation *call, struct error *err) {
     if (balance)
         ok = usage.table.columns == PEOPLE ? show_balances_people(&usage, &call->source, balance, err)
                                            : show_balance(&usage, balance_lineage(&call->source, own, balance), err);
+    const struct tenant_use *managed = !cluster && call->operand && usage.table.columns == TREE
+                                           ? budgets_instead(&call->source, call->operand, err)
+                                           : NULL;
+    if (managed) {
+        add_tenant(&usage, managed, "", "");
+        ok = call->arena.failed ? error_no_memory(err) : table_print(&usage.table, usage.format, err);
+    }
     if (call->source.forbidden)
         error_wrap(err, "usage needs to read the whole cluster%s",
-                   narrow ? ", or the GPUBalance of the namespace that -n names" : " for these flags");
+                   !narrow ? " for these flags"
+                   : usage.table.columns == PEOPLE
+                       ? ", or the GPUBalance of the namespace that -n names"
+                       : ", the GPUBalance of the namespace that -n names, or the GPUBudget of TENANT");
     table_free(&usage.table);
     return ok ? EXIT_YES : EXIT_USAGE;
 }

@@ -13,6 +13,13 @@ static bool is_exact(const cJSON *member, bool approximate) {
                        : !str_eq(member->string, "summary");
 }
 
+/* These grow with the clock. Hours that run are brought up to date when `meteredUntil` moves, or with any other write.
+ */
+static bool is_as_of_the_write(const cJSON *object, const char *member) {
+    return str_eq(member, "updated") ||
+           ((str_eq(member, "seconds") || str_eq(member, "preemptibleSeconds")) && json_true(object, "running"));
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): it stops at JSON_MAX_DEPTH.
 static struct balance_digests digests_of(const cJSON *value, bool approximate) {
     uint64_t own = cJSON_IsString(value)   ? text_digest(value->valuestring, strlen(value->valuestring))
@@ -25,7 +32,7 @@ static struct balance_digests digests_of(const cJSON *value, bool approximate) {
         struct balance_digests part = digests_of(item, approximate);
         if (cJSON_IsArray(value)) {
             sum = (struct balance_digests){mix(sum.whole, part.whole), .exact = mix(sum.exact, part.exact)};
-        } else if (!str_eq(item->string, "updated")) {
+        } else if (!is_as_of_the_write(value, item->string)) {
             uint64_t key = text_digest(item->string, strlen(item->string));
             sum.whole += mix(key, part.whole);
             sum.exact += is_exact(item, approximate) ? mix(key, part.exact) : 0;

@@ -17,6 +17,7 @@ const char *finding_name(enum finding_reason reason) {
         [FINDING_MALFORMED] = "Malformed",
         [FINDING_CYCLE] = "Cycle",
         [FINDING_PARENT_NOT_FOUND] = "ParentNotFound",
+        [FINDING_PARENT_LABEL_IGNORED] = "ParentLabelIgnored",
         [FINDING_UNKNOWN_CLASS] = "UnknownClass",
         [FINDING_CLASS_CONFLICT] = "ClassConflict",
         [FINDING_UNGUARDED] = "Unguarded",
@@ -201,6 +202,22 @@ struct finding finding_about_tenant(const struct tenant *tenant) {
     return about_release(tenant->releases);
 }
 
+/* The platform team writes the label, and a manager can write the spec.parent that wins over it. */
+static void findings_of_label(const struct tenant *tenant, const struct finding *about, struct finder *finder) {
+    const char *labelled = tenant->namespace ? labels_get(tenant->namespace->labels, "bursar.dev/parent") : NULL;
+    struct branch *parent = tenant->branch.parent;
+    if (!labelled || !*labelled || tenant->parent_error || tenant->due == DUE_PARENT)
+        return;
+    TREE_EACH_UP (at, parent)
+        if (str_eq(at->name, labelled))
+            return;
+    bool by_spec = parent && tenant->budget && str_eq(tenant->budget->spec.parent, parent->name);
+    finding_tell(finder, about, FINDING_PARENT_LABEL_IGNORED, NULL,
+                 "namespace %s has the label bursar.dev/parent=%s, but is not below %s: %s %s", tenant->name, labelled,
+                 labelled, by_spec ? "its GPUBudget's spec.parent is" : "the policy gives it the parent",
+                 parent ? parent->name : "nil");
+}
+
 void findings_of_tenant(const struct explainer *explainer, const struct tenant *tenant, struct finder *finder) {
     if (!tenant_exists(tenant))
         return;
@@ -218,6 +235,7 @@ void findings_of_tenant(const struct explainer *explainer, const struct tenant *
             finder, &about, FINDING_PARENT_NOT_FOUND, NULL,
             "tenant %s has had no parent since its %s was deleted; it still counts under %s, with all below it",
             tenant->name, gaps_deleted_kind(tenant), branch->parent->name);
+    findings_of_label(tenant, &about, finder);
     findings_of_limits(explainer, tenant->limits, &branch->hours, &branch->per_user, &about, finder);
     findings_of_spend(explainer, branch->spend.limits, &about, finder);
     findings_of_keys(explainer, tenant->guaranteed, true, &about, finder);

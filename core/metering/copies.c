@@ -1,4 +1,4 @@
-/* Copies of a namespace's GPUUsages, for those who may read only that namespace. */
+/* Copies of a namespace's GPUUsages with the use that is not stored yet, for those who may read only that namespace. */
 #include "cluster/prices.h"
 #include "codec/prices.h"
 #include "metering/private.h"
@@ -13,14 +13,34 @@ static bool has_new_price(const struct meters *meters, int32_t day) {
     return false;
 }
 
+/* One month of a meter. */
+struct copy {
+    int32_t month;
+    const struct usage_record *record; /* NULL if nothing is stored. */
+    int32_t first, last;               /* The days that have use which is not stored yet; none if last < first. */
+};
+
+static int64_t now_s(const struct meters *meters) {
+    return cluster_now(meters->cluster).unix_ms / SECOND_MS;
+}
+
+static bool is_running(struct copy copy) {
+    return copy.first <= copy.last;
+}
+
 /* Without the ancestors, so the parts of a day on either side of a move are one again. False if some is left out. */
-static bool add_up(const struct meters *meters, const struct usage_record *record, bool daily,
+static bool add_up(const struct meters *meters, const struct meter *meter, struct copy copy,
                    struct usage_entries *entries, struct arena *arena) {
+    const struct usage_record *record = copy.record;
+    const char *zone = meters->settings->time_zone;
     struct tally sum = {0};
-    bool whole = !record->flaw && !record->abridged;
-    for (int32_t day = record->usage.month, first = day, next = period_next(PERIOD_MONTH, day); day < next; day++) {
+    bool whole = !record || (!record->flaw && !record->abridged), daily = !meter_user(meter);
+    for (int32_t day = copy.month, first = day, next = period_next(PERIOD_MONTH, day); day < next; day++) {
         first = sum.count ? first : day;
-        for (size_t i = 0; i < record->count; i++)
+        if (day >= copy.first && day <= copy.last)
+            arena->failed |= !timeline_sum(&meter->line, day_start(zone, day),
+                                           min64(now_s(meters), day_start(zone, day + 1)), SHARE_ALL, &sum);
+        for (size_t i = 0; record && i < record->count; i++)
             if (record->days[i].day == day)
                 arena->failed |= !tally_add(&sum, record->days[i].counter, SHARE_ALL, record->days[i].milli);
         if (!sum.count || !(daily || day + 1 == next || has_new_price(meters, day + 1)))
@@ -39,36 +59,45 @@ static bool add_up(const struct meters *meters, const struct usage_record *recor
     return whole;
 }
 
-static bool put_copy(const struct meters *meters, const struct meter *meter, const struct usage_record *record,
-                     struct buf *out) {
+/* With `running`, the seconds go beyond `meteredUntil`, up to now. */
+static bool put_copy(const struct meters *meters, const struct meter *meter, struct copy copy, struct buf *out) {
     struct arena arena = {0};
-    struct usage usage = {meter->tenant->name, record->usage.month, record->usage.time_zone,
-                          .until = record->usage.until};
-    bool whole = add_up(meters, record, !meter_user(meter), &usage.entries, &arena);
+    struct usage_entries entries = {0};
+    const struct usage *stored =
+        copy.record ? &copy.record->usage : &(struct usage){.time_zone = meters->settings->time_zone};
+    bool whole = add_up(meters, meter, copy, &entries, &arena);
     json_put_comma(out);
-    if (meter_user(meter)) {
-        buf_putc(out, '{');
-        json_put_member(out, "month", month_format(usage.month).text);
-        usage_put_seconds(out, usage.entries);
-        buf_putc(out, '}');
-    } else {
-        usage_put(out, &usage, 0);
-    }
+    buf_putc(out, '{');
+    json_put_member(out, "timeZone", meter_user(meter) ? NULL : stored->time_zone);
+    json_put_member(out, "month", month_format(copy.month).text);
+    json_put_member(out, "meteredUntil", stored->until ? timestamp_format(stored->until * SECOND_MS).text : NULL);
+    if (is_running(copy))
+        buf_puts(out, ",\"running\":true");
+    usage_put_seconds(out, entries);
+    buf_putc(out, '}');
     out->failed |= arena.failed;
     arena_free(&arena);
     return whole;
 }
 
-/* Of this month and the last. Either may be NULL, and so may the meter. */
+/* Of this month and the last. The meter may be NULL. */
 struct recent {
-    const struct usage_record *records[2];
+    struct copy copies[2];
 };
 
 static struct recent recent_of(const struct meters *meters, struct meter *meter) {
+    struct recent recent;
     int32_t month = cluster_period(meters->cluster, PERIOD_MONTH).first;
-    if (!meter)
-        return (struct recent){0};
-    return (struct recent){{usages_find(meter, month), usages_find(meter, period_first_day(PERIOD_MONTH, month - 1))}};
+    int32_t last = cluster_period(meters->cluster, PERIOD_DAY).first;
+    int32_t first =
+        meter && meter->first_use != NEVER ? day_at(meters->settings->time_zone, meter->first_use) : last + 1;
+    for (size_t i = 0; i < ARRAY_LEN(recent.copies); i++) {
+        recent.copies[i] =
+            (struct copy){month, meter ? usages_find(meter, month) : NULL, (int32_t)max64(first, month), last};
+        last = month - 1;
+        month = period_first_day(PERIOD_MONTH, last);
+    }
+    return recent;
 }
 
 static bool put_recent(const struct meters *meters, struct meter *meter, const char *member, struct buf *out) {
@@ -76,22 +105,28 @@ static bool put_recent(const struct meters *meters, struct meter *meter, const c
     bool whole = true;
     json_put_key(out, member);
     buf_putc(out, '[');
-    for (size_t i = 0; i < ARRAY_LEN(recent.records); i++)
-        whole &= !recent.records[i] || put_copy(meters, meter, recent.records[i], out);
+    for (size_t i = 0; i < ARRAY_LEN(recent.copies); i++)
+        if (recent.copies[i].record || is_running(recent.copies[i]))
+            whole &= put_copy(meters, meter, recent.copies[i], out);
     buf_putc(out, ']');
     return whole;
 }
 
 /* Only those of the days on which it was used, so that a new price rewrites no idle namespace's copy. */
-static void put_prices(const struct meters *meters, const struct usage_record *const records[2], struct price_list list,
-                       struct buf *out) {
+static void put_prices(const struct meters *meters, struct recent recent, const struct tally *unstored,
+                       struct price_list list, struct buf *out) {
     uint32_t counter = counters_find(&meters->pricing->counters, list.class);
     int32_t first = INT32_MAX, last = INT32_MIN;
-    for (size_t i = 0; i < 2; i++) {
-        for (size_t j = 0; records[i] && j < records[i]->count; j++) {
-            if (records[i]->days[j].counter == counter) {
-                first = (int32_t)min64(first, records[i]->days[j].day);
-                last = (int32_t)max64(last, records[i]->days[j].day);
+    for (size_t i = 0; i < ARRAY_LEN(recent.copies); i++) {
+        struct copy copy = recent.copies[i];
+        if (is_running(copy) && tally_get(unstored, counter, SHARE_ALL)) {
+            first = (int32_t)min64(first, copy.first);
+            last = (int32_t)max64(last, copy.last);
+        }
+        for (size_t j = 0; copy.record && j < copy.record->count; j++) {
+            if (copy.record->days[j].counter == counter) {
+                first = (int32_t)min64(first, copy.record->days[j].day);
+                last = (int32_t)max64(last, copy.record->days[j].day);
             }
         }
     }
@@ -114,8 +149,12 @@ bool meters_put_copies(const struct meters *meters, const struct tenant *tenant,
     bool whole = put_recent(meters, meter, "records", out);
     buf_puts(out, ",\"prices\":{");
     struct price_lists lists = cluster_prices(meters->cluster);
+    struct tally unstored = {0};
+    if (meter && meter->first_use != NEVER) /* With the second that has begun, or its price would take another write. */
+        out->failed |= !timeline_sum(&meter->line, meter->first_use, now_s(meters) + 1, SHARE_ALL, &unstored);
     for (size_t i = 0; meter && i < lists.count; i++)
-        put_prices(meters, recent.records, lists.items[i], out);
+        put_prices(meters, recent, &unstored, lists.items[i], out);
+    tally_free(&unstored);
     buf_putc(out, '}');
     return whole;
 }
@@ -128,6 +167,6 @@ void meters_each_person(const struct meters *meters, const struct tenant *tenant
                         void (*each)(void *context, const char *user, bool recent), void *context) {
     for (struct meter *meter = tenant->person_meters; meter; meter = meter->hh.next) {
         struct recent recent = recent_of(meters, meter);
-        each(context, meter->user, recent.records[0] || recent.records[1] || meter->first_use != NEVER);
+        each(context, meter->user, recent.copies[0].record || recent.copies[1].record || meter->first_use != NEVER);
     }
 }

@@ -47,8 +47,8 @@ struct usage_flaw {
 };
 void meters_each_flaw(struct meters *meters, void (*each)(void *context, const struct usage_flaw *flaw), void *context);
 
-/* Appends the JSON members `records`, with a namespace's own of this month and the last, and `prices`, with what
- * those need of the ConfigMap of prices. False if hours are missing. */
+/* Appends the JSON members `records`, with a namespace's own hours of this month and the last up to now, and `prices`,
+ * with what those need of the ConfigMap of prices. False if hours are missing. */
 bool meters_put_copies(const struct meters *meters, const struct tenant *tenant, struct buf *out);
 
 /* Appends the member `months`, with the same hours of one person there. The days from one new price to the next are

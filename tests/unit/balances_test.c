@@ -363,6 +363,26 @@ static void a_person_has_what_their_limits_count_and_no_stranger_is_named(void *
     assert_null(strstr(json_shown(stored), "speech"));
 }
 
+static void hours_that_are_not_stored_yet_come_with_any_write_and_cause_none(void **state) {
+    (void)state;
+    wall_clock_runs = true;
+    server.settings.usage_interval_ms = HOUR_MS;
+    add_class("'prices':[{'from':'2027-01-01','perHour':'2'}]");
+    server_add(a_budget("lab", "'perUser':{}"));
+    server_start();
+    settle();
+    server_announce("ADDED", merged(pod_of("vision", "ada", "train"), "{'spec':{'nodeName':'n'}}"));
+    settle();
+    expect_number("while it runs", pass(60, 10 * SECOND_MS), 0);
+    server_announce("ADDED", a_pod("vision", "next", 1, ""));
+    settle();
+    const cJSON *month = cJSON_GetArrayItem(json_list(stored, "status.history.records"), 0);
+    const char *seconds = str_or(json_text(month, "seconds.2027-03-01.h100"), "0");
+    assert_in_range(strtol(seconds, NULL, 10), 602, 606);
+    expect_part("the person's", listed("ada", "months"), text_of("'h100':'%s'", seconds));
+    expect_part("its price", json_text(stored, "status.history.prices.h100"), "2027-01-01");
+}
+
 static void of_5000_people_those_with_a_pod_or_the_fewest_hours_are_listed(void **state) {
     (void)state;
     add_class("");
@@ -455,6 +475,7 @@ int main(void) {
         TEST(a_limit_of_few_is_followed_at_once_and_then_nothing_is_written),
         TEST(hours_that_run_are_written_once_a_minute_at_most),
         TEST(a_person_has_what_their_limits_count_and_no_stranger_is_named),
+        TEST(hours_that_are_not_stored_yet_come_with_any_write_and_cause_none),
         TEST(of_5000_people_those_with_a_pod_or_the_fewest_hours_are_listed),
         TEST(a_long_queue_is_cut_short_and_causes_no_write_while_it_stands),
         TEST(one_that_is_edited_or_deleted_is_written_again_unless_its_namespace_ends),

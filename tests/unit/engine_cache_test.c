@@ -171,6 +171,21 @@ static void whatever_limits_nothing_is_found_until_it_goes(void **state) {
     }
 }
 
+static void a_parent_label_that_names_no_ancestor_is_found(void **state) {
+    (void)state;
+    start(NULL, NULL);
+    put(a_namespace("physics", ""));
+    put(a_namespace("biology", ""));
+    put(a_namespace("theory", "'bursar.dev/parent':'physics'"));
+    put(a_namespace("optics", "'bursar.dev/parent':'physics'"));
+    put(a_budget("optics", "'parent':'theory'"));
+    expect_text("moved within the department", findings(), "");
+    put(a_namespace("optics", "'bursar.dev/parent':'biology'"));
+    expect_text("relabelled", findings(), "[ParentLabelIgnored GPUBudget optics]");
+    put(a_namespace("theory", "'bursar.dev/parent':'biology'"));
+    expect_text("its group follows", findings(), "");
+}
+
 #define GIVES(total) "return {limits = function() return {total = " #total "} end}"
 #define BROKEN "return {"
 
@@ -278,6 +293,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_list_that_is_cut_short_keeps_nothing_alive, stop),
         cmocka_unit_test_teardown(a_shortfall_is_reported, stop),
         cmocka_unit_test_teardown(whatever_limits_nothing_is_found_until_it_goes, stop),
+        cmocka_unit_test_teardown(a_parent_label_that_names_no_ancestor_is_found, stop),
         cmocka_unit_test_teardown(a_start_runs_the_policy_or_else_the_last_good_one_or_else_the_shipped, stop),
         cmocka_unit_test_teardown(a_broken_edit_and_a_deletion_leave_the_policy_running, stop),
         cmocka_unit_test_teardown(only_a_policy_that_loads_is_kept_as_the_last_good, stop),

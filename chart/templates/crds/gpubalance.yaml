@@ -175,7 +175,9 @@ spec:
                       type: object
                       additionalProperties: {type: string}
                     records:
-                      description: Copies of its GPUUsages, without their ancestors.
+                      description: >-
+                        The seconds of each month, as in the spec of a GPUUsage. With running, they go beyond
+                        meteredUntil, up to when the balance was written.
                       type: array
                       items:
                         type: object

@@ -1,6 +1,7 @@
 /* dry_run.c: `bursar check` for someone who may not read the cluster. One pod of each group is created as a dry
  * run, and the figures in the answer are added up here. */
 #include "cli/check/check.h"
+#include "cli/shared/command.h"
 #include "cli/shared/lists.h"
 #include "codec/pod.h"
 
@@ -105,6 +106,8 @@ static bool try_part(struct check *check, struct item *item, const cJSON *part, 
     demand->pod_priced |= kind == KIND_POD && check->figures.priced;
     demand->claims += kind == KIND_RESOURCE_CLAIM && check->figures.priced;
     const char *ours = remote_our_words(said);
+    if (said && !ours && strstr(said, RBAC_REFUSAL))
+        said = arena_printf(check->arena, "%s (bursar usage shows your limits)", said);
     if (said && !ours)
         check_grade(check, item, GRADE_UNKNOWN, "DryRunFailed", said);
     else if (ours && !*refusal && !check->figures.refused)

@@ -36,6 +36,7 @@ static const char *remedy_for(struct doctor *doctor, enum finding_reason reason)
         [FINDING_MALFORMED] = "correct that value in the object",
         [FINDING_CYCLE] = "change spec.parent, or the label bursar.dev/parent, of one tenant in the cycle",
         [FINDING_PARENT_NOT_FOUND] = "correct the parent's name, or create a GPUBudget of that name",
+        [FINDING_PARENT_LABEL_IGNORED] = "remove or change the GPUBudget's spec.parent, or else the label",
         [FINDING_UNKNOWN_CLASS] = "correct the name, or create the class",
         [FINDING_CLASS_CONFLICT] = "give both nodeSelectors one label with different values, or delete one class",
         [FINDING_UNGUARDED] = "correct or drop the key or class, or change that value of the chart",

@@ -296,6 +296,8 @@ static struct offline *load_balance(struct source *source, struct sums *sums, co
     long long more = sums->by_user ? json_integer(balance, "people.more", 0) : 0;
     if (more)
         sums_add_gap(sums, arena_printf(&sums->arena, "the GPUBalance has no room to list %lld more people", more));
+    if (json_true(balance, "history.approximate"))
+        output_print(stderr, COLOUR_DIM, "The pods that run count up to that time.\n");
     sums->lacks_days = sums->by_user;
     return cluster;
 }

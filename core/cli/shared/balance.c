@@ -5,8 +5,12 @@
 #include "codec/usage.h"
 #include "model/names.h"
 
+bool statuses_can_answer(const struct source *source) {
+    return source->forbidden && !source->at && !source->policy_dir && !source->overrides.count;
+}
+
 const cJSON *balance_instead(struct source *source, const char **namespace, struct error *err) {
-    if (!source->forbidden || source->at || source->policy_dir || source->overrides.count)
+    if (!statuses_can_answer(source))
         return NULL;
     const char *name = str_or(*namespace, source->namespace);
     struct resource resource = resource_of(KIND_BALANCE);
@@ -144,7 +148,7 @@ static bool put_month(struct source *source, const char *namespace, const char *
                       struct error *err) {
     int32_t first;
     if (!month_parse(json_text(month, "month"), &first))
-        return error_set(err, "the GPUBalance has a person's hours without their month");
+        return error_set(err, "the GPUBalance has hours without their month");
     struct buf text = {0};
     buf_puts(&text, "{\"kind\":\"GPUUsage\",\"metadata\":{");
     json_put_member(&text, "name", usage_name(first, namespace, user).text);
@@ -178,7 +182,7 @@ struct offline *balance_load(struct source *source, const char *namespace, const
     bool ok = cluster && source_put_namespace(cluster, namespace, err);
     const cJSON *record, *person;
     cJSON_ArrayForEach (record, json_list(status, "history.records"))
-        ok = ok && offline_put(cluster, record, err);
+        ok = ok && put_month(source, namespace, NULL, record, err);
     cJSON_ArrayForEach (person, json_list(status, "people.items"))
         cJSON_ArrayForEach (record, json_list(person, "months"))
             ok = ok && put_month(source, namespace, str_or(json_text(person, "user"), ""), record, err);

@@ -6,6 +6,9 @@
 #include "explain/people.h"
 #include "explain/queue.h"
 
+/* Whether the source has failed with a 403, and no flag asks for other rules or another time than the operator's. */
+bool statuses_can_answer(const struct source *source);
+
 /* After the source has failed. If that was a 403, returns the status of the balance, and says on standard error that it
  * stands in. A NULL *namespace becomes the kubeconfig's. Otherwise NULL, with the error. */
 const cJSON *balance_instead(struct source *source, const char **namespace, struct error *err);

@@ -9,6 +9,8 @@
 #include "cli/shared/output.h"
 #include "cli/shared/source.h"
 
+#define RBAC_REFUSAL " is forbidden: User " /* In the API server's words for a right that is lacking. */
+
 enum { EXIT_YES = 0, EXIT_NO = 1, EXIT_USAGE = 2 };
 
 struct command_help {

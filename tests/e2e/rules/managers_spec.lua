@@ -120,6 +120,54 @@ describe("a manager", function()
     cluster.reset()
   end)
 
+  it("sees the department's use, and that of its labs by name or with the right to list", function()
+    api.patch(budget("plasma"), {
+      spec = { limits = { h100 = 3 }, hours = { limits = { h100 = 50 } }, spend = { limits = { total = 70 } } },
+    })
+    local pod = cluster.pod("plasma", 2)
+    own_role("budget-lister", { "list" }, "deputy")
+    local function usage(user, ...)
+      local config = json.decode((shell.kubectl("config", "view", "--flatten", "-o", "json")))
+      config.users[1].user.as = user
+      return shell.bursar("usage", "--kubeconfig", shell.scratch(json.encode(config)), ...)
+    end
+    eventually(function()
+      assert.matches("\nphysics +h100 +2 +10 ", shell.must(usage("head", "physics")))
+      assert.matches(
+        "plasma +h100 +2 +3 .*h100 per Month +0h +50h.*total per Month +0.00 +70.00",
+        usage("head", "plasma")
+      )
+      local tree = shell.must(usage("deputy", "physics"))
+      assert.matches("\nphysics +h100 +2 +10 .* plasma +h100 +2 +3 ", tree)
+      assert.is_not.contains(tree, "secret")
+    end)
+    assert.contains(usage("head", "physics"), "ask for each tenant below by its name")
+    assert.contains(usage("head", "phisics"), "no GPUBudget is named phisics")
+    assert.contains(usage("roleless", "physics"), "or the GPUBudget of TENANT")
+    assert.contains(usage("head", "physics", "--holders"), "needs to read the whole cluster for these flags")
+    api.delete(pod)
+    cluster.observed(
+      api.patch(budget("plasma"), { spec = { limits = json.null, hours = json.null, spend = json.null } })
+    )
+  end)
+
+  it("does not keep in silence a lab that is labelled for another department", function()
+    local function await_finding(found)
+      eventually(function()
+        assert.equal(found, api.condition(api.get(budget("adopted")), "Misconfigured").reason == "ParentLabelIgnored")
+      end)
+    end
+    cluster.label("Namespace", "adopted", { [PARENT] = "secret" })
+    await_finding(true)
+    local message = "is not below secret: its GPUBudget's spec.parent is physics"
+    assert.contains(shell.bursar("doctor"), message)
+    eventually(function()
+      assert.contains(shell.kubectl("get", "events", "--field-selector=reason=ParentLabelIgnored"), message)
+    end)
+    cluster.label("Namespace", "adopted", { [PARENT] = json.null })
+    await_finding(false)
+  end)
+
   it("can do none of these, and hears no other tenant's name", function()
     local before = specs()
     local owner = { { apiVersion = "v1", kind = "Namespace", name = "gone", uid = "0" } }

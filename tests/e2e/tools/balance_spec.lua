@@ -160,6 +160,31 @@ describe("a namespace's balance", function()
     assert.contains(refusal, "needs to read the whole cluster for --by user with --daily")
   end)
 
+  it("names the right that a viewer lacks for each other command", function()
+    local manifest = shell.scratch(json.encode(objects.pod(vision, 1, { name = "new" })))
+    for _, words in ipairs({
+      { "capacity", "--nodes" },
+      { "pools" },
+      { "audit" },
+      { "doctor" },
+      { "init" },
+      { "why", "pod/secret", "-n", speech },
+      { "diff", "-f", manifest },
+      { "replay", "--trace", manifest },
+      { "policy", "check", "policies/starter" },
+      { "policy", "push", "policies/starter", "--dry-run" },
+      { "policy", "status" },
+      { "cleanup", "--dry-run" },
+    }) do
+      words[#words + 1] = viewer
+      local output, status = shell.bursar(table.unpack(words))
+      assert.is_true(status > 0, output)
+      assert.matches("^bursar: " .. words[1] .. "[ a-z]* needs the r[^\n]* %([^\n]*%): [^\n]*403[^\n]*\n$", output)
+    end
+    assert.matches("cannot create .*bursar usage shows", shell.bursar("check", "-f", manifest, viewer))
+    assert.contains(shell.bursar("why", "pod/large", "-n", vision, viewer), "Cause: TooLarge")
+  end)
+
   it("decides nothing when it is edited, and is put right", function()
     api.patch(balance_of(vision), { status = { left = { { key = "h100", amount = "99" } }, limits = json.null } })
     eventually(function()
@@ -174,6 +199,48 @@ describe("a namespace's balance", function()
     api.delete(api.object("Pod", speech))
     await_summary(vision, { left = "h100 3" })
     assert.equal(before, api.get(balance_of(other)).metadata.resourceVersion)
-    assert.same(record.spec.seconds, api.get(balance_of(vision)).status.history.records[1].spec.seconds)
+    assert.same(record.spec.seconds, api.get(balance_of(vision)).status.history.records[1].seconds)
+  end)
+end)
+
+describe("a viewer whose pod runs", function()
+  local vision, viewer
+
+  lazy_setup(function()
+    cluster.node("n1", 8)
+    cluster.node("n2", 4)
+    cluster.class("a100", { currency = "EUR", prices = { { from = "2020-01-01", perHour = "3600" } } })
+    vision = cluster.tenant("vision", { a100 = 4 })
+    local pod = objects.pod(vision, 3, { name = "train" })
+    pod.spec.nodeName = "n1"
+    api.add(pod)
+    viewer = cluster.member(vision, "view")
+  end)
+  lazy_teardown(cluster.reset)
+
+  it("learns what is free by class, and no node's name", function()
+    for _, words in ipairs({ { viewer }, { viewer, "a100" } }) do
+      eventually(function()
+        local output = shell.must(shell.bursar("capacity", table.unpack(words)))
+        assert.matches("\na100 +9 +5 ", output)
+        assert.is_not.contains(output, "n1")
+      end)
+    end
+    assert.contains(shell.bursar("capacity", viewer, "a10"), "did you mean a100")
+  end)
+
+  it("has its hours in the report, up to when the balance was written", function()
+    local limit = 4
+    eventually(function()
+      limit = limit + 1
+      api.patch(api.object("GPUBudget", nil, vision), { spec = { limits = { a100 = limit } } })
+      local month = api.get(balance_of(vision)).status.history.records[1]
+      assert.is_true(month.running)
+      local output = shell.must(shell.bursar("report", viewer, "-n", vision, "-o", "json"))
+      local row = json.decode(output:match("%b{}")).items[1]
+      assert.is_true(row.seconds >= 3)
+      assert.equal(row.seconds, row.cost)
+      assert.contains(output, "The pods that run count up to that time.")
+    end)
   end)
 end)
