@@ -35,7 +35,7 @@ static const struct {
 } rights[] = {
     {"capacity", WHOLE_CLUSTER " for these flags", "bursar capacity alone shows what is free"},
     {"pools", WHOLE_CLUSTER, "bursar capacity shows what is free"},
-    {"why", "the role view in the namespace", "-n names another"},
+    {"why", "the role view in the namespace, and with --policy or --at " WHOLE_CLUSTER, "-n names another"},
     {"diff", WHOLE_CLUSTER, "with --from it reads files instead"},
     {"replay", WHOLE_CLUSTER, "with --from it reads files instead"},
     {"audit", "the right to read ConfigMaps in bursar's namespace", "bursar usage shows your limits and their modes"},
@@ -49,7 +49,7 @@ static const struct {
 };
 
 static void name_the_right(const char *command, struct error *err) {
-    bool by_rbac = strstr(err->text, RBAC_REFUSAL) && !strstr(err->text, " needs ");
+    bool by_rbac = strstr(err->text, RBAC_REFUSAL);
     for (size_t i = 0; by_rbac && i < ARRAY_LEN(rights); i++)
         if (str_eq(rights[i].command, command))
             error_wrap(err, "%s needs %s (%s)", command, rights[i].right, rights[i].instead);

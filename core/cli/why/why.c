@@ -141,7 +141,7 @@ static bool gather(struct why *why, const char *kind, struct error *err) {
         return false;
     why->cluster = opened ? source_load(source, &query, err) : NULL;
     if (!why->cluster && (!source->forbidden || source->policy_dir || source->at))
-        return source->forbidden && error_wrap(err, "--policy and --at need the right to read the whole cluster");
+        return false;
     if (!why->cluster)
         why->object_count = 0;
     if (source->remote)
