@@ -83,13 +83,26 @@ static double cost_of(const struct search *search, const struct running_job *vic
            fmin(gpus, fmax(needed, USEFUL_GPUS));
 }
 
-/* Or a guarantee of one GPU would take any amount of another class, for a job that asks for both. */
+/* Guaranteed units also count in other keys, such as `total`, so borrowers of those give way too. But a job that asks
+ * for more of a key than of a guaranteed one has no right to it, or one GPU would take any amount of another class. */
 static bool holds_what_is_guaranteed(const struct search *search, const struct tally *charge) {
     const struct tally *price = job_price(search->job);
-    for (uint32_t i = 0; i < price->count; i++)
-        if (guaranteed_to(search->guarantor, search->guarantor == search->meets, price->items[i].counter) &&
-            tally_get(charge, price->items[i].counter, SHARE_ALL) > 0)
+    uint32_t total = search->queue->moment.total;
+    int64_t guaranteed = 0, most_units = 0;
+    for (uint32_t i = 0; i < price->count; i++) {
+        uint32_t counter = price->items[i].counter;
+        if (guaranteed_to(search->guarantor, search->guarantor == search->meets, counter))
+            guaranteed = max64(guaranteed, tally_get(price, counter, SHARE_ALL));
+        if (counter != total)
+            most_units = max64(most_units, tally_get(price, counter, SHARE_ALL));
+    }
+    for (uint32_t i = 0; guaranteed && i < price->count; i++) {
+        uint32_t counter = price->items[i].counter;
+        int64_t asked = tally_get(price, counter, SHARE_ALL);
+        if ((counter == total ? min64(asked, most_units) : asked) <= guaranteed &&
+            tally_get(charge, counter, SHARE_ALL) > 0)
             return true;
+    }
     return false;
 }
 

@@ -546,17 +546,18 @@ static void a_guarantee_on_another_key_gives_no_right_to_room_that_is_owed(void 
     expect_text("speech", refusal(speech, &(struct tally){both, 3, 3}), REASON_ROOM_KEPT);
 }
 
-static void a_guarantee_evicts_nothing_that_holds_only_other_keys(void **state) {
+static void a_guarantee_of_a_class_takes_back_its_part_of_total_and_no_more(void **state) {
     (void)state;
-    enum { OTHER = GPUS + 1 };
+    enum { H100 = GPUS + 1, L4 };
     struct branch *lab = root(8), *vision = tenant(lab, 1);
-    vision->guarantees->counter = OTHER;
+    vision->guarantees->counter = H100;
     assert_true(guarantees_refresh(vision));
     borrow(tenant(lab, NONE), 'a', 8, 5);
-    struct tally_item both[] = {{GPUS, SHARE_ALL, 8000}, {OTHER, SHARE_ALL, 1000}};
-    submit(vision, &(struct tally){both, 2, 2});
+    struct tally_item both[] = {{GPUS, SHARE_ALL, 8000}, {H100, SHARE_ALL, 1000}, {L4, SHARE_ALL, 7000}};
+    submit(vision, &(struct tally){both, 3, 3});
     assert_string_equal(victims(), "");
-    submit(tenant(lab, 8), FIRM(8));
+    struct tally_item weighs_two[] = {{GPUS, SHARE_ALL, 2000}, {H100, SHARE_ALL, 1000}};
+    submit(vision, &(struct tally){weighs_two, 2, 2});
     assert_string_equal(victims(), "a");
 }
 
@@ -638,7 +639,7 @@ int main(void) {
         RECLAIM_TEST(an_idle_guarantee_that_is_owed_to_a_job_is_not_for_another_below_it),
         RECLAIM_TEST(room_stays_owed_for_five_seconds_while_a_borrower_is_only_held),
         RECLAIM_TEST(a_guarantee_on_another_key_gives_no_right_to_room_that_is_owed),
-        RECLAIM_TEST(a_guarantee_evicts_nothing_that_holds_only_other_keys),
+        RECLAIM_TEST(a_guarantee_of_a_class_takes_back_its_part_of_total_and_no_more),
         RECLAIM_TEST(no_node_is_cleared_of_a_tenant_whose_next_pod_no_shared_limit_would_hold_back),
         RECLAIM_TEST(many_pods_that_no_node_can_hold_do_not_keep_another_from_clearing_one),
         RECLAIM_TEST(a_pod_that_leaves_its_cleared_node_free_for_15_seconds_evicts_no_more),
