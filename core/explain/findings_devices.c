@@ -81,7 +81,9 @@ static bool findings_of_units(const struct explainer *explainer, const struct no
     else if (!classed && resource_is_guarded_accelerator(resource, explainer->settings->resource_prefixes))
         finding_tell(finder, &about, FINDING_UNCLASSED_RESOURCE, NULL, "no GPUClass has the resource name %s, %s",
                      resource,
-                     resource_counts_accelerators(resource) ? AT_DEFAULT_WEIGHT : "so it does not count in total");
+                     resource_counts_accelerators(resource) ? AT_DEFAULT_WEIGHT
+                     : resource_is_percent(resource)        ? "so 100 of it count as 1 in total"
+                                                            : "so it does not count in total");
     else if (classed && !offers_find(node, resource))
         finding_tell(finder, &about, FINDING_UNCLASSED_RESOURCE, NULL,
                      "no GPUClass of %s selects this node, so its pods are charged to each class that its labels do "

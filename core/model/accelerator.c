@@ -52,10 +52,15 @@ bool resource_is_accelerator(const char *name) {
            (strchr(name, '/') && !str_starts(name, "rdma/") && device_class_is_accelerator(name));
 }
 
+bool resource_is_percent(const char *name) {
+    return str_eq(name, "koordinator.sh/gpu") || str_eq(name, "tencent.com/vcuda-core") ||
+           str_eq(name, "tke.cloud.tencent.com/qgpu-core");
+}
+
 bool resource_is_measure(const char *name) {
     const char *tail = strchrnul(name, '/');
     return strcasestr(tail, "mem") || (strcasestr(tail, "core") && !str_eq(name, NEURON_CORE)) ||
-           strstr(tail, "tiles") || str_eq(name, "koordinator.sh/gpu"); /* In percent. */
+           strstr(tail, "tiles") || resource_is_percent(name);
 }
 
 bool resource_counts_accelerators(const char *name) {

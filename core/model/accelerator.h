@@ -16,6 +16,7 @@ extern const char *const OTHER_DEVICE_STEMS[], *const OTHER_DEVICE_WORDS[];
 
 bool resource_is_accelerator(const char *name); /* False for NICs and the like, whatever their domain. */
 bool resource_is_measure(const char *name);     /* An accelerator's memory or cores, which are no number of devices. */
+bool resource_is_percent(const char *name);     /* A measure that is asked for alone, and of which 100 are a GPU. */
 bool resource_counts_accelerators(const char *name); /* An accelerator's name that is no measure. */
 bool device_class_is_accelerator(const char *name);  /* Also for the name of a driver. */
 

@@ -110,7 +110,7 @@ static bool add_classes(const struct pricing *pricing, const struct units *units
 /* A name that is neither guarded nor a DeviceClass's may be made up. No one judges a request for it, so it must not
  * fill the budgets that its tenant shares with others. */
 static bool has_default_weight(const struct pricing *pricing, const char *resource) {
-    return resource_counts_accelerators(resource) &&
+    return (resource_counts_accelerators(resource) || resource_is_percent(resource)) &&
            (resource_is_guarded(resource, pricing->resource_prefixes) ||
             device_classes_find(pricing->device_classes, device_classes_backing(pricing->device_classes, resource)));
 }
@@ -134,11 +134,12 @@ static bool add_units(const struct pricing *pricing, struct amount amount, const
         return add(pricing, amount.name, amount.milli, price);
     bool classed = backing && facts->through_dra;
     amount.milli = units_on(&units, dearest.least_memory);
+    int64_t devices = resource_is_percent(amount.name) ? amount.milli / 100 : amount.milli;
     return add(pricing, amount.name, amount.milli, price) &&
-           add(pricing, KEY_TOTAL_NAME, quantity_multiply(amount.milli, dearest.count ? dearest.weight : MILLI),
+           add(pricing, KEY_TOTAL_NAME, dearest.count ? quantity_multiply(amount.milli, dearest.weight) : devices,
                price) &&
            add_classes(pricing, &units, dearest.count, &classed, price) &&
-           (classed || add_in_doubt(pricing, UNCLASSED_COUNTER, amount.milli, price)) &&
+           (classed || add_in_doubt(pricing, UNCLASSED_COUNTER, devices, price)) &&
            add_shares(pricing, amount, facts->amounts, dearest.most_memory, price);
 }
 

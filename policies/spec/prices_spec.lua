@@ -146,8 +146,13 @@ describe("shared memory and cores", function()
     assert.refused(verdict, "6000 of volcano.sh/vgpu-memory refused")
   end)
 
-  it("are not counted as devices where Koordinator gives a GPU in percent", function()
-    assert.admitted(limited(bursar.cluster(), { total = 8 }):submit(pod({ ["koordinator.sh/gpu"] = 100 })))
+  it("count in total where a scheduler gives a GPU in percent", function()
+    for _, name in ipairs({ "koordinator.sh/gpu", "tencent.com/vcuda-core", "tke.cloud.tencent.com/qgpu-core" }) do
+      local cluster = limited(bursar.cluster(), { total = 1 })
+      assert.refused(cluster:submit(pod({ [name] = 800 })), "This request would add 8. 100 would fit now")
+      assert.admitted(cluster:submit(pod({ [name] = 50 })))
+      assert.equal(0.5, cluster:usage("a").total)
+    end
   end)
 
   it("must be named under a limit on memory if the class gives none, and only there", function()

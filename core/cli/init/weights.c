@@ -105,6 +105,8 @@ static int64_t count_shares(const struct unit *unit, bool partitioned) {
 }
 
 struct weight init_weigh(const struct unit *unit, struct arena *arena) {
+    if (resource_is_percent(unit->resource))
+        return (struct weight){MILLI / 100, "", " Its units are percent of a GPU.", false};
     if (resource_is_measure(unit->resource))
         return (struct weight){0, "", " Its units are not GPUs.", false};
     if (str_starts(unit->resource, NEURON))
