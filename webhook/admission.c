@@ -96,6 +96,7 @@ void admission_encode(const char *uid, const struct verdict *verdict, struct buf
         if (verdict->reason) { /* The API server passes this on, and `bursar why` reads it. */
             buf_puts(out, ",\"details\":{\"causes\":[{");
             json_put_member(out, "reason", verdict->reason);
+            json_put_member(out, "message", verdict->user);
             buf_puts(out, "}]}");
         }
         /* No details.retryAfterSeconds, not even with 429. It would become Retry-After, on which client-go repeats the

@@ -251,6 +251,8 @@ static struct audit_count audit_count_of(const struct objection *objection, stru
 void explain_decision(struct explainer *explainer, const struct asked *asked, const struct decision *decision,
                       struct verdict *verdict) {
     const struct objection *refusal = decision_refusal(decision);
+    if (refusal && refusal->user)
+        verdict->user = arena_strdup(&verdict->arena, refusal->user);
     for (const struct objection *each = decision->objections; each != decision->objections + decision->count; each++) {
         if (refusal && each != refusal)
             continue;

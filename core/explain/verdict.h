@@ -31,7 +31,7 @@ struct verdict {
     const char *wait_reason, *wait_text; /* What a new job will wait for, if a warning says so. The first is static. */
     const char *wait_room;               /* If that job is a gang, as in model/room.h. */
     struct audit_count audit;            /* The first objection under Audit, if it has a reason. */
-    const char *user;                    /* The person that a mutating webhook found; NULL for none. */
+    const char *user;                    /* Whom a mutating webhook found, or whose own limit refuses; or NULL. */
     struct arena arena;
 };
 

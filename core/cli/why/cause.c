@@ -264,11 +264,10 @@ static void ask_engine(struct why *why, struct attempt *attempt, struct verdict 
 static bool is_for_another(struct why *why, const cJSON *controller, const cJSON *object, const cJSON *answer) {
     const char *user =
         controller ? str_or(decode_user(controller, why->arena), UNKNOWN_USER) : decode_user(object, why->arena);
-    const char *tried = decode_user(answer, why->arena);
-    const cJSON *causes = json_list(answer, "details.causes");
-    const char *reason = json_text(causes ? causes->child : NULL, "reason");
-    if (user && (str_eq(reason, REASON_PERSONAL_LIMIT) || str_eq(reason, REASON_PERSONAL_HOURS)))
-        return !strstr(str_or(json_text(answer, "message"), ""), WHY_TEXT(why, " %s in tenant ", user));
+    const cJSON *cause = cJSON_GetArrayItem(json_list(answer, "details.causes"), 0);
+    const char *reason = json_text(cause, "reason");
+    bool personal = str_eq(reason, REASON_PERSONAL_LIMIT) || str_eq(reason, REASON_PERSONAL_HOURS);
+    const char *tried = personal ? json_text(cause, "message") : decode_user(answer, why->arena);
     return user && tried && !str_eq(user, tried);
 }
 
