@@ -192,14 +192,17 @@ static void add_bar(struct usage *usage, const struct key_use *use) {
     buf_free(&bar);
 }
 
+static bool has_details(const struct key_use *use) {
+    return use->own != NO_AMOUNT || use->of_status;
+}
+
 static void add_lending(struct usage *usage, const struct key_use *use) {
     int64_t amounts[] = {use->guaranteed, use->borrowed, use->lent};
     usage->lends |= use->guaranteed || use->borrowed;
     for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
-        table_cell(
-            &usage->table,
-            (struct cell){use->own == NO_AMOUNT || amounts[i] == NO_AMOUNT ? NULL : quantity_format(amounts[i]).text,
-                          amounts[i] > 0 ? NULL : "-", .literal = true});
+        table_cell(&usage->table,
+                   (struct cell){!has_details(use) || amounts[i] == NO_AMOUNT ? NULL : quantity_format(amounts[i]).text,
+                                 amounts[i] > 0 ? NULL : "-", .literal = true});
 }
 
 static void add_key(struct usage *usage, const struct key_use *use) {
@@ -238,11 +241,11 @@ static void add_row(struct usage *usage, const struct tenant_use *tenant, const 
     add_lending(usage, use);
     table_note(table, problem, COLOUR_RED);
     struct quantity_text waiting = quantity_format(use->waiting);
-    table_cell(table, (struct cell){use->own == NO_AMOUNT ? NULL : waiting.text,
+    table_cell(table, (struct cell){has_details(use) ? waiting.text : NULL,
                                     use->waiting ? arena_printf(usage->arena, "%s waiting", waiting.text) : "",
                                     .literal = true, COLOUR_YELLOW});
     add_lending(usage, use);
-    table_amount(table, use->granted);
+    add_amount(table, use->granted, false);
     table_note(table, use->grants, COLOUR_GREEN);
 }
 

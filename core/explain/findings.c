@@ -202,20 +202,31 @@ struct finding finding_about_tenant(const struct tenant *tenant) {
     return about_release(tenant->releases);
 }
 
-/* The platform team writes the label, and a manager can write the spec.parent that wins over it. */
-static void findings_of_label(const struct tenant *tenant, const struct finding *about, struct finder *finder) {
-    const char *labelled = tenant->namespace ? labels_get(tenant->namespace->labels, "bursar.dev/parent") : NULL;
-    struct branch *parent = tenant->branch.parent;
-    if (!labelled || !*labelled || tenant->parent_error || tenant->due == DUE_PARENT)
+static struct branch *nearest_managed(struct branch *from) {
+    TREE_EACH_UP (at, from) {
+        const struct budget_record *budget = tenant_of(at)->budget;
+        if (budget && (budget->spec.manager_users.count || budget->spec.manager_groups.count))
+            return at;
+    }
+    return NULL;
+}
+
+/* The platform team writes the label, and a manager can write the spec.parent that wins over it. A move within what
+ * that manager manages is no fault. */
+static void findings_of_label(const struct explainer *explainer, const struct tenant *tenant,
+                              const struct finding *about, struct finder *finder) {
+    const char *label = tenant->namespace ? labels_get(tenant->namespace->labels, "bursar.dev/parent") : NULL;
+    struct branch *parent = tenant->branch.parent, *managed = nearest_managed(parent);
+    if (!label || !*label || !managed || !tenant->budget || !str_eq(tenant->budget->spec.parent, parent->name))
         return;
-    TREE_EACH_UP (at, parent)
-        if (str_eq(at->name, labelled))
+    struct tenant *labelled = tenants_find(explainer->cluster, label);
+    TREE_EACH_UP (at, labelled ? &labelled->branch : NULL)
+        if (at == managed)
             return;
-    bool by_spec = parent && tenant->budget && str_eq(tenant->budget->spec.parent, parent->name);
     finding_tell(finder, about, FINDING_PARENT_LABEL_IGNORED, NULL,
-                 "namespace %s has the label bursar.dev/parent=%s, but is not below %s: %s %s", tenant->name, labelled,
-                 labelled, by_spec ? "its GPUBudget's spec.parent is" : "the policy gives it the parent",
-                 parent ? parent->name : "nil");
+                 "namespace %s has the label bursar.dev/parent=%s, but stays with the managers of %s: its GPUBudget's "
+                 "spec.parent is %s",
+                 tenant->name, label, managed->name, parent->name);
 }
 
 void findings_of_tenant(const struct explainer *explainer, const struct tenant *tenant, struct finder *finder) {
@@ -235,7 +246,7 @@ void findings_of_tenant(const struct explainer *explainer, const struct tenant *
             finder, &about, FINDING_PARENT_NOT_FOUND, NULL,
             "tenant %s has had no parent since its %s was deleted; it still counts under %s, with all below it",
             tenant->name, gaps_deleted_kind(tenant), branch->parent->name);
-    findings_of_label(tenant, &about, finder);
+    findings_of_label(explainer, tenant, &about, finder);
     findings_of_limits(explainer, tenant->limits, &branch->hours, &branch->per_user, &about, finder);
     findings_of_spend(explainer, branch->spend.limits, &about, finder);
     findings_of_keys(explainer, tenant->guaranteed, true, &about, finder);

@@ -85,11 +85,27 @@ static void put_tenant_conditions(struct explainer *explainer, struct tenant *te
     }
 }
 
-static void put_amounts(const struct branch *branch, const char *key, bool used, struct buf *out) {
+static void put_bounds(const char *key, const struct bound *bounds, size_t count, struct buf *out) {
     json_put_key(out, key);
     buf_putc(out, '{');
-    for (const struct bound *bound = branch->bounds; bound != branch->bounds + branch->bound_count; bound++)
-        json_put_member(out, bound->key, quantity_format(used ? bound_use(branch, bound) : bound->milli).text);
+    for (size_t i = 0; i < count; i++)
+        json_put_member(out, bounds[i].key, quantity_format(bounds[i].milli).text);
+    buf_putc(out, '}');
+}
+
+/* Of each key that has a limit or a guarantee. Both lists are sorted by key, as the status must be. */
+static void put_used(const struct branch *branch, struct buf *out) {
+    buf_puts(out, ",\"used\":{");
+    for (size_t limit = 0, guarantee = 0; limit < branch->bound_count || guarantee < branch->guarantee_count;) {
+        int order = limit == branch->bound_count ? 1
+                    : guarantee == branch->guarantee_count
+                        ? -1
+                        : strcmp(branch->bounds[limit].key, branch->guarantees[guarantee].key);
+        const struct bound *bound = order <= 0 ? &branch->bounds[limit] : &branch->guarantees[guarantee];
+        json_put_member(out, bound->key, quantity_format(bound_use(branch, bound)).text);
+        limit += order <= 0;
+        guarantee += order >= 0;
+    }
     buf_putc(out, '}');
 }
 
@@ -158,10 +174,7 @@ static void put_hours(const struct explainer *explainer, const char *key, struct
     buf_putc(out, '{');
     json_put_member(out, "enforcement", enforcement_name(scope.hours->enforcement));
     json_put_member(out, "from", timestamp_format(span.from * SECOND_MS).text);
-    buf_puts(out, ",\"limits\":{");
-    for (size_t i = 0; i < scope.hours->limits.count; i++)
-        json_put_member(out, scope.hours_bounds[i].key, quantity_format(scope.hours_bounds[i].milli).text);
-    buf_putc(out, '}');
+    put_bounds("limits", scope.hours_bounds, scope.hours->limits.count, out);
     json_put_member(out, "period", period_name(scope.hours->period));
     json_put_member(out, "until", timestamp_format(span.until * SECOND_MS).text);
     buf_puts(out, ",\"used\":{");
@@ -186,9 +199,11 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
     json_put_member(out, "enforcement", enforcement_name(branch->enforcement));
     if (tenant->budget && tenant->budget->spec.grants.count)
         put_grants(explainer, tenant->budget->spec.grants, out);
+    if (branch->guarantee_count)
+        put_bounds("guaranteed", branch->guarantees, branch->guarantee_count, out);
     if (tenant->branch.hours.limits.count)
         put_hours(explainer, "hours", scope_of(branch, NULL), tenant->hours_used, out);
-    put_amounts(branch, "limits", false, out);
+    put_bounds("limits", branch->bounds, branch->bound_count, out);
     if (tenant->max_runtime.seconds)
         json_put_member(out, "maxRuntime", duration_format(tenant->max_runtime.seconds).text);
     json_put_integer(out, "observedGeneration", tenant->budget ? tenant->budget->generation : 0);
@@ -196,7 +211,7 @@ void status_of_tenant(struct explainer *explainer, struct tenant *tenant, struct
     if (branch->spend.limits.count)
         put_hours(explainer, "spend", spend_scope(branch), tenant->spend_used, out);
     json_put_member(out, "summary", buf_text(&summary));
-    put_amounts(branch, "used", true, out);
+    put_used(branch, out);
     put_unless_none(&tenant->branch, "waiting", waiting_of_counter, out);
     buf_putc(out, '}');
     out->failed |= summary.failed;

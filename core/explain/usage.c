@@ -137,6 +137,16 @@ static int64_t granted_in_force(const struct explainer *explainer, struct tenant
     return added;
 }
 
+void usage_put_grant(struct buf *text, const struct key_use *use, int64_t milli, const char *from, const char *until,
+                     const char *reason) {
+    buf_printf(text, "%s+%s%s", text->length ? "; " : "", quantity_format(milli).text, use->period ? "h" : "");
+    if (from)
+        buf_printf(text, " from %s", from);
+    buf_printf(text, " until %s", until);
+    if (reason)
+        buf_printf(text, " (%s)", reason);
+}
+
 void usage_add_grants(const struct explainer *explainer, struct tenant *tenant, struct key_use *use,
                       struct arena *arena) {
     struct buf text = {0};
@@ -148,14 +158,10 @@ void usage_add_grants(const struct explainer *explainer, struct tenant *tenant, 
             grant_phase(grant, explainer->settings->time_zone, cluster_now(explainer->cluster).unix_ms / SECOND_MS);
         if (!milli || phase == GRANT_LAPSED)
             continue;
-        buf_printf(&text, "%s+%s%s", text.length ? "; " : "", quantity_format(milli).text, use->period ? "h" : "");
-        if (phase == GRANT_TO_COME)
-            buf_printf(&text, " from %s", grant->from.text);
-        else
+        usage_put_grant(&text, use, milli, phase == GRANT_TO_COME ? grant->from.text : NULL, grant->until.text,
+                        grant->reason);
+        if (phase != GRANT_TO_COME)
             written = quantity_add(written, milli);
-        buf_printf(&text, " until %s", grant->until.text);
-        if (grant->reason)
-            buf_printf(&text, " (%s)", grant->reason);
     }
     use->granted = written ? granted_in_force(explainer, tenant, use, written) : 0;
     if (use->granted != written)

@@ -23,6 +23,7 @@ struct key_use {
     int64_t granted;    /* What grants add to the limit now. */
     const char *grants; /* Those and the ones to come, in words; NULL for none. */
     bool money;         /* It has a period, and its amounts are thousandths of the currency. */
+    bool of_status;     /* What waits, is guaranteed and is borrowed is known, although `own` is not. */
 };
 
 struct tenant_use {
@@ -41,6 +42,10 @@ struct tenant_use *usage_of_tenants(struct explainer *explainer, struct arena *a
 /* One alone, without its hours and what it lends. */
 struct tenant;
 struct tenant_use usage_of_tenant(struct explainer *explainer, struct tenant *tenant, struct arena *arena);
+
+/* Appends one grant to the words in `grants`. `from` is NULL once it has begun, and `reason` may be. */
+void usage_put_grant(struct buf *text, const struct key_use *use, int64_t milli, const char *from, const char *until,
+                     const char *reason);
 
 /* Fills in `granted` and `grants` for one of its limits. */
 void usage_add_grants(const struct explainer *explainer, struct tenant *tenant, struct key_use *use,

@@ -171,19 +171,21 @@ static void whatever_limits_nothing_is_found_until_it_goes(void **state) {
     }
 }
 
-static void a_parent_label_that_names_no_ancestor_is_found(void **state) {
+static void a_parent_label_that_a_manager_overrides_is_found(void **state) {
     (void)state;
     start(NULL, NULL);
-    put(a_namespace("physics", ""));
-    put(a_namespace("biology", ""));
+    put(a_namespace("university", ""));
+    put(a_namespace("physics", "'bursar.dev/parent':'university'"));
+    put(a_budget("physics", "'managers':[{'kind':'User','name':'head'}]"));
     put(a_namespace("theory", "'bursar.dev/parent':'physics'"));
-    put(a_namespace("optics", "'bursar.dev/parent':'physics'"));
-    put(a_budget("optics", "'parent':'theory'"));
+    put(a_namespace("plasma", "'bursar.dev/parent':'physics'"));
+    put(a_namespace("course", "'bursar.dev/parent':'plasma'"));
+    put(a_budget("course", "'parent':'theory'"));
     expect_text("moved within the department", findings(), "");
-    put(a_namespace("optics", "'bursar.dev/parent':'biology'"));
-    expect_text("relabelled", findings(), "[ParentLabelIgnored GPUBudget optics]");
-    put(a_namespace("theory", "'bursar.dev/parent':'biology'"));
-    expect_text("its group follows", findings(), "");
+    put(a_namespace("course", "'bursar.dev/parent':'university'"));
+    expect_text("relabelled", findings(), "[ParentLabelIgnored GPUBudget course]");
+    put(a_budget("physics", ""));
+    expect_text("with no manager, the platform team wrote both", findings(), "");
 }
 
 #define GIVES(total) "return {limits = function() return {total = " #total "} end}"
@@ -293,7 +295,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_list_that_is_cut_short_keeps_nothing_alive, stop),
         cmocka_unit_test_teardown(a_shortfall_is_reported, stop),
         cmocka_unit_test_teardown(whatever_limits_nothing_is_found_until_it_goes, stop),
-        cmocka_unit_test_teardown(a_parent_label_that_names_no_ancestor_is_found, stop),
+        cmocka_unit_test_teardown(a_parent_label_that_a_manager_overrides_is_found, stop),
         cmocka_unit_test_teardown(a_start_runs_the_policy_or_else_the_last_good_one_or_else_the_shipped, stop),
         cmocka_unit_test_teardown(a_broken_edit_and_a_deletion_leave_the_policy_running, stop),
         cmocka_unit_test_teardown(only_a_policy_that_loads_is_kept_as_the_last_good, stop),

@@ -242,8 +242,12 @@ spec:
                   description: The limits in force, after the Lua policy.
                   type: object
                   additionalProperties: {type: string}
+                guaranteed:
+                  description: The guarantees in force, after the Lua policy. Absent if there is none.
+                  type: object
+                  additionalProperties: {type: string}
                 used:
-                  description: What the tenant's subtree uses of each limit.
+                  description: What the tenant's subtree uses of each limit and guarantee.
                   type: object
                   additionalProperties: {type: string}
                 waiting:

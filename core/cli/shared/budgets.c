@@ -12,25 +12,51 @@ static int64_t amount_in(const cJSON *part, const char *map, const char *key) {
     return decode_quantity(json_get(json_map(part, map), key), ROUND_UP, &milli, NULL) ? milli : 0;
 }
 
-/* `part` is a status, or its hours or spend. */
-static void add_limits(struct tenant_use *tenant, const cJSON *part, bool money, struct arena *arena) {
+/* The policy may have capped them, so what they add is not known. */
+static void add_grants(struct key_use *use, const cJSON *status, struct arena *arena) {
+    struct buf text = {0};
+    const cJSON *grant;
+    cJSON_ArrayForEach (grant, json_list(status, "grants")) {
+        const char *phase = json_text(grant, "phase");
+        int64_t milli = amount_in(grant, use->period ? "hours" : "limits", use->key);
+        if (!milli || str_eq(phase, "Lapsed"))
+            continue;
+        usage_put_grant(&text, use, milli, str_eq(phase, "Pending") ? json_text(grant, "from") : NULL,
+                        str_or(json_text(grant, "until"), "?"), json_text(grant, "reason"));
+        use->granted = str_eq(phase, "Active") ? NO_AMOUNT : use->granted;
+    }
+    use->grants = text.length ? arena_strdup(arena, buf_text(&text)) : NULL;
+    arena->failed |= text.failed;
+    buf_free(&text);
+}
+
+/* `part` is the status, or its hours or spend. */
+static void add_keys(struct tenant_use *tenant, const cJSON *status, const cJSON *part, bool money,
+                     struct arena *arena) {
     const char *period = json_text(part, "period");
-    const cJSON *limit;
-    cJSON_ArrayForEach (limit, json_map(part, "limits")) {
+    const cJSON *used;
+    cJSON_ArrayForEach (used, json_map(part, "used")) {
         struct key key;
-        const char *prefix = money ? SPEND_PREFIX : "", *name = limit->string;
+        const char *prefix = money ? SPEND_PREFIX : "", *name = used->string;
+        bool limited = json_get(json_map(part, "limits"), name);
         struct key_use use = {arena_printf(arena, "%s%s", prefix, name),
                               arena_printf(arena, "%s%s", prefix, key_parse(name, &key, NULL) ? key.name : name),
                               amount_in(part, "used", name),
-                              amount_in(part, "limits", name),
+                              limited ? amount_in(part, "limits", name) : NO_AMOUNT,
                               .own = NO_AMOUNT,
                               .placed = NO_AMOUNT,
                               .period = period,
                               .waiting = amount_in(part, "waiting", name),
-                              .money = money};
+                              .guaranteed = amount_in(part, "guaranteed", name),
+                              .borrowed = amount_in(part, "borrowed", name),
+                              .lent = NO_AMOUNT,
+                              .money = money,
+                              .of_status = !period};
         if (str_eq(period, "Dates"))
             use.dates = arena_printf(arena, "until %s", str_or(json_text(part, "until"), "?"));
         enforcement_parse(json_text(part, "enforcement"), &use.enforcement);
+        if (limited && use.key)
+            add_grants(&use, status, arena);
         LIST_APPEND(arena, tenant->keys, tenant->key_count, use);
     }
 }
@@ -45,9 +71,9 @@ static struct tenant_use *tenant_from(const cJSON *budget, struct arena *arena) 
     cJSON_ArrayForEach (condition, json_list(status, "conditions"))
         if (str_eq(json_text(condition, "type"), "Ready") && str_eq(json_text(condition, "status"), "False"))
             tenant->fault = json_text(condition, "message");
-    add_limits(tenant, status, false, arena);
-    add_limits(tenant, json_map(status, "hours"), false, arena);
-    add_limits(tenant, json_map(status, "spend"), true, arena);
+    add_keys(tenant, status, status, false, arena);
+    add_keys(tenant, status, json_map(status, "hours"), false, arena);
+    add_keys(tenant, status, json_map(status, "spend"), true, arena);
     return tenant;
 }
 
@@ -114,7 +140,8 @@ const struct tenant_use *budgets_instead(struct source *source, const char *name
         return NULL;
     }
     output_print(stderr, COLOUR_DIM,
-                 "You may not read the whole cluster, so this is from GPUBudgets, which show only what they limit.%s\n",
+                 "You may not read the whole cluster, so this is from GPUBudgets, which show only the keys that they "
+                 "limit or guarantee.%s\n",
                  listed ? "" : " You may not list them, so ask for each tenant below by its name.");
     return tenant;
 }

@@ -34,7 +34,7 @@ describe("a borrower", function()
   end)
   after_each(cluster.reset)
 
-  it("has its minRuntime, and then goes at the deadline despite a disruption budget (row 65)", function()
+  it("has its minRuntime, and then goes at the deadline despite a disruption budget", function()
     local vision, speech = lending.siblings(1, 1, 0)
     local spec = { labels = { app = "db" }, terminationGracePeriodSeconds = 900 }
     local borrower = lending.run(speech, "db", 1, "n1", spec)

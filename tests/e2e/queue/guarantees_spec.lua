@@ -115,7 +115,7 @@ describe("a tenant within its guarantee", function()
     assert.equal(firm.metadata.resourceVersion, api.get(firm).metadata.resourceVersion)
   end)
 
-  it("evicts only up to it, and is not evicted in turn, when both want more (row 63)", function()
+  it("evicts only up to it, and is not evicted in turn, when both want more", function()
     local vision, speech = lending.siblings(4, 2, 2)
     local before = replicas.total("bursar_queue_evictions_total")
     for i = 1, 4 do
@@ -132,7 +132,7 @@ describe("a tenant within its guarantee", function()
     assert.equal(before + 2, replicas.total("bursar_queue_evictions_total"))
   end)
 
-  it("evicts the borrowers of one node, when they are spread over four (row 64)", function()
+  it("evicts the borrowers of one node, when they are spread over four", function()
     local vision, speech = lending.siblings(32, 8, 0)
     for i = 1, 4 do
       queue.node("n" .. i, 8)
@@ -155,7 +155,7 @@ describe("a tenant within its guarantee", function()
     assert.equal(6, #queue.released(speech))
   end)
 
-  it("passes over a borrower whose disruption budget allows nothing (row 65), or that is slow to stop", function()
+  it("passes over a borrower whose disruption budget allows nothing, or that is slow to stop", function()
     local vision, speech = lending.siblings(3, 3, 0)
     lending.run(speech, "other", 1, "n1", { terminationGracePeriodSeconds = 86400 })
     cluster.await_seconds_after(api.list("Pod", speech)[1].metadata.creationTimestamp, 1) -- The youngest goes first.

@@ -120,17 +120,18 @@ describe("a manager", function()
     cluster.reset()
   end)
 
+  local function usage(user, ...)
+    local config = json.decode((shell.kubectl("config", "view", "--flatten", "-o", "json")))
+    config.users[1].user.as = user
+    return shell.bursar("usage", "--kubeconfig", shell.scratch(json.encode(config)), ...)
+  end
+
   it("sees the department's use, and that of its labs by name or with the right to list", function()
     api.patch(budget("plasma"), {
       spec = { limits = { h100 = 3 }, hours = { limits = { h100 = 50 } }, spend = { limits = { total = 70 } } },
     })
     local pod = cluster.pod("plasma", 2)
     own_role("budget-lister", { "list" }, "deputy")
-    local function usage(user, ...)
-      local config = json.decode((shell.kubectl("config", "view", "--flatten", "-o", "json")))
-      config.users[1].user.as = user
-      return shell.bursar("usage", "--kubeconfig", shell.scratch(json.encode(config)), ...)
-    end
     eventually(function()
       assert.matches("\nphysics +h100 +2 +10 ", shell.must(usage("head", "physics")))
       assert.matches(
@@ -151,6 +152,24 @@ describe("a manager", function()
     )
   end)
 
+  it("sees a lab's guarantee and grants, also where the lab has no limit", function()
+    local function item()
+      return json.decode(shell.must(usage("head", "plasma", "-o", "json")):match("%b{}")).items[1]
+    end
+    local pod = cluster.pod("plasma", 1)
+    eventually(function()
+      local row = assert(item())
+      assert.same({ "h100", 1, 2, 0 }, { row.key, row.used, row.guaranteed, row.waiting })
+    end)
+    local grant = { ["until"] = "2999-01-01T00:00:00Z", reason = "deadline", limits = { h100 = 2 } }
+    api.patch(budget("plasma"), { spec = { limits = { h100 = 3 }, grants = { grant } } })
+    eventually(function()
+      assert.same({ 5, "+2 until 2999-01-01T00:00:00Z (deadline)" }, { item().limit, item().grants })
+    end)
+    api.delete(pod)
+    cluster.observed(api.patch(budget("plasma"), { spec = { limits = json.null, grants = json.null } }))
+  end)
+
   it("does not keep in silence a lab that is labelled for another department", function()
     local function await_finding(found)
       eventually(function()
@@ -159,7 +178,7 @@ describe("a manager", function()
     end
     cluster.label("Namespace", "adopted", { [PARENT] = "secret" })
     await_finding(true)
-    local message = "is not below secret: its GPUBudget's spec.parent is physics"
+    local message = "stays with the managers of physics: its GPUBudget's spec.parent is physics"
     assert.contains(shell.bursar("doctor"), message)
     eventually(function()
       assert.contains(shell.kubectl("get", "events", "--field-selector=reason=ParentLabelIgnored"), message)
