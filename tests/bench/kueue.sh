@@ -16,7 +16,8 @@ apply_kueue_manifests() {
     | (.webhooks[]?, .spec.conversion.webhook | objects).clientConfig.service.port = $port' | apply
 }
 
-# The shipped configuration, with every server on loopback.
+# The shipped configuration, with every server on loopback. In a burst the API server throttles Kueue until it would
+# lose its Lease and exit, so it has none.
 write_kueue_config() {
   local host
   host=$(api "$KUEUE_OBJECTS/services/kueue-webhook-service" | jq -er .spec.clusterIP)
@@ -25,7 +26,7 @@ write_kueue_config() {
       \"health\": {\"healthProbeBindAddress\": \"127.0.0.1:$(port metrics 1)\"},
       \"metrics\": {\"bindAddress\": \"127.0.0.1:$(port metrics 2)\"},
       \"webhook\": {\"host\": \"$host\", \"port\": $(port webhook), \"certDir\": \"$DIR/kueue-certificate\"},
-      \"leaderElection\": {\"resourceNamespace\": \"kueue-system\"},
+      \"leaderElection\": {\"leaderElect\": false},
       \"featureGates\": {\"VisibilityOnDemand\": false}}" >"$DIR/kueue.json"
 }
 

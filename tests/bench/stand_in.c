@@ -2,8 +2,9 @@
  *
  *     stand_in [RESOURCE COUNT TEMPLATE_FILE]...
  *
- * The resources of the command line are generated as they are listed, and all else is stored. It serves on a free port
- * of 127.0.0.1, which it prints, and reads its files from the current folder. Beside the API there are:
+ * The resources of the command line are generated as they are listed, or with a COUNT of -1 not served. All else is
+ * stored. It serves on a free port of 127.0.0.1, which it prints, and reads its files from the current folder. Beside
+ * the API there are:
  *     POST /bench/pods/N       pod N of passing.json is created, and then deleted
  *     POST /bench/expire       every watch ends with 410 Gone
  *     POST /bench/arrivals/N   N more pods of waiting.json are stored
@@ -26,7 +27,7 @@ struct object {
     UT_hash_handle hh;
     cJSON *tree;
     struct object *prev, *next; /* In `released`. */
-    char name[NAME];
+    char key[2 * NAME];
 };
 
 struct collection {
@@ -47,7 +48,7 @@ struct collection {
 };
 
 struct request {
-    char method[8], resource[NAME], name[NAME], part[NAME], query[NAME * 4];
+    char method[8], namespace[NAME], resource[NAME], name[NAME], part[NAME], query[NAME * 4];
     bool of_benchmark;
 };
 
@@ -165,9 +166,11 @@ static bool watch(struct wire *wire, struct collection *collection, const struct
     return open;
 }
 
-static struct object *find(const struct collection *collection, const char *name) {
+static struct object *find(const struct collection *collection, const char *namespace, const char *name) {
     struct object *object;
-    HASH_FIND_STR(collection->objects, name, object);
+    char key[sizeof object->key];
+    snprintf(key, sizeof key, "%s/%s", namespace, name);
+    HASH_FIND_STR(collection->objects, key, object);
     return object;
 }
 
@@ -175,14 +178,15 @@ static struct object *find(const struct collection *collection, const char *name
 static struct object *create(struct collection *collection, cJSON *tree) {
     cJSON *metadata = cJSON_GetObjectItem(tree, "metadata");
     const char *name = must(cJSON_GetStringValue(cJSON_GetObjectItem(metadata, "name")));
-    if (find(collection, name)) {
+    const char *namespace = str_or(cJSON_GetStringValue(cJSON_GetObjectItem(metadata, "namespace")), "");
+    if (find(collection, namespace, name)) {
         cJSON_Delete(tree);
         return NULL;
     }
     struct object *object = must(calloc(1, sizeof *object));
-    snprintf(object->name, NAME, "%s", name);
+    snprintf(object->key, sizeof object->key, "%s/%s", namespace, name);
     object->tree = tree;
-    HASH_ADD_STR(collection->objects, name, object);
+    HASH_ADD_STR(collection->objects, key, object);
     char uid[NAME];
     snprintf(uid, sizeof uid, "5e1f0c1e-52b7-4a0e-9d53-%012ld", version);
     set(metadata, "uid", cJSON_CreateString(uid));
@@ -247,7 +251,7 @@ static void merge(cJSON *object, const cJSON *patch) {
 /* Takes the merge patch. False if it was made from another version. */
 static bool apply_patch(struct collection *collection, struct object *object, cJSON *patch) {
     if (!cJSON_IsObject(patch))
-        wire_die("want a merge patch for %s", object->name);
+        wire_die("want a merge patch for %s", object->key);
     bool current = !version_of(patch) || cJSON_Compare(version_of(patch), version_of(object->tree), true);
     bool was_gated = is_gated(object->tree);
     if (current) {
@@ -296,10 +300,18 @@ static void expire_watches(void) {
         pthread_cond_broadcast(&collection->changed);
 }
 
+static cJSON *parse_new(const struct request *request, const char *body) {
+    cJSON *tree = must(cJSON_Parse(body));
+    if (*request->namespace)
+        set(cJSON_GetObjectItem(tree, "metadata"), "namespace", cJSON_CreateString(request->namespace));
+    return tree;
+}
+
 static int answer_for_object(const struct request *request, const char *body, struct buf *out) {
     struct collection *collection = collection_named(request->resource);
     bool creates = str_eq(request->method, "POST");
-    struct object *object = creates ? create(collection, must(cJSON_Parse(body))) : find(collection, request->name);
+    struct object *object =
+        creates ? create(collection, parse_new(request, body)) : find(collection, request->namespace, request->name);
     if (!object)
         return creates ? 409 : 404;
     if (str_eq(request->method, "PUT") && !update(collection, object, must(cJSON_Parse(body)), *request->part))
@@ -338,6 +350,8 @@ static int answer_for_benchmark(const struct request *request, struct buf *out) 
 static int answer(const struct request *request, const char *body, struct buf *out) {
     if (request->of_benchmark)
         return answer_for_benchmark(request, out);
+    if (collection_named(request->resource)->runs[0].count < 0)
+        return 404;
     bool posts = str_eq(request->method, "POST");
     if (!str_eq(request->method, "GET"))
         collection_named(request->resource)->writes++;
@@ -362,7 +376,7 @@ static struct request read_request(const char *head) {
         strsep(&path, "/");
     if (path && str_starts(path, "namespaces/")) {
         strsep(&path, "/");
-        strsep(&path, "/");
+        snprintf(request.namespace, sizeof request.namespace, "%s", strsep(&path, "/"));
     }
     sscanf(str_or(path, ""), "%255[^/]/%255[^/]/%255s", request.resource, request.name, request.part);
     return request;
@@ -404,7 +418,8 @@ int main(int argc, char **argv) {
         struct collection *collection = collection_named(argument[0]);
         if (collection->run_count == MAX_RUNS)
             wire_die("at most %d templates for a resource", MAX_RUNS);
-        collection->runs[collection->run_count++] = (struct run){strtol(argument[1], NULL, 10), wire_file(argument[2])};
+        long count = strtol(argument[1], NULL, 10);
+        collection->runs[collection->run_count++] = (struct run){count, count < 0 ? NULL : wire_file(argument[2])};
     }
     signal(SIGPIPE, SIG_IGN);
     load_stored();

@@ -44,7 +44,7 @@ def stored_objects($tenants; $certificate; $key):
     spec: {model: "H100", nodeSelector: {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"},
       tolerations: [{key: "nvidia.com/gpu", operator: "Exists", effect: "NoSchedule"}],
       source: {devicePlugin: {resourceName: "nvidia.com/gpu"}}}})",
-  "secrets \({metadata: {name: "bursar-tls"}, data: {"tls.crt": ($certificate | @base64), "tls.key": ($key | @base64)}})";
+  "secrets \({metadata: {namespace: "bursar-system", name: "bursar-tls"}, data: {"tls.crt": ($certificate | @base64), "tls.key": ($key | @base64)}})";
 
 # Of those lines: each person may have 2,000 GPUs, and the team all that they want.
 def with_personal_limits:

@@ -24,7 +24,7 @@ leave_stand_ins() {
 # generate FILE OBJECT FILTER [JQ_OPTION]...
 generate() { jq -cr -L "$HERE" "${@:4}" "include \"stand_in\"; $3" "$HERE/objects/$2.json" >"$DIR/$1"; }
 
-# start_stand_in I TENANTS NODES FULL_NODES: a full node has 30 pods, 8 of them with a GPU.
+# start_stand_in I TENANTS NODES FULL_NODES [RESOURCE COUNT FILE]...: a full node has 30 pods, 8 of them with a GPU.
 start_stand_in() {
   local team="team-<n%$2>" full=$(($4 ? $4 : 1))
   generate stored.jsonl pod "stored_objects($2; \$crt; \$key)" --rawfile crt "$DIR/serving.crt" --rawfile key "$DIR/serving.key"
@@ -38,7 +38,7 @@ start_stand_in() {
   generate "dry-run-$1.json" pod "arriving(\"$team\") | review(true)"
   generate "refused-$1.json" pod 'arriving("full") | review(false)'
   spawn_stand_in "$1" nodes "$3" node.json namespaces "$2" team.json \
-    namespaces 1 full.json pods $(($4 * 8)) gpu.json pods $(($4 * 22)) other.json
+    namespaces 1 full.json pods $(($4 * 8)) gpu.json pods $(($4 * 22)) other.json "${@:5}"
 }
 
 # spawn_stand_in I [RESOURCE COUNT FILE]...
