@@ -202,7 +202,7 @@ static bool update(struct collection *collection, struct object *object, cJSON *
     const cJSON *base = cJSON_GetObjectItem(given, "resourceVersion");
     bool current = !base || cJSON_Compare(base, cJSON_GetObjectItem(metadata, "resourceVersion"), true);
     for (const cJSON *field = tree->child; current && field; field = field->next)
-        if (field != given && of_status == str_eq(field->string, "status"))
+        if (field != given && (!of_status || str_eq(field->string, "status")))
             set(object->tree, field->string, cJSON_Duplicate(field, true));
     if (current && !of_status)
         set(metadata, "generation",
