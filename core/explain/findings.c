@@ -9,6 +9,7 @@
 #include "metering/metering.h"
 #include "model/key.h"
 #include "policy/gaps.h"
+#include "policy/rules.h"
 
 const char *finding_name(enum finding_reason reason) {
     static const char *const names[FINDING_COUNT] = {
@@ -202,27 +203,17 @@ struct finding finding_about_tenant(const struct tenant *tenant) {
     return about_release(tenant->releases);
 }
 
-static struct branch *nearest_managed(struct branch *from) {
-    TREE_EACH_UP (at, from) {
-        const struct budget_record *budget = tenant_of(at)->budget;
-        if (budget && (budget->spec.manager_users.count || budget->spec.manager_groups.count))
-            return at;
-    }
-    return NULL;
-}
-
 /* The platform team writes the label, and a manager can write the spec.parent that wins over it. A move within what
  * that manager manages is no fault. */
 static void findings_of_label(const struct explainer *explainer, const struct tenant *tenant,
                               const struct finding *about, struct finder *finder) {
     const char *label = tenant->namespace ? labels_get(tenant->namespace->labels, "bursar.dev/parent") : NULL;
-    struct branch *parent = tenant->branch.parent, *managed = nearest_managed(parent);
+    struct branch *parent = tenant->branch.parent, *managed = rules_nearest_managed(parent);
     if (!label || !*label || !managed || !tenant->budget || !str_eq(tenant->budget->spec.parent, parent->name))
         return;
     struct tenant *labelled = tenants_find(explainer->cluster, label);
-    TREE_EACH_UP (at, labelled ? &labelled->branch : NULL)
-        if (at == managed)
-            return;
+    if (labelled && tree_is_within(&labelled->branch, managed))
+        return;
     finding_tell(finder, about, FINDING_PARENT_LABEL_IGNORED, NULL,
                  "namespace %s has the label bursar.dev/parent=%s, but stays with the managers of %s: its GPUBudget's "
                  "spec.parent is %s",

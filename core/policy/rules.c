@@ -256,15 +256,17 @@ static void close_outside_dates(const struct policies *policies, struct hours *h
         hours->limits.items[i].milli = 0;
 }
 
-bool rules_bound_grants(struct tenant *tenant) {
-    if (!tenant->budget || !tenant->budget->spec.grants.count)
-        return false;
-    TREE_EACH_UP (at, tenant->branch.parent) {
-        const struct budget_record *above = tenant_of(at)->budget;
-        if (above && (above->spec.manager_users.count || above->spec.manager_groups.count))
-            return true;
+struct branch *rules_nearest_managed(struct branch *from) {
+    TREE_EACH_UP (at, from) {
+        const struct budget_record *budget = tenant_of(at)->budget;
+        if (budget && (budget->spec.manager_users.count || budget->spec.manager_groups.count))
+            return at;
     }
-    return false;
+    return NULL;
+}
+
+bool rules_bound_grants(struct tenant *tenant) {
+    return tenant->budget && tenant->budget->spec.grants.count && rules_nearest_managed(tenant->branch.parent);
 }
 
 static void add_grants(const struct policies *policies, const struct budget *budget, struct limits *limits,

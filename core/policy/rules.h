@@ -19,6 +19,9 @@ int64_t rules_follow_grants(struct policies *policies);
  * policy's answer, so they pass no cap that the GPUBudget could not pass. */
 bool rules_bound_grants(struct tenant *tenant);
 
+/* The first, from that one up, whose GPUBudget has managers; NULL for none. */
+struct branch *rules_nearest_managed(struct branch *from);
+
 /* The limits and hours that it would have with no grants, in the arena. False if the policy fails, or for memory. */
 bool rules_without_grants(const struct policies *policies, struct tenant *tenant, struct arena *arena,
                           struct allowance *allowance);

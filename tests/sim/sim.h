@@ -284,8 +284,9 @@ static inline bool one_in(int count) {
     return draw(1, count) == 1;
 }
 
-/* First with everyone's use, and then with each person's. It changes the view. */
 #define TURN_OF(team, user) (1U << ((user)*TEAMS + (team)))
+
+/* First with everyone's use, and then with each person's. It changes the view. */
 #define EACH_USER(view) for ((view).user = 0; (view).user <= PEOPLE * sim.has_people; (view).user++)
 
 static inline bool sim_keeps_room(void) {

@@ -1,8 +1,8 @@
 /* costs.c: what the sums cost, and what they will have cost by the report's last day. */
 #include "cli/report/costs.h"
-#include "cli/shared/known.h"
 
 #include "base/quantity.h"
+#include "cli/shared/known.h"
 #include "cluster/prices.h"
 
 enum { PACE_DAYS = 7 };

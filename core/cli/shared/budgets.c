@@ -63,14 +63,13 @@ static void add_keys(struct tenant_use *tenant, const cJSON *status, const cJSON
 
 static struct tenant_use *tenant_from(const cJSON *budget, struct arena *arena) {
     struct tenant_use *tenant = ARENA_NEW(arena, struct tenant_use, 1);
-    const cJSON *status = json_map(budget, "status"), *condition;
+    const cJSON *status = json_map(budget, "status"), *ready = decode_condition(status, "Ready");
     if (!tenant)
         return NULL;
     tenant->name = str_or(json_text(budget, "metadata.name"), "");
     tenant->fault = status ? NULL : "bursar has written no status";
-    cJSON_ArrayForEach (condition, json_list(status, "conditions"))
-        if (str_eq(json_text(condition, "type"), "Ready") && str_eq(json_text(condition, "status"), "False"))
-            tenant->fault = json_text(condition, "message");
+    if (str_eq(json_text(ready, "status"), "False"))
+        tenant->fault = json_text(ready, "message");
     add_keys(tenant, status, status, false, arena);
     add_keys(tenant, status, json_map(status, "hours"), false, arena);
     add_keys(tenant, status, json_map(status, "spend"), true, arena);

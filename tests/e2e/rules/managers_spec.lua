@@ -121,9 +121,7 @@ describe("a manager", function()
   end)
 
   local function usage(user, ...)
-    local config = json.decode((shell.kubectl("config", "view", "--flatten", "-o", "json")))
-    config.users[1].user.as = user
-    return shell.bursar("usage", "--kubeconfig", shell.scratch(json.encode(config)), ...)
+    return shell.bursar("usage", "--kubeconfig", cluster.kubeconfig_of(user), ...)
   end
 
   it("sees the department's use, and that of its labs by name or with the right to list", function()

@@ -39,6 +39,13 @@ function cluster.user(namespace, role)
   return alice
 end
 
+-- The path of a kubeconfig that acts as that user.
+function cluster.kubeconfig_of(user)
+  local config = dkjson.decode((shell.kubectl("config", "view", "--raw", "--flatten", "--minify", "-o", "json")))
+  config.users[1].user.as = user
+  return shell.scratch(dkjson.encode(config))
+end
+
 -- The kubeconfig of a user who has one of Kubernetes' own roles in the namespace, and nothing else.
 function cluster.member(namespace, role)
   local user = objects.unique(role)
@@ -49,9 +56,7 @@ function cluster.member(namespace, role)
   eventually(function()
     assert.admitted(api.as(user).get(api.object("Pod", namespace)))
   end)
-  local config = dkjson.decode((shell.kubectl("config", "view", "--raw", "--flatten", "--minify", "-o", "json")))
-  config.users[1].user.as = user
-  return "--kubeconfig=" .. shell.scratch(dkjson.encode(config))
+  return "--kubeconfig=" .. cluster.kubeconfig_of(user)
 end
 
 function cluster.label(kind, name, labels)

@@ -1,6 +1,5 @@
 local api = require("support.api")
 local cluster = require("support.cluster")
-local json = require("support.json")
 local objects = require("support.objects")
 local shell = require("support.shell")
 
@@ -32,9 +31,7 @@ describe("usage and capacity on a live cluster", function()
   end)
 
   it("say what a user may not read", function()
-    local config = json.decode((shell.kubectl("config", "view", "--flatten", "-o", "json")))
-    config.users[1].user.as = "alice"
-    local output, status = shell.bursar("usage", "--kubeconfig", shell.scratch(json.encode(config)))
+    local output, status = shell.bursar("usage", "--kubeconfig", cluster.kubeconfig_of("alice"))
     assert.equal(2, status)
     assert.matches("needs to read the whole cluster.*403: .*forbidden", output)
   end)
